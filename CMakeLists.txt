@@ -1,0 +1,47 @@
+cmake_minimum_required(VERSION 3.22)
+file(STRINGS include/kiln/context.h version REGEX "define KILN_VERSION ")
+string(REGEX MATCH "[0-9.]+" version "${version}")
+project(kiln VERSION ${version} LANGUAGES C
+    DESCRIPTION "Specialise, compile, cache, tune and launch CUDA kernels at run time")
+
+option(KILN_BUILD_TESTS "Build the tests, which need cmocka" OFF)
+option(KILN_WERROR "Treat warnings as errors" OFF)
+set(KILN_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+if(PROJECT_IS_TOP_LEVEL AND NOT CMAKE_BUILD_TYPE)
+    set(CMAKE_BUILD_TYPE RelWithDebInfo CACHE STRING "" FORCE)
+endif()
+
+include(GNUInstallDirs)
+find_package(PkgConfig REQUIRED)
+find_package(Threads REQUIRED)
+pkg_check_modules(JANSSON REQUIRED IMPORTED_TARGET GLOBAL jansson)
+pkg_check_modules(XXHASH REQUIRED IMPORTED_TARGET GLOBAL libxxhash)
+
+# The build tree has the shape of an installed prefix, so that either can be moved.
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+set(CMAKE_LIBRARY_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/${CMAKE_INSTALL_LIBDIR}")
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}")
+set(KILN_PRIVATE_DIR "${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/kiln")
+set(CMAKE_BUILD_RPATH_USE_ORIGIN ON)
+
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS OFF)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -Wconversion -Wvla -Wno-missing-field-initializers
+    $<$<COMPILE_LANGUAGE:C>:-Wstrict-prototypes> $<$<COMPILE_LANGUAGE:C>:-Wmissing-prototypes>
+    $<$<BOOL:${KILN_WERROR}>:-Werror>)
+if(KILN_SANITIZE)
+    add_compile_options(-fsanitize=${KILN_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+    add_link_options(-fsanitize=${KILN_SANITIZE})
+    add_compile_definitions(KILN_EXACT_ALLOCATIONS)
+endif()
+
+add_subdirectory(src)
+add_subdirectory(tools)
+if(KILN_BUILD_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

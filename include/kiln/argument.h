@@ -1,0 +1,108 @@
+/* Arguments that carry their type, and the C macros that make them. */
+#ifndef KILN_ARGUMENT_H
+#define KILN_ARGUMENT_H
+
+#include <kiln/type.h>
+
+/* One argument. A number is converted to the parameter's type, and refused if it is a fraction for an
+ * integer or does not fit. A KILN_U64, as a CUdeviceptr is, serves for any pointer. A struct passes by size. */
+typedef struct kiln_arg {
+    kiln_type type;
+    kiln_type element; /* what a KILN_POINTER points to, or KILN_UNKNOWN */
+    size_t size;       /* of the value */
+    const void *value; /* read during the call only */
+    const char *name;  /* for a template: the contract's name for it, or NULL for the next in order */
+} kiln_arg;
+
+#define KILN_MAX_ARGUMENTS 256
+
+#ifndef __cplusplus
+
+/* A device buffer with its shape, which Kiln then checks: KILN_ARRAY(matrix, rows, cols). */
+#define KILN_ARRAY(pointer, ...) KILN_ARRAY_(pointer, 0, KILN_ON_DEVICE, __VA_ARGS__)
+
+/* Host arrays, copied to the device before the launch, back after it, or both: KILN_IN(values, n).
+ * The launch then waits for its result. */
+#define KILN_IN(pointer, ...) KILN_ARRAY_(pointer, sizeof *(pointer), KILN_HOST_IN, __VA_ARGS__)
+#define KILN_OUT(pointer, ...) KILN_ARRAY_(pointer, sizeof *(pointer), KILN_HOST_OUT, __VA_ARGS__)
+#define KILN_INOUT(pointer, ...) KILN_ARRAY_(pointer, sizeof *(pointer), KILN_HOST_INOUT, __VA_ARGS__)
+
+/* One kiln_arg from any C expression, evaluated once. It lives until the end of the enclosing block. */
+#define KILN_ARG(x) KILN_NAMED(NULL, x)
+#define KILN_NAMED(name, x)                                                                                           \
+    (__extension__(kiln_arg){KILN_TYPE_OF_(x), KILN_ELEMENT_OF_(x), sizeof(KILN_DECAY_(x)), (KILN_DECAY_(x)[1]){(x)}, \
+                             (name)})
+
+/* Up to 32 expressions, as the two arguments `args, count` of a function. */
+#define KILN_ARGS(...) \
+    (const kiln_arg[]){KILN_JOIN_(KILN_EACH_, KILN_COUNT_(__VA_ARGS__))(__VA_ARGS__)}, KILN_COUNT_(__VA_ARGS__)
+
+/* Names that end in an underscore are not part of the interface. */
+/* clang-format off */
+/* NOLINTBEGIN(bugprone-macro-parentheses): type names cannot be put in parentheses */
+#define KILN_ARRAY_(pointer, size, place, ...) \
+    ((kiln_array){(void *)(uintptr_t)(pointer), KILN_ELEMENT_OF_(pointer), (size), (place), false, KILN_COUNT_(__VA_ARGS__), \
+                  {KILN_JOIN_(KILN_EXTENTS_, KILN_COUNT_(__VA_ARGS__))(__VA_ARGS__)}})
+#define KILN_DECAY_(x) __typeof__(((void)0, (x)))
+#define KILN_NUMBERS_(X) \
+    X(bool, KILN_BOOL) X(char, (char)-1 < 0 ? KILN_I8 : KILN_U8) X(signed char, KILN_I8) X(unsigned char, KILN_U8) \
+    X(short, KILN_I16) X(unsigned short, KILN_U16) X(int, KILN_I32) X(unsigned, KILN_U32) \
+    X(long, KILN_I64) X(unsigned long, KILN_U64) X(long long, KILN_I64) X(unsigned long long, KILN_U64) \
+    X(float, KILN_F32) X(double, KILN_F64)
+#define KILN_VALUE_CASE_(type, tag) type: (tag),
+#define KILN_POINTER_CASE_(type, tag) type *: (tag), const type *: (tag),
+#define KILN_TYPE_OF_(x) \
+    (__extension__ _Generic((x), KILN_NUMBERS_(KILN_VALUE_CASE_) kiln_array: KILN_SHAPED, \
+        default: __builtin_classify_type(x) == __builtin_classify_type("") ? KILN_POINTER : KILN_STRUCT))
+#define KILN_ELEMENT_OF_(x) (__extension__ _Generic((x), KILN_NUMBERS_(KILN_POINTER_CASE_) default: KILN_UNKNOWN))
+/* NOLINTEND(bugprone-macro-parentheses) */
+#define KILN_JOIN_(a, b) KILN_PASTE_(a, b)
+#define KILN_PASTE_(a, b) a##b
+#define KILN_COUNT_(...) KILN_33RD_(__VA_ARGS__, 32, 31, 30, 29, 28, 27, 26, 25, 24, 23, 22, 21, 20, 19, 18, 17, \
+    16, 15, 14, 13, 12, 11, 10, 9, 8, 7, 6, 5, 4, 3, 2, 1, 0)
+#define KILN_33RD_(a1, a2, a3, a4, a5, a6, a7, a8, a9, a10, a11, a12, a13, a14, a15, a16, a17, a18, a19, a20, \
+    a21, a22, a23, a24, a25, a26, a27, a28, a29, a30, a31, a32, n, ...) n
+#define KILN_EXTENTS_1(x) (int64_t)(x)
+#define KILN_EXTENTS_2(x, ...) (int64_t)(x), KILN_EXTENTS_1(__VA_ARGS__)
+#define KILN_EXTENTS_3(x, ...) (int64_t)(x), KILN_EXTENTS_2(__VA_ARGS__)
+#define KILN_EXTENTS_4(x, ...) (int64_t)(x), KILN_EXTENTS_3(__VA_ARGS__)
+#define KILN_EXTENTS_5(x, ...) (int64_t)(x), KILN_EXTENTS_4(__VA_ARGS__)
+#define KILN_EXTENTS_6(x, ...) (int64_t)(x), KILN_EXTENTS_5(__VA_ARGS__)
+#define KILN_EXTENTS_7(x, ...) (int64_t)(x), KILN_EXTENTS_6(__VA_ARGS__)
+#define KILN_EXTENTS_8(x, ...) (int64_t)(x), KILN_EXTENTS_7(__VA_ARGS__)
+#define KILN_EACH_1(x) KILN_ARG(x)
+#define KILN_EACH_2(x, ...) KILN_ARG(x), KILN_EACH_1(__VA_ARGS__)
+#define KILN_EACH_3(x, ...) KILN_ARG(x), KILN_EACH_2(__VA_ARGS__)
+#define KILN_EACH_4(x, ...) KILN_ARG(x), KILN_EACH_3(__VA_ARGS__)
+#define KILN_EACH_5(x, ...) KILN_ARG(x), KILN_EACH_4(__VA_ARGS__)
+#define KILN_EACH_6(x, ...) KILN_ARG(x), KILN_EACH_5(__VA_ARGS__)
+#define KILN_EACH_7(x, ...) KILN_ARG(x), KILN_EACH_6(__VA_ARGS__)
+#define KILN_EACH_8(x, ...) KILN_ARG(x), KILN_EACH_7(__VA_ARGS__)
+#define KILN_EACH_9(x, ...) KILN_ARG(x), KILN_EACH_8(__VA_ARGS__)
+#define KILN_EACH_10(x, ...) KILN_ARG(x), KILN_EACH_9(__VA_ARGS__)
+#define KILN_EACH_11(x, ...) KILN_ARG(x), KILN_EACH_10(__VA_ARGS__)
+#define KILN_EACH_12(x, ...) KILN_ARG(x), KILN_EACH_11(__VA_ARGS__)
+#define KILN_EACH_13(x, ...) KILN_ARG(x), KILN_EACH_12(__VA_ARGS__)
+#define KILN_EACH_14(x, ...) KILN_ARG(x), KILN_EACH_13(__VA_ARGS__)
+#define KILN_EACH_15(x, ...) KILN_ARG(x), KILN_EACH_14(__VA_ARGS__)
+#define KILN_EACH_16(x, ...) KILN_ARG(x), KILN_EACH_15(__VA_ARGS__)
+#define KILN_EACH_17(x, ...) KILN_ARG(x), KILN_EACH_16(__VA_ARGS__)
+#define KILN_EACH_18(x, ...) KILN_ARG(x), KILN_EACH_17(__VA_ARGS__)
+#define KILN_EACH_19(x, ...) KILN_ARG(x), KILN_EACH_18(__VA_ARGS__)
+#define KILN_EACH_20(x, ...) KILN_ARG(x), KILN_EACH_19(__VA_ARGS__)
+#define KILN_EACH_21(x, ...) KILN_ARG(x), KILN_EACH_20(__VA_ARGS__)
+#define KILN_EACH_22(x, ...) KILN_ARG(x), KILN_EACH_21(__VA_ARGS__)
+#define KILN_EACH_23(x, ...) KILN_ARG(x), KILN_EACH_22(__VA_ARGS__)
+#define KILN_EACH_24(x, ...) KILN_ARG(x), KILN_EACH_23(__VA_ARGS__)
+#define KILN_EACH_25(x, ...) KILN_ARG(x), KILN_EACH_24(__VA_ARGS__)
+#define KILN_EACH_26(x, ...) KILN_ARG(x), KILN_EACH_25(__VA_ARGS__)
+#define KILN_EACH_27(x, ...) KILN_ARG(x), KILN_EACH_26(__VA_ARGS__)
+#define KILN_EACH_28(x, ...) KILN_ARG(x), KILN_EACH_27(__VA_ARGS__)
+#define KILN_EACH_29(x, ...) KILN_ARG(x), KILN_EACH_28(__VA_ARGS__)
+#define KILN_EACH_30(x, ...) KILN_ARG(x), KILN_EACH_29(__VA_ARGS__)
+#define KILN_EACH_31(x, ...) KILN_ARG(x), KILN_EACH_30(__VA_ARGS__)
+#define KILN_EACH_32(x, ...) KILN_ARG(x), KILN_EACH_31(__VA_ARGS__)
+/* clang-format on */
+
+#endif
+#endif

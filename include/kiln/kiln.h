@@ -1,0 +1,14 @@
+/* Kiln: specialise, compile, cache, tune and launch CUDA kernels at run time. No CUDA header is needed. */
+#ifndef KILN_H
+#define KILN_H
+
+#include <kiln/argument.h>
+#include <kiln/context.h>
+#include <kiln/device.h>
+#include <kiln/module.h>
+#include <kiln/npy.h>
+#include <kiln/status.h>
+#include <kiln/template.h>
+#include <kiln/type.h>
+
+#endif

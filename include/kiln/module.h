@@ -1,0 +1,105 @@
+/* Modules from source, PTX or cubin, and launching their kernels. */
+#ifndef KILN_MODULE_H
+#define KILN_MODULE_H
+
+#include <kiln/argument.h>
+#include <kiln/device.h>
+
+typedef struct kiln_module kiln_module;
+typedef struct kiln_kernel kiln_kernel;
+
+/* A header held in memory. It wins over a file of that name. A list of them ends with a NULL name. */
+typedef struct kiln_header {
+    const char *name;
+    const char *text;
+} kiln_header;
+
+/* Give one of `source`, `path` and `image`. */
+typedef struct kiln_module_desc {
+    size_t size;
+    const char *source;         /* CUDA C++ */
+    const char *path;           /* a file of CUDA C++, or one that ends in .ptx, .cubin or .fatbin */
+    const void *image;          /* PTX, a cubin or a fatbin */
+    size_t image_size;          /* 0 for PTX that ends with a NUL */
+    const char *name;           /* what diagnostics call `source`; default "source.cu" */
+    const char *const *defines; /* "NAME=VALUE" or "NAME": macros for your files, hidden from system headers */
+    const char *const *include_dirs;
+    const char *const *options; /* nvcc's or NVRTC's */
+    const kiln_header *headers;
+    const char *const *kernels; /* template instances to compile now; others compile when looked up */
+    kiln_switch check;          /* default: the context's */
+} kiln_module_desc;
+#define KILN_MODULE_DESC(...) KILN_DESC_(kiln_module_desc, __VA_ARGS__)
+
+/* Compiles through the cache and loads the result. The compiler's warnings go to the log, on a hit too. */
+KILN_API kiln_status kiln_module_create(kiln_module **module, kiln_context *context, const kiln_module_desc *desc);
+KILN_API void kiln_module_destroy(kiln_module *module);
+
+typedef struct kiln_kernel_info {
+    const char *name;   /* as the source spells it: "physics::step<float>" */
+    const char *symbol; /* as the PTX does */
+    const kiln_parameter *parameters;
+    size_t parameter_count;
+    int registers;   /* for each thread */
+    int spill_bytes; /* stored to local memory for want of registers */
+    int local_bytes; /* for each thread */
+    int static_shared_bytes;
+    int launch_bound; /* the threads of __launch_bounds__, or 0 */
+} kiln_kernel_info;
+
+typedef struct kiln_module_info {
+    kiln_origin origin;
+    const char *log; /* the compiler's warnings */
+    const char *ptx; /* "" for a module made from a cubin */
+    const void *cubin;
+    size_t cubin_size;
+    const kiln_kernel_info *const *kernels;
+    size_t kernel_count;
+} kiln_module_info;
+
+KILN_API const kiln_module_info *kiln_module_get_info(const kiln_module *module);
+
+/* Finds a kernel by its name in the source: "scale", "physics::step", "add<float, 4>". It belongs to the
+ * module. A template instance that the descriptor did not list is compiled now, with its own copy of the
+ * module's variables. */
+KILN_API kiln_status kiln_module_get_kernel(kiln_kernel **kernel, kiln_module *module, const char *name);
+
+/* Writes or reads the first `bytes` of a __constant__ or __device__ variable, in the stream's order. A write
+ * also reaches the instances compiled at look-up; a read sees the copy of the kernel launched last. */
+KILN_API kiln_status kiln_module_write(kiln_module *module, kiln_stream stream, const char *variable, const void *from,
+                                       size_t bytes);
+KILN_API kiln_status kiln_module_read(kiln_module *module, kiln_stream stream, const char *variable, void *to,
+                                      size_t bytes);
+
+KILN_API const kiln_kernel_info *kiln_kernel_get_info(const kiln_kernel *kernel);
+
+/* The CUfunction, for whatever Kiln does not wrap. NULL in a context with no device. */
+KILN_API struct CUfunc_st *kiln_kernel_get_function(const kiln_kernel *kernel);
+
+/* How many blocks of that size and dynamic shared memory one multiprocessor runs at once. */
+KILN_API kiln_status kiln_kernel_get_occupancy(int *blocks, kiln_kernel *kernel, int block_threads,
+                                               size_t shared_bytes);
+
+/* Give `grid` or `threads`. A y or z of 0 means 1; an x of 0 is an empty launch, which does nothing. */
+typedef struct kiln_launch_desc {
+    size_t size;
+    kiln_dim grid;       /* in blocks */
+    kiln_dim threads;    /* asks for the smallest grid that covers them */
+    kiln_dim block;      /* default with `threads`: 256, 32x8 or 32x4x2, less if the kernel needs it; else 1 */
+    size_t shared_bytes; /* dynamic; Kiln opts in to more than 48 KiB */
+    kiln_stream stream;
+    kiln_dim cluster; /* blocks in a cluster */
+    bool cooperative; /* the kernel may synchronise its whole grid */
+    double *ms;       /* if set, the launch waits and gives the kernel's time */
+} kiln_launch_desc;
+#define KILN_LAUNCH_DESC(...) KILN_DESC_(kiln_launch_desc, __VA_ARGS__)
+
+/* Checks the arguments and the launch's shape, and queues the kernel. It waits only for a checked or timed
+ * launch, or one with host arrays. */
+KILN_API kiln_status kiln_kernel_launch(kiln_kernel *kernel, const kiln_launch_desc *desc, const kiln_arg *args,
+                                        size_t count);
+
+/* The same, with the arguments written as in a call. A kernel with none takes the function: `NULL, 0`. */
+#define KILN_LAUNCH(kernel, desc, ...) kiln_kernel_launch(kernel, desc, KILN_ARGS(__VA_ARGS__))
+
+#endif

@@ -1,0 +1,48 @@
+# A folder includes only those before it; tests/layering.cmake holds it to that.
+set(KILN_LAYERS base cuda contract ptx store compile runtime variant worker tune templates CACHE INTERNAL "")
+list(TRANSFORM KILN_LAYERS APPEND "/*.c" OUTPUT_VARIABLE patterns)
+file(GLOB sources CONFIGURE_DEPENDS ${patterns})
+list(FILTER sources EXCLUDE REGEX "/main\\.c$")
+
+file(GLOB_RECURSE embedded RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS
+    "${PROJECT_SOURCE_DIR}/kernel_sources/*" "${PROJECT_SOURCE_DIR}/templates/*.cu")
+list(TRANSFORM embedded PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE embedded_paths)
+add_custom_command(OUTPUT embedded.c
+    COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded.c "-DROOT=${PROJECT_SOURCE_DIR}" "-DFILES=${embedded}"
+        -P "${PROJECT_SOURCE_DIR}/cmake/embed_files.cmake"
+    DEPENDS ${embedded_paths} "${PROJECT_SOURCE_DIR}/cmake/embed_files.cmake"
+    VERBATIM)
+
+set(dependencies PkgConfig::JANSSON PkgConfig::XXHASH Threads::Threads ${CMAKE_DL_LIBS} m)
+
+add_library(kiln_objects OBJECT ${sources} embedded.c)
+target_include_directories(kiln_objects PUBLIC . ../include)
+target_link_libraries(kiln_objects PUBLIC ${dependencies})
+set_source_files_properties(base/install.c PROPERTIES COMPILE_DEFINITIONS
+    "KILN_LIBDIR=\"${CMAKE_INSTALL_LIBDIR}\";KILN_PREFIX=\"${CMAKE_INSTALL_PREFIX}\"")
+
+# The library with its insides showing, for the worker, the emulator and the tests.
+add_library(kiln_internal STATIC)
+target_link_libraries(kiln_internal PUBLIC kiln_objects)
+set_target_properties(kiln_internal PROPERTIES ARCHIVE_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
+add_library(kiln SHARED)
+target_link_libraries(kiln PRIVATE kiln_objects)
+target_link_options(kiln PRIVATE "LINKER:--version-script=${PROJECT_SOURCE_DIR}/cmake/kiln.map")
+set_target_properties(kiln PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+
+# One object whose internal names are local, so that they cannot clash with an application's.
+add_custom_command(OUTPUT kiln.o
+    COMMAND ${CMAKE_LINKER} -r -o kiln.o $<TARGET_OBJECTS:kiln_objects>
+    COMMAND ${CMAKE_OBJCOPY} --localize-hidden kiln.o
+    DEPENDS kiln_objects $<TARGET_OBJECTS:kiln_objects>
+    COMMAND_EXPAND_LISTS VERBATIM)
+add_library(kiln_static STATIC kiln.o)
+target_link_libraries(kiln_static PRIVATE ${dependencies})
+set_target_properties(kiln_static PROPERTIES OUTPUT_NAME kiln EXPORT_NAME static LINKER_LANGUAGE C)
+
+foreach(library kiln kiln_static)
+    target_include_directories(${library} PUBLIC "$<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include>")
+endforeach()
+add_library(kiln::kiln ALIAS kiln)
+add_library(kiln::static ALIAS kiln_static)

@@ -1,0 +1,65 @@
+/* The one way to fail: set the thread's diagnostic and return its status. */
+#pragma once
+
+#include <kiln/status.h>
+#include <stdarg.h>
+#include <stddef.h>
+
+#define PRINTF(position) __attribute__((format(printf, position, (position) + 1)))
+#define MUST_USE __attribute__((warn_unused_result))
+
+/* A place in the user's text. A NULL file, or a line or column of 0, is left out of the diagnostic. */
+typedef struct location {
+    const char *file;
+    int line, column;
+} location;
+
+/* `return FAIL(status, format, ...)` reads "error: TEXT [id]". The text says what is wrong, with the numbers,
+ * then what to do; it has no final full stop. Its arguments may include error_text(). */
+#define FAIL(status, ...) FAIL_AT(status, (location){0}, __VA_ARGS__)
+#define FAIL_AT(status, where, ...) (error_set(status, where, __VA_ARGS__), (kiln_status)(status))
+
+/* Passes a failure up. */
+#define TRY(call)                    \
+    do {                             \
+        kiln_status tried_ = (call); \
+        if (tried_ != KILN_OK)       \
+            return tried_;           \
+    } while (0)
+
+/* Fails where an allocation did: `NEED(copy = arena_string(arena, name));`. */
+#define NEED(allocation)                                                        \
+    do {                                                                        \
+        if (!(allocation))                                                      \
+            return FAIL(KILN_ERROR_OUT_OF_MEMORY, "the host is out of memory"); \
+    } while (0)
+
+/* Refuses NULL for a public function's argument. */
+#define GIVEN(argument)                                                                                   \
+    do {                                                                                                  \
+        if (!(argument))                                                                                  \
+            return FAIL(KILN_ERROR_INVALID_ARGUMENT, "%s needs `%s`, and got NULL", __func__, #argument); \
+    } while (0)
+
+/* A diagnostic is cut at this many bytes, on a character's boundary. */
+enum { ERROR_CAPACITY = 16384 };
+
+PRINTF(3) void error_set(kiln_status status, location where, const char *format, ...);
+
+/* Adds lines below the thread's diagnostic, as they are. */
+PRINTF(1) void error_append(const char *format, ...);
+
+/* Makes a whole diagnostic, kept from another thread or process, the thread's own. Returns `status`. */
+kiln_status error_restore(kiln_status status, const char *diagnostic);
+
+/* The TEXT of the thread's diagnostic, for quoting in another. */
+const char *error_text(void);
+
+/* Writes "FILE:LINE:COLUMN: SEVERITY: TEXT [id]" into ERROR_CAPACITY bytes. A NULL id is left out. */
+void diagnostic_format(char *out, location where, const char *severity, const char *text, const char *id);
+
+/* "s", unless the count is 1. */
+static inline const char *plural(long long count)
+{
+    return count == 1 ? "" : "s";
+}

@@ -1,0 +1,137 @@
+#include "base/file.h"
+
+#include "base/clock.h"
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+static kiln_status fail_on(const char *action, const char *path)
+{
+    int cause = errno;
+    error_set(KILN_ERROR_FILE, (location){0}, "cannot %s '%s': %m", action, path);
+    errno = cause;
+    return KILN_ERROR_FILE;
+}
+
+static void close_keeping_errno(const int *descriptor)
+{
+    int cause = errno;
+    if (*descriptor >= 0)
+        close(*descriptor);
+    errno = cause;
+}
+
+static kiln_status fail_too_large(const char *path, size_t limit)
+{
+    return FAIL(KILN_ERROR_LIMIT, "'%s' is larger than the limit of %zu bytes for such a file", path, limit);
+}
+
+kiln_status file_read(bytes *contents, arena *arena, const char *path, size_t limit)
+{
+    __attribute__((cleanup(close_keeping_errno))) int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    struct stat status;
+    if (descriptor < 0 || fstat(descriptor, &status) != 0)
+        return fail_on("read", path);
+    size_t expected = S_ISREG(status.st_mode) ? (size_t)status.st_size : 0;
+    if (expected > limit)
+        return fail_too_large(path, limit);
+
+    size_t size = 0, capacity = expected > 0 ? expected + 1 : 4096;
+    char *data;
+    NEED(data = NEW(arena, char, capacity));
+    for (;;) {
+        if (!arena_grow(arena, &data, size, &capacity, 1))
+            return FAIL(KILN_ERROR_OUT_OF_MEMORY, "the host is out of memory for '%s'", path);
+        ssize_t got = read(descriptor, data + size, capacity - size);
+        if (got < 0 && errno != EINTR)
+            return fail_on("read", path);
+        size += got > 0 ? (size_t)got : 0;
+        if (size > limit)
+            return fail_too_large(path, limit);
+        if (got == 0 || (size == expected && size > 0))
+            break;
+    }
+    *contents = (bytes){data, size};
+    return KILN_OK;
+}
+
+kiln_status file_read_text(bytes *text, arena *arena, const char *path, size_t limit)
+{
+    bytes raw;
+    TRY(file_read(&raw, arena, path, limit));
+    return bytes_clean_text(text, arena, raw);
+}
+
+static bool write_all(int descriptor, bytes rest)
+{
+    while (rest.size > 0) {
+        ssize_t written = write(descriptor, rest.data, rest.size);
+        if (written < 0 && errno != EINTR)
+            return false;
+        if (written > 0)
+            rest = (bytes){rest.data + written, rest.size - (size_t)written};
+    }
+    return true;
+}
+
+static bool write_and_close(int descriptor, const bytes *parts, size_t part_count, bool durable)
+{
+    bool written = descriptor >= 0;
+    for (size_t i = 0; written && i < part_count; i++)
+        written = write_all(descriptor, parts[i]);
+    if (written && (!durable || fsync(descriptor) == 0))
+        return close(descriptor) == 0; /* where NFS reports a full quota */
+    close_keeping_errno(&descriptor);
+    return false;
+}
+
+kiln_status file_write(const char *path, const bytes *parts, size_t part_count, bool durable)
+{
+    struct stat status;
+    if (string_starts(path, "/dev/") && stat(path, &status) == 0 &&
+        (!S_ISREG(status.st_mode) || string_is(path, "/dev/stdout")))
+        return write_and_close(open(path, O_WRONLY | O_APPEND | O_CLOEXEC), parts, part_count, false)
+                   ? KILN_OK
+                   : fail_on("write", path);
+
+    ARENA(scratch);
+    const char *temporary;
+    NEED(temporary = arena_format(&scratch, "%s" FILE_TEMPORARY_MARK "%d-%llx", path, gettid(),
+                                  (unsigned long long)(clock_seconds() * 1e9)));
+    int descriptor = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (write_and_close(descriptor, parts, part_count, durable) && rename(temporary, path) == 0)
+        return KILN_OK;
+    int cause = errno;
+    if (descriptor >= 0)
+        unlink(temporary);
+    errno = cause;
+    return fail_on("write", path);
+}
+
+kiln_status folder_make(const char *path, mode_t mode)
+{
+    ARENA(scratch);
+    char *partial;
+    NEED(partial = arena_format(&scratch, "%s/", path));
+    for (char *slash = strchr(partial + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
+        *slash = '\0';
+        if (access(partial, F_OK) != 0 && mkdir(partial, mode) != 0 && errno != EEXIST)
+            return fail_on("create the folder", partial);
+        *slash = '/';
+    }
+    return KILN_OK;
+}
+
+const char *path_name(const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? slash + 1 : path;
+}
+
+char *path_folder(arena *arena, const char *path)
+{
+    const char *slash = strrchr(path, '/');
+    return slash ? arena_copy(arena, path, MAX((size_t)(slash - path), 1)) : arena_string(arena, ".");
+}

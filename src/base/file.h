@@ -1,0 +1,28 @@
+/* Whole files and folders. After a KILN_ERROR_FILE, errno holds the cause. */
+#pragma once
+
+#include "base/bytes.h"
+#include <sys/types.h>
+
+/* Reads a file or pipe, and puts a NUL beyond it. More than `limit` bytes is `limit-exceeded`. */
+kiln_status file_read(bytes *contents, arena *arena, const char *path, size_t limit);
+
+/* The same for a user's text, which bytes_clean_text then tidies. */
+kiln_status file_read_text(bytes *text, arena *arena, const char *path, size_t limit);
+
+/* What file_write adds to a path, before a unique ending, while it writes. */
+#define FILE_TEMPORARY_MARK ".kiln-tmp-"
+
+/* Writes the parts, in order, under a temporary name and renames it: readers see the old file or the new.
+ * `durable` also has the data reach the disk first, for files that cannot be made again. A device or pipe, such
+ * as /dev/stdout, is written in place. */
+kiln_status file_write(const char *path, const bytes *parts, size_t part_count, bool durable);
+
+/* Makes a folder and any missing parents. */
+kiln_status folder_make(const char *path, mode_t mode);
+
+/* What follows the last slash. */
+const char *path_name(const char *path);
+
+/* What precedes it: "." for a bare name. NULL where memory ran out. */
+char *path_folder(arena *arena, const char *path);

@@ -1,0 +1,133 @@
+#include "base/settings.h"
+
+#include "base/descriptor.h"
+#include <ctype.h>
+#include <sched.h>
+#include <stdlib.h>
+#include <strings.h>
+
+enum { MOST_JOBS = 1024 };
+
+static const char *variable(const char *name)
+{
+    const char *value = secure_getenv(name);
+    return value && *value ? value : NULL;
+}
+
+static kiln_status read_string(const char **setting, arena *arena, const char *given, const char *name)
+{
+    const char *value = given ? given : name ? variable(name) : NULL;
+    if (value)
+        NEED(*setting = arena_string(arena, value));
+    return KILN_OK;
+}
+
+/* `choices` are the words for 1, 2, ..., separated by ", ". `*setting` holds the default. */
+static kiln_status read_choice(int *setting, int given, const char *name, const char *choices)
+{
+    const char *value = variable(name);
+    if (!given && !value)
+        return KILN_OK;
+    const char *word = choices;
+    for (int index = 1; *word; index++) {
+        size_t length = strcspn(word, ",");
+        if (given ? given == index : strlen(value) == length && strncasecmp(value, word, length) == 0) {
+            *setting = index;
+            return KILN_OK;
+        }
+        word += length + strspn(word + length, ", ");
+    }
+    if (given)
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT, "the descriptor's field for %s is %d, which is not one of its values",
+                    name, given);
+    return FAIL(KILN_ERROR_INVALID_ARGUMENT, "%s is '%s'. Set it to one of: %s", name, value, choices);
+}
+
+bool size_parse(uint64_t *size, const char *text)
+{
+    static const char units[] = "KMGT";
+    if (!isdigit((unsigned char)*text))
+        return false;
+    char *end;
+    double value = (double)strtoull(text, &end, 10), place = 0.1;
+    if (*end == '.')
+        for (end++; isdigit((unsigned char)*end); end++, place /= 10)
+            value += (*end - '0') * place;
+    end += *end == ' ';
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        value *= (double)(1ull << 10 * (unit - units + 1));
+        end += end[1] == 'i' ? 2 : 1;
+    }
+    end += toupper((unsigned char)*end) == 'B';
+    if (*end || value >= 0x1p63)
+        return false;
+    *size = (uint64_t)value;
+    return true;
+}
+
+static kiln_status read_cache_size(uint64_t *setting, uint64_t given)
+{
+    const char *value = variable("KILN_CACHE_MAX_SIZE");
+    *setting = given;
+    if (!given && value && (!size_parse(setting, value) || *setting == 0))
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT,
+                    "KILN_CACHE_MAX_SIZE is '%s'. Give a size above zero, such as 500K or 2G", value);
+    return KILN_OK;
+}
+
+static kiln_status read_jobs(int *setting, int given)
+{
+    const char *value = variable("KILN_JOBS");
+    char *end = NULL;
+    cpu_set_t usable;
+    long jobs = given                                               ? given
+                : value                                             ? strtol(value, &end, 10)
+                : sched_getaffinity(0, sizeof usable, &usable) == 0 ? CPU_COUNT(&usable)
+                                                                    : 1;
+    if (jobs < 1 || jobs > MOST_JOBS || (end && *end))
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT, "%s must be a whole number from 1 to %d",
+                    given ? "`jobs`" : "KILN_JOBS", MOST_JOBS);
+    *setting = (int)jobs;
+    return KILN_OK;
+}
+
+static kiln_status read_bundles(strings *bundles, arena *arena, const char *const *given)
+{
+    const char *value = variable("KILN_BUNDLE");
+    if (given || !value)
+        return strings_add(bundles, arena, given);
+    char *list, *rest;
+    NEED(list = arena_string(arena, value));
+    for (char *path = strtok_r(list, ":", &rest); path; path = strtok_r(NULL, ":", &rest))
+        NEED(PUSH(arena, bundles, path));
+    return KILN_OK;
+}
+
+kiln_status settings_read(settings *settings, arena *arena, const kiln_context_desc *desc)
+{
+    kiln_context_desc given;
+    TRY(DESCRIPTOR_READ(&given, desc));
+    int check = KILN_OFF, tuning = KILN_TUNE_RECORDED, level = KILN_LOG_WARN;
+    TRY(read_choice(&check, (int)given.check, "KILN_CHECK", "0, 1"));
+    TRY(read_choice(&tuning, (int)given.tuning, "KILN_TUNE", "off, recorded, first-use, online"));
+    TRY(read_choice(&level, (int)given.log_level, "KILN_LOG", "error, warn, info, debug"));
+    *settings = (struct settings){
+        .device = given.device,
+        .ignore_current = given.ignore_current,
+        .check = check == KILN_ON,
+        .tuning = (kiln_tune_level)tuning,
+        .logger = {given.log, given.log_user, (kiln_log_level)level},
+    };
+    TRY(read_string(&settings->architecture, arena, given.architecture, NULL));
+    TRY(read_string(&settings->driver, arena, given.driver, "KILN_DRIVER"));
+    TRY(read_string(&settings->nvrtc, arena, given.nvrtc, "KILN_NVRTC"));
+    TRY(read_string(&settings->cache_dir, arena, given.cache_dir, "KILN_CACHE_DIR"));
+    TRY(read_string(&settings->records_dir, arena, given.records_dir, "KILN_RECORDS_DIR"));
+    TRY(read_string(&settings->capture_dir, arena, given.capture_dir, "KILN_CAPTURE"));
+    TRY(read_string(&settings->manifest, arena, given.manifest, "KILN_MANIFEST"));
+    TRY(read_string(&settings->worker, arena, given.worker, "KILN_WORKER"));
+    TRY(read_cache_size(&settings->cache_max_size, given.cache_max_size));
+    TRY(read_jobs(&settings->jobs, given.jobs));
+    return read_bundles(&settings->bundles, arena, given.bundles);
+}

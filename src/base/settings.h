@@ -1,0 +1,25 @@
+/* A context's descriptor, completed from the environment. Nothing else reads a KILN_ variable. */
+#pragma once
+
+#include "base/bytes.h"
+#include "base/log.h"
+#include <kiln/context.h>
+
+/* A string that neither the descriptor nor the environment gives is NULL: its user knows the default. */
+typedef struct settings {
+    int device;
+    bool ignore_current;
+    const char *architecture, *driver, *nvrtc, *cache_dir, *records_dir, *capture_dir, *manifest, *worker;
+    uint64_t cache_max_size; /* 0 where it is not given */
+    strings bundles;
+    int jobs;
+    bool check;
+    kiln_tune_level tuning;
+    logger logger;
+} settings;
+
+/* `desc` may be NULL. A variable with a value that it cannot have is refused by name. */
+kiln_status settings_read(settings *settings, arena *arena, const kiln_context_desc *desc);
+
+/* Reads a size such as "500K" or "2G", in powers of 1024. */
+MUST_USE bool size_parse(uint64_t *size, const char *text);

@@ -1,0 +1,40 @@
+/* Everything that one compile yields. Nothing that uses it needs NVRTC. */
+#pragma once
+
+#include "base/codec.h"
+#include "ptx/facts.h"
+#include <kiln/module.h>
+
+typedef struct artifact_kernel {
+    kiln_kernel_info info;
+    kernel_facts facts;
+} artifact_kernel;
+
+/* A __constant__ or __device__ variable. */
+typedef struct artifact_variable {
+    const char *name;   /* as the source spells it */
+    const char *symbol; /* as the PTX does */
+} artifact_variable;
+
+typedef struct artifact {
+    bytes ptx, cubin; /* each has a NUL beyond it; the cubin is aligned to 8 bytes, and either may be empty */
+    bytes log;        /* the compiler's warnings, under the portable names of the files */
+    LIST(artifact_kernel) kernels;
+    LIST(artifact_variable) variables;
+    strings templates; /* the names of __global__ templates, whose instances are compiled on request */
+    bytes guards;      /* for a checked request, what ptx/guard.h says of the rewrite; else empty */
+} artifact;
+
+/* What is read points into `stored`. Bytes that are no artifact give `bad-format`. */
+void artifact_put(builder *out, const artifact *artifact);
+kiln_status artifact_get(artifact *artifact, arena *arena, bytes stored);
+
+/* Describes PTX that was compiled elsewhere. Only the sizes of parameters are known. */
+kiln_status artifact_from_ptx(artifact *artifact, arena *arena, const char *name, bytes ptx);
+
+/* Finds a kernel by its name in the source, however it is spaced, or by its symbol. `unknown-kernel` and
+ * `ambiguous-kernel` list what is there. */
+kiln_status artifact_find_kernel(const artifact_kernel **kernel, const artifact *artifact, const char *name);
+
+/* Whether `name` is no kernel of the artifact, but one that a request's `kernels` could add. */
+bool artifact_can_instantiate(const artifact *artifact, const char *name);

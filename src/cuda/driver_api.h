@@ -1,0 +1,169 @@
+/* The part of the CUDA Driver API that Kiln uses, so that building needs no toolkit. A test holds it to cuda.h. */
+#pragma once
+
+#include <stddef.h>
+#include <stdint.h>
+
+typedef int CUresult;
+typedef int CUdevice;
+typedef unsigned long long CUdeviceptr;
+typedef struct CUctx_st *CUcontext;
+typedef struct CUmod_st *CUmodule;
+typedef struct CUfunc_st *CUfunction;
+typedef struct CUstream_st *CUstream;
+typedef struct CUevent_st *CUevent;
+typedef struct CUmemPoolHandle_st *CUmemoryPool;
+
+#define DRIVER_CONSTANTS(X)                                      \
+    X(CUDA_SUCCESS, 0)                                           \
+    X(CUDA_ERROR_INVALID_VALUE, 1)                               \
+    X(CUDA_ERROR_OUT_OF_MEMORY, 2)                               \
+    X(CUDA_ERROR_NOT_INITIALIZED, 3)                             \
+    X(CUDA_ERROR_STUB_LIBRARY, 34)                               \
+    X(CUDA_ERROR_NO_DEVICE, 100)                                 \
+    X(CUDA_ERROR_INVALID_DEVICE, 101)                            \
+    X(CUDA_ERROR_INVALID_IMAGE, 200)                             \
+    X(CUDA_ERROR_INVALID_CONTEXT, 201)                           \
+    X(CUDA_ERROR_NO_BINARY_FOR_GPU, 209)                         \
+    X(CUDA_ERROR_INVALID_PTX, 218)                               \
+    X(CUDA_ERROR_UNSUPPORTED_PTX_VERSION, 222)                   \
+    X(CUDA_ERROR_INVALID_HANDLE, 400)                            \
+    X(CUDA_ERROR_NOT_FOUND, 500)                                 \
+    X(CUDA_ERROR_NOT_READY, 600)                                 \
+    X(CUDA_ERROR_ILLEGAL_ADDRESS, 700)                           \
+    X(CUDA_ERROR_LAUNCH_OUT_OF_RESOURCES, 701)                   \
+    X(CUDA_ERROR_LAUNCH_TIMEOUT, 702)                            \
+    X(CUDA_ERROR_ASSERT, 710)                                    \
+    X(CUDA_ERROR_HARDWARE_STACK_ERROR, 714)                      \
+    X(CUDA_ERROR_ILLEGAL_INSTRUCTION, 715)                       \
+    X(CUDA_ERROR_MISALIGNED_ADDRESS, 716)                        \
+    X(CUDA_ERROR_INVALID_ADDRESS_SPACE, 717)                     \
+    X(CUDA_ERROR_LAUNCH_FAILED, 719)                             \
+    X(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, 720)              \
+    X(CUDA_ERROR_NOT_SUPPORTED, 801)                             \
+    X(CUDA_ERROR_INVALID_CLUSTER_SIZE, 912)                      \
+    X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 1)              \
+    X(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, 2)                    \
+    X(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, 3)                    \
+    X(CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, 4)                    \
+    X(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, 5)                     \
+    X(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, 6)                     \
+    X(CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, 7)                     \
+    X(CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK, 12)           \
+    X(CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 13)                        \
+    X(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, 16)              \
+    X(CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 38)                     \
+    X(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, 39)    \
+    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, 75)          \
+    X(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, 76)          \
+    X(CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 88)            \
+    X(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, 97) \
+    X(CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, 0)                \
+    X(CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, 1)                    \
+    X(CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, 3)                     \
+    X(CU_FUNC_ATTRIBUTE_NUM_REGS, 4)                             \
+    X(CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, 8)        \
+    X(CU_POINTER_ATTRIBUTE_MEMORY_TYPE, 2)                       \
+    X(CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, 11)                 \
+    X(CU_POINTER_ATTRIBUTE_RANGE_SIZE, 12)                       \
+    X(CU_MEMORYTYPE_HOST, 1)                                     \
+    X(CU_MEMORYTYPE_DEVICE, 2)                                   \
+    X(CU_JIT_ERROR_LOG_BUFFER, 5)                                \
+    X(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                     \
+    X(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2)                        \
+    X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                  \
+    X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)                          \
+    X(CU_MEM_LOCATION_TYPE_DEVICE, 1)                            \
+    X(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)                      \
+    X(CU_STREAM_NON_BLOCKING, 1)                                 \
+    X(CU_STREAM_CAPTURE_STATUS_NONE, 0)                          \
+    X(CU_STREAM_CAPTURE_MODE_RELAXED, 2)
+
+#define DRIVER_ENUMERATOR(name, value) name = (value),
+enum { DRIVER_CONSTANTS(DRIVER_ENUMERATOR) };
+
+typedef struct CUlaunchAttribute {
+    int id;
+    union {
+        _Alignas(8) char pad[64];
+        int cooperative;
+        struct {
+            unsigned x, y, z;
+        } clusterDim;
+    } value;
+} CUlaunchAttribute;
+
+typedef struct CUlaunchConfig {
+    unsigned gridDimX, gridDimY, gridDimZ, blockDimX, blockDimY, blockDimZ, sharedMemBytes;
+    CUstream hStream;
+    CUlaunchAttribute *attrs;
+    unsigned numAttrs;
+} CUlaunchConfig;
+
+typedef struct CUmemPoolProps {
+    int allocType, handleTypes;
+    struct {
+        int type, id;
+    } location;
+    void *win32SecurityAttributes;
+    unsigned char reserved[64];
+} CUmemPoolProps;
+
+/* Each function, the suffix of the exported symbol that pins its version, and its parameters. */
+/* clang-format off */
+#define DRIVER_FUNCTIONS(X) \
+    X(cuInit, , REQUIRED, (unsigned flags)) \
+    X(cuDriverGetVersion, , REQUIRED, (int *version)) \
+    X(cuGetErrorName, , REQUIRED, (CUresult error, const char **name)) \
+    X(cuGetErrorString, , REQUIRED, (CUresult error, const char **text)) \
+    X(cuDeviceGetCount, , REQUIRED, (int *count)) \
+    X(cuDeviceGet, , REQUIRED, (CUdevice *device, int ordinal)) \
+    X(cuDeviceGetName, , REQUIRED, (char *name, int capacity, CUdevice device)) \
+    X(cuDeviceGetAttribute, , REQUIRED, (int *value, int attribute, CUdevice device)) \
+    X(cuDeviceTotalMem, _v2, REQUIRED, (size_t *size, CUdevice device)) \
+    X(cuDevicePrimaryCtxRetain, , REQUIRED, (CUcontext *context, CUdevice device)) \
+    X(cuDevicePrimaryCtxRelease, _v2, REQUIRED, (CUdevice device)) \
+    X(cuCtxGetCurrent, , REQUIRED, (CUcontext *context)) \
+    X(cuCtxPushCurrent, _v2, REQUIRED, (CUcontext context)) \
+    X(cuCtxPopCurrent, _v2, REQUIRED, (CUcontext *context)) \
+    X(cuCtxGetDevice, , REQUIRED, (CUdevice *device)) \
+    X(cuCtxSynchronize, , REQUIRED, (void)) \
+    X(cuMemGetInfo, _v2, REQUIRED, (size_t *available, size_t *total)) \
+    X(cuMemAlloc, _v2, REQUIRED, (CUdeviceptr *address, size_t size)) \
+    X(cuMemFree, _v2, REQUIRED, (CUdeviceptr address)) \
+    X(cuMemPoolCreate, , REQUIRED, (CUmemoryPool *pool, const CUmemPoolProps *properties)) \
+    X(cuMemPoolSetAttribute, , REQUIRED, (CUmemoryPool pool, int attribute, void *value)) \
+    X(cuMemPoolDestroy, , REQUIRED, (CUmemoryPool pool)) \
+    X(cuMemAllocFromPoolAsync, , REQUIRED, (CUdeviceptr *address, size_t size, CUmemoryPool pool, CUstream stream)) \
+    X(cuMemFreeAsync, , REQUIRED, (CUdeviceptr address, CUstream stream)) \
+    X(cuMemcpyAsync, , REQUIRED, (CUdeviceptr to, CUdeviceptr from, size_t size, CUstream stream)) \
+    X(cuMemsetD8Async, , REQUIRED, (CUdeviceptr address, unsigned char byte, size_t size, CUstream stream)) \
+    X(cuPointerGetAttributes, , REQUIRED, (unsigned count, int *attributes, void **values, CUdeviceptr address)) \
+    X(cuStreamCreate, , REQUIRED, (CUstream *stream, unsigned flags)) \
+    X(cuStreamDestroy, _v2, REQUIRED, (CUstream stream)) \
+    X(cuStreamSynchronize, , REQUIRED, (CUstream stream)) \
+    X(cuStreamIsCapturing, , REQUIRED, (CUstream stream, int *status)) \
+    X(cuThreadExchangeStreamCaptureMode, , REQUIRED, (int *mode)) \
+    X(cuEventCreate, , REQUIRED, (CUevent *event, unsigned flags)) \
+    X(cuEventDestroy, _v2, REQUIRED, (CUevent event)) \
+    X(cuEventRecord, , REQUIRED, (CUevent event, CUstream stream)) \
+    X(cuEventQuery, , REQUIRED, (CUevent event)) \
+    X(cuEventSynchronize, , REQUIRED, (CUevent event)) \
+    X(cuEventElapsedTime, , REQUIRED, (float *ms, CUevent start, CUevent end)) \
+    X(cuModuleLoadDataEx, , REQUIRED, (CUmodule *module, const void *image, unsigned count, int *options, void **values)) \
+    X(cuModuleUnload, , REQUIRED, (CUmodule module)) \
+    X(cuModuleGetFunction, , REQUIRED, (CUfunction *function, CUmodule module, const char *name)) \
+    X(cuModuleGetGlobal, _v2, REQUIRED, (CUdeviceptr *address, size_t *size, CUmodule module, const char *name)) \
+    X(cuModuleGetFunctionCount, , OPTIONAL, (unsigned *count, CUmodule module)) \
+    X(cuModuleEnumerateFunctions, , OPTIONAL, (CUfunction *functions, unsigned count, CUmodule module)) \
+    X(cuFuncGetName, , OPTIONAL, (const char **name, CUfunction function)) \
+    X(cuFuncGetAttribute, , REQUIRED, (int *value, int attribute, CUfunction function)) \
+    X(cuFuncSetAttribute, , REQUIRED, (CUfunction function, int attribute, int value)) \
+    X(cuFuncGetParamInfo, , OPTIONAL, (CUfunction function, size_t index, size_t *offset, size_t *size)) \
+    X(cuOccupancyMaxActiveBlocksPerMultiprocessor, , REQUIRED, \
+      (int *blocks, CUfunction function, int threads, size_t shared_bytes)) \
+    X(cuLaunchKernel, , REQUIRED, \
+      (CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, \
+       unsigned block_z, unsigned shared_bytes, CUstream stream, void **parameters, void **extra)) \
+    X(cuLaunchKernelEx, , REQUIRED, (const CUlaunchConfig *config, CUfunction function, void **parameters, void **extra))
+/* clang-format on */

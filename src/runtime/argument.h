@@ -1,0 +1,28 @@
+/* A caller's arguments as a kernel's parameters. */
+#pragma once
+
+#include "runtime/module.h"
+
+/* How diagnostics call an argument: "argument 2 (`width`) of ramp". */
+typedef struct argument_label {
+    const char *owner, *name; /* the name may be "" */
+    size_t position;          /* from 1 */
+} argument_label;
+
+typedef struct argument_text {
+    char text[256];
+} argument_text;
+argument_text argument_describe(argument_label label);
+
+/* Gives the parameter's bytes in `*value`: the argument's own where they serve, else converted into `slot`. The
+ * value of a kiln_array is its `data`. Fails with `argument-type`. */
+kiln_status argument_convert(void **value, uint64_t *slot, const kiln_parameter *parameter, const kiln_arg *arg,
+                             argument_label label);
+
+/* Gives a host array of `size` bytes a device copy on `stream`, which lasts as long as `arena`. Needs ENTER. */
+kiln_status host_array_stage(CUdeviceptr *device, arena *arena, kiln_context *context, CUstream stream,
+                             const kiln_array *array, size_t size);
+
+/* Queues the copy back, if the array is an output. The caller then waits for the stream. */
+kiln_status host_array_return(kiln_context *context, CUstream stream, const kiln_array *array, CUdeviceptr device,
+                              size_t size);

@@ -1,0 +1,65 @@
+/* What a context holds, and how to work inside its CUDA context. */
+#pragma once
+
+#include "base/settings.h"
+#include "compile/compiler.h"
+#include "cuda/driver.h"
+#include <pthread.h>
+#include <stdatomic.h>
+
+/* State that a higher layer keeps for each context. A part is known by the address of its description. */
+typedef struct context_part {
+    /* Allocates in `arena`, which the context frees while it is still whole, the newest part first. */
+    kiln_status (*create)(void **state, arena *arena, kiln_context *context);
+} context_part;
+
+struct kiln_context {
+    /* Fixed at creation. */
+    arena arena;
+    settings settings;
+    driver driver;
+    CUcontext cuda; /* NULL in a context with only an architecture */
+    kiln_device_info device;
+    bool is_emulator; /* for labels and records; nothing runs differently */
+    compiler *compiler;
+    struct allocations *allocations;
+
+    pthread_mutex_t parts_mutex; /* recursive */
+    _Atomic(struct attached_part *) parts;
+    _Atomic(const kiln_kernel *) last_launched; /* the suspect when a fault comes to light */
+};
+
+/* Creates the part on first use; after that it takes no lock. */
+kiln_status context_get_part(void **state, kiln_context *context, const context_part *part);
+
+/* Makes the CUDA context current until the scope ends, or returns `no-device`. */
+#define ENTER(context)                                                     \
+    __attribute__((cleanup(context_leave))) const driver *entered_ = NULL; \
+    TRY(context_enter(&entered_, context))
+kiln_status context_enter(const driver **pushed, const kiln_context *context);
+void context_leave(const driver **pushed);
+
+/* Until the scope ends, this thread may make calls that another stream's graph capture would otherwise forbid,
+ * such as loading a module. Needs ENTER. */
+#define BESIDE_CAPTURE(context) \
+    __attribute__((cleanup(capture_mode_restore), unused)) capture_mode capture_mode_ = capture_mode_relax(context)
+typedef struct capture_mode {
+    const driver *driver;
+    int previous;
+} capture_mode;
+capture_mode capture_mode_relax(const kiln_context *context);
+void capture_mode_restore(capture_mode *mode);
+
+/* Needs ENTER. */
+bool context_is_capturing(const kiln_context *context, CUstream stream);
+
+/* Calls the driver and passes a failure up: `DRIVER(context, cuEventRecord, event, stream);`. Needs ENTER. */
+#define DRIVER(context, function, ...) TRY(context_check(context, (context)->driver.function(__VA_ARGS__), #function))
+
+/* The diagnostic for a driver's result. A fault names the likely kernel. */
+kiln_status context_fail(const kiln_context *context, CUresult result, const char *function);
+
+static inline kiln_status context_check(const kiln_context *context, CUresult result, const char *function)
+{
+    return result == CUDA_SUCCESS ? KILN_OK : context_fail(context, result, function);
+}

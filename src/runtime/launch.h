@@ -1,0 +1,33 @@
+/* A launch in two steps, so that a template can check a shape once and queue it many times. */
+#pragma once
+
+#include "runtime/module.h"
+
+/* A shape that has passed every check. */
+typedef struct launch {
+    kiln_kernel *kernel;
+    unsigned grid[3], block[3];
+    unsigned cluster[3]; /* zero for none */
+    unsigned shared_bytes;
+    bool cooperative;
+    bool is_empty; /* there is nothing to queue */
+} launch;
+
+/* Works out the grid and holds it, the block and the shared memory to the device's limits and the kernel's own. It
+ * reads neither `stream` nor `ms`. Needs ENTER, where the context has a device. */
+kiln_status launch_plan(launch *launch, kiln_kernel *kernel, const kiln_launch_desc *desc);
+
+/* What is known of the memory behind one parameter. Zero: nothing. */
+typedef struct buffer_bounds {
+    const char *name; /* the contract's, or NULL */
+    bool is_sized;
+    size_t size;
+    bool must_fill; /* the kernel is to write every element */
+} buffer_bounds;
+
+/* Queues the kernel; or, where its module is checked, runs it and reports. `values` point at the parameters' bytes.
+ * `bounds` has one for each parameter, or is NULL. Needs ENTER. */
+kiln_status launch_run(const launch *launch, CUstream stream, void **values, const buffer_bounds *bounds);
+
+/* Only hands it to the driver. Needs ENTER. */
+kiln_status launch_submit(const launch *launch, CUstream stream, void **values);

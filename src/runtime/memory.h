@@ -1,0 +1,21 @@
+/* Device memory that Kiln gave out, and scratch memory. Safe from any thread. */
+#pragma once
+
+#include "runtime/context.h"
+
+kiln_status allocations_create(struct allocations **allocations, arena *arena, kiln_context *context);
+
+typedef struct allocation {
+    CUdeviceptr start;
+    size_t size;
+} allocation;
+
+/* The block from kiln_memory_alloc that holds `address`; its size is 0 where there is none. */
+allocation memory_find(const kiln_context *context, CUdeviceptr address);
+
+/* Changes whenever a block is allocated or freed, so that what memory_find said can be kept until then. */
+uint64_t memory_generation(const kiln_context *context);
+
+/* Memory that is ordered on `stream`, and that a graph can capture. It is given back, in that order too, when
+ * `arena` is freed. Zero bytes give 0. Needs ENTER, until then. */
+kiln_status scratch_alloc(CUdeviceptr *address, arena *arena, kiln_context *context, CUstream stream, size_t size);

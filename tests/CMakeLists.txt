@@ -1,0 +1,24 @@
+pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+set(CMAKE_ARCHIVE_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
+file(GLOB sources CONFIGURE_DEPENDS support/*.c)
+add_library(test_support STATIC ${sources})
+target_include_directories(test_support PUBLIC .)
+target_link_libraries(test_support PUBLIC kiln_internal PkgConfig::CMOCKA)
+set_source_files_properties(support/files.c PROPERTIES COMPILE_DEFINITIONS "SOURCE_DIR=\"${PROJECT_SOURCE_DIR}\"")
+
+# FOLDER/NAME.c is the program FOLDER_NAME, labelled FOLDER.
+list(TRANSFORM KILN_LAYERS APPEND "/*.c" OUTPUT_VARIABLE patterns)
+file(GLOB programs RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS ${patterns} emulator/*.c command/*.c gpu/*.c)
+foreach(program IN LISTS programs)
+    string(REGEX REPLACE "(.*)/(.*)\\.c" "\\1_\\2" name "${program}")
+    cmake_path(GET program PARENT_PATH folder)
+    add_executable(${name} ${program})
+    target_link_libraries(${name} PRIVATE test_support)
+    add_test(NAME ${name} COMMAND ${name})
+    set_tests_properties(${name} PROPERTIES LABELS ${folder} SKIP_RETURN_CODE 77 TIMEOUT 600)
+endforeach()
+
+add_test(NAME layering COMMAND ${CMAKE_COMMAND} "-DROOT=${PROJECT_SOURCE_DIR}" "-DLAYERS=${KILN_LAYERS}"
+    -P "${CMAKE_CURRENT_SOURCE_DIR}/layering.cmake")

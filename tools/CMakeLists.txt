@@ -1,0 +1,1 @@
+# Everything here is written on the public API alone.
