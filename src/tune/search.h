@@ -1,0 +1,63 @@
+/* Choosing which points of a space to try, by asking and telling. It knows nothing of kernels, so the same search
+ * runs over a contract and over recorded timings. One thread uses a search at a time. */
+#pragma once
+
+#include "base/arena.h"
+
+enum { SEARCH_MAX_DIMENSIONS = 64 };
+
+typedef struct search_dimension {
+    size_t count;          /* of its values; at least 1 */
+    const int64_t *values; /* where they are all integers, for a model to learn from; else NULL */
+} search_dimension;
+
+/* A grid of its own. One with no dimensions has one point. */
+typedef struct search_section {
+    const search_dimension *dimensions;
+    size_t dimension_count;
+} search_section;
+
+/* A point by its section, and the place of its value in each dimension. */
+typedef struct search_place {
+    size_t section;
+    uint32_t choices[SEARCH_MAX_DIMENSIONS];
+} search_place;
+
+/* A point by number: the sections in order, and within one the last dimension changing fastest. */
+typedef uint64_t search_point;
+
+typedef struct search_space {
+    const search_section *sections;
+    size_t section_count;
+    bool (*allows)(void *user, const search_place *place); /* cheap, and always the same answer */
+    void *user;
+} search_space;
+
+/* Of all points, allowed or not; UINT64_MAX where there are too many to number. */
+uint64_t search_space_size(const search_space *space);
+search_point search_point_at(const search_space *space, const search_place *place);
+search_place search_place_of(const search_space *space, search_point point);
+
+typedef struct search search;
+
+/* `strategy` is "exhaustive", "random", or NULL for the one that suits a `budget` of that many points (SIZE_MAX:
+ * no limit). The space outlives the search, and is never listed unless it is small. The same seed, asks and tells
+ * give the same points. */
+kiln_status search_create(search **search, arena *arena, const search_space *space, const char *strategy, size_t budget,
+                          uint64_t seed);
+
+/* The name of the strategy in use. */
+const char *search_name(const search *search);
+
+/* How many points are allowed: exact for a space small enough to count, else an estimate from a sample. */
+uint64_t search_allowed_count(const search *search);
+
+/* Gives an allowed point that was not yet asked for, claimed or told. Many may be awaiting their tells. `*found` is
+ * false where none is left. */
+kiln_status search_ask(search_point *point, bool *found, search *search);
+
+/* Counts a point that the caller chose as asked for. */
+kiln_status search_claim(search *search, search_point point);
+
+/* What a point cost: a time, or INFINITY where it failed. It need not have been asked for. */
+kiln_status search_tell(search *search, search_point point, double cost);
