@@ -3,6 +3,7 @@
 #define KILN_H
 
 #include <kiln/argument.h>
+#include <kiln/builtin.h>
 #include <kiln/context.h>
 #include <kiln/device.h>
 #include <kiln/module.h>

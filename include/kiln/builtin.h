@@ -1,0 +1,51 @@
+/* The built-in kernels, each behind one call that specialises, caches and queues it on `stream`.
+ *
+ * Buffers are in device memory, in C order, and aligned to their element at least. An output that overlaps another
+ * buffer is refused, and so are sizes whose product overflows. A call with an empty result launches nothing. */
+#ifndef KILN_BUILTIN_H
+#define KILN_BUILTIN_H
+
+#include <kiln/device.h>
+
+/* The minimum along one axis of values[shape[0]]...[shape[rank - 1]]; `result` has the other axes. A negative axis
+ * counts from the last. The type is any integer or real floating type, and a NaN wins, as in NumPy. */
+KILN_API kiln_status kiln_findmin(kiln_context *context, kiln_stream stream, kiln_type type, void *result,
+                                  const void *values, int rank, const int64_t *shape, int axis);
+
+/* The two arguments `rank, shape`, or those two fields of a descriptor: KILN_SHAPE(10, 100, 50). For C only. */
+#define KILN_SHAPE(...) (int)(sizeof(const int64_t[]){__VA_ARGS__} / sizeof(int64_t)), ((const int64_t[]){__VA_ARGS__})
+
+/* In place of an axis: one result for the whole array, whose index counts elements in C order. */
+#define KILN_ALL_AXES INT32_MIN
+
+typedef struct kiln_findmin_desc {
+    size_t size;
+    kiln_type type;
+    void *result;
+    const void *values;
+    int rank;
+    const int64_t *shape;
+    int axis;
+    bool maximum;   /* find the maximum instead */
+    int64_t *index; /* optional, shaped as `result`: where along the axis the first extreme is */
+} kiln_findmin_desc;
+#define KILN_FINDMIN_DESC(...) KILN_DESC_(kiln_findmin_desc, __VA_ARGS__)
+
+KILN_API kiln_status kiln_findmin_with(kiln_context *context, kiln_stream stream, const kiln_findmin_desc *desc);
+
+/* items[i] + items[j] for every i < j of items[n][width], in the order (0, 1), (0, 2) ... (n - 2, n - 1), into
+ * result[n * (n - 1) / 2][width]. Integers wrap. */
+KILN_API kiln_status kiln_pair_sum(kiln_context *context, kiln_stream stream, kiln_type type, void *result,
+                                   const void *items, int64_t n, int64_t width);
+
+/* The same for `count` pairs from pair number `first`, into result[count][width]. */
+KILN_API kiln_status kiln_pair_sum_range(kiln_context *context, kiln_stream stream, kiln_type type, void *result,
+                                         const void *items, int64_t n, int64_t width, int64_t first, int64_t count);
+
+/* For each of bodies[n][4], which are x, y, z and w in float or double, the sum of an interaction with every body,
+ * itself included, into result[n][4]. The interaction is "sum" (or NULL), "gravity", or an expression in CUDA C++
+ * over the bodies `self` and `other`: "{other.x - self.x, other.y - self.y, other.z - self.z, 1}". */
+KILN_API kiln_status kiln_all_pairs(kiln_context *context, kiln_stream stream, kiln_type type, void *result,
+                                    const void *bodies, int64_t n, const char *interaction, double softening);
+
+#endif
