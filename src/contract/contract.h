@@ -1,0 +1,147 @@
+/* A template's `#pragma kiln` lines, parsed. docs/contract.md has the language. Nothing here touches a file. */
+#pragma once
+
+#include "base/bytes.h"
+#include <kiln/template.h>
+
+enum {
+    CONTRACT_MAX_LINES = 1024,
+    CONTRACT_MAX_LINE_SIZE = 16384,
+    CONTRACT_MAX_SYMBOLS = 512,
+    CONTRACT_MAX_OPERANDS = 64,
+    CONTRACT_MAX_SECTIONS = 32,
+    CONTRACT_MAX_PASSES = 8,
+    CONTRACT_MAX_TUNES = 32,
+    CONTRACT_MAX_RUNS = 1024,
+    CONTRACT_MAX_DEPTH = 200,
+    CONTRACT_MAX_ALIGNMENT = 256
+};
+
+typedef struct expression expression;
+typedef struct symbol symbol;
+
+typedef struct axis {
+    expression *extent; /* NULL for `*` */
+    expression *stride; /* NULL: over the whole of the next axis */
+    bool is_group;      /* the extent is then a scalar's name */
+    expression *group_rank;
+} axis;
+
+typedef struct shape {
+    int rank;
+    axis axes[KILN_MAX_RANK];
+} shape;
+
+/* Values of a `tune`: one as it was written, or a range. A `param` has one. */
+typedef struct run {
+    const char *text; /* NULL for a range */
+    bool is_integer;
+    int64_t first, step;
+    uint32_t count;
+} run;
+
+typedef enum symbol_kind {
+    /* What a caller gives: the operands. */
+    SYMBOL_SCALAR,
+    SYMBOL_BUFFER,
+    SYMBOL_CONSTANT,
+    SYMBOL_PARAM,
+    /* What belongs to one section. */
+    SYMBOL_SCRATCH,
+    SYMBOL_TUNE,
+    SYMBOL_LET,
+    SYMBOL_VALUE
+} symbol_kind;
+
+struct symbol {
+    const char *name;
+    symbol_kind kind;
+    location where;
+    size_t index;    /* in the contract's symbols */
+    size_t section;  /* that first names it */
+    size_t position; /* among the operands, or among its section's tunes or scratch buffers */
+
+    expression *formula; /* a let's or value's; the default of a scalar or tune, or NULL */
+    expression *generic; /* a let's `else`, or NULL */
+    const char *decimal; /* a scalar's default, where it is no integer */
+    LIST(run) runs;      /* a param's or tune's values */
+    uint32_t value_count;
+
+    kiln_role role;
+    const shape *shape;
+    const shape *shorthand; /* from `size values[z][y][x]`, or NULL */
+    const char *type;       /* of it or its elements, as the contract or else the source spells it; or NULL */
+    bool is_type_stated;    /* by the contract */
+    bool is_optional, is_zeroed;
+    bool is_size;      /* a scalar that some expression uses */
+    bool is_shorthand; /* a scalar that only spells an axis of a shorthand */
+    bool is_measured;  /* some expression asks for its sizeof */
+    bool is_aligned;   /* some expression asks for its alignment */
+};
+typedef LIST(symbol *) symbols;
+
+/* One of a kernel's parameters. */
+typedef struct pass_argument {
+    symbol *symbol;
+    location where;
+    bool must_fill;     /* this pass marks it `out` */
+    const shape *shape; /* as this pass states it, or NULL */
+} pass_argument;
+
+typedef struct pass {
+    const char *kernel;
+    location where;
+    LIST(pass_argument) arguments;
+    expression *block[3], *grid[3], *cluster[3], *shared, *skip; /* NULL where not written */
+    bool is_cooperative;
+} pass;
+
+/* A `when`, `require` or `check` line. */
+typedef struct condition {
+    expression *test;
+    const char *text; /* the test as it was written */
+    location where;
+    const char *message;        /* a check's, with its braces */
+    LIST(expression *) fillers; /* what they hold */
+} condition;
+typedef LIST(condition) conditions;
+
+typedef struct section {
+    const char *name; /* its first kernel's; where sections share that, "name#2" and so on */
+    LIST(pass) passes;
+    symbols tunes, lets, scratch;
+    conditions whens, requirements;
+} section;
+
+typedef struct contract {
+    const char *name; /* the first section's */
+    bytes text;       /* its lines with no comment or spacing: what a key should hash */
+    symbols symbols;
+    symbols operands; /* a call's arguments in order, then the constants */
+    size_t argument_count;
+    symbols params;
+    LIST(section) sections;
+    conditions checks;
+    const section *reference; /* or NULL */
+    bool has_tolerance;
+    double relative_tolerance, absolute_tolerance;
+} contract;
+
+/* Text with no byte-order mark or CRLF, and what diagnostics call it. */
+typedef struct named_text {
+    const char *name;
+    bytes text;
+} named_text;
+
+/* Whether the source has a `#pragma kiln` line outside its comments and strings. */
+bool contract_is_in(bytes source);
+
+/* Reads the lines of `separate` if it has data, else those of `source`. Either way the source's declarations give
+ * the types that the lines leave out. Fails with `bad-contract`. Only the names need outlive the contract. */
+kiln_status contract_parse(contract *contract, arena *arena, named_text source, named_text separate);
+
+/* Takes "NAME=VALUE": sets a param, or leaves a tune that one value. Fails with `unknown-parameter`. */
+kiln_status contract_define(contract *contract, arena *arena, const char *define);
+
+/* What the name means in that section, or NULL. */
+symbol *contract_find(const contract *contract, size_t section, bytes name);

@@ -1,0 +1,43 @@
+/* What a contract's names stand for in one call, and working out expressions from them. */
+#pragma once
+
+#include "contract/contract.h"
+
+/* One configuration: a section, and for each of its tunes the index of a value. Unused indexes are zero, so points
+ * may be compared and hashed as bytes. */
+typedef struct point {
+    uint32_t section;
+    uint32_t choices[CONTRACT_MAX_TUNES];
+} point;
+
+typedef struct binding {
+    int64_t value;
+    bool is_known;
+    bool is_given;         /* a buffer that was passed */
+    int8_t rank;           /* of a buffer */
+    uint16_t alignment;    /* of a buffer */
+    uint32_t element_size; /* of a buffer, or of the type that a param names; 0 where it is not known */
+} binding;
+
+/* Evaluating remembers values in the scope, so one thread uses it at a time. */
+typedef struct scope {
+    const contract *contract;
+    const kiln_device_info *device;
+    binding *bindings;     /* one for each symbol */
+    const point *point;    /* NULL until one is chosen */
+    bool is_generic;       /* each let takes its `else` */
+    const symbol *missing; /* after a failure: the scalar or type that had no value, if that was the cause */
+} scope;
+
+/* Declares `name`, a copy of the scope `from` at that point, with its bindings on the stack. */
+#define SCOPE_AT(name, from, at, generic)           \
+    binding name##_bindings_[CONTRACT_MAX_SYMBOLS]; \
+    struct scope name = scope_fork(name##_bindings_, from, at, generic)
+scope scope_fork(binding *room, const scope *from, const point *point, bool is_generic);
+
+/* Overflow and division by zero give `invalid-argument` at the operator; a scalar with no value gives
+ * `argument-count` and sets `missing`. */
+kiln_status scope_evaluate(int64_t *value, scope *scope, const expression *expression);
+
+/* The same for a name. */
+kiln_status scope_value(int64_t *value, scope *scope, const symbol *symbol);

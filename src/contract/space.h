@@ -1,0 +1,58 @@
+/* The configurations open to a call. They are never listed: a section has `tunes.items[i]->value_count` values along
+ * each axis, and any point can be tested alone. `call` is a call's scope; it is only read, so threads may share it. */
+#pragma once
+
+#include "contract/scope.h"
+
+/* A tune's value as its macro has it, and as a number where it is one. */
+typedef struct tune_value {
+    const char *written; /* NULL where it comes from a range */
+    char digits[24];
+    bool is_integer;
+    int64_t integer;
+} tune_value;
+tune_value tune_value_at(const symbol *tune, uint32_t index);
+
+static inline const char *tune_value_text(const tune_value *value)
+{
+    return value->written ? value->written : value->digits;
+}
+
+/* False where the tune has no such value. */
+bool tune_find(uint32_t *index, const symbol *tune, const char *text);
+
+/* Whether the section's `when` lines hold. */
+kiln_status space_is_open(bool *is_open, const scope *call, size_t section);
+
+/* How many points the section has before any `require`; it stops at UINT64_MAX. */
+uint64_t space_size(const section *section);
+
+/* Steps through a section from the zero point, the last tune fastest. False, and zero again, after the last. */
+bool point_next(point *point, const contract *contract);
+
+/* Why a point cannot serve a call. Equal causes have equal `rule` pointers, so they can be counted. */
+typedef struct refusal {
+    const char *rule; /* a `when` or `require` as written, or such as "the device's 1024 threads"; NULL: allowed */
+    location where;
+} refusal;
+
+/* Tests `when`, `require`, that the lets and launch lines can be worked out, and the launch against the device's
+ * limits. The kernel's own limits show only once it is built. */
+refusal point_refusal(const scope *call, const point *point, bool is_generic);
+
+/* A section's defaults, or else its first point that meets every `require`. Fails with `no-valid-variant`. */
+kiln_status section_default(point *point, const scope *call, size_t section);
+
+/* That of the first open section which has one. Where the call lacks sizes, what depends on them is passed over. */
+kiln_status space_default(point *point, const scope *call);
+
+/* The point with these settings, the rest at their defaults. `section` may be NULL for the first open one that has
+ * them all. Fails with `unknown-parameter`; it does not test the point. */
+kiln_status point_from_settings(point *point, const scope *call, const char *section, const kiln_setting *settings,
+                                size_t count);
+
+/* One setting for each of the section's tunes. */
+kiln_status point_settings(kiln_setting **settings, arena *arena, const contract *contract, const point *point);
+
+/* "TILE=32 ROWS=8", after the section's name where there are several. */
+kiln_status point_format(const char **text, arena *arena, const contract *contract, const point *point);

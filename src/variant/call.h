@@ -1,0 +1,59 @@
+/* A caller's arguments, and what the contract makes of them. */
+#pragma once
+
+#include "variant/family.h"
+
+/* One for each operand, in the contract's order. Those past `count`, or with a NULL value, were left out. To run on
+ * other buffers, copy the items and replace some. */
+typedef struct arguments {
+    const kiln_arg *items;
+    size_t count;
+} arguments;
+
+/* Puts named arguments in their places, using `room` (CONTRACT_MAX_OPERANDS) if any has to move. */
+kiln_status arguments_order(arguments *ordered, kiln_arg *room, const contract *contract, const kiln_arg *args,
+                            size_t count);
+
+/* NULL where it was left out. */
+static inline const kiln_arg *arguments_at(arguments given, size_t operand)
+{
+    return operand < given.count && given.items[operand].value ? &given.items[operand] : NULL;
+}
+
+/* A buffer's address, on the host if it is a host array; 0 for NULL. */
+CUdeviceptr argument_address(const kiln_arg *arg);
+
+/* Scalars, shapes and alignments with no data, for another process or a later time. Each buffer comes back as a
+ * KILN_SHAPED device array or a KILN_POINTER, whose address is good only for its remainder by 256. */
+void arguments_put(builder *out, const contract *contract, arguments given);
+kiln_status arguments_get(arguments *given, arena *arena, reader *in);
+
+/* Where a buffer's elements are. */
+typedef struct layout {
+    int rank;
+    int64_t shape[KILN_MAX_RANK]; /* with groups spread out; -1 is an unknown extent */
+    int64_t span;                 /* elements from the first to the last, gaps included; -1 if unknown */
+    int64_t row, pitch;           /* with gaps: every element is among the first `row` of some `pitch`; else 0 */
+} layout;
+
+typedef struct call_size {
+    const char *name;
+    int64_t value;
+} call_size;
+
+/* All that decides a variant and its launch. It holds no address, so it serves every call like it. */
+typedef struct call {
+    family *family;
+    scope scope;
+    layout *layouts;       /* for each operand */
+    LIST(call_size) sizes; /* the scalars that expressions use, in the contract's order: a record's key */
+    bool is_empty;         /* no output has an element */
+    bool is_partial;       /* some size is not known: it can be compiled for, and not launched */
+} call;
+
+/* Works out the sizes, and holds the shapes and the `check` lines to them. With `may_lack`, buffers and scalars may
+ * be left out. It compiles only to learn the sizeof of a type that the source defines. */
+kiln_status call_bind(call *call, arena *arena, family *family, arguments given, bool may_lack);
+
+/* A copy that lasts as long as `arena`. */
+kiln_status call_copy(call *copy, arena *arena, const call *call);
