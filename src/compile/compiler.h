@@ -2,6 +2,8 @@
 #pragma once
 
 #include "compile/toolchain.h"
+#include "store/cache.h"
+#include "store/records.h"
 
 typedef struct compiler compiler;
 
@@ -9,9 +11,19 @@ typedef struct compiler compiler;
 kiln_status compiler_create(compiler **compiler, arena *arena, const settings *settings);
 
 toolchain *compiler_toolchain(compiler *compiler);
+cache *compiler_cache(compiler *compiler);
+
+/* The tuning records, the bundles' among them. */
+records *compiler_records(compiler *compiler);
+
+/* False on a machine with no NVRTC, where only bundles serve. It does not load NVRTC. */
+bool compiler_can_compile(compiler *compiler);
+
+/* source_load, with a bundle standing in for files that this machine lacks. */
+kiln_status compiler_load_source(source *source, arena *arena, compiler *compiler, const source_desc *desc);
 
 /* Threads and processes that want one artifact compile it once. It stays valid until `arena` is freed. The caller
- * passes on its log. */
+ * passes on its log. One from a bundle for an earlier kind of GPU has no cubin. */
 kiln_status compiler_get(const artifact **artifact, kiln_origin *origin, arena *arena, compiler *compiler,
                          const request *request);
 
@@ -19,8 +31,14 @@ kiln_status compiler_get(const artifact **artifact, kiln_origin *origin, arena *
 kiln_status compiler_find(const artifact **artifact, kiln_origin *origin, arena *arena, compiler *compiler,
                           const request *request);
 
-/* Takes what a worker compiled (artifact_put's bytes), so that later calls find it even with no disk cache. */
-kiln_status compiler_adopt(compiler *compiler, const request *request, bytes stored);
+/* Takes what a worker got (artifact_put's bytes, and their origin there), so that later calls find it even with no
+ * disk cache. The first of them gives that origin. */
+kiln_status compiler_adopt(compiler *compiler, const request *request, bytes stored, kiln_origin origin);
+
+/* Remembers a `compile-error` in the disk cache; any other failure may pass, and is not kept. Only
+ * compiler_find_failure looks there: it fails as that compile did, or gives KILN_OK. */
+void compiler_adopt_failure(compiler *compiler, const request *request, kiln_status status, const char *diagnostic);
+kiln_status compiler_find_failure(compiler *compiler, const request *request);
 
 /* How many artifacts have come from that origin. */
 uint64_t compiler_count(const compiler *compiler, kiln_origin origin);

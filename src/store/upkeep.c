@@ -1,0 +1,189 @@
+#include "store/upkeep.h"
+
+#include "base/file.h"
+#include "store/claim.h"
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+/* The ledger has a line "+BYTES" for each store, and a line "=BYTES" from the last listing. Appending needs no lock.
+ * A kill, or NFS, can lose a line, so a ledger that has grown long is no longer believed. */
+#define LEDGER "kiln-usage"
+enum { LEDGER_LIMIT = 8192, LEFTOVER_SECONDS = 3600, PRUNE_PATIENCE_SECONDS = 5 };
+
+static void close_folder(void *listing)
+{
+    closedir(listing);
+}
+
+/* `*listing` is NULL for a missing folder. */
+static kiln_status open_folder(DIR **listing, arena *arena, const char *folder)
+{
+    *listing = opendir(folder);
+    if (!*listing && errno != ENOENT)
+        return FAIL(KILN_ERROR_FILE, "cannot list '%s': %m", folder);
+    NEED(!*listing || arena_defer(arena, close_folder, *listing));
+    return KILN_OK;
+}
+
+static int compare_use(const void *left, const void *right)
+{
+    const cache_file *a = left, *b = right;
+    return a->used != b->used ? (a->used < b->used) - (a->used > b->used) : memcmp(&a->key, &b->key, sizeof a->key);
+}
+
+kiln_status upkeep_list(cache_files *files, arena *arena, const char *folder, const uint32_t *family)
+{
+    ARENA(scratch);
+    DIR *listing;
+    TRY(open_folder(&listing, &scratch, folder));
+    *files = (cache_files){0};
+    for (const struct dirent *item; listing && (item = readdir(listing));) {
+        entry_key key;
+        struct stat status;
+        const char *rest = entry_name_parse(&key, item->d_name);
+        if (!rest || *rest || (family && key.family != *family) ||
+            fstatat(dirfd(listing), item->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 || S_ISDIR(status.st_mode))
+            continue;
+        double used = (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec * 1e-9;
+        NEED(PUSH(arena, files, (cache_file){key, (uint64_t)status.st_size, used}));
+    }
+    if (files->count > 0)
+        qsort(files->items, files->count, sizeof *files->items, compare_use);
+    return KILN_OK;
+}
+
+kiln_status upkeep_read(entry *entry, arena *arena, const char *folder, entry_key key)
+{
+    const char *path;
+    struct stat status;
+    bytes stored = {0};
+    NEED(path = arena_format(arena, "%s/%s", folder, entry_name_format(key).text));
+    if (stat(path, &status) != 0 || (S_ISREG(status.st_mode) && status.st_size <= ENTRY_LIMIT))
+        TRY(file_read(&stored, arena, path, ENTRY_LIMIT));
+    return entry_decode(entry, stored, key) ? KILN_OK : FAIL(KILN_ERROR_BAD_FORMAT, "'%s' is damaged", path);
+}
+
+kiln_status upkeep_remove(const char *folder, entry_key key)
+{
+    ARENA(scratch);
+    const char *path;
+    NEED(path = arena_format(&scratch, "%s/%s", folder, entry_name_format(key).text));
+    return unlink(path) == 0 || errno == ENOENT ? KILN_OK : FAIL(KILN_ERROR_FILE, "cannot remove '%s': %m", path);
+}
+
+static bool is_leftover(const char *name)
+{
+    entry_key key;
+    const char *rest = string_starts(name, LEDGER) ? name + strlen(LEDGER) : entry_name_parse(&key, name);
+    return rest && (string_is(rest, CLAIM_ENDING) || string_starts(rest, FILE_TEMPORARY_MARK));
+}
+
+static kiln_status remove_leftovers(const char *folder, bool whatever_their_age)
+{
+    ARENA(scratch);
+    DIR *listing;
+    TRY(open_folder(&listing, &scratch, folder));
+    for (const struct dirent *item; listing && (item = readdir(listing));) {
+        struct stat status;
+        if (is_leftover(item->d_name) && fstatat(dirfd(listing), item->d_name, &status, AT_SYMLINK_NOFOLLOW) == 0 &&
+            (whatever_their_age || status.st_mtime < time(NULL) - LEFTOVER_SECONDS))
+            unlinkat(dirfd(listing), item->d_name, 0);
+    }
+    return KILN_OK;
+}
+
+static void ledger_append(const char *ledger, char sign, uint64_t size)
+{
+    int descriptor = open(ledger, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
+    if (descriptor < 0) {
+        unlink(ledger); /* another user's, which would go on without this line */
+        return;
+    }
+    dprintf(descriptor, "%c%" PRIu64 "\n", sign, size);
+    close(descriptor);
+}
+
+static bool ledger_is_within(const char *ledger, uint64_t budget)
+{
+    ARENA(scratch);
+    bytes text;
+    struct stat status;
+    if (lstat(ledger, &status) != 0 || !S_ISREG(status.st_mode) ||
+        file_read(&text, &scratch, ledger, LEDGER_LIMIT) != KILN_OK)
+        return false;
+    bool listed = false;
+    for (const char *line = text.data; line < text.data + text.size;) {
+        if (*line != '+' && *line != '=')
+            return false;
+        char *end;
+        uint64_t size = strtoull(line + 1, &end, 10);
+        if (*end != '\n' || size > budget)
+            return false;
+        budget -= size;
+        listed |= *line == '=';
+        line = end + 1;
+    }
+    return listed;
+}
+
+/* Where more than `budget` bytes are there, leaves at most `target`. */
+static kiln_status evict(upkeep_tally *removed, const char *folder, const char *ledger, uint64_t budget,
+                         uint64_t target)
+{
+    ARENA(scratch);
+    cache_files files;
+    /* First, so that an entry stored meanwhile is counted twice rather than never. */
+    unlink(ledger);
+    TRY(upkeep_list(&files, &scratch, folder, NULL));
+    uint64_t total = 0;
+    for (size_t i = 0; i < files.count; i++)
+        total += files.items[i].size;
+
+    kiln_status status = KILN_OK;
+    bool is_over = total > budget || target == 0;
+    for (size_t i = files.count; is_over && i-- > 0 && (total > target || target == 0);) {
+        kiln_status removal = upkeep_remove(folder, files.items[i].key);
+        if (removal != KILN_OK) {
+            status = removal;
+            continue;
+        }
+        total -= files.items[i].size;
+        removed->entries++;
+        removed->bytes += files.items[i].size;
+    }
+    if (total > 0)
+        ledger_append(ledger, '=', total);
+    TRY(remove_leftovers(folder, target == 0));
+    return status;
+}
+
+kiln_status upkeep_prune(upkeep_tally *removed, const char *folder, uint64_t size)
+{
+    ARENA(scratch);
+    const char *ledger;
+    NEED(ledger = arena_format(&scratch, "%s/" LEDGER, folder));
+    *removed = (upkeep_tally){0};
+    return evict(removed, folder, ledger, size, size);
+}
+
+kiln_status upkeep_account(const char *folder, uint64_t added, uint64_t budget)
+{
+    ARENA(scratch);
+    const char *ledger;
+    NEED(ledger = arena_format(&scratch, "%s/" LEDGER, folder));
+    ledger_append(ledger, '+', added);
+    if (ledger_is_within(ledger, budget))
+        return KILN_OK;
+    claim_result claim = claim_take(&scratch, ledger, PRUNE_PATIENCE_SECONDS);
+    if (claim == CLAIM_PASSED && ledger_is_within(ledger, budget))
+        return KILN_OK;
+    /* A tenth is left free, so that the next stores list nothing. */
+    return evict(&(upkeep_tally){0}, folder, ledger, budget, budget - budget / 10);
+}
