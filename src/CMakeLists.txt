@@ -46,3 +46,7 @@ foreach(library kiln kiln_static)
 endforeach()
 add_library(kiln::kiln ALIAS kiln)
 add_library(kiln::static ALIAS kiln_static)
+
+add_executable(kiln-worker worker/main.c)
+target_link_libraries(kiln-worker PRIVATE kiln_internal)
+set_target_properties(kiln-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KILN_PRIVATE_DIR}")

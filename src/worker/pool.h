@@ -3,6 +3,7 @@
 #pragma once
 
 #include "compile/compiler.h"
+#include <math.h>
 
 typedef struct pool pool;
 

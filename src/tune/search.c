@@ -1,0 +1,200 @@
+#include "tune/strategy.h"
+
+#include "base/random.h"
+
+enum {
+    MOST_LISTED = 1 << 17,   /* points of a space whose allowed ones are listed */
+    SIZE_SAMPLES = 1 << 14,  /* from which a larger space's allowed points are estimated */
+    MOST_DRAWS = 1 << 22,    /* without finding a fresh point, after which none is taken to be left */
+    DRAWS_IN_SECTION = 1024, /* before another section is picked */
+};
+
+static uint64_t section_size(const search_section *section)
+{
+    uint64_t size = 1;
+    for (size_t i = 0; i < section->dimension_count; i++)
+        if (__builtin_mul_overflow(size, section->dimensions[i].count, &size))
+            return UINT64_MAX;
+    return size;
+}
+
+static uint64_t section_start(const search_space *space, size_t section)
+{
+    uint64_t start = 0;
+    for (size_t i = 0; i < section; i++)
+        if (__builtin_add_overflow(start, section_size(&space->sections[i]), &start))
+            return UINT64_MAX;
+    return start;
+}
+
+uint64_t search_space_size(const search_space *space)
+{
+    return section_start(space, space->section_count);
+}
+
+search_point search_point_at(const search_space *space, const search_place *place)
+{
+    const search_section *section = &space->sections[place->section];
+    uint64_t within = 0;
+    for (size_t i = 0; i < section->dimension_count; i++)
+        within = within * section->dimensions[i].count + place->choices[i];
+    return section_start(space, place->section) + within;
+}
+
+search_place search_place_of(const search_space *space, search_point point)
+{
+    search_place place = {0};
+    while (place.section + 1 < space->section_count && point >= section_size(&space->sections[place.section]))
+        point -= section_size(&space->sections[place.section++]);
+    const search_section *section = &space->sections[place.section];
+    for (size_t i = section->dimension_count; i-- > 0; point /= section->dimensions[i].count)
+        place.choices[i] = (uint32_t)(point % section->dimensions[i].count);
+    return place;
+}
+
+static bytes point_key(const search_point *point)
+{
+    return (bytes){(const char *)point, sizeof *point};
+}
+
+static bool space_allows(const search_space *space, search_point point)
+{
+    search_place place = search_place_of(space, point);
+    return space->allows(space->user, &place);
+}
+
+static bool is_taken(const search *search, search_point point)
+{
+    return table_find(&search->taken, point_key(&point)) != NULL;
+}
+
+bool search_is_fresh(const search *search, search_point point)
+{
+    return !is_taken(search, point) && space_allows(search->space, point);
+}
+
+static kiln_status walk(search_point *point, bool *found, search *search)
+{
+    uint64_t end = search->is_listed ? search->listed.count : search->size;
+    while (search->cursor < end && !*found) {
+        *point = search->is_listed ? search->listed.items[search->cursor] : search->cursor;
+        *found = search_is_fresh(search, *point);
+        search->cursor++;
+    }
+    return KILN_OK;
+}
+
+static size_t listed_before(const search *search, search_point point)
+{
+    size_t low = 0, high = search->listed.count;
+    while (low < high) {
+        size_t middle = (low + high) / 2;
+        if (search->listed.items[middle] < point)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+static bool draw_in_section(search_point *point, search *search, size_t section)
+{
+    uint64_t start = section_start(search->space, section), end = section_start(search->space, section + 1);
+    if (search->is_listed) {
+        start = listed_before(search, start);
+        end = listed_before(search, end);
+    }
+    for (uint64_t draw = 0; draw < MIN(DRAWS_IN_SECTION, end - start); draw++) {
+        uint64_t drawn = start + random_below(&search->random, end - start);
+        *point = search->is_listed ? search->listed.items[drawn] : drawn;
+        if (search_is_fresh(search, *point))
+            return true;
+    }
+    return false;
+}
+
+kiln_status search_draw(search_point *point, bool *found, search *search)
+{
+    *found = false;
+    size_t sections = search->space->section_count;
+    size_t rounds = search->is_listed ? 4 * sections : MOST_DRAWS / DRAWS_IN_SECTION;
+    for (size_t round = 0; round < rounds && sections > 0 && !*found; round++)
+        *found = draw_in_section(point, search, random_below(&search->random, sections));
+    return *found || !search->is_listed ? KILN_OK : walk(point, found, search);
+}
+
+static const strategy strategies[] = {{"exhaustive", walk}, {"random", search_draw}};
+
+static kiln_status choose_strategy(search *search, const char *name)
+{
+    if (!name)
+        name = search->is_listed && search->allowed_count <= search->budget ? "exhaustive" : "random";
+    builder names = {.arena = search->arena};
+    for (size_t i = 0; i < COUNT(strategies); i++) {
+        search->strategy = &strategies[i];
+        if (string_is(name, strategies[i].name))
+            return KILN_OK;
+        builder_format(&names, "%s%s", i ? ", " : "", strategies[i].name);
+    }
+    bytes known;
+    TRY(builder_finish(&names, &known));
+    return FAIL(KILN_ERROR_INVALID_ARGUMENT, "no search strategy is called '%s'. Choose one of: %s", name, known.data);
+}
+
+static kiln_status count_allowed(search *search)
+{
+    search->is_listed = search->size <= MOST_LISTED;
+    if (search->is_listed) {
+        for (search_point point = 0; point < search->size; point++)
+            if (space_allows(search->space, point))
+                NEED(PUSH(search->arena, &search->listed, point));
+        search->allowed_count = search->listed.count;
+        return KILN_OK;
+    }
+    uint64_t random = 0, allowed = 0;
+    for (int sample = 0; sample < SIZE_SAMPLES; sample++)
+        allowed += space_allows(search->space, random_below(&random, search->size));
+    search->allowed_count = (uint64_t)((double)search->size / SIZE_SAMPLES * (allowed ? (double)allowed : 0.5));
+    return KILN_OK;
+}
+
+kiln_status search_create(search **search, arena *arena, const search_space *space, const char *strategy, size_t budget,
+                          uint64_t seed)
+{
+    uint64_t size = search_space_size(space);
+    if (size > INT64_MAX)
+        return FAIL(KILN_ERROR_LIMIT, "the space has more than 2^63 points. Give some of its names fewer values");
+    NEED(*search = NEW(arena, struct search, 1));
+    **search = (struct search){.arena = arena, .space = space, .budget = budget, .random = seed, .size = size};
+    TRY(count_allowed(*search));
+    return choose_strategy(*search, strategy);
+}
+
+const char *search_name(const search *search)
+{
+    return search->strategy->name;
+}
+
+uint64_t search_allowed_count(const search *search)
+{
+    return search->allowed_count;
+}
+
+kiln_status search_claim(search *search, search_point point)
+{
+    NEED(table_put(&search->taken, search->arena, point_key(&point), search));
+    return KILN_OK;
+}
+
+kiln_status search_ask(search_point *point, bool *found, search *search)
+{
+    *found = false;
+    TRY(search->strategy->ask(point, found, search));
+    return *found ? search_claim(search, *point) : KILN_OK;
+}
+
+kiln_status search_tell(search *search, search_point point, double cost)
+{
+    NEED(PUSH(search->arena, &search->told, (search_sample){point, cost}));
+    return search_claim(search, point);
+}

@@ -1,0 +1,7 @@
+/* The worker's side of each role. These return once the parent has nothing more to ask. */
+#pragma once
+
+#include "worker/channel.h"
+
+/* For pool.c. It never loads the driver. */
+kiln_status serve_compiles(channel parent);
