@@ -5,7 +5,7 @@
 #ifndef KILN_CONTEXT_H
 #define KILN_CONTEXT_H
 
-#include <kiln/type.h>
+#include <kiln/check.h>
 
 #define KILN_VERSION "0.1.0"
 
@@ -49,6 +49,8 @@ typedef struct kiln_context_desc {
     kiln_log_level log_level;   /* $KILN_LOG */
     kiln_log_fn *log;           /* default: write to stderr */
     void *log_user;
+    kiln_finding_fn *on_finding; /* hears what checked launches find */
+    void *finding_user;
 } kiln_context_desc;
 #define KILN_CONTEXT_DESC(...) KILN_DESC_(kiln_context_desc, __VA_ARGS__)
 

@@ -4,6 +4,7 @@
 
 #include <kiln/argument.h>
 #include <kiln/builtin.h>
+#include <kiln/check.h>
 #include <kiln/context.h>
 #include <kiln/device.h>
 #include <kiln/module.h>

@@ -43,6 +43,7 @@
     X(KILN_ERROR_UNWRITTEN_OUTPUT, "unwritten-output")         \
     X(KILN_ERROR_BUFFER_TOO_SMALL, "buffer-too-small")         \
     X(KILN_ERROR_NOT_DEVICE_MEMORY, "not-device-memory")       \
+    X(KILN_ERROR_MISALIGNED, "misaligned-access")              \
     X(KILN_ERROR_OVERLAP, "overlapping-buffers")               \
     X(KILN_ERROR_NO_VARIANT, "no-valid-variant")               \
     X(KILN_ERROR_WORKER, "worker-error")                       \

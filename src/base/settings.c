@@ -116,6 +116,9 @@ kiln_status settings_read(settings *settings, arena *arena, const kiln_context_d
         .device = given.device,
         .ignore_current = given.ignore_current,
         .check = check == KILN_ON,
+        .check_is_imposed = check == KILN_ON && given.check == KILN_DEFAULT,
+        .on_finding = given.on_finding,
+        .finding_user = given.finding_user,
         .tuning = (kiln_tune_level)tuning,
         .logger = {given.log, given.log_user, (kiln_log_level)level},
     };

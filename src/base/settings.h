@@ -14,6 +14,9 @@ typedef struct settings {
     strings bundles;
     int jobs;
     bool check;
+    bool check_is_imposed; /* by the environment, on a program that may not look at a launch's status */
+    kiln_finding_fn *on_finding;
+    void *finding_user;
     kiln_tune_level tuning;
     logger logger;
 } settings;

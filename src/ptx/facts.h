@@ -1,6 +1,7 @@
 /* What a kernel's PTX says about how it may be launched, with its calls followed. */
 #pragma once
 
+#include "ptx/module.h"
 #include <kiln/type.h>
 
 typedef struct kernel_facts {
@@ -11,3 +12,5 @@ typedef struct kernel_facts {
     kiln_dim required_block;    /* zero where the kernel states none */
     kiln_dim required_cluster;
 } kernel_facts;
+
+kiln_status facts_find(kernel_facts *facts, arena *arena, const ptx_module *module, const ptx_function *kernel);

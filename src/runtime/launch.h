@@ -22,7 +22,8 @@ typedef struct buffer_bounds {
     const char *name; /* the contract's, or NULL */
     bool is_sized;
     size_t size;
-    bool must_fill; /* the kernel is to write every element */
+    size_t element_size; /* 0: that of what the parameter points to */
+    bool must_fill;      /* the kernel is to write every element */
 } buffer_bounds;
 
 /* Queues the kernel; or, where its module is checked, runs it and reports. `values` point at the parameters' bytes.

@@ -1,0 +1,157 @@
+#include "ptx/facts.h"
+
+#include "ptx/reach.h"
+#include "ptx/symbol.h"
+
+/* What a kernel does, as far as its launch is concerned. The first six are axes that it can tell apart. */
+enum {
+    THREAD_X = 1 << 0,
+    THREADS = 7 << 0,
+    BLOCK_X = 1 << 3,
+    BLOCKS = 7 << 3,
+    HAS_EFFECT = 1 << 6,
+    ASKS_SHARED_SIZE = 1 << 7,
+};
+
+typedef struct clue {
+    const char *name;
+    unsigned means;
+} clue;
+
+/* Special registers, by how their names begin. A ".x" ending moves the bit to that axis. */
+static const clue indices[] = {
+    {"%tid", THREAD_X},
+    {"%ctaid", BLOCK_X},
+    {"%clusterid", BLOCK_X},
+    {"%cluster_ctaid", BLOCK_X},
+};
+static const clue registers[] = {
+    {"%laneid", THREADS},
+    {"%lanemask", THREADS},
+    {"%warpid", THREADS},
+    {"%smid", BLOCKS},
+    {"%cluster_ctarank", BLOCKS},
+    {"%clock", THREADS | BLOCKS},
+    {"%globaltimer", THREADS | BLOCKS},
+    {"%dynamic_smem_size", ASKS_SHARED_SIZE},
+    {"%total_smem_size", ASKS_SHARED_SIZE},
+};
+
+/* Atomics hand out work or count those who come. Matrix instructions give each lane a part of its own. Threads that
+ * differ only in an unread y or z hold the same values, so shuffles and votes give a purpose to x alone. */
+static const clue opcodes[] = {
+    {"atom", THREADS | BLOCKS},
+    {"red", THREADS | BLOCKS},
+    {"sured", THREADS | BLOCKS},
+    {"multimem", THREADS | BLOCKS},
+    {"nanosleep", THREADS | BLOCKS},
+    {"clusterlaunchcontrol", BLOCKS},
+    {"getctarank", BLOCKS},
+    {"elect", THREADS},
+    {"mbarrier", THREADS},
+    {"mma", THREADS},
+    {"wmma", THREADS | HAS_EFFECT},
+    {"wgmma", THREADS},
+    {"tcgen05", THREADS},
+    {"ldmatrix", THREADS},
+    {"stmatrix", THREADS},
+    {"movmatrix", THREADS},
+    {"shfl", THREAD_X},
+    {"vote", THREAD_X},
+    {"match", THREAD_X},
+    {"redux", THREAD_X},
+    {"activemask", THREAD_X},
+    {"sust", HAS_EFFECT},
+    {"cp", HAS_EFFECT},
+};
+
+typedef struct survey {
+    unsigned does;
+    const ptx_variable *dynamic_shared;
+} survey;
+
+static bool begins(bytes text, const char *start)
+{
+    return text.size >= strlen(start) && string_starts(text.data, start);
+}
+
+static unsigned special_register_means(bytes name)
+{
+    for (size_t i = 0; i < COUNT(indices); i++) {
+        if (!begins(name, indices[i].name))
+            continue;
+        char axis = name.data[name.size - 1];
+        return axis >= 'x' && axis <= 'z' ? indices[i].means << (axis - 'x') : indices[i].means * 7;
+    }
+    for (size_t i = 0; i < COUNT(registers); i++)
+        if (begins(name, registers[i].name))
+            return registers[i].means;
+    return 0;
+}
+
+static unsigned instruction_means(const ptx_instruction *instruction)
+{
+    if (ptx_has_modifier(instruction, "reduce"))
+        return THREADS | BLOCKS;
+    if (begins(instruction->opcode, "bar") && ptx_has_modifier(instruction, "red"))
+        return THREADS;
+    if (bytes_is(instruction->opcode, "st"))
+        return ptx_has_modifier(instruction, "param") || ptx_has_modifier(instruction, "local") ? 0 : HAS_EFFECT;
+    for (size_t i = 0; i < COUNT(opcodes); i++)
+        if (bytes_is(instruction->opcode, opcodes[i].name))
+            return opcodes[i].means;
+    return 0;
+}
+
+static void survey_operands(survey *found, const ptx_operand *operands, size_t count)
+{
+    for (const ptx_operand *operand = operands; operand < operands + count; operand++) {
+        if (operand->kind == PTX_NAME)
+            found->does |= special_register_means(operand->text);
+        else if (operand->kind >= PTX_ADDRESS)
+            survey_operands(found, operand->items, operand->count);
+        else if (operand->kind == PTX_VARIABLE && operand->variable->space == PTX_SHARED &&
+                 operand->variable->size == 0 && !found->dynamic_shared)
+            found->dynamic_shared = operand->variable;
+    }
+}
+
+static void survey_function(survey *found, const ptx_function *function)
+{
+    /* Code that is elsewhere may do anything, and printf and malloc have a purpose in any thread. */
+    if (!function->defined && !string_is(function->name, "__assertfail"))
+        found->does |= THREADS | BLOCKS;
+    for (size_t i = 0; i < function->instructions.count; i++) {
+        const ptx_instruction *instruction = &function->instructions.items[i];
+        found->does |= instruction_means(instruction);
+        survey_operands(found, instruction->operands, instruction->operand_count);
+    }
+}
+
+static kiln_dim dim_of(const uint32_t axes[3])
+{
+    return (kiln_dim){axes[0], axes[1], axes[2]};
+}
+
+kiln_status facts_find(kernel_facts *facts, arena *arena, const ptx_module *module, const ptx_function *kernel)
+{
+    ARENA(scratch);
+    ptx_functions reached;
+    TRY(ptx_list_reached(&reached, &scratch, module, kernel));
+    survey found = {0};
+    for (size_t i = 0; i < reached.count; i++)
+        survey_function(&found, reached.items[i]);
+
+    /* A kernel that does nothing is launched to be timed, in whatever shape. */
+    unsigned unread = found.does & HAS_EFFECT ? ~found.does : 0;
+    *facts = (kernel_facts){.unread_thread_axes = unread & THREADS,
+                            .unread_block_axes = (unread & BLOCKS) / BLOCK_X,
+                            .dynamic_shared = "",
+                            .required_block = dim_of(kernel->required_threads),
+                            .required_cluster = dim_of(kernel->required_cluster)};
+    if (found.dynamic_shared && !(found.does & ASKS_SHARED_SIZE)) {
+        bytes name = symbol_own_name(found.dynamic_shared->name);
+        NEED(facts->dynamic_shared = arena_copy(arena, name.data, name.size));
+    }
+    return KILN_OK;
+}
