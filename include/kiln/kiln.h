@@ -4,11 +4,13 @@
 
 #include <kiln/argument.h>
 #include <kiln/builtin.h>
+#include <kiln/cache.h>
 #include <kiln/check.h>
 #include <kiln/context.h>
 #include <kiln/device.h>
 #include <kiln/module.h>
 #include <kiln/npy.h>
+#include <kiln/prebuild.h>
 #include <kiln/status.h>
 #include <kiln/template.h>
 #include <kiln/type.h>

@@ -134,7 +134,7 @@ static bool ledger_is_within(const char *ledger, uint64_t budget)
 }
 
 /* Where more than `budget` bytes are there, leaves at most `target`. */
-static kiln_status evict(upkeep_tally *removed, const char *folder, const char *ledger, uint64_t budget,
+static kiln_status evict(kiln_cache_tally *removed, const char *folder, const char *ledger, uint64_t budget,
                          uint64_t target)
 {
     ARENA(scratch);
@@ -164,12 +164,12 @@ static kiln_status evict(upkeep_tally *removed, const char *folder, const char *
     return status;
 }
 
-kiln_status upkeep_prune(upkeep_tally *removed, const char *folder, uint64_t size)
+kiln_status upkeep_prune(kiln_cache_tally *removed, const char *folder, uint64_t size)
 {
     ARENA(scratch);
     const char *ledger;
     NEED(ledger = arena_format(&scratch, "%s/" LEDGER, folder));
-    *removed = (upkeep_tally){0};
+    *removed = (kiln_cache_tally){0};
     return evict(removed, folder, ledger, size, size);
 }
 
@@ -185,5 +185,5 @@ kiln_status upkeep_account(const char *folder, uint64_t added, uint64_t budget)
     if (claim == CLAIM_PASSED && ledger_is_within(ledger, budget))
         return KILN_OK;
     /* A tenth is left free, so that the next stores list nothing. */
-    return evict(&(upkeep_tally){0}, folder, ledger, budget, budget - budget / 10);
+    return evict(&(kiln_cache_tally){0}, folder, ledger, budget, budget - budget / 10);
 }

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "store/entry.h"
+#include <kiln/cache.h>
 
 typedef struct cache_file {
     entry_key key;
@@ -19,13 +20,9 @@ kiln_status upkeep_read(entry *entry, arena *arena, const char *folder, entry_ke
 
 kiln_status upkeep_remove(const char *folder, entry_key key);
 
-typedef struct upkeep_tally {
-    uint64_t entries, bytes;
-} upkeep_tally;
-
 /* Removes the least recently used entries until at most `size` bytes are left, and what killed processes left
  * behind: at once if `size` is 0, else after an hour. */
-kiln_status upkeep_prune(upkeep_tally *removed, const char *folder, uint64_t size);
+kiln_status upkeep_prune(kiln_cache_tally *removed, const char *folder, uint64_t size);
 
 /* Counts bytes that were added, and prunes if that passes the budget. It seldom has to list the folder. */
 kiln_status upkeep_account(const char *folder, uint64_t added, uint64_t budget);

@@ -1,0 +1,39 @@
+/* The format of a bundle: sources, artifacts and tuning records in one sealed file. docs/deployment.md has the layout.
+ * Every later release reads this version, so the bytes of its parts may not change either. */
+#pragma once
+
+#include "base/digest.h"
+
+enum { BUNDLE_VERSION = 1, BUNDLE_MOST_ARCHITECTURES = 64 };
+#define BUNDLE_LIMIT ((size_t)4 << 30)
+
+typedef enum bundle_text_kind { BUNDLE_SOURCE, BUNDLE_BUILTIN, BUNDLE_CONTRACT, BUNDLE_TEXT_KINDS } bundle_text_kind;
+
+/* What stands in for a file that the target lacks: a source with its headers, or a separate contract. */
+typedef struct bundle_text {
+    bundle_text_kind kind;
+    const char *name; /* the file's, with no folder */
+    digest defines;   /* of those that it was read with, which can decide what it includes */
+    bytes stored;
+} bundle_text;
+
+typedef struct bundle_artifact {
+    digest key; /* portable */
+    bytes stored;
+} bundle_artifact;
+
+typedef struct bundle {
+    strings architectures;
+    LIST(bundle_text) texts;
+    LIST(bundle_artifact) artifacts;
+    bytes records; /* JSON */
+} bundle;
+
+/* Sorts the lists and drops what repeats, so that the same contents always give the same bytes. */
+kiln_status bundle_encode(bytes *stored, arena *arena, bundle *bundle);
+
+/* The result points into `stored`. `origin` names it in `bad-format` and `newer-format`. */
+kiln_status bundle_decode(bundle *bundle, arena *arena, bytes stored, const char *origin);
+
+/* NULL where a decoded bundle lacks it. */
+const bundle_artifact *bundle_find(const bundle *bundle, digest key);
