@@ -11,17 +11,17 @@ typedef struct CUevent_st *kiln_event;
 /* The calling thread's own default stream, as cudaStreamPerThread. */
 #define KILN_STREAM_PER_THREAD ((kiln_stream)0x2)
 
-/* `pointer` is the address of a pointer of any type: `float *x; kiln_memory_alloc(&x, kiln, bytes)`. Kiln
+/* `pointer` is the address of a pointer of any type: `float *x; kiln_memory_alloc(&x, kiln, size)`. Kiln
  * remembers the size, and checks shapes against it. Zero bytes give NULL. */
-KILN_API kiln_status kiln_memory_alloc(void *pointer, kiln_context *context, size_t bytes);
+KILN_API kiln_status kiln_memory_alloc(void *pointer, kiln_context *context, size_t size);
 KILN_API kiln_status kiln_memory_free(kiln_context *context, void *memory);
 
 /* Copies between host and device memory in any direction, in the stream's order. A copy that touches ordinary
  * host memory is done with that memory when it returns; others may still be queued. */
 KILN_API kiln_status kiln_memory_copy(kiln_context *context, kiln_stream stream, void *to, const void *from,
-                                      size_t bytes);
+                                      size_t size);
 KILN_API kiln_status kiln_memory_fill(kiln_context *context, kiln_stream stream, void *memory, unsigned char byte,
-                                      size_t bytes);
+                                      size_t size);
 
 /* Like cudaStreamCreate's, the stream is ordered with the default stream. */
 KILN_API kiln_status kiln_stream_create(kiln_stream *stream, kiln_context *context);

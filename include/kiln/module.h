@@ -64,12 +64,12 @@ KILN_API const kiln_module_info *kiln_module_get_info(const kiln_module *module)
  * module's variables. */
 KILN_API kiln_status kiln_module_get_kernel(kiln_kernel **kernel, kiln_module *module, const char *name);
 
-/* Writes or reads the first `bytes` of a __constant__ or __device__ variable, in the stream's order. A write
- * also reaches the instances compiled at look-up; a read sees the copy of the kernel launched last. */
+/* Copies the first `size` bytes of a __constant__ or __device__ variable from or to the host, in the stream's order. A
+ * write also reaches the instances compiled at look-up; a read sees the copy of the kernel launched last. */
 KILN_API kiln_status kiln_module_write(kiln_module *module, kiln_stream stream, const char *variable, const void *from,
-                                       size_t bytes);
+                                       size_t size);
 KILN_API kiln_status kiln_module_read(kiln_module *module, kiln_stream stream, const char *variable, void *to,
-                                      size_t bytes);
+                                      size_t size);
 
 KILN_API const kiln_kernel_info *kiln_kernel_get_info(const kiln_kernel *kernel);
 

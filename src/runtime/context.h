@@ -20,13 +20,16 @@ struct kiln_context {
     driver driver;
     CUcontext cuda; /* NULL in a context with only an architecture */
     kiln_device_info device;
-    bool is_emulator; /* for labels and records; nothing runs differently */
     compiler *compiler;
     struct allocations *allocations;
 
     pthread_mutex_t parts_mutex; /* recursive */
     _Atomic(struct attached_part *) parts;
-    _Atomic(const kiln_kernel *) last_launched; /* the suspect when a fault comes to light */
+
+    /* The name of the kernel launched last: the suspect when a fault comes to light. The mutex keeps it from being
+     * freed while it is read. */
+    _Atomic(const char *) suspect;
+    pthread_mutex_t suspect_mutex;
 };
 
 /* Creates the part on first use; after that it takes no lock. */
@@ -36,8 +39,13 @@ kiln_status context_get_part(void **state, kiln_context *context, const context_
 #define ENTER(context)                                                     \
     __attribute__((cleanup(context_leave))) const driver *entered_ = NULL; \
     TRY(context_enter(&entered_, context))
-kiln_status context_enter(const driver **pushed, const kiln_context *context);
+kiln_status context_enter(const driver **pushed, kiln_context *context);
 void context_leave(const driver **pushed);
+
+/* The same for a function that cannot fail. It leaves the thread's diagnostic alone, and the context has a device. */
+#define ENTER_TO_RELEASE(context) \
+    __attribute__((cleanup(context_leave), unused)) const driver *entered_ = context_push(context)
+const driver *context_push(const kiln_context *context);
 
 /* Until the scope ends, this thread may make calls that another stream's graph capture would otherwise forbid,
  * such as loading a module. Needs ENTER. */
@@ -57,9 +65,9 @@ bool context_is_capturing(const kiln_context *context, CUstream stream);
 #define DRIVER(context, function, ...) TRY(context_check(context, (context)->driver.function(__VA_ARGS__), #function))
 
 /* The diagnostic for a driver's result. A fault names the likely kernel. */
-kiln_status context_fail(const kiln_context *context, CUresult result, const char *function);
+kiln_status context_fail(kiln_context *context, CUresult result, const char *function);
 
-static inline kiln_status context_check(const kiln_context *context, CUresult result, const char *function)
+static inline kiln_status context_check(kiln_context *context, CUresult result, const char *function)
 {
     return result == CUDA_SUCCESS ? KILN_OK : context_fail(context, result, function);
 }

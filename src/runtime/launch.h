@@ -32,3 +32,15 @@ kiln_status launch_run(const launch *launch, CUstream stream, void **values, con
 
 /* Only hands it to the driver. Needs ENTER. */
 kiln_status launch_submit(const launch *launch, CUstream stream, void **values);
+
+typedef enum launch_warning {
+    WARNED_OF_BLOCK = 1,
+    WARNED_OF_GRID = 2,
+    WARNED_OF_SHARED = 4,
+    WARNED_OF_NO_GRID = 8
+} launch_warning;
+
+static inline bool launch_is_first_warning(kiln_kernel *kernel, launch_warning warning)
+{
+    return !(atomic_fetch_or(&kernel->warned, warning) & warning);
+}

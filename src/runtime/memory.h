@@ -19,3 +19,7 @@ uint64_t memory_generation(const kiln_context *context);
 /* Memory that is ordered on `stream`, and that a graph can capture. It is given back, in that order too, when
  * `arena` is freed. Zero bytes give 0. Needs ENTER, until then. */
 kiln_status scratch_alloc(CUdeviceptr *address, arena *arena, kiln_context *context, CUstream stream, size_t size);
+
+/* Fails with `buffer-too-small` where `size` bytes from `address` run off the end of a block of Kiln's. `what` is
+ * the diagnostic's subject. */
+kiln_status memory_check_room(const kiln_context *context, CUdeviceptr address, size_t size, const char *what);

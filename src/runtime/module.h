@@ -3,16 +3,43 @@
 
 #include "runtime/context.h"
 
+typedef struct written_variable {
+    const char *name;
+    char *data;
+    size_t size;
+} written_variable;
+
+struct kiln_module {
+    kiln_context *context;
+    request request; /* with no source where the module was given as PTX or a cubin */
+    kiln_module_info info;
+    _Atomic(const struct loaded_code *) last_launched;
+
+    pthread_mutex_t mutex; /* guards the rest */
+    arena arena;
+    struct loaded_code *code;       /* the module's own, followed by each instance's */
+    LIST(written_variable) written; /* for instances still to come */
+};
+
+typedef struct loaded_code {
+    const artifact *artifact;
+    CUmodule handle;      /* NULL in a context with no device */
+    kiln_kernel *kernels; /* one for each of the artifact's */
+    const char *instance; /* the name that it was compiled for, or NULL */
+    struct loaded_code *next;
+} loaded_code;
+
 struct kiln_kernel {
     kiln_context *context;
     kiln_module *module;
     const artifact *artifact; /* the module's, or an instance's own */
     const artifact_kernel *compiled;
+    const loaded_code *code;
     CUmodule loaded; /* NULL, like `function`, in a context with no device */
     CUfunction function;
     atomic_int max_threads;     /* as the driver gives it; 0 until a launch asks */
     atomic_int dynamic_allowed; /* the dynamic shared memory that it is opted in to */
-    atomic_uint warned;         /* launch.c's warnings that were given */
+    atomic_uint warned;         /* each launch_warning that was given */
 };
 
 /* Gets the request's artifact from the context's compiler, logs its warnings and loads it. The request's source
@@ -21,3 +48,6 @@ kiln_status module_create(kiln_module **module, kiln_context *context, const req
 
 /* A variable's address and size in the code that `kernel` belongs to. Needs ENTER. */
 kiln_status kernel_find_variable(CUdeviceptr *address, size_t *size, const kiln_kernel *kernel, const char *name);
+
+/* Gives newly loaded code what kiln_module_write gave the rest. The caller holds the module's mutex. */
+kiln_status module_replay_writes(kiln_module *module, const loaded_code *code);

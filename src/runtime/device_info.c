@@ -1,0 +1,108 @@
+#include "runtime/device_info.h"
+
+#include <ctype.h>
+#include <stdlib.h>
+
+static kiln_status query_attributes(kiln_device_info *info, kiln_context *context, CUdevice device)
+{
+    int major, minor, block[3], grid[3];
+    const struct {
+        int attribute, *value;
+    } attributes[] = {
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, &major},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, &minor},
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, &info->multiprocessors},
+        {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, &info->clock_khz},
+        {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, &info->l2_bytes},
+        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, &info->max_threads_per_block},
+        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, &info->max_threads_per_multiprocessor},
+        {CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK, &info->max_registers_per_block},
+        {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &info->max_shared_bytes},
+        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, &block[0]},
+        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, &block[1]},
+        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, &block[2]},
+        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, &grid[0]},
+        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, &grid[1]},
+        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, &grid[2]},
+    };
+    for (size_t i = 0; i < COUNT(attributes); i++)
+        DRIVER(context, cuDeviceGetAttribute, attributes[i].value, attributes[i].attribute, device);
+    info->compute_capability = major * 10 + minor;
+    info->max_block = (kiln_dim){block[0], block[1], block[2]};
+    info->max_grid = (kiln_dim){grid[0], grid[1], grid[2]};
+    return KILN_OK;
+}
+
+kiln_status device_info_query(kiln_device_info *info, arena *arena, kiln_context *context, CUdevice device)
+{
+    char name[256] = "";
+    size_t memory_bytes;
+    DRIVER(context, cuDeviceGetName, name, sizeof name - 1, device);
+    DRIVER(context, cuDeviceTotalMem, &memory_bytes, device);
+    DRIVER(context, cuDeviceGetCount, &info->device_count);
+    DRIVER(context, cuDriverGetVersion, &info->driver_version);
+    TRY(query_attributes(info, context, device));
+    info->ordinal = device;
+    info->driver = context->driver.path;
+    info->memory_bytes = memory_bytes;
+    info->is_emulator = string_starts(name, "Kiln PTX emulator");
+    NEED(info->name = arena_string(arena, name));
+    NEED(info->architecture = arena_format(arena, "sm_%d", info->compute_capability));
+    return KILN_OK;
+}
+
+/* The limits are the architecture's; the counts are those of the GPU named. A newer one takes the row before it. */
+static const struct typical_gpu {
+    int compute_capability, multiprocessors, threads_per_multiprocessor, shared_kib, l2_mib;
+} typical_gpus[] = {
+    {50, 24, 2048, 48, 3},      /* M40 */
+    {60, 56, 2048, 48, 4},      /* P100 */
+    {70, 80, 2048, 96, 6},      /* V100 */
+    {75, 40, 1024, 64, 4},      /* T4 */
+    {80, 108, 2048, 163, 40},   /* A100 */
+    {86, 84, 1536, 99, 6},      /* A40 */
+    {89, 142, 1536, 99, 96},    /* L40 */
+    {90, 132, 2048, 227, 50},   /* H100 */
+    {100, 148, 2048, 227, 126}, /* B200 */
+    {120, 170, 1536, 99, 96},   /* RTX 5090 */
+};
+
+static bool parse_architecture(int *compute_capability, const char *architecture)
+{
+    if (!string_starts(architecture, "sm_") && !string_starts(architecture, "compute_"))
+        return false;
+    const char *digits = strchr(architecture, '_') + 1;
+    char *end;
+    long number = strtol(digits, &end, 10);
+    *compute_capability = (int)MIN(number, 9999);
+    return isdigit((unsigned char)*digits) && (!*end || string_is(end, "a") || string_is(end, "f"));
+}
+
+kiln_status device_info_typical(kiln_device_info *info, arena *arena, const char *architecture)
+{
+    int compute_capability;
+    if (!parse_architecture(&compute_capability, architecture))
+        return FAIL(KILN_ERROR_UNKNOWN_ARCHITECTURE,
+                    "'%s' is not an architecture. Write it as sm_80, sm_90 or sm_90a; `kiln devices` lists those that "
+                    "NVRTC knows",
+                    architecture);
+    const struct typical_gpu *gpu = typical_gpus;
+    while (gpu + 1 < typical_gpus + COUNT(typical_gpus) && gpu[1].compute_capability <= compute_capability)
+        gpu++;
+    *info = (kiln_device_info){
+        .architecture = architecture,
+        .compute_capability = compute_capability,
+        .ordinal = -1,
+        .driver = "",
+        .multiprocessors = gpu->multiprocessors,
+        .l2_bytes = gpu->l2_mib << 20,
+        .max_threads_per_block = 1024,
+        .max_threads_per_multiprocessor = gpu->threads_per_multiprocessor,
+        .max_registers_per_block = 65536,
+        .max_shared_bytes = gpu->shared_kib << 10,
+        .max_block = {1024, 1024, 64},
+        .max_grid = {INT32_MAX, 65535, 65535},
+    };
+    NEED(info->name = arena_format(arena, "a typical %s GPU", architecture));
+    return KILN_OK;
+}

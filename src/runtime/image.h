@@ -1,0 +1,19 @@
+/* Compiled code on its way into the driver. */
+#pragma once
+
+#include "runtime/context.h"
+
+/* Loads the artifact's cubin, or its PTX where the cubin does not fit the device. It is unloaded with `arena`.
+ * Needs ENTER. */
+kiln_status image_load(CUmodule *handle, arena *arena, kiln_context *context, const artifact *artifact,
+                       const char *name);
+
+/* Whether the bytes begin as a cubin or a fatbin does. */
+bool image_is_binary(bytes image);
+
+/* Refuses a cubin or fatbin that is cut short: the driver is not told its size. */
+kiln_status image_check_whole(bytes image, const char *name);
+
+/* Fills in the kernels of an artifact that has only a cubin, from the module that it was loaded as. Needs ENTER. */
+kiln_status image_list_kernels(artifact *artifact, arena *arena, kiln_context *context, CUmodule handle,
+                               const char *name);

@@ -1,0 +1,219 @@
+/* Queues a launch. */
+#include "runtime/launch.h"
+
+#include "base/descriptor.h"
+#include "base/type.h"
+#include "runtime/argument.h"
+#include "runtime/checked.h"
+#include "runtime/memory.h"
+
+/* Written only on a change, so that threads which launch one kernel share no dirty cache line. */
+static void note_last_launched(const kiln_kernel *kernel)
+{
+    const char *name = kernel->compiled->info.name;
+    if (atomic_load_explicit(&kernel->context->suspect, memory_order_relaxed) != name)
+        atomic_store_explicit(&kernel->context->suspect, name, memory_order_release);
+    if (atomic_load_explicit(&kernel->module->last_launched, memory_order_relaxed) != kernel->code)
+        atomic_store_explicit(&kernel->module->last_launched, kernel->code, memory_order_release);
+}
+
+static kiln_status submit_with_attributes(const launch *launch, CUstream stream, void **values)
+{
+    const unsigned *grid = launch->grid, *block = launch->block, *cluster = launch->cluster;
+    CUlaunchAttribute attributes[2];
+    CUlaunchConfig config = {grid[0], grid[1],   grid[2], block[0], block[1], block[2], launch->shared_bytes,
+                             stream,  attributes};
+    if (launch->cooperative)
+        attributes[config.numAttrs++] = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_COOPERATIVE, {.cooperative = 1}};
+    if (cluster[0])
+        attributes[config.numAttrs++] = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
+                                                            {.clusterDim = {cluster[0], cluster[1], cluster[2]}}};
+    DRIVER(launch->kernel->context, cuLaunchKernelEx, &config, launch->kernel->function, values, NULL);
+    return KILN_OK;
+}
+
+kiln_status launch_submit(const launch *launch, CUstream stream, void **values)
+{
+    const kiln_kernel *kernel = launch->kernel;
+    const unsigned *grid = launch->grid, *block = launch->block;
+    if (launch->cooperative || launch->cluster[0])
+        TRY(submit_with_attributes(launch, stream, values));
+    else
+        DRIVER(kernel->context, cuLaunchKernel, kernel->function, grid[0], grid[1], grid[2], block[0], block[1],
+               block[2], launch->shared_bytes, stream, values, NULL);
+    note_last_launched(kernel);
+    return KILN_OK;
+}
+
+kiln_status launch_run(const launch *launch, CUstream stream, void **values, const buffer_bounds *bounds)
+{
+    if (launch->is_empty)
+        return KILN_OK;
+    if (launch->kernel->artifact->guards.size > 0)
+        return checked_launch(launch, stream, values, bounds);
+    return launch_submit(launch, stream, values);
+}
+
+typedef struct owned_event {
+    kiln_context *context;
+    kiln_event handle;
+} owned_event;
+
+static void destroy_event(owned_event *event)
+{
+    kiln_event_destroy(event->context, event->handle);
+}
+
+static kiln_status run_timed(const launch *launch, const kiln_launch_desc *desc, void **values,
+                             const buffer_bounds *bounds)
+{
+    kiln_context *context = launch->kernel->context;
+    if (!desc->ms)
+        return launch_run(launch, desc->stream, values, bounds);
+    if (context_is_capturing(context, desc->stream))
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT,
+                    "a timed launch waits for its kernel, so a graph cannot capture it. Leave `ms` out");
+    __attribute__((cleanup(destroy_event))) owned_event start = {context}, end = {context};
+    TRY(kiln_event_create(&start.handle, context));
+    TRY(kiln_event_create(&end.handle, context));
+    TRY(kiln_event_record(context, desc->stream, start.handle));
+    TRY(launch_run(launch, desc->stream, values, bounds));
+    TRY(kiln_event_record(context, desc->stream, end.handle));
+    return kiln_event_elapsed(desc->ms, context, start.handle, end.handle);
+}
+
+static argument_label label_of(const kiln_kernel *kernel, size_t index)
+{
+    const kiln_kernel_info *info = &kernel->compiled->info;
+    return (argument_label){info->name, info->parameters[index].name, index + 1};
+}
+
+static kiln_status measure_array(buffer_bounds *bounds, const kiln_kernel *kernel, size_t index,
+                                 const kiln_array *array)
+{
+    size_t element_size =
+        array->element_size ? array->element_size : kernel->compiled->info.parameters[index].element_size;
+    if (element_size == 0)
+        element_size = MAX(kiln_type_size(array->type), 1);
+    argument_text what = argument_describe(label_of(kernel, index));
+    int64_t size;
+    if (array->rank < 0 || array->rank > KILN_MAX_RANK)
+        return FAIL(KILN_ERROR_SHAPE_MISMATCH, "%s has %d axes, and an array has from 0 to %d", what.text, array->rank,
+                    KILN_MAX_RANK);
+    if (!shape_bytes(&size, array->shape, array->rank, element_size))
+        return FAIL(KILN_ERROR_SHAPE_MISMATCH, "%s has a negative extent, or more than 2^63 bytes. Check its shape",
+                    what.text);
+    *bounds = (buffer_bounds){
+        .is_sized = true, .size = (size_t)size, .must_fill = array->is_output || array->place == KILN_HOST_OUT};
+    return array->place == KILN_ON_DEVICE
+               ? memory_check_room(kernel->context, (CUdeviceptr)array->data, bounds->size, what.text)
+               : KILN_OK;
+}
+
+static const kiln_array *host_array_of(const kiln_arg *arg)
+{
+    const kiln_array *array = arg->type == KILN_SHAPED ? arg->value : NULL;
+    return array && array->place != KILN_ON_DEVICE ? array : NULL;
+}
+
+static kiln_status run_with_arrays(const launch *launch, const kiln_launch_desc *desc, void **values,
+                                   const kiln_arg *args, size_t count)
+{
+    kiln_context *context = launch->kernel->context;
+    ARENA(scratch);
+    buffer_bounds bounds[KILN_MAX_ARGUMENTS];
+    CUdeviceptr staged[KILN_MAX_ARGUMENTS];
+    bool has_host_array = false;
+    for (size_t i = 0; i < count; i++) {
+        bounds[i] = (buffer_bounds){0};
+        if (args[i].type == KILN_SHAPED)
+            TRY(measure_array(&bounds[i], launch->kernel, i, args[i].value));
+        if (host_array_of(&args[i])) {
+            TRY(host_array_stage(&staged[i], &scratch, context, desc->stream, args[i].value, bounds[i].size));
+            values[i] = &staged[i];
+            has_host_array = true;
+        }
+    }
+    TRY(run_timed(launch, desc, values, bounds));
+    if (!has_host_array)
+        return KILN_OK;
+    for (size_t i = 0; i < count; i++)
+        if (host_array_of(&args[i]))
+            TRY(host_array_return(context, desc->stream, args[i].value, staged[i], bounds[i].size));
+    DRIVER(context, cuStreamSynchronize, desc->stream);
+    return KILN_OK;
+}
+
+static kiln_status fail_on_count(const kiln_kernel_info *info, size_t count)
+{
+    ARENA(scratch);
+    builder out = {.arena = &scratch};
+    for (size_t i = 0; i < info->parameter_count; i++) {
+        const kiln_parameter *parameter = &info->parameters[i];
+        builder_format(&out, "%s%s", i ? ", " : "",
+                       *parameter->name ? parameter->name : kiln_type_name(parameter->type));
+    }
+    bytes list;
+    TRY(builder_finish(&out, &list));
+    return FAIL(KILN_ERROR_ARGUMENT_COUNT, "%s takes %zu argument%s, and was given %zu. Call it as %s(%s)", info->name,
+                info->parameter_count, plural((long long)info->parameter_count), count, info->name, list.data);
+}
+
+static bool is_empty_buffer(const kiln_arg *arg)
+{
+    const kiln_array *array = arg->value;
+    if (arg->type != KILN_SHAPED)
+        return integer_get(KILN_U64, arg->value) == 0;
+    for (int axis = 0; axis < MIN(array->rank, KILN_MAX_RANK); axis++)
+        if (array->shape[axis] == 0)
+            return true;
+    return false;
+}
+
+/* An empty job has an empty buffer. With none, the grid was likely forgotten. */
+static void warn_of_forgotten_grid(kiln_kernel *kernel, const kiln_launch_desc *desc, const kiln_arg *args)
+{
+    const kiln_kernel_info *info = &kernel->compiled->info;
+    if (desc->grid.y || desc->threads.y)
+        return;
+    for (size_t i = 0; i < info->parameter_count; i++)
+        if (info->parameters[i].type == KILN_POINTER && is_empty_buffer(&args[i]))
+            return;
+    if (launch_is_first_warning(kernel, WARNED_OF_NO_GRID))
+        log_warning(&kernel->context->settings.logger, "empty-grid", (location){0},
+                    "%s did not run: its `grid` and `threads` are both 0. For a single block, give `.grid = {1}`",
+                    info->name);
+}
+
+kiln_status kiln_kernel_launch(kiln_kernel *kernel, const kiln_launch_desc *desc, const kiln_arg *args, size_t count)
+{
+    GIVEN(kernel);
+    GIVEN(desc);
+    if (count > 0)
+        GIVEN(args);
+    kiln_launch_desc resized;
+    if (desc->size != sizeof *desc) {
+        TRY(DESCRIPTOR_READ(&resized, desc));
+        desc = &resized;
+    }
+    const kiln_kernel_info *info = &kernel->compiled->info;
+    if (count != info->parameter_count)
+        return fail_on_count(info, count);
+    if (count > KILN_MAX_ARGUMENTS)
+        return FAIL(KILN_ERROR_LIMIT, "%s has %zu parameters, and Kiln launches at most %d. Gather some in a struct",
+                    info->name, count, KILN_MAX_ARGUMENTS);
+
+    void *values[KILN_MAX_ARGUMENTS];
+    uint64_t slots[KILN_MAX_ARGUMENTS];
+    bool has_array = false;
+    for (size_t i = 0; i < count; i++) {
+        TRY(argument_convert(&values[i], &slots[i], &info->parameters[i], &args[i], label_of(kernel, i)));
+        has_array |= args[i].type == KILN_SHAPED;
+    }
+    ENTER(kernel->context);
+    launch launch;
+    TRY(launch_plan(&launch, kernel, desc));
+    if (launch.is_empty)
+        warn_of_forgotten_grid(kernel, desc, args);
+    return has_array ? run_with_arrays(&launch, desc, values, args, count) : run_timed(&launch, desc, values, NULL);
+}

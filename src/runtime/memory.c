@@ -1,0 +1,230 @@
+#include "runtime/memory.h"
+
+#include "base/lock.h"
+
+/* Scratch memory that the pool keeps between calls, rather than asking the driver for it each time. */
+enum { SCRATCH_KEPT_BYTES = 256 << 20 };
+
+typedef struct allocations {
+    kiln_context *context;
+    atomic_uint_least64_t generation;
+    pthread_mutex_t mutex; /* guards the rest */
+    arena arena;
+    LIST(allocation) blocks; /* by address */
+} allocations;
+
+static void release_allocations(void *resource)
+{
+    allocations *all = resource;
+    if (all->blocks.count > 0) {
+        ENTER_TO_RELEASE(all->context);
+        BESIDE_CAPTURE(all->context);
+        for (size_t i = 0; i < all->blocks.count; i++)
+            all->context->driver.cuMemFree(all->blocks.items[i].start);
+    }
+    arena_free(&all->arena);
+}
+
+kiln_status allocations_create(allocations **all, arena *arena, kiln_context *context)
+{
+    NEED(*all = NEW(arena, allocations, 1));
+    **all = (allocations){.context = context, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    NEED(arena_defer(arena, release_allocations, *all));
+    return KILN_OK;
+}
+
+/* The index of the first block that ends beyond `address`. */
+static size_t first_ending_beyond(const allocations *all, CUdeviceptr address)
+{
+    size_t low = 0, high = all->blocks.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (all->blocks.items[middle].start + all->blocks.items[middle].size > address)
+            high = middle;
+        else
+            low = middle + 1;
+    }
+    return low;
+}
+
+static void remove_block(allocations *all, size_t index)
+{
+    allocation *block = &all->blocks.items[index];
+    memmove(block, block + 1, (--all->blocks.count - index) * sizeof *block);
+    all->generation++;
+}
+
+static bool remember(allocations *all, allocation block)
+{
+    LOCK(&all->mutex);
+    size_t index = first_ending_beyond(all, block.start);
+    /* A block in the way was freed behind Kiln's back. */
+    while (index < all->blocks.count && all->blocks.items[index].start < block.start + block.size)
+        remove_block(all, index);
+    if (!PUSH(&all->arena, &all->blocks, block))
+        return false;
+    allocation *place = &all->blocks.items[index];
+    memmove(place + 1, place, (all->blocks.count - 1 - index) * sizeof *place);
+    *place = block;
+    all->generation++;
+    return true;
+}
+
+static bool forget(allocations *all, CUdeviceptr start)
+{
+    LOCK(&all->mutex);
+    size_t index = first_ending_beyond(all, start);
+    if (index == all->blocks.count || all->blocks.items[index].start != start)
+        return false;
+    remove_block(all, index);
+    return true;
+}
+
+allocation memory_find(const kiln_context *context, CUdeviceptr address)
+{
+    allocations *all = context->allocations;
+    LOCK(&all->mutex);
+    size_t index = first_ending_beyond(all, address);
+    return index < all->blocks.count && all->blocks.items[index].start <= address ? all->blocks.items[index]
+                                                                                  : (allocation){0};
+}
+
+uint64_t memory_generation(const kiln_context *context)
+{
+    return context->allocations->generation;
+}
+
+kiln_status memory_check_room(const kiln_context *context, CUdeviceptr address, size_t size, const char *what)
+{
+    allocation block = memory_find(context, address);
+    size_t room = block.size - (size_t)(address - block.start);
+    if (block.size > 0 && size > room)
+        return FAIL(KILN_ERROR_BUFFER_TOO_SMALL,
+                    "%s needs %zu bytes, and its buffer has %zu. Allocate more, or correct the size", what, size, room);
+    return KILN_OK;
+}
+
+static kiln_status check_allocation(kiln_context *context, CUresult result, size_t size)
+{
+    size_t available, total;
+    if (result != CUDA_ERROR_OUT_OF_MEMORY || context->driver.cuMemGetInfo(&available, &total) != CUDA_SUCCESS)
+        return context_check(context, result, "allocating device memory");
+    return FAIL(KILN_ERROR_DEVICE_MEMORY,
+                "%zu bytes were asked for, and %s has %zu free of %zu. Free some, or work in smaller pieces", size,
+                context->device.name, available, total);
+}
+
+kiln_status kiln_memory_alloc(void *pointer, kiln_context *context, size_t size)
+{
+    GIVEN(pointer);
+    memset(pointer, 0, sizeof(void *));
+    GIVEN(context);
+    ENTER(context);
+    if (size == 0)
+        return KILN_OK;
+    BESIDE_CAPTURE(context);
+    allocation block = {.size = size};
+    TRY(check_allocation(context, context->driver.cuMemAlloc(&block.start, size), size));
+    bool remembered = remember(context->allocations, block);
+    if (!remembered)
+        context->driver.cuMemFree(block.start);
+    NEED(remembered);
+    memcpy(pointer, &block.start, sizeof(void *));
+    return KILN_OK;
+}
+
+kiln_status kiln_memory_free(kiln_context *context, void *memory)
+{
+    GIVEN(context);
+    if (!memory)
+        return KILN_OK;
+    if (!forget(context->allocations, (CUdeviceptr)memory))
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT,
+                    "%p did not come from this context's kiln_memory_alloc, or was freed already", memory);
+    ENTER(context);
+    BESIDE_CAPTURE(context);
+    DRIVER(context, cuMemFree, (CUdeviceptr)memory);
+    return KILN_OK;
+}
+
+kiln_status kiln_memory_copy(kiln_context *context, kiln_stream stream, void *to, const void *from, size_t size)
+{
+    GIVEN(context);
+    ENTER(context);
+    if (size == 0)
+        return KILN_OK;
+    GIVEN(to);
+    GIVEN(from);
+    TRY(memory_check_room(context, (CUdeviceptr)to, size, "the copy's destination"));
+    TRY(memory_check_room(context, (CUdeviceptr)from, size, "the copy's source"));
+    DRIVER(context, cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, size, stream);
+    return KILN_OK;
+}
+
+kiln_status kiln_memory_fill(kiln_context *context, kiln_stream stream, void *memory, unsigned char byte, size_t size)
+{
+    GIVEN(context);
+    ENTER(context);
+    if (size == 0)
+        return KILN_OK;
+    GIVEN(memory);
+    TRY(memory_check_room(context, (CUdeviceptr)memory, size, "the fill"));
+    DRIVER(context, cuMemsetD8Async, (CUdeviceptr)memory, byte, size, stream);
+    return KILN_OK;
+}
+
+/* A pool of Kiln's own, so that the settings of the application's are left alone. */
+typedef struct scratch_pool {
+    const driver *driver;
+    CUmemoryPool handle;
+} scratch_pool;
+
+static void destroy_pool(void *resource)
+{
+    scratch_pool *pool = resource;
+    pool->driver->cuMemPoolDestroy(pool->handle);
+}
+
+static kiln_status create_pool(void **state, arena *arena, kiln_context *context)
+{
+    BESIDE_CAPTURE(context);
+    scratch_pool *pool;
+    NEED(*state = pool = NEW(arena, scratch_pool, 1));
+    pool->driver = &context->driver;
+    CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
+                                 .location = {CU_MEM_LOCATION_TYPE_DEVICE, context->device.ordinal}};
+    DRIVER(context, cuMemPoolCreate, &pool->handle, &properties);
+    NEED(arena_defer(arena, destroy_pool, pool));
+    DRIVER(context, cuMemPoolSetAttribute, pool->handle, CU_MEMPOOL_ATTR_RELEASE_THRESHOLD,
+           &(uint64_t){SCRATCH_KEPT_BYTES});
+    return KILN_OK;
+}
+
+typedef struct scratch {
+    const driver *driver;
+    CUdeviceptr address;
+    CUstream stream;
+} scratch;
+
+static void free_scratch(void *resource)
+{
+    scratch *block = resource;
+    block->driver->cuMemFreeAsync(block->address, block->stream);
+}
+
+kiln_status scratch_alloc(CUdeviceptr *address, arena *arena, kiln_context *context, CUstream stream, size_t size)
+{
+    static const context_part part = {create_pool};
+    *address = 0;
+    if (size == 0)
+        return KILN_OK;
+    void *pool;
+    TRY(context_get_part(&pool, context, &part));
+    scratch *block;
+    NEED(block = NEW(arena, scratch, 1));
+    CUresult result = context->driver.cuMemAllocFromPoolAsync(address, size, ((scratch_pool *)pool)->handle, stream);
+    TRY(check_allocation(context, result, size));
+    *block = (scratch){&context->driver, *address, stream};
+    NEED(arena_defer(arena, free_scratch, block));
+    return KILN_OK;
+}

@@ -1,0 +1,288 @@
+#include "runtime/module.h"
+
+#include "base/descriptor.h"
+#include "base/file.h"
+#include "base/lock.h"
+#include "runtime/image.h"
+
+enum { LARGEST_IMAGE = 1 << 30 };
+
+static void destroy_unfinished(kiln_module **module)
+{
+    kiln_module_destroy(*module);
+}
+
+/* Declares a module that is destroyed when its scope ends, unless `finish` hands it over. */
+#define UNFINISHED(module) __attribute__((cleanup(destroy_unfinished))) kiln_module *module = NULL
+
+static kiln_status begin(kiln_module **module, kiln_context *context)
+{
+    arena own = {0};
+    NEED(*module = NEW(&own, kiln_module, 1));
+    (*module)->context = context;
+    (*module)->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    (*module)->arena = own;
+    return KILN_OK;
+}
+
+static kiln_status finish(kiln_module **module, kiln_module **unfinished, bytes log)
+{
+    kiln_module *made = *unfinished;
+    const artifact *artifact = made->code->artifact;
+    const kiln_kernel_info **kernels;
+    NEED(kernels = NEW(&made->arena, const kiln_kernel_info *, artifact->kernels.count));
+    for (size_t i = 0; i < artifact->kernels.count; i++)
+        kernels[i] = &artifact->kernels.items[i].info;
+    made->info.log = log.size > 0 ? log.data : "";
+    made->info.ptx = artifact->ptx.size > 0 ? artifact->ptx.data : "";
+    made->info.cubin = artifact->cubin.data;
+    made->info.cubin_size = artifact->cubin.size;
+    made->info.kernels = kernels;
+    made->info.kernel_count = artifact->kernels.count;
+    *module = made;
+    *unfinished = NULL;
+    return KILN_OK;
+}
+
+static kiln_status load(CUmodule *handle, kiln_module *module, const artifact *artifact, const char *name)
+{
+    *handle = NULL;
+    if (!module->context->cuda)
+        return KILN_OK;
+    ENTER(module->context);
+    return image_load(handle, &module->arena, module->context, artifact, name);
+}
+
+static kiln_status make_code(loaded_code **made, kiln_module *module, const artifact *artifact, CUmodule handle)
+{
+    loaded_code *code;
+    NEED(code = NEW(&module->arena, loaded_code, 1));
+    NEED(code->kernels = NEW(&module->arena, kiln_kernel, artifact->kernels.count));
+    code->artifact = artifact;
+    code->handle = handle;
+    for (size_t i = 0; i < artifact->kernels.count; i++) {
+        kiln_kernel *kernel = &code->kernels[i];
+        kernel->context = module->context;
+        kernel->module = module;
+        kernel->artifact = artifact;
+        kernel->compiled = &artifact->kernels.items[i];
+        kernel->code = code;
+        kernel->loaded = handle;
+    }
+    *made = code;
+    return KILN_OK;
+}
+
+static kiln_status build(loaded_code **code, kiln_origin *origin, bytes *log, kiln_module *module,
+                         const request *request)
+{
+    compiler *compiler = module->context->compiler;
+    const artifact *artifact;
+    CUmodule handle;
+    TRY(compiler_get(&artifact, origin, &module->arena, compiler, request));
+    *log = artifact->log;
+    if (log->size > 0)
+        TRY(toolchain_restore_paths(log, &module->arena, artifact->log, request->source));
+    TRY(load(&handle, module, artifact, request->source->files.items[0].path));
+    return make_code(code, module, artifact, handle);
+}
+
+static void log_compiler_warnings(const kiln_module *module, bytes log)
+{
+    if (log.size > 0)
+        log_verbatim(&module->context->settings.logger, KILN_LOG_WARN, log.data);
+}
+
+static kiln_status finish_from_request(kiln_module **module, kiln_module **unfinished)
+{
+    kiln_module *made = *unfinished;
+    bytes log;
+    TRY(build(&made->code, &made->info.origin, &log, made, &made->request));
+    log_compiler_warnings(made, log);
+    return finish(module, unfinished, log);
+}
+
+kiln_status module_create(kiln_module **module, kiln_context *context, const request *request)
+{
+    *module = NULL;
+    UNFINISHED(made);
+    TRY(begin(&made, context));
+    made->request = *request;
+    return finish_from_request(module, &made);
+}
+
+static kiln_status read_request(kiln_module *module, const kiln_module_desc *desc)
+{
+    arena *arena = &module->arena;
+    source *source;
+    NEED(source = NEW(arena, struct source, 1));
+    source_desc where = {.text = desc->source,
+                         .path = desc->path,
+                         .name = desc->name,
+                         .include_dirs = desc->include_dirs,
+                         .options = desc->options,
+                         .headers = desc->headers,
+                         .defines = desc->defines};
+    TRY(compiler_load_source(source, arena, module->context->compiler, &where));
+    module->request.source = source;
+    TRY(strings_add(&module->request.defines, arena, desc->defines));
+    return strings_add(&module->request.kernels, arena, desc->kernels);
+}
+
+static kiln_status read_image(bytes *image, arena *arena, const kiln_module_desc *desc)
+{
+    if (desc->path)
+        return file_read(image, arena, desc->path, LARGEST_IMAGE);
+    image->size = desc->image_size ? desc->image_size : strlen(desc->image);
+    NEED(image->data = arena_copy(arena, desc->image, image->size));
+    return KILN_OK;
+}
+
+static kiln_status load_binary(CUmodule *handle, artifact *artifact, kiln_module *module, const char *name)
+{
+    kiln_context *context = module->context;
+    TRY(image_check_whole(artifact->cubin, name));
+    ENTER(context);
+    TRY(image_load(handle, &module->arena, context, artifact, name));
+    if (module->request.checked)
+        log_warning(&context->settings.logger, "not-checked", (location){name},
+                    "a cubin's accesses cannot be checked. Give its source or its PTX");
+    return image_list_kernels(artifact, &module->arena, context, *handle, name);
+}
+
+static kiln_status finish_from_image(kiln_module **module, kiln_module **unfinished, const kiln_module_desc *desc)
+{
+    kiln_module *made = *unfinished;
+    const char *name = desc->name ? desc->name : desc->path ? desc->path : "the image";
+    bytes image;
+    artifact *artifact;
+    CUmodule handle;
+    TRY(read_image(&image, &made->arena, desc));
+    NEED(artifact = NEW(&made->arena, struct artifact, 1));
+    if (image_is_binary(image)) {
+        artifact->cubin = image;
+        TRY(load_binary(&handle, artifact, made, name));
+    } else {
+        TRY(bytes_clean_text(&image, &made->arena, bytes_of(image.data)));
+        TRY(artifact_from_ptx(artifact, &made->arena, name, image));
+        TRY(load(&handle, made, artifact, name));
+    }
+    TRY(make_code(&made->code, made, artifact, handle));
+    made->info.origin = KILN_ORIGIN_OFF;
+    return finish(module, unfinished, (bytes){0});
+}
+
+static bool names_an_image(const char *path)
+{
+    return path && (string_ends(path, ".ptx") || string_ends(path, ".cubin") || string_ends(path, ".fatbin"));
+}
+
+kiln_status kiln_module_create(kiln_module **module, kiln_context *context, const kiln_module_desc *desc)
+{
+    GIVEN(module);
+    *module = NULL;
+    GIVEN(context);
+    kiln_module_desc given;
+    TRY(DESCRIPTOR_READ(&given, desc));
+    if (!!given.source + !!given.path + !!given.image != 1)
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT,
+                    "a module's descriptor needs exactly one of `source`, `path` and `image`");
+    UNFINISHED(made);
+    TRY(begin(&made, context));
+    made->request.architecture = context->device.architecture;
+    made->request.checked = given.check ? given.check == KILN_ON : context->settings.check;
+    if (given.image || names_an_image(given.path))
+        return finish_from_image(module, &made, &given);
+    TRY(read_request(made, &given));
+    return finish_from_request(module, &made);
+}
+
+static void clear_suspect(kiln_context *context, const loaded_code *code)
+{
+    LOCK(&context->suspect_mutex);
+    for (; code; code = code->next)
+        for (size_t i = 0; i < code->artifact->kernels.count; i++)
+            atomic_compare_exchange_strong(&context->suspect,
+                                           &(const char *){code->artifact->kernels.items[i].info.name}, NULL);
+}
+
+void kiln_module_destroy(kiln_module *module)
+{
+    if (!module)
+        return;
+    clear_suspect(module->context, module->code);
+    arena_free(&module->arena);
+}
+
+const kiln_module_info *kiln_module_get_info(const kiln_module *module)
+{
+    return module ? &module->info : NULL;
+}
+
+static kiln_status add_instance(loaded_code **instance, kiln_module *module, const char *name)
+{
+    const char *copy;
+    NEED(copy = arena_string(&module->arena, name));
+    request request = module->request;
+    request.kernels = (strings){&copy, 1, 1};
+    loaded_code *code;
+    kiln_origin origin;
+    bytes log;
+    TRY(build(&code, &origin, &log, module, &request));
+    if (!bytes_is(log, module->info.log))
+        log_compiler_warnings(module, log);
+    TRY(module_replay_writes(module, code));
+    code->instance = copy;
+    *instance = code;
+    return KILN_OK;
+}
+
+/* The code that has the kernel, or that should explain why there is none. */
+static kiln_status find_code(loaded_code **found, kiln_module *module, const char *name)
+{
+    loaded_code **link = &module->code;
+    while (*link && artifact_can_instantiate((*link)->artifact, name) &&
+           !((*link)->instance && string_is((*link)->instance, name)))
+        link = &(*link)->next;
+    if (!*link)
+        TRY(add_instance(link, module, name));
+    *found = *link;
+    return KILN_OK;
+}
+
+static kiln_status resolve_function(kiln_kernel *kernel)
+{
+    if (kernel->function || !kernel->loaded)
+        return KILN_OK;
+    ENTER(kernel->context);
+    BESIDE_CAPTURE(kernel->context);
+    DRIVER(kernel->context, cuModuleGetFunction, &kernel->function, kernel->loaded, kernel->compiled->info.symbol);
+    return KILN_OK;
+}
+
+kiln_status kiln_module_get_kernel(kiln_kernel **kernel, kiln_module *module, const char *name)
+{
+    GIVEN(kernel);
+    *kernel = NULL;
+    GIVEN(module);
+    GIVEN(name);
+    LOCK(&module->mutex);
+    loaded_code *code;
+    const artifact_kernel *compiled;
+    TRY(find_code(&code, module, name));
+    TRY(artifact_find_kernel(&compiled, code->artifact, name));
+    kiln_kernel *found = &code->kernels[compiled - code->artifact->kernels.items];
+    TRY(resolve_function(found));
+    *kernel = found;
+    return KILN_OK;
+}
+
+const kiln_kernel_info *kiln_kernel_get_info(const kiln_kernel *kernel)
+{
+    return kernel ? &kernel->compiled->info : NULL;
+}
+
+CUfunction kiln_kernel_get_function(const kiln_kernel *kernel)
+{
+    return kernel ? kernel->function : NULL;
+}
