@@ -1,0 +1,137 @@
+/* Failing, memory and the result. */
+#include "command.h"
+
+#include <stdlib.h>
+
+enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
+
+bool wants_json;
+json_t *result;
+
+static struct cleanup {
+    void (*release)(void *);
+    void *resource;
+    struct cleanup *older;
+} * cleanups;
+
+static _Noreturn void fail_on_memory(void)
+{
+    fputs("error: the host is out of memory [out-of-memory]\n", stderr);
+    exit(EXIT_FAILED);
+}
+
+void at_finish(void (*release)(void *), void *resource)
+{
+    struct cleanup *cleanup = malloc(sizeof *cleanup);
+    if (!cleanup)
+        fail_on_memory();
+    *cleanup = (struct cleanup){release, resource, cleanups};
+    cleanups = cleanup;
+}
+
+void finish(int exit_status)
+{
+    if (wants_json && exit_status != EXIT_USAGE) {
+        json_dumpf(result, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+        putchar('\n');
+    }
+    json_decref(result);
+    while (cleanups) {
+        struct cleanup newest = *cleanups;
+        free(cleanups);
+        cleanups = newest.older;
+        newest.release(newest.resource);
+    }
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        fputs("error: cannot write to standard output [file-error]\n", stderr);
+        exit(EXIT_FAILED);
+    }
+    exit(exit_status);
+}
+
+void *allocate(size_t count, size_t size)
+{
+    void *memory = calloc(count ? count : 1, size ? size : 1);
+    if (!memory)
+        fail_on_memory();
+    at_finish(free, memory);
+    return memory;
+}
+
+static char *format_list(const char *format, va_list arguments)
+{
+    char *text;
+    if (vasprintf(&text, format, arguments) < 0)
+        fail_on_memory();
+    at_finish(free, text);
+    return text;
+}
+
+char *format(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    char *text = format_list(format, arguments);
+    va_end(arguments);
+    return text;
+}
+
+void say(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    if (!wants_json)
+        vprintf(format, arguments);
+    va_end(arguments);
+}
+
+json_t *json_text(const char *text)
+{
+    json_t *string = json_string(text);
+    if (string)
+        return string;
+    char *ascii = format("%s", text);
+    for (char *at = ascii; *at; at++)
+        if ((unsigned char)*at > 127)
+            *at = '?';
+    return json_string(ascii);
+}
+
+static _Noreturn void fail_with(kiln_status status, const char *diagnostic)
+{
+    fflush(stdout);
+    fprintf(stderr, "%s\n", diagnostic);
+    json_object_set_new(result, "error",
+                        json_pack("{ssso}", "id", kiln_status_id(status), "message", json_text(diagnostic)));
+    finish(EXIT_FAILED);
+}
+
+void fail_from_library(kiln_status status)
+{
+    fail_with(status, kiln_last_error());
+}
+
+void fail(kiln_status status, const char *text, ...)
+{
+    va_list arguments;
+    va_start(arguments, text);
+    const char *message = format_list(text, arguments);
+    va_end(arguments);
+    fail_with(status, format("error: %s [%s]", message, kiln_status_id(status)));
+}
+
+void fail_usage(const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    fprintf(stderr, "error: %s [usage]\n", format_list(format, arguments));
+    va_end(arguments);
+    finish(EXIT_USAGE);
+}
+
+void write_file(const char *path, const void *data, size_t size)
+{
+    FILE *file = fopen(path, "wb");
+    if (!file || fwrite(data, 1, size, file) != size || fclose(file) != 0)
+        fail(KILN_ERROR_FILE, "cannot write '%s': %m", path);
+}

@@ -1,0 +1,90 @@
+#include "source.h"
+
+static const char usage[] =
+    "Usage: kiln devices [FLAG...]\n\n"
+    "Shows the GPUs, and the driver, compiler, headers and cache in use, or what is missing and how to get it.";
+
+static const char *version_text(int version)
+{
+    return format("%d.%d", version / 1000, version % 1000 / 10);
+}
+
+/* What is missing is this command's answer, not its failure. */
+static void report_missing(const char *label, const char *key)
+{
+    const char *diagnostic = kiln_last_error(), *severity = strstr(diagnostic, "error: ");
+    const char *reason = severity ? severity + strlen("error: ") : diagnostic;
+    say("%-10snone: %s\n", label, reason);
+    json_object_set_new(result, key, json_null());
+    json_array_append_new(json_object_get(result, "missing"), json_text(reason));
+}
+
+static void report_device(const kiln_device_info *device)
+{
+    say("device %-3d%s, %s, %d multiprocessors, %.1f GiB\n", device->ordinal, device->name, device->architecture,
+        device->multiprocessors, (double)device->memory_bytes / (1 << 30));
+    json_array_append_new(json_object_get(result, "devices"),
+                          json_pack("{sisosssisIsb}", "ordinal", device->ordinal, "name", json_text(device->name),
+                                    "architecture", device->architecture, "multiprocessors", device->multiprocessors,
+                                    "memory_bytes", (json_int_t)device->memory_bytes, "emulator", device->is_emulator));
+}
+
+static void report_devices(const char *driver)
+{
+    for (int ordinal = 0, count = 1; ordinal < count; ordinal++) {
+        kiln_context *context;
+        if (kiln_context_create(&context, KILN_CONTEXT_DESC(.device = ordinal, .driver = driver,
+                                                            .bundles = KILN_LIST(NULL))) != KILN_OK) {
+            report_missing(ordinal ? format("device %d", ordinal) : "GPU",
+                           ordinal ? format("device %d", ordinal) : "driver");
+            continue;
+        }
+        const kiln_device_info *device = kiln_context_get_device(context);
+        count = device->device_count;
+        if (ordinal == 0) {
+            say("driver    %s, for CUDA %s\n", device->driver, version_text(device->driver_version));
+            json_object_set_new(result, "driver",
+                                json_pack("{soss}", "path", json_text(device->driver), "version",
+                                          version_text(device->driver_version)));
+        }
+        report_device(device);
+        kiln_context_destroy(context);
+    }
+}
+
+static void report_compiler(kiln_context *context)
+{
+    const kiln_compiler_info *compiler;
+    if (kiln_context_get_compiler(&compiler, context) != KILN_OK) {
+        report_missing("NVRTC", "nvrtc");
+        return;
+    }
+    json_t *architectures = json_array();
+    say("NVRTC     %s, version %s, for", compiler->nvrtc, version_text(compiler->version));
+    for (size_t i = 0; i < compiler->architecture_count; i++) {
+        say(" sm_%d", compiler->architectures[i]);
+        json_array_append_new(architectures, json_sprintf("sm_%d", compiler->architectures[i]));
+    }
+    say("\nheaders   %s\n", *compiler->headers
+                                ? compiler->headers
+                                : "none: cuda_fp16.h, CUB and the like need a CUDA toolkit. Set CUDA_HOME to one");
+    json_object_set_new(result, "nvrtc",
+                        json_pack("{sossso}", "path", json_text(compiler->nvrtc), "version",
+                                  version_text(compiler->version), "architectures", architectures));
+    json_object_set_new(result, "headers", *compiler->headers ? json_text(compiler->headers) : json_null());
+}
+
+void devices_command(int argc, char **argv)
+{
+    bool emulate = false;
+    const flag flags[] = {EMULATE_FLAG(emulate), {0}};
+    words others = flags_parse(argc, argv, usage, flags);
+    if (others.count > 0)
+        fail_usage("kiln devices takes no '%s'", others.items[0]);
+    json_object_set_new(result, "devices", json_array());
+    json_object_set_new(result, "missing", json_array());
+    /* Any architecture will do: it spares the driver, which may be missing. */
+    kiln_context *context = open_context(KILN_CONTEXT_DESC(.architecture = "sm_90"));
+    report_devices(emulate ? "emulator" : NULL);
+    report_compiler(context);
+}

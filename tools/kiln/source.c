@@ -1,0 +1,120 @@
+#include "source.h"
+
+#include <sys/stat.h>
+
+static bool is_builtin(const char *name)
+{
+    for (size_t i = 0; kiln_builtin_name(i); i++)
+        if (is(name, kiln_builtin_name(i)))
+            return true;
+    return false;
+}
+
+static const char *builtin_names(void)
+{
+    const char *names = kiln_builtin_name(0);
+    for (size_t i = 1; kiln_builtin_name(i); i++)
+        names = format("%s, %s", names, kiln_builtin_name(i));
+    return names;
+}
+
+words source_take(source *source, words given, const char *command)
+{
+    if (given.count == 0)
+        fail_usage("kiln %s needs a SOURCE: a file, or one of %s", command, builtin_names());
+    source->name = given.items[0];
+    struct stat status;
+    if (!is_builtin(source->name) && !strpbrk(source->name, "./") && stat(source->name, &status) != 0)
+        fail(KILN_ERROR_FILE, "'%s' is neither a file nor a built-in template. Those are %s", source->name,
+             builtin_names());
+    return (words){given.items + 1, given.count - 1};
+}
+
+bool source_is_template(const source *source)
+{
+    bool has_contract = source->contract || is_builtin(source->name);
+    if (!has_contract)
+        check(kiln_file_has_contract(&has_contract, source->name));
+    return has_contract;
+}
+
+kiln_template_desc source_template_desc(const source *source)
+{
+    bool builtin = is_builtin(source->name);
+    return *KILN_TEMPLATE_DESC(.builtin = builtin ? source->name : NULL, .path = builtin ? NULL : source->name,
+                               .contract_path = source->contract, .defines = source->defines.items,
+                               .include_dirs = source->include_dirs.items, .options = source->options.items);
+}
+
+static void destroy_context(void *context)
+{
+    kiln_context_destroy(context);
+}
+
+kiln_context *open_context(const kiln_context_desc *desc)
+{
+    kiln_context *context;
+    check(kiln_context_create(&context, desc));
+    at_finish(destroy_context, context);
+    return context;
+}
+
+kiln_context *open_context_to_compile(const char *architecture)
+{
+    kiln_context *context;
+    kiln_status status = kiln_context_create(&context, KILN_CONTEXT_DESC(.architecture = architecture));
+    if (status == KILN_ERROR_NO_DEVICE)
+        fail(status, "there is no GPU to take the architecture from. Name one, as in --arch sm_90; `kiln devices` says "
+                     "what is missing");
+    check(status);
+    at_finish(destroy_context, context);
+    return context;
+}
+
+static void destroy_template(void *tpl)
+{
+    kiln_template_destroy(tpl);
+}
+
+kiln_template *open_template(kiln_context *context, const kiln_template_desc *desc)
+{
+    kiln_template *tpl;
+    check(kiln_template_create(&tpl, context, desc));
+    at_finish(destroy_template, tpl);
+    return tpl;
+}
+
+static void destroy_module(void *module)
+{
+    kiln_module_destroy(module);
+}
+
+kiln_module *open_module(kiln_context *context, const source *source, const char *kernel)
+{
+    kiln_module *module;
+    check(kiln_module_create(&module, context,
+                             KILN_MODULE_DESC(.path = source->name, .defines = source->defines.items,
+                                              .include_dirs = source->include_dirs.items,
+                                              .options = source->options.items,
+                                              .kernels = KILN_LIST(kernel && strchr(kernel, '<') ? kernel : NULL))));
+    at_finish(destroy_module, module);
+    return module;
+}
+
+const char *cache_outcome(const kiln_context *context, const kiln_module_info *module)
+{
+    const kiln_origin dearest_first[] = {KILN_ORIGIN_MISS, KILN_ORIGIN_OFF, KILN_ORIGIN_BUNDLE};
+    for (size_t i = 0; i < COUNT(dearest_first); i++)
+        if (kiln_context_count(context, dearest_first[i]) > 0)
+            return kiln_origin_name(dearest_first[i]);
+    return kiln_origin_name(module ? module->origin : KILN_ORIGIN_HIT);
+}
+
+void protect_input(const char *input, const char *output)
+{
+    struct stat read, written;
+    if (input && output && stat(input, &read) == 0 && stat(output, &written) == 0 && S_ISREG(read.st_mode) &&
+        read.st_dev == written.st_dev && read.st_ino == written.st_ino)
+        fail(KILN_ERROR_INVALID_ARGUMENT, "writing '%s' would overwrite the input '%s'. Name another file", output,
+             input);
+}

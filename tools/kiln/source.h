@@ -1,0 +1,44 @@
+/* A command's SOURCE, and the context, module or template that is made of it. All last until the program ends. */
+#pragma once
+
+#include "command.h"
+
+typedef struct source {
+    const char *name; /* a file, or a built-in template */
+    words defines, include_dirs, options;
+    const char *contract;
+} source;
+
+/* clang-format off */
+#define SOURCE_FLAGS(source) \
+    {"define", 'D', "NAME=VALUE", "set a parameter, or fix a tunable one", .list = &(source).defines}, \
+    {"include-dir", 'I', "DIR", "look for headers there", .list = &(source).include_dirs}, \
+    {"option", 'X', "OPTION", "pass on an option of nvcc's or NVRTC's", .list = &(source).options}, \
+    {"contract", 0, "FILE", "take the contract from that file", .text = &(source).contract}
+#define EMULATE_FLAG(emulate) {"emulate", 0, NULL, "run on the CPU, in the PTX emulator", .is_set = &(emulate)}
+/* clang-format on */
+
+/* Takes the first of the command's words as the source's name, and returns the rest. */
+words source_take(source *source, words given, const char *command);
+
+/* Whether it is a built-in template, or has a contract. */
+bool source_is_template(const source *source);
+
+/* A descriptor with the source's fields filled in. */
+kiln_template_desc source_template_desc(const source *source);
+
+kiln_context *open_context(const kiln_context_desc *desc);
+
+/* For that architecture, or with NULL for this machine's GPU. */
+kiln_context *open_context_to_compile(const char *architecture);
+
+kiln_template *open_template(kiln_context *context, const kiln_template_desc *desc);
+
+/* `kernel` may be NULL; if it is a template instance, it is compiled with the rest. */
+kiln_module *open_module(kiln_context *context, const source *source, const char *kernel);
+
+/* Where the context's code has come from, for the result's `cache`. `module` may be NULL. */
+const char *cache_outcome(const kiln_context *context, const kiln_module_info *module);
+
+/* Refuses to write `output` where it is the same file as `input`. Either may be NULL. */
+void protect_input(const char *input, const char *output);
