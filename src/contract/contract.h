@@ -6,19 +6,30 @@
 
 enum {
     CONTRACT_MAX_LINES = 1024,
-    CONTRACT_MAX_LINE_SIZE = 16384,
+    CONTRACT_MAX_SIZE = 1 << 17,
+    CONTRACT_MAX_TERMS = 1 << 14,
     CONTRACT_MAX_SYMBOLS = 512,
     CONTRACT_MAX_OPERANDS = 64,
     CONTRACT_MAX_SECTIONS = 32,
     CONTRACT_MAX_PASSES = 8,
     CONTRACT_MAX_TUNES = 32,
     CONTRACT_MAX_RUNS = 1024,
+    CONTRACT_MAX_VALUES = 1 << 30,
     CONTRACT_MAX_DEPTH = 200,
     CONTRACT_MAX_ALIGNMENT = 256
 };
 
 typedef struct expression expression;
 typedef struct symbol symbol;
+
+/* What a buffer holds, or what a scalar is. */
+typedef struct element {
+    kiln_type type; /* of it or of its lanes */
+    size_t size;
+} element;
+
+/* That of a type which needs no declaration, such as "uint16_t" or "float4"; else, as for NULL, zero. */
+element element_named(const char *name);
 
 typedef struct axis {
     expression *extent; /* NULL for `*` */
@@ -63,15 +74,20 @@ struct symbol {
 
     expression *formula; /* a let's or value's; the default of a scalar or tune, or NULL */
     expression *generic; /* a let's `else`, or NULL */
-    const char *decimal; /* a scalar's default, where it is no integer */
-    LIST(run) runs;      /* a param's or tune's values */
+    bool has_decimal;    /* a scalar's default is no integer, but this */
+    double decimal;
+    LIST(run) runs; /* a param's or tune's values */
     uint32_t value_count;
+    bool is_defined; /* by the caller */
+    bool is_type;    /* a param that is some operand's type */
 
     kiln_role role;
     const shape *shape;
-    const shape *shorthand; /* from `size values[z][y][x]`, or NULL */
-    const char *type;       /* of it or its elements, as the contract or else the source spells it; or NULL */
-    bool is_type_stated;    /* by the contract */
+    const shape *shorthand;   /* from `size values[z][y][x]`, or NULL */
+    const char *type;         /* of it or its elements, as the contract or else the source spells it; or NULL */
+    bool is_type_stated;      /* by the contract */
+    const symbol *type_param; /* the param that `type` names, or NULL */
+    const struct pass_argument *first_use; /* NULL for a `size` or constant */
     bool is_optional, is_zeroed;
     bool is_size;      /* a scalar that some expression uses */
     bool is_shorthand; /* a scalar that only spells an axis of a shorthand */
@@ -80,29 +96,46 @@ struct symbol {
 };
 typedef LIST(symbol *) symbols;
 
+/* A scalar's default, as one pass writes it. */
+typedef struct fallback {
+    expression *formula;
+    bool is_decimal;
+    double decimal;
+} fallback;
+
 /* One of a kernel's parameters. */
 typedef struct pass_argument {
+    const char *name;
     symbol *symbol;
     location where;
     bool must_fill;     /* this pass marks it `out` */
     const shape *shape; /* as this pass states it, or NULL */
+    const char *type;   /* likewise */
+    fallback fallback;
 } pass_argument;
 
 typedef struct pass {
-    const char *kernel;
+    const char *kernel;     /* as written: "physics::step<T>" */
+    const char *plain_name; /* "step" */
     location where;
     LIST(pass_argument) arguments;
     expression *block[3], *grid[3], *cluster[3], *shared, *skip; /* NULL where not written */
     bool is_cooperative;
 } pass;
 
+/* Part of a check's message: text, then the value of an expression unless that is NULL. */
+typedef struct message_piece {
+    const char *text;
+    expression *filler;
+} message_piece;
+
 /* A `when`, `require` or `check` line. */
 typedef struct condition {
     expression *test;
     const char *text; /* the test as it was written */
     location where;
-    const char *message;        /* a check's, with its braces */
-    LIST(expression *) fillers; /* what they hold */
+    size_t section;
+    LIST(message_piece) pieces;
 } condition;
 typedef LIST(condition) conditions;
 
@@ -115,7 +148,6 @@ typedef struct section {
 
 typedef struct contract {
     const char *name; /* the first section's */
-    bytes text;       /* its lines with no comment or spacing: what a key should hash */
     symbols symbols;
     symbols operands; /* a call's arguments in order, then the constants */
     size_t argument_count;
@@ -134,7 +166,7 @@ typedef struct named_text {
 } named_text;
 
 /* Whether the source has a `#pragma kiln` line outside its comments and strings. */
-bool contract_is_in(bytes source);
+kiln_status contract_is_in(bool *found, bytes source);
 
 /* Reads the lines of `separate` if it has data, else those of `source`. Either way the source's declarations give
  * the types that the lines leave out. Fails with `bad-contract`. Only the names need outlive the contract. */
@@ -142,6 +174,10 @@ kiln_status contract_parse(contract *contract, arena *arena, named_text source, 
 
 /* Takes "NAME=VALUE": sets a param, or leaves a tune that one value. Fails with `unknown-parameter`. */
 kiln_status contract_define(contract *contract, arena *arena, const char *define);
+
+/* After the last define: gives each type one spelling, and lists every param and each tune that was defined, as
+ * "T=float AXIS=0". */
+kiln_status contract_parameters(const char **parameters, contract *contract, arena *arena);
 
 /* What the name means in that section, or NULL. */
 symbol *contract_find(const contract *contract, size_t section, bytes name);

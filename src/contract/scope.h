@@ -1,7 +1,7 @@
 /* What a contract's names stand for in one call, and working out expressions from them. */
 #pragma once
 
-#include "contract/contract.h"
+#include "contract/tune.h"
 
 /* One configuration: a section, and for each of its tunes the index of a value. Unused indexes are zero, so points
  * may be compared and hashed as bytes. */
@@ -23,10 +23,11 @@ typedef struct binding {
 typedef struct scope {
     const contract *contract;
     const kiln_device_info *device;
-    binding *bindings;     /* one for each symbol */
-    const point *point;    /* NULL until one is chosen */
-    bool is_generic;       /* each let takes its `else` */
-    const symbol *missing; /* after a failure: the scalar or type that had no value, if that was the cause */
+    binding *bindings;   /* one for each symbol */
+    const point *point;  /* NULL until one is chosen */
+    bool is_generic;     /* each let takes its `else` */
+    bool is_blank;       /* it stands for any call on any device, so not even defaults are known */
+    const char *missing; /* the name that last had no value */
 } scope;
 
 /* Declares `name`, a copy of the scope `from` at that point, with its bindings on the stack. */
@@ -35,9 +36,26 @@ typedef struct scope {
     struct scope name = scope_fork(name##_bindings_, from, at, generic)
 scope scope_fork(binding *room, const scope *from, const point *point, bool is_generic);
 
-/* Overflow and division by zero give `invalid-argument` at the operator; a scalar with no value gives
- * `argument-count` and sets `missing`. */
+/* Overflow and division by zero give `bad-contract` at the operator; a scalar with no value gives `argument-count`. */
 kiln_status scope_evaluate(int64_t *value, scope *scope, const expression *expression);
 
-/* The same for a name. */
+/* Whether an evaluation failed only for want of a value. */
+static inline bool scope_lacks(const scope *scope, kiln_status status)
+{
+    return status == KILN_ERROR_ARGUMENT_COUNT && scope->missing;
+}
+
+/* In a tune's default, a value in quotes gives this plus its index. */
+#define SCOPE_LISTED INT64_MIN
+
+/* The value of a name. */
 kiln_status scope_value(int64_t *value, scope *scope, const symbol *symbol);
+
+/* The value of a param, or of a tune at the scope's point. */
+tune_value scope_macro(const scope *scope, const symbol *macro);
+
+/* A pass's launch lines. The grid is zero where the pass is left out. */
+kiln_status scope_launch(kiln_launch_desc *launch, scope *scope, const pass *pass);
+
+/* Fails with the check's message unless it holds. */
+kiln_status scope_check(scope *scope, const condition *check);

@@ -4,23 +4,6 @@
 
 #include "contract/scope.h"
 
-/* A tune's value as its macro has it, and as a number where it is one. */
-typedef struct tune_value {
-    const char *written; /* NULL where it comes from a range */
-    char digits[24];
-    bool is_integer;
-    int64_t integer;
-} tune_value;
-tune_value tune_value_at(const symbol *tune, uint32_t index);
-
-static inline const char *tune_value_text(const tune_value *value)
-{
-    return value->written ? value->written : value->digits;
-}
-
-/* False where the tune has no such value. */
-bool tune_find(uint32_t *index, const symbol *tune, const char *text);
-
 /* Whether the section's `when` lines hold. */
 kiln_status space_is_open(bool *is_open, const scope *call, size_t section);
 
@@ -32,7 +15,7 @@ bool point_next(point *point, const contract *contract);
 
 /* Why a point cannot serve a call. Equal causes have equal `rule` pointers, so they can be counted. */
 typedef struct refusal {
-    const char *rule; /* a `when` or `require` as written, or such as "the device's 1024 threads"; NULL: allowed */
+    const char *rule; /* a `when` or `require` as written, or such as "the device's limit on a block"; NULL: allowed */
     location where;
 } refusal;
 

@@ -5,12 +5,6 @@
 #include "runtime/launch.h"
 #include "variant/variant.h"
 
-/* What a buffer holds, or what a scalar is. */
-typedef struct element {
-    kiln_type type; /* of it or of its lanes */
-    size_t size;
-} element;
-
 typedef struct plan_operand {
     element element;
     bool is_given; /* false for an optional buffer that was left out */

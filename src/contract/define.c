@@ -1,0 +1,77 @@
+/* Setting a contract's parameters. */
+#include "contract/lexer.h"
+#include "contract/tune.h"
+
+static bool is_settable(const symbol *symbol)
+{
+    return symbol->kind == SYMBOL_PARAM || symbol->kind == SYMBOL_TUNE;
+}
+
+static kiln_status refuse_unknown(const contract *contract, bytes name)
+{
+    ARENA(temporary);
+    builder known = {.arena = &temporary};
+    hint hint = {0};
+    for (size_t i = 0; i < contract->symbols.count; i++) {
+        const symbol *symbol = contract->symbols.items[i];
+        if (bytes_is(name, symbol->name))
+            return FAIL_AT(KILN_ERROR_UNKNOWN_PARAMETER, symbol->where, "`%s` cannot be defined, as it is %s",
+                           symbol->name,
+                           symbol->kind <= SYMBOL_CONSTANT ? "given with each call" : "worked out from the call");
+        size_t first = 0;
+        while (!string_is(contract->symbols.items[first]->name, symbol->name))
+            first++;
+        if (is_settable(symbol) && first == i) {
+            builder_format(&known, "%s%s", known.size ? ", " : "", symbol->name);
+            hint_offer(&hint, name, symbol->name);
+        }
+    }
+    bytes list;
+    TRY(builder_finish(&known, &list));
+    return FAIL(KILN_ERROR_UNKNOWN_PARAMETER, "%s has no parameter `%.*s`; it has %s%s", contract->name,
+                BYTES_ARGS(name), list.size ? list.data : "none", hint.text);
+}
+
+/* A type gets one spelling, so that `uint16` and `unsigned short` share variants and records. */
+static const char *spell(const symbol *symbol, const char *text)
+{
+    kiln_type type = kiln_type_from_name(text);
+    bool takes_types = symbol->is_type || element_named(symbol->runs.items[0].text).size > 0;
+    return type && takes_types && symbol->kind == SYMBOL_PARAM ? kiln_type_name(type) : text;
+}
+
+kiln_status contract_define(contract *contract, arena *arena, const char *define)
+{
+    bytes name = {define, strcspn(define, "=")};
+    const char *text;
+    NEED(text = arena_string(arena, define[name.size] ? define + name.size + 1 : "1"));
+    bool is_found = false;
+    for (size_t i = 0; i < contract->symbols.count; i++) {
+        symbol *symbol = contract->symbols.items[i];
+        if (!is_settable(symbol) || !bytes_is(name, symbol->name))
+            continue;
+        const char *spelt = spell(symbol, text);
+        symbol->runs.count = symbol->value_count = 0;
+        symbol->formula = NULL;
+        symbol->is_defined = is_found = true;
+        TRY(tune_add(symbol, arena, spelt));
+    }
+    return is_found ? KILN_OK : refuse_unknown(contract, name);
+}
+
+kiln_status contract_parameters(const char **parameters, contract *contract, arena *arena)
+{
+    builder out = {.arena = arena};
+    for (size_t i = 0; i < contract->symbols.count; i++) {
+        symbol *symbol = contract->symbols.items[i];
+        if (symbol->kind != SYMBOL_PARAM && !symbol->is_defined)
+            continue;
+        run *only = &symbol->runs.items[0];
+        only->text = spell(symbol, only->text);
+        builder_format(&out, "%s%s=%s", out.size ? " " : "", symbol->name, only->text);
+    }
+    bytes text;
+    TRY(builder_finish(&out, &text));
+    *parameters = text.data;
+    return KILN_OK;
+}

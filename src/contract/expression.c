@@ -1,0 +1,224 @@
+#include "contract/expression.h"
+
+#include "contract/scope.h"
+
+typedef enum takes { TAKES_ONE, TAKES_TWO, TAKES_MANY, TAKES_NAME } takes;
+
+typedef struct spelling {
+    operation operation;
+    const char *text;
+    int detail;
+} spelling;
+#define SPELLING(operation, text, detail) {operation, text, detail},
+static const spelling operators[] = {BINARY_OPERATORS(SPELLING)}, functions[] = {FUNCTIONS(SPELLING)};
+
+#define DEVICE_LIMIT(field)                       \
+    {                                             \
+#field, offsetof(kiln_device_info, field) \
+    }
+static const struct {
+    const char *name;
+    size_t offset;
+} device_limits[] = {DEVICE_LIMIT(multiprocessors),
+                     DEVICE_LIMIT(l2_bytes),
+                     DEVICE_LIMIT(max_shared_bytes),
+                     DEVICE_LIMIT(max_threads_per_block),
+                     DEVICE_LIMIT(max_threads_per_multiprocessor),
+                     DEVICE_LIMIT(compute_capability)};
+
+static kiln_status too_deep(location where)
+{
+    return WRONG(where, "this expression is more than %d deep", CONTRACT_MAX_DEPTH);
+}
+
+static kiln_status make(expression **result, parser *parser, expression made)
+{
+    for (size_t i = 0; i < COUNT(made.operands) && made.operands[i]; i++)
+        made.height = MAX(made.height, made.operands[i]->height + 1);
+    if (made.height > CONTRACT_MAX_DEPTH)
+        return too_deep(made.where);
+    if (++parser->terms > CONTRACT_MAX_TERMS)
+        return WRONG(made.where, "the contract's expressions have more than %d terms", CONTRACT_MAX_TERMS);
+    NEED(*result = NEW(parser->arena, expression, 1));
+    **result = made;
+    return KILN_OK;
+}
+
+static kiln_status make_number(expression **result, parser *parser, location where, int64_t number)
+{
+    return make(result, parser, (expression){OP_NUMBER, .where = where, .number = number});
+}
+
+static kiln_status combine(expression **left, parser *parser, spelling how, location where, expression *right)
+{
+    return make(left, parser,
+                (expression){how.operation, .where = where, .text = how.text, .operands = {*left, right}});
+}
+
+kiln_status expression_leaf(expression **result, parser *parser, operation operation, location where, bytes text)
+{
+    const char *copy;
+    NEED(copy = arena_copy(parser->arena, text.data, text.size));
+    return make(result, parser, (expression){operation, .where = where, .text = copy});
+}
+
+/* A name, or a type of several words. */
+static kiln_status parse_subject(expression **result, parser *parser, operation operation)
+{
+    lexer *lexer = &parser->lexer, start = *lexer;
+    token word;
+    TRY(lexer_name(&word, lexer, operation == OP_SIZEOF ? "a type or a buffer" : "a buffer"));
+    while (operation == OP_SIZEOF && (lexer->token.kind == TOKEN_NAME || lexer_is(lexer, "::")))
+        lexer_take(lexer);
+    const char *text;
+    NEED(text = lexer_since(parser->arena, start, lexer));
+    return make(result, parser, (expression){operation, .where = word.where, .text = text});
+}
+
+static kiln_status parse_operands(expression **result, parser *parser, spelling function, location where)
+{
+    TRY(expression_parse(result, parser));
+    int count = 1;
+    for (; lexer_accept(&parser->lexer, ","); count++) {
+        expression *next;
+        TRY(expression_parse(&next, parser));
+        TRY(combine(result, parser, function, where, next));
+    }
+    if (function.detail == TAKES_ONE && count == 1)
+        return combine(result, parser, function, where, NULL);
+    if ((function.detail == TAKES_TWO && count == 2) || (function.detail == TAKES_MANY && count >= 2))
+        return KILN_OK;
+    static const char *const wanted[] = {"one argument", "two arguments", "two or more arguments"};
+    return WRONG(where, "`%s` takes %s, and has %d", function.text, wanted[function.detail], count);
+}
+
+static kiln_status parse_call(expression **result, parser *parser, token name)
+{
+    hint hint = {0};
+    for (const spelling *function = functions; function < functions + COUNT(functions); function++) {
+        if (bytes_is(name.text, function->text)) {
+            TRY(function->detail == TAKES_NAME ? parse_subject(result, parser, function->operation)
+                                               : parse_operands(result, parser, *function, name.where));
+            return lexer_expect(&parser->lexer, ")");
+        }
+        hint_offer(&hint, name.text, function->text);
+    }
+    return WRONG(name.where, "there is no function `%.*s`%s", BYTES_ARGS(name.text), hint.text);
+}
+
+static kiln_status parse_device_limit(expression **result, parser *parser)
+{
+    token name;
+    TRY(lexer_name(&name, &parser->lexer, "a limit of the device"));
+    hint hint = {0};
+    for (size_t i = 0; i < COUNT(device_limits); i++) {
+        if (bytes_is(name.text, device_limits[i].name))
+            return make(result, parser,
+                        (expression){OP_DEVICE, .where = name.where, .number = (int64_t)device_limits[i].offset});
+        hint_offer(&hint, name.text, device_limits[i].name);
+    }
+    return WRONG(name.where, "`device` has no `%.*s`%s", BYTES_ARGS(name.text), hint.text);
+}
+
+static kiln_status parse_primary(expression **result, parser *parser)
+{
+    lexer *lexer = &parser->lexer;
+    token first = lexer->token;
+    if (first.kind == TOKEN_NUMBER) {
+        int64_t number;
+        TRY(lexer_integer(&number, lexer));
+        return make_number(result, parser, first.where, number);
+    }
+    if (lexer_accept(lexer, "(")) {
+        TRY(expression_parse(result, parser));
+        return lexer_expect(lexer, ")");
+    }
+    if (first.kind == TOKEN_QUOTED) {
+        lexer_take(lexer);
+        return expression_leaf(result, parser, OP_TEXT, first.where, (bytes){first.text.data + 1, first.text.size - 2});
+    }
+    TRY(lexer_name(&first, lexer, "a number or a name"));
+    if (lexer_accept(lexer, "("))
+        return parse_call(result, parser, first);
+    if (bytes_is(first.text, "device") && lexer_accept(lexer, "."))
+        return parse_device_limit(result, parser);
+    if (bytes_is(first.text, "true") || bytes_is(first.text, "false"))
+        return make_number(result, parser, first.where, bytes_is(first.text, "true"));
+    return expression_leaf(result, parser, OP_NAME, first.where, first.text);
+}
+
+static kiln_status parse_unary(expression **result, parser *parser)
+{
+    /* Each is a binary operator with a fixed left side: 0 - x, 0 + x, 0 == x and -1 ^ x. */
+    static const spelling prefixes[] = {
+        {OP_SUBTRACT, "-", 0}, {OP_ADD, "+", 0}, {OP_EQUAL, "!", 0}, {OP_BIT_XOR, "~", -1}};
+    location where = parser->lexer.token.where;
+    if (++parser->nesting > CONTRACT_MAX_DEPTH)
+        return too_deep(where);
+    const spelling *prefix = prefixes;
+    while (prefix < prefixes + COUNT(prefixes) && !lexer_accept(&parser->lexer, prefix->text))
+        prefix++;
+    if (prefix < prefixes + COUNT(prefixes)) {
+        expression *operand;
+        TRY(parse_unary(&operand, parser));
+        TRY(make_number(result, parser, where, prefix->detail));
+        TRY(combine(result, parser, *prefix, where, operand));
+    } else {
+        TRY(parse_primary(result, parser));
+    }
+    parser->nesting--;
+    return KILN_OK;
+}
+
+static const spelling *next_operator(const lexer *lexer, int loosest)
+{
+    for (size_t i = 0; i < COUNT(operators) && lexer->token.kind == TOKEN_MARK; i++)
+        if (operators[i].detail >= loosest && lexer_is(lexer, operators[i].text))
+            return &operators[i];
+    return NULL;
+}
+
+static kiln_status parse_binary(expression **result, parser *parser, int loosest)
+{
+    TRY(parse_unary(result, parser));
+    for (const spelling *found; (found = next_operator(&parser->lexer, loosest));) {
+        location where = lexer_take(&parser->lexer).where;
+        expression *right;
+        TRY(parse_binary(&right, parser, found->detail + 1));
+        TRY(combine(result, parser, *found, where, right));
+    }
+    return KILN_OK;
+}
+
+kiln_status expression_parse(expression **result, parser *parser)
+{
+    TRY(parse_binary(result, parser, 1));
+    expression choice = {OP_CHOICE, .where = parser->lexer.token.where, .operands = {*result}};
+    if (!lexer_accept(&parser->lexer, "?"))
+        return KILN_OK;
+    parser->nesting++;
+    TRY(expression_parse(&choice.operands[1], parser));
+    TRY(lexer_expect(&parser->lexer, ":"));
+    TRY(expression_parse(&choice.operands[2], parser));
+    parser->nesting--;
+    return make(result, parser, choice);
+}
+
+static bool has_only_numbers(const expression *tree)
+{
+    for (size_t i = 0; i < COUNT(tree->operands) && tree->operands[i]; i++)
+        if (!has_only_numbers(tree->operands[i]))
+            return false;
+    return tree->operands[0] || tree->operation == OP_NUMBER;
+}
+
+kiln_status expression_constant(bool *is_constant, int64_t *value, const char *text)
+{
+    ARENA(temporary);
+    parser parser = {.lexer = lexer_open((named_text){NULL, bytes_of(text)}), .arena = &temporary};
+    expression *tree;
+    kiln_status status = expression_parse(&tree, &parser);
+    *is_constant = status == KILN_OK && lexer_ended(&parser.lexer) && has_only_numbers(tree) &&
+                   scope_evaluate(value, &(scope){0}, tree) == KILN_OK;
+    return status == KILN_ERROR_OUT_OF_MEMORY ? status : KILN_OK;
+}

@@ -1,0 +1,91 @@
+/* Expressions as trees. */
+#pragma once
+
+#include "contract/lexer.h"
+
+/* Each binary operator, and how tightly it binds. */
+#define BINARY_OPERATORS(X)    \
+    X(OP_OR, "||", 1)          \
+    X(OP_AND, "&&", 2)         \
+    X(OP_BIT_OR, "|", 3)       \
+    X(OP_BIT_XOR, "^", 4)      \
+    X(OP_BIT_AND, "&", 5)      \
+    X(OP_EQUAL, "==", 6)       \
+    X(OP_UNEQUAL, "!=", 6)     \
+    X(OP_LESS, "<", 7)         \
+    X(OP_AT_MOST, "<=", 7)     \
+    X(OP_GREATER, ">", 7)      \
+    X(OP_AT_LEAST, ">=", 7)    \
+    X(OP_SHIFT_LEFT, "<<", 8)  \
+    X(OP_SHIFT_RIGHT, ">>", 8) \
+    X(OP_ADD, "+", 9)          \
+    X(OP_SUBTRACT, "-", 9)     \
+    X(OP_MULTIPLY, "*", 10)    \
+    X(OP_DIVIDE, "/", 10)      \
+    X(OP_REMAINDER, "%", 10)
+
+/* Each function, and what it takes. */
+#define FUNCTIONS(X)                         \
+    X(OP_CEIL_DIV, "ceil_div", TAKES_TWO)    \
+    X(OP_ROUND_UP, "round_up", TAKES_TWO)    \
+    X(OP_CEIL_POW2, "ceil_pow2", TAKES_ONE)  \
+    X(OP_MIN, "min", TAKES_MANY)             \
+    X(OP_MAX, "max", TAKES_MANY)             \
+    X(OP_SIZEOF, "sizeof", TAKES_NAME)       \
+    X(OP_ALIGNMENT, "alignment", TAKES_NAME) \
+    X(OP_GIVEN, "given", TAKES_NAME)         \
+    X(OP_RANK, "rank", TAKES_NAME)
+
+#define OPERATION_ENUMERATOR(operation, text, detail) operation,
+typedef enum operation {
+    OP_NUMBER,
+    OP_NAME,
+    OP_TEXT,   /* in quotes; resolving turns it into OP_IS or OP_LISTED */
+    OP_IS,     /* whether `symbol` is `text`; `number` is 1 to ask the opposite */
+    OP_LISTED, /* in a tune's default, the value whose index is `number` */
+    OP_DEVICE, /* the int at offset `number` of a kiln_device_info */
+    OP_CHOICE, /* ?: */
+    BINARY_OPERATORS(OPERATION_ENUMERATOR) FUNCTIONS(OPERATION_ENUMERATOR)
+} operation;
+
+struct expression {
+    operation operation;
+    int height;
+    location where;
+    int64_t number;
+    const char *text; /* the name, the quoted text, or the operator */
+    symbol *symbol;
+    expression *operands[3];
+};
+
+/* `size values[z][y][x]` */
+typedef struct shorthand {
+    const char *buffer;
+    location where;
+    const shape *shape;
+} shorthand;
+
+/* What reading a contract's lines shares. */
+typedef struct parser {
+    lexer lexer;
+    arena *arena;
+    contract *contract;
+    size_t section; /* the one being read; 0 above the first */
+    size_t terms;
+    int nesting;
+    token keyword; /* of this line */
+
+    /* What may name a later line. */
+    LIST(shorthand) shorthands;
+    bool has_reference;
+    token reference;
+    size_t reference_section;
+} parser;
+
+/* Leaves the names unresolved. */
+kiln_status expression_parse(expression **result, parser *parser);
+
+kiln_status expression_leaf(expression **result, parser *parser, operation operation, location where, bytes text);
+
+/* Whether the text is an expression with no name in it, and so its value. */
+kiln_status expression_constant(bool *is_constant, int64_t *value, const char *text);

@@ -1,0 +1,26 @@
+/* The steps of contract_parse. */
+#pragma once
+
+#include "contract/expression.h"
+
+static inline bool symbol_is_macro(const symbol *symbol)
+{
+    return symbol->kind == SYMBOL_PARAM || symbol->kind == SYMBOL_TUNE || symbol->kind == SYMBOL_LET;
+}
+
+/* Adds a name to the parser's section, unless it is taken. */
+kiln_status parser_declare(symbol **declared, parser *parser, token name, symbol_kind kind);
+
+/* What follows `kernel` or `then`, `size`, and `constant`. */
+kiln_status parse_signature(pass *pass, parser *parser);
+kiln_status parse_sizes(parser *parser);
+kiln_status parse_constant(parser *parser);
+
+/* Once every line is read: declares the scalars, and puts the operands in order. */
+kiln_status arguments_settle(parser *parser);
+
+/* Gives each operand and scratch buffer with no type the one that the prepared source declares, if it is plain. */
+kiln_status declarations_read(contract *contract, arena *arena, named_text source);
+
+/* Ties each name in an expression to its symbol, and refuses those that cannot be worked out where they stand. */
+kiln_status names_resolve(contract *contract);

@@ -1,0 +1,280 @@
+/* Ties names to symbols, and makes sure that each expression can be worked out where it stands. */
+#include "contract/parse.h"
+#include "contract/tune.h"
+
+/* What an expression needs, through the names that it uses. */
+typedef struct needs {
+    int height;
+    const symbol *tune; /* one that it depends on, or NULL */
+} needs;
+
+typedef struct resolver {
+    contract *contract;
+    size_t section;
+    const symbol *defaulted; /* the tune whose default this is, or NULL */
+    enum { UNSEEN, ENTERED, DONE } states[CONTRACT_MAX_SYMBOLS];
+    needs needs[CONTRACT_MAX_SYMBOLS];
+} resolver;
+
+static kiln_status resolve(needs *needs, resolver *resolver, expression *node, int depth);
+
+static kiln_status look_up(const resolver *resolver, expression *node)
+{
+    const contract *contract = resolver->contract;
+    node->symbol = contract_find(contract, resolver->section, bytes_of(node->text));
+    if (node->symbol)
+        return KILN_OK;
+    hint hint = {0};
+    for (size_t i = 0; i < contract->symbols.count; i++) {
+        const symbol *symbol = contract->symbols.items[i];
+        if (string_is(symbol->name, node->text))
+            return WRONG(node->where,
+                         "`%s` belongs to the section of %s. Move line %d above the first `kernel` to share it",
+                         node->text, contract->sections.items[symbol->section].name, symbol->where.line);
+        hint_offer(&hint, bytes_of(node->text), symbol->name);
+    }
+    return WRONG(node->where, "`%s` is not defined%s", node->text,
+                 *hint.text ? hint.text
+                            : ". Make it an argument, or give it a `size`, `param`, `tune` or `value` line");
+}
+
+static kiln_status forbid_tune(needs needs, location where, const char *what)
+{
+    if (!needs.tune)
+        return KILN_OK;
+    return WRONG(where, "%s is the same for every variant, so it cannot depend on the `tune` name `%s`", what,
+                 needs.tune->name);
+}
+
+static kiln_status resolve_symbol(resolver *resolver, const symbol *symbol, location where, int depth)
+{
+    if (resolver->states[symbol->index] == ENTERED)
+        return WRONG(where, "`%s` is defined in terms of itself", symbol->name);
+    if (resolver->states[symbol->index] == DONE)
+        return KILN_OK;
+    needs *needs = &resolver->needs[symbol->index];
+    size_t section = resolver->section;
+    const struct symbol *defaulted = resolver->defaulted;
+    resolver->states[symbol->index] = ENTERED;
+    resolver->section = symbol->section;
+    resolver->defaulted = NULL;
+    if (symbol->kind == SYMBOL_TUNE) {
+        needs->tune = symbol;
+    } else {
+        TRY(resolve(needs, resolver, symbol->formula, depth));
+        TRY(resolve(needs, resolver, symbol->generic, depth));
+    }
+    resolver->states[symbol->index] = DONE;
+    resolver->section = section;
+    resolver->defaulted = defaulted;
+    return symbol->kind == SYMBOL_SCALAR ? forbid_tune(*needs, symbol->where, "a default") : KILN_OK;
+}
+
+static kiln_status resolve_name(resolver *resolver, expression *node)
+{
+    TRY(look_up(resolver, node));
+    symbol *symbol = node->symbol;
+    if (symbol->shape || symbol->is_shorthand || symbol->has_decimal)
+        return WRONG(node->where, "`%s` is %s, which an expression cannot use", symbol->name,
+                     symbol->shape         ? "an array"
+                     : symbol->has_decimal ? "not an integer"
+                                           : "only a way to give a shape");
+    symbol->is_size = symbol->kind == SYMBOL_SCALAR;
+    return KILN_OK;
+}
+
+static kiln_status resolve_sizeof(resolver *resolver, expression *node)
+{
+    const symbols *operands = &resolver->contract->operands;
+    size_t size = element_named(node->text).size;
+    node->symbol = contract_find(resolver->contract, resolver->section, bytes_of(node->text));
+    if (!node->symbol && size > 0) {
+        *node = (expression){OP_NUMBER, .where = node->where, .number = (int64_t)size};
+        return KILN_OK;
+    }
+    for (size_t i = 0; i < operands->count && !node->symbol; i++)
+        if (operands->items[i]->type && string_is(operands->items[i]->type, node->text))
+            node->symbol = operands->items[i];
+    if (!node->symbol)
+        TRY(look_up(resolver, node));
+    symbol_kind kind = node->symbol->kind;
+    if (kind != SYMBOL_BUFFER && kind != SYMBOL_SCALAR && kind != SYMBOL_PARAM && kind != SYMBOL_TUNE)
+        return WRONG(node->where, "`sizeof` takes a type or an argument of the caller's, and `%s` is neither",
+                     node->text);
+    node->symbol->is_measured = true;
+    return KILN_OK;
+}
+
+static kiln_status resolve_buffer(resolver *resolver, expression *node)
+{
+    TRY(look_up(resolver, node));
+    if (node->symbol->kind != SYMBOL_BUFFER)
+        return WRONG(node->where, "`%s` is not a buffer of the caller's", node->text);
+    node->symbol->is_aligned |= node->operation == OP_ALIGNMENT;
+    return KILN_OK;
+}
+
+static kiln_status find_listed(uint32_t *index, const symbol *tune, const expression *text)
+{
+    if (tune_find(index, tune, text->text))
+        return KILN_OK;
+    hint hint = {0};
+    for (size_t i = 0; i < tune->runs.count; i++)
+        if (tune->runs.items[i].text)
+            hint_offer(&hint, bytes_of(text->text), tune->runs.items[i].text);
+    return WRONG(text->where, "`%s` is not one of the values of `%s`%s", text->text, tune->name, hint.text);
+}
+
+static kiln_status resolve_text(const resolver *resolver, expression *node)
+{
+    if (!resolver->defaulted)
+        return WRONG(node->where, "text can only follow `==` or `!=` after a `param` or `tune` name");
+    uint32_t index;
+    TRY(find_listed(&index, resolver->defaulted, node));
+    *node = (expression){OP_LISTED, .where = node->where, .number = index};
+    return KILN_OK;
+}
+
+static kiln_status resolve_comparison(resolver *resolver, expression *node)
+{
+    expression *name = node->operands[0], *text = node->operands[1];
+    TRY(look_up(resolver, name));
+    if (name->symbol->kind != SYMBOL_PARAM && name->symbol->kind != SYMBOL_TUNE)
+        return WRONG(name->where, "`%s` is no `param` or `tune`, so it cannot be compared with text", name->text);
+    uint32_t index;
+    if (name->symbol->kind == SYMBOL_TUNE && !kiln_type_from_name(text->text))
+        TRY(find_listed(&index, name->symbol, text));
+    *node = (expression){OP_IS, .where = name->where, .number = node->operation == OP_UNEQUAL, .text = text->text,
+                         .symbol = name->symbol};
+    return KILN_OK;
+}
+
+static kiln_status resolve_node(resolver *resolver, expression *node)
+{
+    switch (node->operation) {
+    case OP_NAME:
+        return resolve_name(resolver, node);
+    case OP_SIZEOF:
+        return resolve_sizeof(resolver, node);
+    case OP_ALIGNMENT:
+    case OP_GIVEN:
+    case OP_RANK:
+        return resolve_buffer(resolver, node);
+    case OP_TEXT:
+        return resolve_text(resolver, node);
+    case OP_EQUAL:
+    case OP_UNEQUAL:
+        if (node->operands[0]->operation == OP_NAME && node->operands[1]->operation == OP_TEXT)
+            return resolve_comparison(resolver, node);
+        return KILN_OK;
+    default:
+        return KILN_OK;
+    }
+}
+
+/* Adds what the node, which may be NULL, needs. */
+static kiln_status resolve(needs *needs, resolver *resolver, expression *node, int depth)
+{
+    if (!node)
+        return KILN_OK;
+    struct needs own = {0};
+    if (depth < CONTRACT_MAX_DEPTH) {
+        TRY(resolve_node(resolver, node));
+        if (node->symbol && (node->operation == OP_NAME || node->symbol->kind == SYMBOL_TUNE)) {
+            TRY(resolve_symbol(resolver, node->symbol, node->where, depth + 1));
+            own = resolver->needs[node->symbol->index];
+        }
+        for (size_t i = 0; i < COUNT(node->operands); i++)
+            TRY(resolve(&own, resolver, node->operands[i], depth + 1));
+    }
+    if (depth + own.height >= CONTRACT_MAX_DEPTH)
+        return WRONG(node->where, "with the names that it uses, this expression is more than %d deep",
+                     CONTRACT_MAX_DEPTH);
+    *needs = (struct needs){MAX(needs->height, own.height + 1), needs->tune ? needs->tune : own.tune};
+    return KILN_OK;
+}
+
+/* `what` says why it may not depend on a tune, or is NULL where it may. */
+static kiln_status resolve_root(resolver *resolver, expression *root, const char *what)
+{
+    needs needs = {0};
+    TRY(resolve(&needs, resolver, root, 0));
+    return root && what ? forbid_tune(needs, root->where, what) : KILN_OK;
+}
+
+static kiln_status resolve_argument(resolver *resolver, const symbol *array, const shape *shape)
+{
+    bool is_scratch = array->kind == SYMBOL_SCRATCH;
+    const char *what = shape == array->shape && !is_scratch ? "the shape of the caller's array" : NULL;
+    for (const axis *axis = shape->axes; axis < shape->axes + shape->rank; axis++) {
+        TRY(resolve_root(resolver, axis->extent, what));
+        TRY(resolve_root(resolver, axis->stride, what));
+        TRY(resolve_root(resolver, axis->group_rank, what));
+        if (axis->is_group && (axis->extent->operation != OP_NAME || axis->extent->symbol->kind != SYMBOL_SCALAR))
+            return WRONG(axis->extent->where, "a group of axes is named by a scalar or a `size`");
+        if (!axis->extent && is_scratch && shape == array->shape)
+            return WRONG(array->where, "Kiln allocates `%s`, so it needs every extent", array->name);
+    }
+    return KILN_OK;
+}
+
+static kiln_status resolve_pass(resolver *resolver, const pass *pass)
+{
+    for (size_t i = 0; i < pass->arguments.count; i++)
+        if (pass->arguments.items[i].shape)
+            TRY(resolve_argument(resolver, pass->arguments.items[i].symbol, pass->arguments.items[i].shape));
+    for (int i = 0; i < 3; i++) {
+        TRY(resolve_root(resolver, pass->block[i], NULL));
+        TRY(resolve_root(resolver, pass->grid[i], NULL));
+        TRY(resolve_root(resolver, pass->cluster[i], NULL));
+    }
+    TRY(resolve_root(resolver, pass->shared, NULL));
+    return resolve_root(resolver, pass->skip, NULL);
+}
+
+static kiln_status resolve_conditions(resolver *resolver, const conditions *list, const char *what)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        const condition *condition = &list->items[i];
+        resolver->section = condition->section;
+        TRY(resolve_root(resolver, condition->test, what));
+        for (size_t j = 0; j < condition->pieces.count; j++)
+            TRY(resolve_root(resolver, condition->pieces.items[j].filler, what));
+    }
+    return KILN_OK;
+}
+
+static kiln_status resolve_definition(resolver *resolver, symbol *symbol)
+{
+    resolver->section = symbol->section;
+    struct symbol *type =
+        symbol->type ? contract_find(resolver->contract, symbol->section, bytes_of(symbol->type)) : NULL;
+    if (type && type->kind == SYMBOL_PARAM) {
+        symbol->type_param = type;
+        type->is_type = true;
+    }
+    if (symbol->kind == SYMBOL_CONSTANT)
+        return resolve_argument(resolver, symbol, symbol->shape);
+    if (symbol->kind != SYMBOL_TUNE)
+        return resolve_symbol(resolver, symbol, symbol->where, 0);
+    resolver->defaulted = symbol;
+    TRY(resolve_root(resolver, symbol->formula, NULL));
+    resolver->defaulted = NULL;
+    return KILN_OK;
+}
+
+kiln_status names_resolve(contract *contract)
+{
+    resolver resolver = {.contract = contract};
+    for (size_t i = 0; i < contract->symbols.count; i++)
+        TRY(resolve_definition(&resolver, contract->symbols.items[i]));
+    for (size_t i = 0; i < contract->sections.count; i++) {
+        const section *section = &contract->sections.items[i];
+        resolver.section = i;
+        for (size_t j = 0; j < section->passes.count; j++)
+            TRY(resolve_pass(&resolver, &section->passes.items[j]));
+        TRY(resolve_conditions(&resolver, &section->whens, "`when`"));
+        TRY(resolve_conditions(&resolver, &section->requirements, NULL));
+    }
+    return resolve_conditions(&resolver, &contract->checks, "a `check`");
+}

@@ -1,0 +1,253 @@
+#include "contract/scope.h"
+
+#include "base/type.h"
+#include "contract/expression.h"
+
+scope scope_fork(binding *room, const scope *from, const point *point, bool is_generic)
+{
+    const symbols *symbols = &from->contract->symbols;
+    for (size_t i = 0; i < symbols->count; i++) {
+        room[i] = from->bindings[i];
+        room[i].is_known &= symbols->items[i]->kind == SYMBOL_SCALAR;
+    }
+    return (scope){from->contract, from->device, room, point, is_generic, from->is_blank, NULL};
+}
+
+static kiln_status lack(scope *scope, const char *name)
+{
+    scope->missing = name;
+    return FAIL(KILN_ERROR_ARGUMENT_COUNT, "%s needs a value for `%s`. Pass it, or an array whose shape gives it",
+                scope->contract->name, name);
+}
+
+tune_value scope_macro(const scope *scope, const symbol *macro)
+{
+    return tune_value_at(macro, macro->kind == SYMBOL_TUNE ? scope->point->choices[macro->position] : 0);
+}
+
+static kiln_status macro_value(int64_t *value, const scope *scope, const symbol *macro, location where)
+{
+    tune_value chosen = scope_macro(scope, macro);
+    *value = chosen.integer;
+    if (!chosen.is_integer)
+        return WRONG(where, "`%s` is `%s`, and this expression needs an integer", macro->name, chosen.written);
+    return KILN_OK;
+}
+
+static kiln_status let_value(int64_t *value, scope *scope, const symbol *let)
+{
+    if (!let->generic || !scope->is_generic) {
+        kiln_status status = scope_evaluate(value, scope, let->formula);
+        if (!let->generic || !scope_lacks(scope, status))
+            return status;
+    }
+    return scope_evaluate(value, scope, let->generic);
+}
+
+static kiln_status name_value(int64_t *value, scope *scope, const symbol *symbol, location where)
+{
+    binding *binding = &scope->bindings[symbol->index];
+    if (!binding->is_known) {
+        if (symbol->kind == SYMBOL_PARAM || symbol->kind == SYMBOL_TUNE)
+            TRY(macro_value(&binding->value, scope, symbol, where));
+        else if (symbol->kind == SYMBOL_SCALAR && (!symbol->formula || scope->is_blank))
+            return lack(scope, symbol->name);
+        else
+            TRY(let_value(&binding->value, scope, symbol));
+        binding->is_known = true;
+    }
+    *value = binding->value;
+    return KILN_OK;
+}
+
+kiln_status scope_value(int64_t *value, scope *scope, const symbol *symbol)
+{
+    return name_value(value, scope, symbol, symbol->where);
+}
+
+static kiln_status size_value(int64_t *value, const scope *scope, const expression *node)
+{
+    const symbol *subject = node->symbol;
+    const char *type = subject->type;
+    if (subject->kind == SYMBOL_PARAM || subject->kind == SYMBOL_TUNE)
+        type = scope_macro(scope, subject).written;
+    *value =
+        subject->kind == SYMBOL_TUNE ? (int64_t)element_named(type).size : scope->bindings[subject->index].element_size;
+    if (*value == 0)
+        return WRONG(node->where, "the size of `%s` (`%s`) is not known. Ask for that of a buffer which holds one",
+                     subject->name, type ? type : "void");
+    return KILN_OK;
+}
+
+/* What a call says of a buffer, or the context of its device. */
+static kiln_status fact_value(int64_t *value, scope *scope, const expression *node)
+{
+    if (scope->is_blank)
+        return lack(scope, node->symbol ? node->symbol->name : "device");
+    if (node->operation == OP_DEVICE) {
+        int limit;
+        memcpy(&limit, (const char *)scope->device + node->number, sizeof limit);
+        *value = limit;
+        return KILN_OK;
+    }
+    const binding *buffer = &scope->bindings[node->symbol->index];
+    *value = node->operation == OP_GIVEN  ? buffer->is_given
+             : node->operation == OP_RANK ? buffer->rank
+                                          : buffer->alignment;
+    return KILN_OK;
+}
+
+static wide_int ceil_div(wide_int a, wide_int b)
+{
+    return a / b + (a % b != 0 && (a < 0) == (b < 0));
+}
+
+/* In 128 bits nothing here overflows. */
+static wide_int apply(operation operation, wide_int a, wide_int b)
+{
+    /* clang-format off */
+    switch (operation) {
+    case OP_BIT_OR: return a | b;
+    case OP_BIT_XOR: return a ^ b;
+    case OP_BIT_AND: return a & b;
+    case OP_EQUAL: return a == b;
+    case OP_UNEQUAL: return a != b;
+    case OP_LESS: return a < b;
+    case OP_AT_MOST: return a <= b;
+    case OP_GREATER: return a > b;
+    case OP_AT_LEAST: return a >= b;
+    case OP_SHIFT_LEFT: return a * ((wide_int)1 << b);
+    case OP_SHIFT_RIGHT: return a >> b;
+    case OP_ADD: return a + b;
+    case OP_SUBTRACT: return a - b;
+    case OP_MULTIPLY: return a * b;
+    case OP_DIVIDE: return a / b;
+    case OP_REMAINDER: return a % b;
+    case OP_CEIL_DIV: return ceil_div(a, b);
+    case OP_ROUND_UP: return ceil_div(a, b < 0 ? -b : b) * (b < 0 ? -b : b);
+    case OP_CEIL_POW2: return a <= 1 ? 1 : (wide_int)1 << (64 - __builtin_clzll((uint64_t)a - 1));
+    case OP_MIN: return MIN(a, b);
+    case OP_MAX: return MAX(a, b);
+    default: return b != 0; /* && or ||, whose left side did not settle it */
+    }
+    /* clang-format on */
+}
+
+static kiln_status operator_value(int64_t *value, scope *scope, const expression *node)
+{
+    operation operation = node->operation;
+    int64_t a, b = 0;
+    TRY(scope_evaluate(&a, scope, node->operands[0]));
+    if (operation == OP_CHOICE)
+        return scope_evaluate(value, scope, node->operands[a ? 1 : 2]);
+    if (operation == (a ? OP_OR : OP_AND)) {
+        *value = a != 0;
+        return KILN_OK;
+    }
+    if (node->operands[1])
+        TRY(scope_evaluate(&b, scope, node->operands[1]));
+
+    if (b == 0 &&
+        (operation == OP_DIVIDE || operation == OP_REMAINDER || operation == OP_CEIL_DIV || operation == OP_ROUND_UP))
+        return WRONG(node->where, "division by zero: `%s` has %lld and 0", node->text, (long long)a);
+    if ((b < 0 || b > 63) && (operation == OP_SHIFT_LEFT || operation == OP_SHIFT_RIGHT))
+        return WRONG(node->where, "a shift by %lld overflows 64 bits", (long long)b);
+    wide_int exact = apply(operation, a, b);
+    if (exact < INT64_MIN || exact > INT64_MAX)
+        return WRONG(node->where, "`%s` overflows 64 bits with %lld and %lld", node->text, (long long)a, (long long)b);
+    *value = (int64_t)exact;
+    return KILN_OK;
+}
+
+static bool is_text(tune_value value, const char *text)
+{
+    kiln_type type = kiln_type_from_name(text);
+    return string_is(tune_value_text(&value), text) || (type && type == kiln_type_from_name(value.written));
+}
+
+kiln_status scope_evaluate(int64_t *value, scope *scope, const expression *expression)
+{
+    switch (expression->operation) {
+    case OP_NUMBER:
+        *value = expression->number;
+        return KILN_OK;
+    case OP_LISTED:
+        *value = SCOPE_LISTED + expression->number;
+        return KILN_OK;
+    case OP_NAME:
+        return name_value(value, scope, expression->symbol, expression->where);
+    case OP_IS:
+        *value = is_text(scope_macro(scope, expression->symbol), expression->text) != expression->number;
+        return KILN_OK;
+    case OP_SIZEOF:
+        return size_value(value, scope, expression);
+    case OP_ALIGNMENT:
+    case OP_GIVEN:
+    case OP_RANK:
+    case OP_DEVICE:
+        return fact_value(value, scope, expression);
+    default:
+        return operator_value(value, scope, expression);
+    }
+}
+
+static kiln_status evaluate_dim(kiln_dim *dim, scope *scope, expression *const sides[3], const char *line, int least)
+{
+    int64_t values[3] = {1, 1, 1};
+    for (int i = 0; i < 3 && sides[i]; i++) {
+        TRY(scope_evaluate(&values[i], scope, sides[i]));
+        if (values[i] < least)
+            return WRONG(sides[i]->where, "the %s's %c is %lld, and it must be at least %d", line, "xyz"[i],
+                         (long long)values[i], least);
+    }
+    *dim = (kiln_dim){values[0], values[1], values[2]};
+    return KILN_OK;
+}
+
+kiln_status scope_launch(kiln_launch_desc *launch, scope *scope, const pass *pass)
+{
+    *launch = (kiln_launch_desc){.size = sizeof *launch, .cooperative = pass->is_cooperative};
+    int64_t skip = 0, shared = 0;
+    if (pass->skip)
+        TRY(scope_evaluate(&skip, scope, pass->skip));
+    kiln_dim grid = {0};
+    if (!skip)
+        TRY(evaluate_dim(&grid, scope, pass->grid, "grid", 0));
+    if (grid.x == 0 || grid.y == 0 || grid.z == 0)
+        return KILN_OK;
+    launch->grid = grid;
+    TRY(evaluate_dim(&launch->block, scope, pass->block, "block", 1));
+    if (pass->cluster[0])
+        TRY(evaluate_dim(&launch->cluster, scope, pass->cluster, "cluster", 1));
+    if (pass->shared)
+        TRY(scope_evaluate(&shared, scope, pass->shared));
+    if (shared < 0)
+        return WRONG(pass->shared->where, "`shared` is %lld bytes, and cannot be negative", (long long)shared);
+    launch->shared_bytes = (size_t)shared;
+    return KILN_OK;
+}
+
+kiln_status scope_check(scope *scope, const condition *check)
+{
+    int64_t value;
+    TRY(scope_evaluate(&value, scope, check->test));
+    if (value)
+        return KILN_OK;
+    if (check->pieces.count == 0)
+        return FAIL_AT(KILN_ERROR_INVALID_ARGUMENT, check->where, "%s needs `%s`", scope->contract->name, check->text);
+    ARENA(temporary);
+    builder out = {.arena = &temporary};
+    for (const message_piece *piece = check->pieces.items; piece < check->pieces.items + check->pieces.count; piece++) {
+        const expression *filler = piece->filler;
+        builder_string(&out, piece->text);
+        if (filler && filler->operation == OP_NAME && filler->symbol->kind == SYMBOL_PARAM) {
+            builder_string(&out, filler->symbol->runs.items[0].text);
+        } else if (filler) {
+            TRY(scope_evaluate(&value, scope, filler));
+            builder_format(&out, "%lld", (long long)value);
+        }
+    }
+    bytes message;
+    TRY(builder_finish(&out, &message));
+    return FAIL(KILN_ERROR_INVALID_ARGUMENT, "%s: %s", scope->contract->name, message.data);
+}

@@ -1,0 +1,303 @@
+/* The arguments of passes, and their shapes. */
+#include "contract/parse.h"
+
+static const struct {
+    const char *word;
+    kiln_role role;
+} directions[] = {
+    {"in", KILN_ROLE_IN}, {"out", KILN_ROLE_OUT}, {"inout", KILN_ROLE_INOUT}, {"scratch", KILN_ROLE_SCALAR}};
+
+static kiln_status parse_axis(axis *axis, parser *parser)
+{
+    lexer *lexer = &parser->lexer;
+    if (lexer_accept(lexer, "*"))
+        return KILN_OK;
+    TRY(expression_parse(&axis->extent, parser));
+    axis->is_group = lexer_accept(lexer, "...");
+    if (axis->is_group && lexer_accept(lexer, "axes"))
+        TRY(expression_parse(&axis->group_rank, parser));
+    return lexer_accept(lexer, "stride") ? expression_parse(&axis->stride, parser) : KILN_OK;
+}
+
+/* NULL where no `[` follows. */
+static kiln_status parse_shape(const shape **result, parser *parser)
+{
+    shape *shape = NULL;
+    if (lexer_is(&parser->lexer, "["))
+        NEED(shape = NEW(parser->arena, struct shape, 1));
+    while (shape && lexer_is(&parser->lexer, "[")) {
+        location where = lexer_take(&parser->lexer).where;
+        if (shape->rank == KILN_MAX_RANK)
+            return WRONG(where, "a shape has at most %d axes", KILN_MAX_RANK);
+        TRY(parse_axis(&shape->axes[shape->rank++], parser));
+        TRY(lexer_expect(&parser->lexer, "]"));
+    }
+    *result = shape;
+    return KILN_OK;
+}
+
+/* `[TYPE] name`; the type is NULL where there is none. */
+static kiln_status parse_typed_name(token *name, const char **type, parser *parser)
+{
+    lexer *lexer = &parser->lexer, start = *lexer, last = *lexer;
+    TRY(lexer_name(name, lexer, "a name"));
+    while (lexer->token.kind == TOKEN_NAME || lexer_accept(lexer, "::")) {
+        last = *lexer;
+        TRY(lexer_name(name, lexer, "a name"));
+    }
+    *type = NULL;
+    if (last.at > start.at)
+        NEED(*type = lexer_since(parser->arena, start, &last));
+    return KILN_OK;
+}
+
+static void state_type(symbol *symbol, const char *type)
+{
+    symbol->type = type;
+    symbol->is_type_stated = type != NULL;
+}
+
+static kiln_status parse_default(fallback *fallback, parser *parser)
+{
+    lexer *lexer = &parser->lexer;
+    if (!lexer_accept(lexer, "="))
+        return KILN_OK;
+    fallback->is_decimal = token_is_decimal(lexer_is(lexer, "-") ? lexer_peek(lexer) : lexer->token);
+    return fallback->is_decimal ? lexer_decimal(&fallback->decimal, lexer)
+                                : expression_parse(&fallback->formula, parser);
+}
+
+/* A scalar may be named in many places; the first default that it is given stands. */
+static void take_default(symbol *scalar, fallback fallback)
+{
+    if (!scalar->formula && !scalar->has_decimal) {
+        scalar->formula = fallback.formula;
+        scalar->has_decimal = fallback.is_decimal;
+        scalar->decimal = fallback.decimal;
+    }
+}
+
+static kiln_status find_or_declare(symbol **found, parser *parser, token name, symbol_kind kind)
+{
+    *found = contract_find(parser->contract, parser->section, name.text);
+    return *found && (*found)->kind == kind ? KILN_OK : parser_declare(found, parser, name, kind);
+}
+
+/* `role` is KILN_ROLE_SCALAR for scratch. */
+static kiln_status parse_buffer(pass_argument *argument, parser *parser, kiln_role role)
+{
+    token name;
+    const char *type;
+    TRY(parse_typed_name(&name, &type, parser));
+    TRY(parse_shape(&argument->shape, parser));
+    argument->must_fill = role == KILN_ROLE_OUT;
+    argument->where = name.where;
+
+    symbol *buffer = contract_find(parser->contract, parser->section, name.text);
+    if (!buffer || (buffer->kind != SYMBOL_BUFFER && buffer->kind != SYMBOL_SCRATCH)) {
+        if (!argument->shape)
+            return WRONG(name.where, "`%.*s` needs a shape, such as `[n]`, or `[*]` if it is not known",
+                         BYTES_ARGS(name.text));
+        TRY(parser_declare(&buffer, parser, name, SYMBOL_BUFFER));
+        buffer->role = role;
+        buffer->shape = argument->shape;
+        state_type(buffer, type);
+    } else if (buffer->role == KILN_ROLE_IN && role != KILN_ROLE_IN) {
+        buffer->role = KILN_ROLE_INOUT;
+    }
+    if (role == KILN_ROLE_SCALAR && buffer->section != parser->section)
+        return WRONG(name.where, "`%s` is the caller's buffer on line %d, so it cannot be scratch here", buffer->name,
+                     buffer->where.line);
+    if (role == KILN_ROLE_SCALAR)
+        buffer->kind = SYMBOL_SCRATCH;
+    argument->type = type;
+    argument->symbol = buffer;
+    argument->name = buffer->name;
+    return KILN_OK;
+}
+
+static kiln_status parse_qualified_buffer(pass_argument *argument, parser *parser)
+{
+    lexer *lexer = &parser->lexer;
+    bool is_optional = lexer_accept(lexer, "optional"), is_zeroed = !is_optional && lexer_accept(lexer, "zeroed");
+    token word = lexer_take(lexer);
+    hint hint = {0};
+    for (size_t i = 0; i < COUNT(directions); i++) {
+        hint_offer(&hint, word.text, directions[i].word);
+        if (!bytes_is(word.text, directions[i].word))
+            continue;
+        if (directions[i].role == KILN_ROLE_SCALAR ? is_optional : is_zeroed)
+            return WRONG(word.where, "only the caller's buffers can be `optional`, and only scratch `zeroed`");
+        TRY(parse_buffer(argument, parser, directions[i].role));
+        argument->symbol->is_optional |= is_optional;
+        argument->symbol->is_zeroed |= is_zeroed;
+        return KILN_OK;
+    }
+    return WRONG(
+        word.where,
+        "a buffer begins with `in`, `out`, `inout` or `scratch`, and a scalar is a bare name; this has `%.*s`%s",
+        BYTES_ARGS(word.text), hint.text);
+}
+
+static kiln_status parse_argument(pass_argument *argument, parser *parser)
+{
+    token after = lexer_peek(&parser->lexer), name;
+    if (parser->lexer.token.kind == TOKEN_NAME && (after.kind == TOKEN_NAME || bytes_is(after.text, "[")))
+        return parse_qualified_buffer(argument, parser);
+    TRY(lexer_name(&name, &parser->lexer, "an argument"));
+    argument->where = name.where;
+    NEED(argument->name = arena_copy(parser->arena, name.text.data, name.text.size));
+    return parse_default(&argument->fallback, parser);
+}
+
+static kiln_status parse_kernel_name(pass *pass, parser *parser)
+{
+    lexer *lexer = &parser->lexer, start = *lexer;
+    token word;
+    do
+        TRY(lexer_name(&word, lexer, "the kernel's name"));
+    while (lexer_accept(lexer, "::"));
+    pass->where = start.token.where;
+    NEED(pass->plain_name = arena_copy(parser->arena, word.text.data, word.text.size));
+    if (lexer_is(lexer, "<"))
+        while (!lexer_ended(lexer) && !lexer_is(lexer, "("))
+            lexer_take(lexer);
+    NEED(pass->kernel = lexer_since(parser->arena, start, lexer));
+    return KILN_OK;
+}
+
+kiln_status parse_signature(pass *pass, parser *parser)
+{
+    TRY(parse_kernel_name(pass, parser));
+    TRY(lexer_expect(&parser->lexer, "("));
+    while (!lexer_accept(&parser->lexer, ")")) {
+        if (pass->arguments.count > 0 && !lexer_accept(&parser->lexer, ","))
+            return lexer_unexpected(&parser->lexer, "`,` or `)`");
+        pass_argument argument = {0};
+        TRY(parse_argument(&argument, parser));
+        if (pass->arguments.count == CONTRACT_MAX_OPERANDS)
+            return WRONG(argument.where, "a pass has at most %d arguments", CONTRACT_MAX_OPERANDS);
+        for (size_t i = 0; i < pass->arguments.count; i++)
+            if (string_is(pass->arguments.items[i].name, argument.name))
+                return WRONG(argument.where, "%s already has an argument `%s`", pass->kernel, argument.name);
+        NEED(PUSH(parser->arena, &pass->arguments, argument));
+    }
+    return KILN_OK;
+}
+
+static kiln_status parse_shorthand(parser *parser, token name)
+{
+    shorthand shorthand = {.where = name.where};
+    NEED(shorthand.buffer = arena_copy(parser->arena, name.text.data, name.text.size));
+    TRY(parse_shape(&shorthand.shape, parser));
+    for (const axis *axis = shorthand.shape->axes; axis < shorthand.shape->axes + shorthand.shape->rank; axis++) {
+        expression *extent = axis->extent;
+        if (!extent || extent->operation != OP_NAME || axis->is_group || axis->stride)
+            return WRONG(name.where, "each axis of `%s` here must be a new name", shorthand.buffer);
+        token axis_name = {TOKEN_NAME, bytes_of(extent->text), extent->where};
+        TRY(parser_declare(&extent->symbol, parser, axis_name, SYMBOL_SCALAR));
+        extent->symbol->is_shorthand = true;
+    }
+    NEED(PUSH(parser->arena, &parser->shorthands, shorthand));
+    return KILN_OK;
+}
+
+kiln_status parse_sizes(parser *parser)
+{
+    do {
+        token name;
+        TRY(lexer_name(&name, &parser->lexer, "the name of a size"));
+        if (lexer_is(&parser->lexer, "[")) {
+            TRY(parse_shorthand(parser, name));
+            continue;
+        }
+        symbol *size;
+        TRY(find_or_declare(&size, parser, name, SYMBOL_SCALAR));
+        size->is_size = true;
+        if (lexer_accept(&parser->lexer, "="))
+            TRY(expression_parse(&size->formula, parser));
+    } while (lexer_accept(&parser->lexer, ","));
+    return KILN_OK;
+}
+
+kiln_status parse_constant(parser *parser)
+{
+    do {
+        token name;
+        const char *type;
+        symbol *constant;
+        TRY(parse_typed_name(&name, &type, parser));
+        TRY(parser_declare(&constant, parser, name, SYMBOL_CONSTANT));
+        TRY(parse_shape(&constant->shape, parser));
+        static const shape single = {0};
+        constant->shape = constant->shape ? constant->shape : &single;
+        constant->role = KILN_ROLE_CONSTANT;
+        state_type(constant, type);
+    } while (lexer_accept(&parser->lexer, ","));
+    return KILN_OK;
+}
+
+static kiln_status enlist(symbols *list, arena *arena, symbol *symbol)
+{
+    if (symbol->position < list->count && list->items[symbol->position] == symbol)
+        return KILN_OK;
+    if (list->count == CONTRACT_MAX_OPERANDS)
+        return WRONG(symbol->where, "a contract has at most %d arguments and constants", CONTRACT_MAX_OPERANDS);
+    symbol->position = list->count;
+    NEED(PUSH(arena, list, symbol));
+    return KILN_OK;
+}
+
+static kiln_status settle_argument(pass_argument *argument, parser *parser)
+{
+    contract *contract = parser->contract;
+    token name = {TOKEN_NAME, bytes_of(argument->name), argument->where};
+    symbol *symbol = contract_find(contract, parser->section, name.text);
+    if (!symbol || symbol_is_macro(symbol) || symbol->kind == SYMBOL_CONSTANT || symbol->is_shorthand)
+        TRY(parser_declare(&symbol, parser, name, SYMBOL_SCALAR));
+    argument->symbol = symbol;
+    if (symbol->kind == SYMBOL_SCALAR)
+        take_default(symbol, argument->fallback);
+    else if (argument->fallback.formula || argument->fallback.is_decimal)
+        return WRONG(argument->where, "`%s` is defined on line %d, so it has no default", symbol->name,
+                     symbol->where.line);
+    if (symbol->formula && symbol->formula == argument->fallback.formula)
+        symbol->section = parser->section;
+    if (symbol->kind == SYMBOL_VALUE)
+        return KILN_OK;
+    if (!symbol->first_use)
+        symbol->first_use = argument;
+    return enlist(symbol->kind == SYMBOL_SCRATCH ? &contract->sections.items[parser->section].scratch
+                                                 : &contract->operands,
+                  parser->arena, symbol);
+}
+
+static kiln_status enlist_all(contract *contract, arena *arena, symbol_kind kind)
+{
+    for (size_t i = 0; i < contract->symbols.count; i++)
+        if (contract->symbols.items[i]->kind == kind)
+            TRY(enlist(&contract->operands, arena, contract->symbols.items[i]));
+    return KILN_OK;
+}
+
+kiln_status arguments_settle(parser *parser)
+{
+    contract *contract = parser->contract;
+    for (parser->section = 0; parser->section < contract->sections.count; parser->section++) {
+        const section *section = &contract->sections.items[parser->section];
+        for (pass *pass = section->passes.items; pass < section->passes.items + section->passes.count; pass++)
+            for (size_t i = 0; i < pass->arguments.count; i++)
+                TRY(settle_argument(&pass->arguments.items[i], parser));
+    }
+    for (size_t i = 0; i < parser->shorthands.count; i++) {
+        const shorthand *shorthand = &parser->shorthands.items[i];
+        symbol *buffer = contract_find(contract, 0, bytes_of(shorthand->buffer));
+        if (!buffer || buffer->kind != SYMBOL_BUFFER || buffer->shorthand)
+            return WRONG(shorthand->where, "`%s` must be a buffer of the caller's, named in one `size` line",
+                         shorthand->buffer);
+        buffer->shorthand = shorthand->shape;
+    }
+    TRY(enlist_all(contract, parser->arena, SYMBOL_SCALAR));
+    contract->argument_count = contract->operands.count;
+    return enlist_all(contract, parser->arena, SYMBOL_CONSTANT);
+}

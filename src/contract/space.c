@@ -1,0 +1,261 @@
+#include "contract/space.h"
+
+#include "base/random.h"
+#include "contract/lexer.h"
+
+/* How far to look for a point that meets the requirements, first in order and then at random. */
+enum { MOST_POINTS_TRIED = 1 << 16 };
+
+/* The first that is false, or NULL. One that depends on what the call lacks holds, and clears `is_certain`. */
+static kiln_status first_false(const condition **failed, bool *is_certain, scope *scope, const conditions *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        int64_t holds = 1;
+        *failed = &list->items[i];
+        kiln_status status = scope_evaluate(&holds, scope, list->items[i].test);
+        if (scope_lacks(scope, status))
+            *is_certain = false;
+        else if (status != KILN_OK || !holds)
+            return status;
+    }
+    *failed = NULL;
+    return KILN_OK;
+}
+
+static kiln_status test_whens(const condition **failed, bool *is_certain, const scope *call, size_t section)
+{
+    SCOPE_AT(scope, call, NULL, false);
+    *is_certain = true;
+    return first_false(failed, is_certain, &scope, &call->contract->sections.items[section].whens);
+}
+
+kiln_status space_is_open(bool *is_open, const scope *call, size_t section)
+{
+    const condition *failed;
+    bool is_certain;
+    TRY(test_whens(&failed, &is_certain, call, section));
+    *is_open = !failed;
+    return KILN_OK;
+}
+
+uint64_t space_size(const section *section)
+{
+    uint64_t size = 1;
+    for (size_t i = 0; i < section->tunes.count; i++)
+        if (__builtin_mul_overflow(size, section->tunes.items[i]->value_count, &size))
+            return UINT64_MAX;
+    return size;
+}
+
+bool point_next(point *point, const contract *contract)
+{
+    const symbols *tunes = &contract->sections.items[point->section].tunes;
+    for (size_t i = tunes->count; i-- > 0;) {
+        if (++point->choices[i] < tunes->items[i]->value_count)
+            return true;
+        point->choices[i] = 0;
+    }
+    return false;
+}
+
+static bool exceeds(kiln_dim dim, kiln_dim most)
+{
+    return dim.x > most.x || dim.y > most.y || dim.z > most.z;
+}
+
+/* The rule that a pass breaks, or NULL. */
+static const char *pass_fault(scope *scope, const pass *pass)
+{
+    const kiln_device_info *device = scope->device;
+    kiln_launch_desc launch;
+    kiln_status status = scope_launch(&launch, scope, pass);
+    if (status != KILN_OK)
+        return scope_lacks(scope, status) ? NULL : "a launch line that cannot be worked out";
+    if (exceeds(launch.block, device->max_block) ||
+        launch.block.x * launch.block.y * launch.block.z > device->max_threads_per_block)
+        return "the device's limit on a block";
+    if (exceeds(launch.grid, device->max_grid))
+        return "the device's limit on a grid";
+    return launch.shared_bytes > (size_t)device->max_shared_bytes ? "the device's limit on shared memory" : NULL;
+}
+
+refusal point_refusal(const scope *call, const point *point, bool is_generic)
+{
+    const section *section = &call->contract->sections.items[point->section];
+    const condition *failed;
+    bool is_certain;
+    test_whens(&failed, &is_certain, call, point->section);
+    SCOPE_AT(scope, call, point, is_generic);
+    if (!failed)
+        first_false(&failed, &is_certain, &scope, &section->requirements);
+    if (failed)
+        return (refusal){failed->text, failed->where};
+    for (size_t i = 0; i < section->lets.count; i++) {
+        int64_t value;
+        kiln_status status = scope_value(&value, &scope, section->lets.items[i]);
+        if (status != KILN_OK && !scope_lacks(&scope, status))
+            return (refusal){"a `let` that cannot be worked out", section->lets.items[i]->where};
+    }
+    for (size_t i = 0; i < section->passes.count; i++) {
+        const char *rule = pass_fault(&scope, &section->passes.items[i]);
+        if (rule)
+            return (refusal){rule, section->passes.items[i].where};
+    }
+    return (refusal){0};
+}
+
+/* Sets each tune that is not among `kept` (a bit for each) to its default, which may use those before it. */
+static kiln_status take_defaults(point *point, const scope *call, uint32_t kept)
+{
+    const symbols *tunes = &call->contract->sections.items[point->section].tunes;
+    for (size_t i = 0; i < tunes->count; i++) {
+        const symbol *tune = tunes->items[i];
+        if (!tune->formula || kept >> i & 1)
+            continue;
+        SCOPE_AT(scope, call, point, false);
+        int64_t wanted;
+        kiln_status status = scope_evaluate(&wanted, &scope, tune->formula);
+        if (scope_lacks(&scope, status))
+            continue;
+        TRY(status);
+        point->choices[i] =
+            wanted < SCOPE_LISTED + tune->value_count ? (uint32_t)(wanted - SCOPE_LISTED) : tune_nearest(tune, wanted);
+    }
+    return KILN_OK;
+}
+
+static kiln_status test_requirements(const condition **failed, const scope *call, const point *point)
+{
+    SCOPE_AT(scope, call, point, false);
+    bool is_certain;
+    return first_false(failed, &is_certain, &scope, &call->contract->sections.items[point->section].requirements);
+}
+
+static bool find_allowed(point *found, const scope *call)
+{
+    const section *section = &call->contract->sections.items[found->section];
+    uint64_t size = space_size(section), seed = 0;
+    point tried = {.section = found->section};
+    for (uint64_t count = 0; count < MIN(size, MOST_POINTS_TRIED); count++) {
+        if (size > MOST_POINTS_TRIED && count >= MOST_POINTS_TRIED / 16)
+            for (size_t i = 0; i < section->tunes.count; i++)
+                tried.choices[i] = (uint32_t)random_below(&seed, section->tunes.items[i]->value_count);
+        if (!point_refusal(call, &tried, false).rule) {
+            *found = tried;
+            return true;
+        }
+        point_next(&tried, call->contract);
+    }
+    return false;
+}
+
+kiln_status section_default(point *point, const scope *call, size_t section)
+{
+    *point = (struct point){.section = (uint32_t)section};
+    TRY(take_defaults(point, call, 0));
+    const condition *failed;
+    TRY(test_requirements(&failed, call, point));
+    if (!failed || find_allowed(point, call))
+        return KILN_OK;
+    return FAIL_AT(KILN_ERROR_NO_VARIANT, failed->where,
+                   "`require %s` rules out the default configuration of %s, and no other was found to serve this call",
+                   failed->text, call->contract->sections.items[section].name);
+}
+
+kiln_status space_default(point *point, const scope *call)
+{
+    const contract *contract = call->contract;
+    kiln_status status = KILN_OK;
+    const condition *failed = NULL;
+    /* Where sizes are lacking, a section that is sure to be open comes before one that only may be. */
+    for (int takes_doubt = 0; takes_doubt < 2; takes_doubt++) {
+        for (size_t section = 0; section < contract->sections.count; section++) {
+            bool is_certain;
+            TRY(test_whens(&failed, &is_certain, call, section));
+            if (failed || is_certain == takes_doubt)
+                continue;
+            status = section_default(point, call, section);
+            if (status != KILN_ERROR_NO_VARIANT)
+                return status;
+        }
+    }
+    if (status != KILN_OK || !failed)
+        return KILN_ERROR_NO_VARIANT;
+    return FAIL_AT(KILN_ERROR_NO_VARIANT, failed->where, "no section of %s serves this call: the last needs `%s`",
+                   contract->name, failed->text);
+}
+
+static kiln_status apply_settings(point *point, const scope *call, const kiln_setting *settings, size_t count)
+{
+    const section *section = &call->contract->sections.items[point->section];
+    uint32_t kept = 0;
+    for (size_t i = 0; i < count; i++) {
+        const symbol *tune = contract_find(call->contract, point->section, bytes_of(settings[i].name));
+        if (!tune || tune->kind != SYMBOL_TUNE) {
+            hint hint = {0};
+            for (size_t j = 0; j < section->tunes.count; j++)
+                hint_offer(&hint, bytes_of(settings[i].name), section->tunes.items[j]->name);
+            return FAIL(KILN_ERROR_UNKNOWN_PARAMETER, "%s has no `tune` name `%s`%s", section->name, settings[i].name,
+                        hint.text);
+        }
+        if (!tune_find(&point->choices[tune->position], tune, settings[i].value))
+            return FAIL_AT(KILN_ERROR_UNKNOWN_PARAMETER, tune->where, "%s is not one of the values of `%s`",
+                           settings[i].value, tune->name);
+        kept |= 1u << tune->position;
+    }
+    return take_defaults(point, call, kept);
+}
+
+kiln_status point_from_settings(point *point, const scope *call, const char *section, const kiln_setting *settings,
+                                size_t count)
+{
+    const contract *contract = call->contract;
+    kiln_status status = KILN_OK;
+    hint hint = {0};
+    for (size_t i = 0; i < contract->sections.count; i++) {
+        bool is_wanted = section && string_is(section, contract->sections.items[i].name);
+        if (section)
+            hint_offer(&hint, bytes_of(section), contract->sections.items[i].name);
+        else
+            TRY(space_is_open(&is_wanted, call, i));
+        if (!is_wanted)
+            continue;
+        *point = (struct point){.section = (uint32_t)i};
+        status = apply_settings(point, call, settings, count);
+        if (status != KILN_ERROR_UNKNOWN_PARAMETER)
+            return status;
+    }
+    if (status != KILN_OK)
+        return status;
+    if (!section)
+        return FAIL(KILN_ERROR_NO_VARIANT, "no section of %s serves this call", contract->name);
+    return FAIL(KILN_ERROR_UNKNOWN_PARAMETER, "%s has no section `%s`%s", contract->name, section, hint.text);
+}
+
+kiln_status point_settings(kiln_setting **settings, arena *arena, const contract *contract, const point *point)
+{
+    const symbols *tunes = &contract->sections.items[point->section].tunes;
+    NEED(*settings = NEW(arena, kiln_setting, tunes->count));
+    for (size_t i = 0; i < tunes->count; i++) {
+        tune_value value = tune_value_at(tunes->items[i], point->choices[i]);
+        (*settings)[i].name = tunes->items[i]->name;
+        NEED((*settings)[i].value = arena_string(arena, tune_value_text(&value)));
+    }
+    return KILN_OK;
+}
+
+kiln_status point_format(const char **text, arena *arena, const contract *contract, const point *point)
+{
+    const section *section = &contract->sections.items[point->section];
+    builder out = {.arena = arena};
+    if (contract->sections.count > 1 || section->tunes.count == 0)
+        builder_string(&out, section->name);
+    for (size_t i = 0; i < section->tunes.count; i++) {
+        tune_value value = tune_value_at(section->tunes.items[i], point->choices[i]);
+        builder_format(&out, "%s%s=%s", out.size ? " " : "", section->tunes.items[i]->name, tune_value_text(&value));
+    }
+    bytes built;
+    TRY(builder_finish(&out, &built));
+    *text = built.data;
+    return KILN_OK;
+}
