@@ -1,0 +1,256 @@
+// Moving elements of 1 to 16 bytes between global and shared memory with wide, aligned accesses, wherever the buffers
+// start and end. Elements are plain bits here. A word is an element, or 4 bytes of smaller ones.
+#pragma once
+
+namespace kiln
+{
+
+constexpr unsigned WARP = 32;
+
+template <int BYTES> struct BitsOf;
+template <> struct BitsOf<1> {
+    using Type = unsigned char;
+};
+template <> struct BitsOf<2> {
+    using Type = unsigned short;
+};
+template <> struct BitsOf<4> {
+    using Type = unsigned;
+};
+template <> struct BitsOf<8> {
+    using Type = unsigned long long;
+};
+template <> struct BitsOf<16> {
+    using Type = uint4;
+};
+template <int BYTES> using Bits = typename BitsOf<BYTES>::Type;
+
+// Divides by a number that is not known until run time, with one multiplication. Exact while n * divisor < 2^31.
+struct Divisor {
+    unsigned reciprocal;
+
+    __device__ explicit Divisor(unsigned divisor) : reciprocal(~0u / divisor)
+    {
+    }
+
+    __device__ friend unsigned operator/(unsigned n, Divisor divisor)
+    {
+        return __umulhi(n + 1, divisor.reciprocal);
+    }
+};
+
+// L2 fetches the whole 256 bytes around a load, so that DRAM sees long bursts even where a tile's edge cuts them.
+#if __CUDA_ARCH__ >= 800
+#define KILN_LOAD_ "ld.global.nc.L2::256B"
+#else
+#define KILN_LOAD_ "ld.global.nc"
+#endif
+
+__device__ inline void fetch(unsigned &to, const void *from)
+{
+    asm volatile(KILN_LOAD_ ".u32 %0, [%1];" : "=r"(to) : "l"(from));
+}
+
+__device__ inline void fetch(unsigned long long &to, const void *from)
+{
+    asm volatile(KILN_LOAD_ ".u64 %0, [%1];" : "=l"(to) : "l"(from));
+}
+
+__device__ inline void fetch(uint4 &to, const void *from)
+{
+    asm volatile(KILN_LOAD_ ".v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(to.x), "=r"(to.y), "=r"(to.z), "=r"(to.w)
+                 : "l"(from));
+}
+
+#undef KILN_LOAD_
+
+// For elements of ELEMENT_BYTES bytes, which are read VECTOR_BYTES at a time and counted in the unsigned type `Index`.
+template <int ELEMENT_BYTES, int VECTOR_BYTES, class Index> struct Staging {
+    using Element = Bits<ELEMENT_BYTES>;
+    using Word = Bits<(ELEMENT_BYTES < 4 ? 4 : ELEMENT_BYTES)>;
+    static constexpr unsigned PER_WORD = sizeof(Word) / ELEMENT_BYTES;
+    static constexpr unsigned PER_VECTOR = VECTOR_BYTES / ELEMENT_BYTES;
+    static constexpr unsigned VECTOR_WORDS = PER_VECTOR / PER_WORD;
+    static constexpr Index NOWHERE = Index(0) - PER_VECTOR;
+
+    struct alignas(VECTOR_BYTES) Vector {
+        Word word[VECTOR_WORDS];
+    };
+
+    // How many elements `address` is past a multiple of `period` elements.
+    static __device__ unsigned phase(const void *address, unsigned period)
+    {
+        return unsigned(size_t(address)) / ELEMENT_BYTES % period;
+    }
+
+    static __device__ Element unpack(Word word, unsigned i)
+    {
+        if constexpr (PER_WORD == 1)
+            return word;
+        else
+            return Element(word >> i * ELEMENT_BYTES * 8);
+    }
+
+    // The word of element(0), element(1) ...
+    template <class Get> static __device__ Word pack(Get element)
+    {
+        if constexpr (PER_WORD == 1)
+            return element(0);
+        else if constexpr (PER_WORD == 2)
+            return __byte_perm(element(0), element(1), 0x5410);
+        else
+            return __byte_perm(__byte_perm(element(0), element(1), 0x40), __byte_perm(element(2), element(3), 0x40),
+                               0x5410);
+    }
+
+    // Transposes the square of elements whose rows are these words.
+    static __device__ void flip(Word (&row)[PER_WORD])
+    {
+        for (unsigned round = 1; round < PER_WORD; round *= 2) {
+            Word mixed[PER_WORD];
+            for (unsigned i = 0; i < PER_WORD; i++) {
+                unsigned halves = ELEMENT_BYTES == 1 ? 0x5140 : 0x5410;
+                if constexpr (PER_WORD > 1)
+                    mixed[i] = __byte_perm(row[i / 2], row[i / 2 + PER_WORD / 2], halves + i % 2 * 0x2222);
+            }
+            for (unsigned i = 0; i < PER_WORD; i++)
+                row[i] = mixed[i];
+        }
+    }
+
+    static __device__ Vector load(const Element *from)
+    {
+        Bits<VECTOR_BYTES> bits;
+        fetch(bits, from);
+        return __builtin_bit_cast(Vector, bits);
+    }
+
+    // A buffer, seen as whole vectors: places count elements from the aligned address at or before its start.
+    struct Source {
+        const Element *origin;
+        Index begin, end;
+
+        __device__ Source(const void *buffer, Index count) : begin(phase(buffer, PER_VECTOR))
+        {
+            origin = static_cast<const Element *>(buffer) - begin;
+            end = begin + count;
+        }
+
+        // Calls put(n, vector) with the vector at find(n), for each n below COUNT where that is not NOWHERE. All the
+        // loads are in flight together. What lies outside the buffer is never read, and arrives as zeros.
+        template <unsigned COUNT, class Find, class Put> __device__ void read(Find find, Put put) const
+        {
+            Index first_whole = begin ? PER_VECTOR : 0, last_whole = end / PER_VECTOR * PER_VECTOR;
+            Index whole_span = last_whole > first_whole ? last_whole - first_whole : 0;
+            Vector vector[COUNT] = {};
+#pragma unroll
+            for (unsigned n = 0; n < COUNT; n++)
+                if (find(n) - first_whole < whole_span)
+                    vector[n] = load(origin + find(n));
+#pragma unroll
+            for (unsigned n = 0; n < COUNT; n++)
+                if (find(n) != NOWHERE)
+                    put(n, vector[n]);
+        }
+
+        // After read(), in the blocks that may have met one: the vectors which an end of the buffer cuts.
+        template <unsigned COUNT, class Find, class Put> __device__ void read_ends(Find find, Put put) const
+        {
+#pragma unroll 1
+            for (unsigned n = 0; n < COUNT; n++) {
+                Index at = find(n);
+                if (at >= end || (at >= begin && at + PER_VECTOR <= end))
+                    continue;
+                Vector vector;
+                for (unsigned w = 0; w < VECTOR_WORDS; w++)
+                    vector.word[w] = pack([&](unsigned i) {
+                        Index place = at + w * PER_WORD + i;
+                        return place >= begin && place < end ? origin[place] : Element();
+                    });
+                put(n, vector);
+            }
+        }
+
+        // Both, for a block whose vectors hold only places from `low` to `high`, and their neighbours.
+        template <unsigned COUNT, class Find, class Put>
+        __device__ void stage(Index low, Index high, Find find, Put put) const
+        {
+            read<COUNT>(find, put);
+            if (PER_VECTOR > 1 && (low < PER_VECTOR || high + PER_VECTOR > end))
+                read_ends<COUNT>(find, put);
+        }
+    };
+
+    // Contiguous data in shared memory that a warp reads or writes in steps of `period` words. A word of padding after
+    // each even period makes the step odd, and so puts every lane on a bank of its own.
+    struct Strip {
+        Word *words;
+        unsigned reciprocal;
+        unsigned step; // in elements, between places that are `period` words apart
+
+        __device__ Strip(void *shared, unsigned period)
+            : words(static_cast<Word *>(shared)), reciprocal(period % 2 ? 0 : ~0u / period + 1),
+              step((period | 1) * PER_WORD)
+        {
+        }
+
+        __device__ Word &word(unsigned i) const
+        {
+            return words[i + __umulhi(i, reciprocal)];
+        }
+
+        __device__ Element *element(unsigned i) const
+        {
+            return reinterpret_cast<Element *>(words) + i + __umulhi(i / PER_WORD, reciprocal) * PER_WORD;
+        }
+
+        // The block's THREADS copy the places from `low` to `high`. element(0) is the start of the vector at `low`.
+        template <unsigned THREADS, unsigned LOADS>
+        __device__ void fill(const Source &source, Index low, Index high) const
+        {
+            Index start = low / PER_VECTOR * PER_VECTOR;
+            unsigned vectors = unsigned(high - start + PER_VECTOR - 1) / PER_VECTOR;
+            auto find = [&](unsigned n) {
+                unsigned i = threadIdx.x + n * THREADS;
+                return i < vectors ? start + i * PER_VECTOR : NOWHERE;
+            };
+            source.template stage<LOADS>(low, high, find, [&](unsigned n, const Vector &vector) {
+                for (unsigned w = 0; w < VECTOR_WORDS; w++)
+                    word((threadIdx.x + n * THREADS) * VECTOR_WORDS + w) = vector.word[w];
+            });
+        }
+    };
+
+    // Stores the word at `to`, which is element `at` of a row: all of it, or what falls inside the row's `length`.
+    static __device__ void store_clipped(Element *to, Word word, Index at, Index length)
+    {
+        if (at < length && at + PER_WORD <= length)
+            *reinterpret_cast<Word *>(to) = word;
+        else if (PER_WORD > 1)
+            for (unsigned i = 0; i < PER_WORD; i++)
+                if (at + i < length)
+                    to[i] = unpack(word, i);
+    }
+
+    // The block's THREADS store `count` elements, with each warp on whole lines. word(i) gives the aligned word that
+    // starts at element i, and element(i) serves for the few before the first word and after the last.
+    template <unsigned THREADS, class GetWord, class GetElement>
+    static __device__ void store_range(Element *to, int count, GetWord word, GetElement element)
+    {
+        int skew = phase(to, WARP * PER_WORD);
+#pragma unroll 4
+        for (int i = threadIdx.x * PER_WORD - skew; i <= count - int(PER_WORD); i += THREADS * PER_WORD)
+            if (i >= 0)
+                *reinterpret_cast<Word *>(to + i) = word(i);
+        if (PER_WORD > 1 && threadIdx.x < PER_WORD) {
+            int head = unsigned(-skew) % PER_WORD, tail = count - int((skew + count) % PER_WORD) + int(threadIdx.x);
+            if (int(threadIdx.x) < min(head, count))
+                to[threadIdx.x] = element(threadIdx.x);
+            if (tail >= head && tail < count)
+                to[tail] = element(tail);
+        }
+    }
+};
+
+} // namespace kiln

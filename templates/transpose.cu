@@ -1,0 +1,407 @@
+// result[b][c][r] = matrix[b][r][c], for elements of any size. Each section suits one kind of shape, and in each a
+// block of BLOCK_ROWS warps moves a tile of up to TILE_DIM * ASPECT by TILE_DIM elements, or one of that area.
+// clang-format off
+#pragma kiln param T = float
+#pragma kiln let SIZE = min(sizeof(T) & -sizeof(T), 16)
+#pragma kiln let WIDE = batches * max(matrix_stride, result_stride) > (1 << 32) - (1 << 20) else 1
+#pragma kiln value aligned_to = min(alignment(result), alignment(matrix))
+#pragma kiln value is_native = SIZE == sizeof(T) && aligned_to >= SIZE
+#pragma kiln value word = max(SIZE, 4)
+#pragma kiln value area = TILE_DIM * ASPECT * TILE_DIM
+#pragma kiln value threads = 32 * BLOCK_ROWS
+#pragma kiln check matrix_pitch >= cols "matrix_pitch is {matrix_pitch}, less than a row's {cols} elements"
+#pragma kiln check result_pitch >= rows "result_pitch is {result_pitch}, less than a row's {rows} elements"
+#pragma kiln require area * SIZE >= 4096 && area * SIZE <= 65536
+#pragma kiln block 32 * BLOCK_ROWS
+// clang-format on
+
+#include <kiln/staging.cuh>
+
+using kiln::WARP;
+using Size = long long;
+using Index = kiln::Bits<WIDE ? 8 : 4>;
+template <int VECTOR_BYTES> using Staging = kiln::Staging<SIZE, VECTOR_BYTES, Index>;
+using Element = Staging<16>::Element;
+using Word = Staging<16>::Word;
+
+constexpr unsigned THREADS = WARP * BLOCK_ROWS;
+constexpr unsigned TILE_ROWS = TILE_DIM * ASPECT, TILE_COLS = TILE_DIM, AREA = TILE_ROWS * TILE_COLS;
+constexpr unsigned PER_WORD = Staging<16>::PER_WORD;
+constexpr unsigned PER_SECTOR = 32 / SIZE;
+constexpr unsigned PER_LINE = WARP * PER_WORD; // what a warp stores at once
+
+extern __shared__ uint4 shared[];
+
+// The elements from a buffer's first to its last.
+__device__ inline Index span(Index batches, Index stride, Index rows, Index pitch, Index cols)
+{
+    return (batches - 1) * stride + (rows - 1) * pitch + cols;
+}
+
+enum Order { DOWN, ACROSS, DIAGONAL };
+
+// Which tile a block takes. Going DOWN the matrix, blocks that run together write long pieces of the result's rows.
+struct Tile {
+    unsigned batch, row, col;
+
+    __device__ Tile(Order order, unsigned down, unsigned across)
+    {
+        unsigned fast_count = order == ACROSS ? across : down, slow_count = order == ACROSS ? down : across;
+        unsigned fast = blockIdx.x % fast_count, slow = blockIdx.x / fast_count % slow_count;
+        batch = blockIdx.x / fast_count / slow_count;
+        row = order == ACROSS ? slow : fast;
+        col = order == ACROSS ? fast : order == DOWN ? slow : (slow + fast) % across;
+    }
+};
+
+// Rows that start on vectors, and result rows that start on sectors. Every global access is a whole vector: small
+// elements are flipped into words in registers, and an XOR swizzle keeps the tile free of bank conflicts both ways.
+// clang-format off
+#pragma kiln kernel transpose_aligned(out result[batches... stride result_stride][cols stride result_pitch][rows], \
+                                      in matrix[batches... stride matrix_stride][rows stride matrix_pitch][cols], \
+                                      rows, cols, batches = 1, matrix_pitch = cols, result_pitch = rows, \
+                                      matrix_stride = rows * matrix_pitch, result_stride = cols * result_pitch, \
+                                      down, across)
+#pragma kiln when is_native && min(rows, cols) * SIZE >= 256 && alignment(result) >= 32 && alignment(matrix) >= 16
+#pragma kiln when (rows | cols | matrix_pitch | matrix_stride) * SIZE % 16 == 0
+#pragma kiln when (result_pitch | result_stride) * SIZE % 32 == 0
+#pragma kiln tune TILE_DIM = 16, 32, 64, 128, 256 default SIZE <= 2 ? 128 : SIZE == 4 ? 64 : 32
+#pragma kiln tune ASPECT = 1, 2 default SIZE == 1 || SIZE == 8 ? 2 : 1
+#pragma kiln tune BLOCK_ROWS = 8, 4, 16
+#pragma kiln tune ORDER = DOWN, ACROSS, DIAGONAL
+#pragma kiln require TILE_DIM * SIZE >= 64 && TILE_DIM == ceil_pow2(TILE_DIM) && area % (threads * 16 * word / SIZE / SIZE) == 0
+#pragma kiln require area * SIZE <= threads * 256
+#pragma kiln value down = ceil_div(rows, TILE_DIM * ASPECT)
+#pragma kiln value across = ceil_div(cols, TILE_DIM)
+#pragma kiln grid batches * down * across
+#pragma kiln shared area * SIZE
+// clang-format on
+#ifdef KILN_KERNEL_transpose_aligned
+__global__ void __launch_bounds__(THREADS)
+    transpose_aligned(T *result, const T *matrix, Size rows, Size cols, Size batches, Size matrix_pitch,
+                      Size result_pitch, Size matrix_stride, Size result_stride, unsigned down, unsigned across)
+{
+    using S = Staging<16>;
+    constexpr unsigned ROW_VECTORS = TILE_COLS / S::PER_VECTOR, COL_VECTORS = TILE_ROWS / S::PER_VECTOR;
+    constexpr unsigned LOADS = AREA / S::PER_VECTOR / THREADS, BANDS = LOADS / PER_WORD;
+    auto flipped = [](unsigned col, unsigned vector) -> S::Vector & {
+        unsigned swizzle = col / S::PER_VECTOR % min(COL_VECTORS, 8u);
+        return reinterpret_cast<S::Vector *>(shared)[col * COL_VECTORS + (vector ^ swizzle)];
+    };
+    Tile tile(ORDER, down, across);
+    Index top = Index(tile.row) * TILE_ROWS, left = Index(tile.col) * TILE_COLS;
+    unsigned height = min(Index(rows) - top, Index(TILE_ROWS)), width = min(Index(cols) - left, Index(TILE_COLS));
+
+    // A band is the PER_WORD rows that make one word of a result row.
+    const Element *from = reinterpret_cast<const Element *>(matrix) +
+                          (tile.batch * Index(matrix_stride) + top * Index(matrix_pitch) + left);
+    unsigned col = threadIdx.x % ROW_VECTORS * S::PER_VECTOR;
+    auto band = [](unsigned n) { return threadIdx.x / ROW_VECTORS + n * (THREADS / ROW_VECTORS); };
+    S::Vector loaded[BANDS][PER_WORD] = {};
+#pragma unroll
+    for (unsigned n = 0; n < BANDS; n++)
+        for (unsigned i = 0; i < PER_WORD; i++)
+            if (col < width && band(n) * PER_WORD < height)
+                loaded[n][i] = S::load(from + ((band(n) * PER_WORD + i) * Index(matrix_pitch) + col));
+#pragma unroll
+    for (unsigned n = 0; n < BANDS; n++)
+        for (unsigned w = 0; w < S::VECTOR_WORDS; w++) {
+            Word square[PER_WORD];
+            for (unsigned i = 0; i < PER_WORD; i++)
+                square[i] = loaded[n][i].word[w];
+            S::flip(square);
+            for (unsigned i = 0; i < PER_WORD; i++)
+                flipped(col + w * PER_WORD + i, band(n) / S::VECTOR_WORDS).word[band(n) % S::VECTOR_WORDS] = square[i];
+        }
+    __syncthreads();
+
+    Element *to =
+        reinterpret_cast<Element *>(result) + (tile.batch * Index(result_stride) + left * Index(result_pitch) + top);
+    unsigned vector = threadIdx.x % COL_VECTORS, row = vector * S::PER_VECTOR;
+#pragma unroll
+    for (unsigned n = 0; n < LOADS; n++) {
+        col = threadIdx.x / COL_VECTORS + n * (THREADS / COL_VECTORS);
+        if (col < width && row < height)
+            *reinterpret_cast<S::Vector *>(to + (col * Index(result_pitch) + row)) = flipped(col, vector);
+    }
+}
+#endif
+
+// Many small matrices with no gaps. A tile is several whole ones, so it is contiguous in both buffers.
+// clang-format off
+#pragma kiln kernel transpose_small(out result, in matrix, rows, cols, batches, per_tile)
+#pragma kiln when is_native && batches > 1 && rows * cols * SIZE <= 16000
+#pragma kiln when matrix_stride == rows * cols && result_stride == rows * cols
+#pragma kiln tune TILE_DIM = 16, 32, 64, 128 default SIZE == 1 ? 128 : SIZE <= 4 ? 64 : 32
+#pragma kiln tune ASPECT = 1, 2 default SIZE == 2 || SIZE == 8 ? 2 : 1
+#pragma kiln tune BLOCK_ROWS = 8, 4, 16
+#pragma kiln value per_tile = (area - 32 / SIZE) / max(rows * cols, 1)
+#pragma kiln require per_tile > 0 && area * SIZE <= threads * 128
+#pragma kiln grid ceil_div(batches, per_tile)
+#pragma kiln shared area * SIZE + (cols % 2 ? 0 : area * SIZE / max(cols, 1))
+// clang-format on
+#ifdef KILN_KERNEL_transpose_small
+__global__ void __launch_bounds__(THREADS)
+    transpose_small(T *result, const T *matrix, unsigned rows, unsigned cols, Size batches, unsigned per_tile)
+{
+    using S = Staging<16>;
+    S::Source source(matrix, Index(batches) * rows * cols);
+    S::Strip strip(shared, cols);
+    Index first = Index(blockIdx.x) * per_tile * rows * cols, low = source.begin + first;
+    unsigned count = min(source.end - low, Index(per_tile * rows * cols));
+    strip.fill<THREADS, (AREA / S::PER_VECTOR + THREADS - 1) / THREADS>(source, low, low + count);
+    __syncthreads();
+
+    kiln::Divisor by_rows(rows), by_area(rows * cols);
+    unsigned start = low % S::PER_VECTOR;
+    auto element = [&](unsigned i) {
+        // The matrix's start + row * cols + col, multiplied out so that it needs no remainder.
+        unsigned line = i / by_rows, batch = i / by_area;
+        return *strip.element(start + i * cols - line * (rows * cols - 1) + batch * (rows * cols - cols));
+    };
+    S::store_range<THREADS>(
+        reinterpret_cast<Element *>(result) + first, count,
+        [&](unsigned i) { return S::pack([&](unsigned j) { return element(i + j); }); }, element);
+}
+#endif
+
+// Few columns. A tile is whole rows, which are contiguous; each warp gathers RUN lines of one result row from them.
+// As in transpose_skewed, each result row's share is moved back to start on a sector.
+// clang-format off
+#pragma kiln kernel transpose_narrow(out result, in matrix, rows, cols, batches, matrix_pitch, result_pitch, \
+                                     matrix_stride, result_stride, height, down)
+#pragma kiln when is_native && rows >= matrix_pitch && matrix_pitch <= min(128, 512 / SIZE, 2 * cols)
+#pragma kiln when rows * cols >= 256
+#pragma kiln tune TILE_DIM = 16, 32, 64, 128 default SIZE == 1 ? 128 : SIZE <= 4 ? 64 : 32
+#pragma kiln tune ASPECT = 1, 2 default SIZE == 2 || SIZE == 8 ? 2 : 1
+#pragma kiln tune BLOCK_ROWS = 8, 4, 16
+#pragma kiln tune RUN = 4, 2, 1 default matrix_pitch * word <= 64 ? 4 : matrix_pitch * word <= 160 ? 2 : 1
+#pragma kiln value piece = RUN * 32 * word / SIZE
+#pragma kiln value height = ((area - 32 / SIZE) / max(matrix_pitch, 1) - 32 / SIZE) / piece * piece
+#pragma kiln value down = ceil_div(rows + 32 / SIZE - 1, height)
+#pragma kiln require height > 0 && area * SIZE <= threads * 128
+#pragma kiln grid batches * down
+#pragma kiln shared ((height + 32 / SIZE) * SIZE + 2 * word) * (matrix_pitch | 1) + 64
+// clang-format on
+#ifdef KILN_KERNEL_transpose_narrow
+__global__ void __launch_bounds__(THREADS)
+    transpose_narrow(T *result, const T *matrix, Size rows, unsigned cols, Size batches, unsigned matrix_pitch,
+                     Size result_pitch, Size matrix_stride, Size result_stride, unsigned height, unsigned down)
+{
+    using S = Staging<16>;
+    constexpr unsigned HALO = PER_SECTOR - 1, PIECE = RUN * PER_LINE;
+    unsigned batch = blockIdx.x / down;
+    Index top = Index(blockIdx.x % down) * height;
+    unsigned above = top ? HALO : 0, below = min(Index(rows) + HALO - top, Index(height));
+
+    S::Source source(matrix, span(batches, matrix_stride, rows, matrix_pitch, cols));
+    S::Strip strip(shared, matrix_pitch);
+    Index corner = source.begin + batch * Index(matrix_stride);
+    Index low = corner + (top - above) * matrix_pitch;
+    Index high = corner + (min(top + height, Index(rows)) - 1) * matrix_pitch + cols;
+    strip.fill<THREADS, (AREA / S::PER_VECTOR + THREADS - 1) / THREADS>(source, low, high);
+    __syncthreads();
+
+    unsigned pieces = (below + PIECE - 1) / PIECE, start = low % S::PER_VECTOR + above * matrix_pitch;
+    kiln::Divisor by_pieces(pieces);
+    bool is_whole = top > 0 && top + height <= Index(rows);
+    for (unsigned piece = threadIdx.x / WARP; piece < pieces * cols; piece += BLOCK_ROWS) {
+        unsigned col = piece / by_pieces;
+        Element *to =
+            reinterpret_cast<Element *>(result) + (batch * Index(result_stride) + col * Index(result_pitch) + top);
+        int row = (piece - col * pieces) * PIECE + threadIdx.x % WARP * PER_WORD - S::phase(to, PER_SECTOR);
+        auto at = [&](int row) { return strip.element(start + row * matrix_pitch + col); };
+        if (is_whole) {
+#pragma unroll
+            for (unsigned line = 0; line < RUN; line++)
+                *reinterpret_cast<Word *>(to + row + line * PER_LINE) =
+                    S::pack([&](unsigned i) { return at(row + i)[line * WARP * strip.step]; });
+            continue;
+        }
+#pragma unroll
+        for (unsigned line = 0; line < RUN; line++, row += PER_LINE) {
+            Word word = S::pack([&](int i) { return *at(max(row + i, -int(above))); });
+            S::store_clipped(to + row, word, top + row, rows);
+        }
+    }
+}
+#endif
+
+// Few rows, and a result with no gaps: the mirror of transpose_narrow. Each warp scatters RUN lines of one row into a
+// tile of whole result rows. It loads aligned words, so the tiles overlap by one where the rows do not start on them.
+// clang-format off
+#pragma kiln kernel transpose_flat(out result, in matrix, rows, cols, batches, matrix_pitch, matrix_stride, \
+                                   result_stride, pieces, width, across)
+#pragma kiln when is_native && cols >= rows && result_pitch == rows && rows <= min(128, 512 / SIZE)
+#pragma kiln when rows * cols >= 256
+#pragma kiln tune TILE_DIM = 16, 32, 64, 128 default SIZE == 1 ? 128 : SIZE <= 4 ? 64 : 32
+#pragma kiln tune ASPECT = 1, 2 default SIZE == 2 || SIZE == 8 ? 2 : 1
+#pragma kiln tune BLOCK_ROWS = 8, 4, 16
+#pragma kiln tune RUN = 4, 2, 1 default rows * word <= 128 ? 4 : rows * word <= 256 ? 2 : 1
+#pragma kiln value piece = RUN * 32 * word / SIZE
+#pragma kiln value pieces = area / piece / max(rows, 1)
+#pragma kiln value is_ragged = alignment(matrix) < word || (matrix_pitch | matrix_stride) * SIZE % word != 0
+#pragma kiln value width = pieces * piece - (is_ragged ? word / SIZE : 0)
+#pragma kiln value across = ceil_div(cols, width)
+#pragma kiln require pieces > 0 && area % (piece * BLOCK_ROWS) == 0 && area * SIZE <= threads * 128
+#pragma kiln grid batches * across
+#pragma kiln shared (pieces * piece * SIZE + 2 * word) * (rows | 1)
+// clang-format on
+#ifdef KILN_KERNEL_transpose_flat
+__global__ void __launch_bounds__(THREADS)
+    transpose_flat(T *result, const T *matrix, unsigned rows, Size cols, Size batches, Size matrix_pitch,
+                   Size matrix_stride, Size result_stride, unsigned pieces, unsigned width, unsigned across)
+{
+    using S = Staging<sizeof(Word)>;
+    constexpr unsigned PIECE = RUN * PER_LINE, LOADS = AREA / PER_WORD / THREADS;
+    unsigned batch = blockIdx.x / across;
+    Index left = Index(blockIdx.x % across) * width;
+    width = min(Index(cols) - left, Index(width));
+    Element *to = reinterpret_cast<Element *>(result) + (batch * Index(result_stride) + left * rows);
+
+    S::Source source(matrix, span(batches, matrix_stride, rows, matrix_pitch, cols));
+    S::Strip strip(shared, rows);
+    Index corner = source.begin + batch * Index(matrix_stride) + left;
+    unsigned start = PER_WORD * rows + S::phase(to, PER_WORD);
+    kiln::Divisor by_pieces(pieces);
+    auto piece = [&](unsigned n) { return threadIdx.x / WARP + n / RUN * BLOCK_ROWS; };
+    auto row = [&](unsigned n) { return piece(n) / by_pieces; };
+    auto col = [&](unsigned n) -> int {
+        unsigned skew = (corner + row(n) * Index(matrix_pitch)) % PER_WORD;
+        return (piece(n) - row(n) * pieces) * PIECE + threadIdx.x % WARP * PER_WORD - skew;
+    };
+    auto find = [&](unsigned n) {
+        bool is_wanted = row(n) < rows && col(n) < int(width);
+        return is_wanted ? corner + row(n) * Index(matrix_pitch) + col(n) + n % RUN * PER_LINE : S::NOWHERE;
+    };
+    auto put = [&](unsigned n, const S::Vector &vector) {
+        for (unsigned i = 0; i < PER_WORD; i++)
+            strip.element(start + (col(n) + i) * rows + row(n))[n % RUN * WARP * strip.step] =
+                S::unpack(vector.word[0], i);
+    };
+    source.stage<LOADS>(corner, corner + (rows - 1) * Index(matrix_pitch) + width, find, put);
+    __syncthreads();
+
+    S::store_range<THREADS>(
+        to, width * rows, [&](unsigned i) { return strip.word((start + i) / PER_WORD); },
+        [&](unsigned i) { return *strip.element(start + i); });
+}
+#endif
+
+// Any pitch and alignment. Loads are the aligned vectors that cover each row of the tile. A store that fills part of a
+// sector costs a read as well, so each result row's share is moved back to start on one, into a halo of extra rows.
+// clang-format off
+#pragma kiln kernel transpose_skewed(out result, in matrix, rows, cols, batches, matrix_pitch, result_pitch, \
+                                     matrix_stride, result_stride, down, across)
+#pragma kiln when is_native && min(rows, cols) >= 8 && rows * cols >= 256
+#pragma kiln tune TILE_DIM = 16, 32, 64, 128, 256 default SIZE <= 2 ? 128 : SIZE == 4 ? 64 : 32
+#pragma kiln tune ASPECT = 1, 2 default SIZE == 1 || SIZE == 8 ? 2 : 1
+#pragma kiln tune BLOCK_ROWS = 8, 4, 16
+#pragma kiln tune VECTOR = 16, 8
+#pragma kiln tune ORDER = DOWN, ACROSS, DIAGONAL
+#pragma kiln let ROW_WORDS = ((TILE_DIM * SIZE + 2 * VECTOR) / word - 1) | (SIZE >= 4)
+#pragma kiln require VECTOR >= SIZE && TILE_DIM * SIZE % 64 == 0 && TILE_DIM * ASPECT * SIZE % (32 * word) == 0
+#pragma kiln require area * SIZE <= threads * VECTOR * 8 && TILE_DIM * SIZE / VECTOR < threads
+#pragma kiln value down = ceil_div(rows + 32 / SIZE - 1, TILE_DIM * ASPECT)
+#pragma kiln value across = ceil_div(cols, TILE_DIM)
+#pragma kiln grid batches * down * across
+#pragma kiln shared (TILE_DIM * ASPECT + 32 / SIZE) * (ROW_WORDS * word + SIZE % 4)
+// clang-format on
+#ifdef KILN_KERNEL_transpose_skewed
+__global__ void __launch_bounds__(THREADS)
+    transpose_skewed(T *result, const T *matrix, Size rows, Size cols, Size batches, Size matrix_pitch,
+                     Size result_pitch, Size matrix_stride, Size result_stride, unsigned down, unsigned across)
+{
+    using S = Staging<VECTOR>;
+    constexpr unsigned HALO = PER_SECTOR - 1, STAGED_ROWS = HALO + TILE_ROWS;
+    constexpr unsigned ROW_VECTORS = (TILE_COLS + 2 * S::PER_VECTOR - 2) / S::PER_VECTOR;
+    constexpr unsigned ROWS_AT_ONCE = THREADS / ROW_VECTORS, LOADS = (STAGED_ROWS + ROWS_AT_ONCE - 1) / ROWS_AT_ONCE;
+    // Padded so that rows PER_WORD apart, which neighbouring lanes read, are an odd number of words apart.
+    auto row_start = [](unsigned row) { return row * ROW_WORDS + (PER_WORD > 1 ? row / PER_WORD : 0); };
+    Word *words = reinterpret_cast<Word *>(shared) + S::VECTOR_WORDS - 1;
+    Tile tile(ORDER, down, across);
+    Index top = Index(tile.row) * TILE_ROWS - HALO, left = Index(tile.col) * TILE_COLS;
+    unsigned width = min(Index(cols) - left, Index(TILE_COLS));
+
+    S::Source source(matrix, span(batches, matrix_stride, rows, matrix_pitch, cols));
+    Index corner = source.begin + tile.batch * Index(matrix_stride) + left;
+    auto place = [&](unsigned row) { return corner + (top + row) * Index(matrix_pitch); };
+    unsigned vector = threadIdx.x % ROW_VECTORS, first_row = threadIdx.x / ROW_VECTORS;
+    bool is_loader = first_row < ROWS_AT_ONCE && vector * S::PER_VECTOR < width + S::PER_VECTOR - 1;
+    auto find = [&](unsigned n) {
+        unsigned row = first_row + n * ROWS_AT_ONCE;
+        bool is_wanted = is_loader && ((n + 1) * ROWS_AT_ONCE <= STAGED_ROWS || row < STAGED_ROWS);
+        return is_wanted && top + row < Index(rows) ? (place(row) / S::PER_VECTOR + vector) * S::PER_VECTOR
+                                                    : S::NOWHERE;
+    };
+    auto put = [&](unsigned n, const S::Vector &loaded) {
+        unsigned row = first_row + n * ROWS_AT_ONCE;
+        Word *to = words + row_start(row) + vector * S::VECTOR_WORDS - unsigned(place(row) % S::PER_VECTOR) / PER_WORD;
+        for (unsigned w = 0; w < S::VECTOR_WORDS; w++)
+            to[w] = loaded.word[w];
+    };
+    source.stage<LOADS>(place(tile.row ? 0 : HALO), place(min(Index(rows) - top, Index(STAGED_ROWS)) - 1) + width, find,
+                        put);
+    __syncthreads();
+
+    // Result rows that are PERIOD apart have the same skew, and so share their addresses in the tile.
+    constexpr unsigned PERIOD = PER_SECTOR > BLOCK_ROWS ? PER_SECTOR : BLOCK_ROWS / PER_SECTOR * PER_SECTOR;
+    bool is_whole = tile.row > 0 && top + STAGED_ROWS <= Index(rows) && width == TILE_COLS;
+#pragma unroll 1
+    for (unsigned col = threadIdx.x / WARP; col < PERIOD; col += BLOCK_ROWS) {
+        Element *to = reinterpret_cast<Element *>(result) +
+                      (tile.batch * Index(result_stride) + (left + col) * Index(result_pitch) + top + HALO);
+        unsigned row = HALO - S::phase(to, PER_SECTOR) + threadIdx.x % WARP * PER_WORD;
+        to += int(row - HALO);
+        const Element *from[PER_WORD];
+        for (unsigned i = 0; i < PER_WORD; i++)
+            from[i] =
+                reinterpret_cast<Element *>(words + row_start(row + i)) + unsigned(place(row + i) % PER_WORD) + col;
+        auto gather = [&](unsigned r, unsigned c) {
+            return S::pack([&](unsigned i) { return from[i][row_start(r) * PER_WORD + c]; });
+        };
+        if (is_whole && TILE_COLS % PERIOD == 0) {
+#pragma unroll
+            for (unsigned c = 0; c < TILE_COLS; c += PERIOD)
+                for (unsigned r = 0; r < TILE_ROWS; r += PER_LINE)
+                    *reinterpret_cast<Word *>(to + c * Index(result_pitch) + r) = gather(r, c);
+            continue;
+        }
+#pragma unroll 2
+        for (unsigned c = 0; col + c < width; c += PERIOD)
+            for (unsigned r = 0; r < TILE_ROWS; r += PER_LINE)
+                S::store_clipped(to + c * Index(result_pitch) + r, gather(r, c), top + row + r, rows);
+    }
+}
+#endif
+
+// Whatever is left, such as elements of 12 bytes: each thread copies whole elements, in the result's order.
+// clang-format off
+#pragma kiln kernel transpose_plain(out result, in matrix, rows, cols, batches, matrix_pitch, result_pitch, \
+                                    matrix_stride, result_stride)
+#pragma kiln reference
+#pragma kiln tune TILE_DIM = 32, 64, 128 default SIZE <= 2 ? 64 : 32
+#pragma kiln tune ASPECT = 1
+#pragma kiln tune BLOCK_ROWS = 8, 4, 16
+#pragma kiln let UNIT = min(SIZE, aligned_to) else 1
+#pragma kiln grid ceil_div(batches * rows * cols, area)
+// clang-format on
+#ifdef KILN_KERNEL_transpose_plain
+__global__ void __launch_bounds__(THREADS)
+    transpose_plain(T *result, const T *matrix, Size rows, Size cols, Size batches, Size matrix_pitch,
+                    Size result_pitch, Size matrix_stride, Size result_stride)
+{
+    struct Units {
+        kiln::Bits<UNIT> unit[sizeof(T) / UNIT];
+    };
+    Units *__restrict__ to = reinterpret_cast<Units *>(result);
+    const Units *__restrict__ from = reinterpret_cast<const Units *>(matrix);
+    Index first = Index(blockIdx.x) * AREA, last = min(first + AREA, Index(batches * rows * cols));
+#pragma unroll 4
+    for (Index i = first + threadIdx.x; i < last; i += THREADS) {
+        Index row = i % Index(rows), col = i / Index(rows) % Index(cols), batch = i / Index(rows) / Index(cols);
+        to[batch * Index(result_stride) + col * Index(result_pitch) + row] =
+            from[batch * Index(matrix_stride) + row * Index(matrix_pitch) + col];
+    }
+}
+#endif
