@@ -3,6 +3,7 @@
 
 #include "base/codec.h"
 #include "ptx/facts.h"
+#include "ptx/module.h"
 #include <kiln/module.h>
 
 typedef struct artifact_kernel {
@@ -29,12 +30,18 @@ typedef struct artifact {
 void artifact_put(builder *out, const artifact *artifact);
 kiln_status artifact_get(artifact *artifact, arena *arena, bytes stored);
 
+/* Lists the kernels and variables of parsed PTX. Overloads are named with their parameters: "negate(float*)". */
+kiln_status artifact_describe(artifact *artifact, arena *arena, const ptx_module *module);
+
 /* Describes PTX that was compiled elsewhere. Only the sizes of parameters are known. */
 kiln_status artifact_from_ptx(artifact *artifact, arena *arena, const char *name, bytes ptx);
 
-/* Finds a kernel by its name in the source, however it is spaced, or by its symbol. `unknown-kernel` and
- * `ambiguous-kernel` list what is there. */
+/* Finds a kernel by its symbol, or by its name in the source, however it is spaced and with or without its
+ * namespaces. `unknown-kernel` and `ambiguous-kernel` list what is there. */
 kiln_status artifact_find_kernel(const artifact_kernel **kernel, const artifact *artifact, const char *name);
 
 /* Whether `name` is no kernel of the artifact, but one that a request's `kernels` could add. */
 bool artifact_can_instantiate(const artifact *artifact, const char *name);
+
+/* Adds a line to the thread's diagnostic for each kernel and template. */
+void artifact_list_kernels(const artifact *artifact);

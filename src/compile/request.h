@@ -1,19 +1,21 @@
 /* Everything that one compile is asked for. */
 #pragma once
 
-#include "base/codec.h"
 #include "compile/source.h"
 
 typedef struct request {
     const source *source;
-    strings defines;          /* "NAME=VALUE" or "NAME" */
+    strings defines;          /* "NAME=VALUE" or "NAME"; of two with one name, the later holds */
     strings kernels;          /* template instances to compile, besides every plain kernel */
-    const char *architecture; /* "sm_90" */
+    const char *architecture; /* "sm_90", "sm_90a", or "compute_90" for PTX alone */
     bool checked;             /* with every access guarded */
 } request;
 
-/* The portable key. */
+/* The portable key. The order of the defines and of the kernels is no part of it. */
 kiln_status request_key(digest *key, const request *request);
+
+/* The defines that hold, the source's own among them: sorted, and each as "NAME=VALUE". */
+kiln_status request_defines(strings *defines, arena *arena, const request *request);
 
 /* A request with its source, whole, for another process. What is read points into the reader's data. */
 void request_put(builder *out, const request *request);

@@ -1,8 +1,11 @@
 /* A user's source and every header of theirs that it can reach, read once. The compiler sees only these bytes. */
 #pragma once
 
+#include "base/codec.h"
 #include "base/digest.h"
 #include <kiln/module.h>
+
+enum { SOURCE_MAX_BYTES = 32 << 20, SOURCE_MAX_FILES = 4096 }; /* with its headers */
 
 /* Where to find it. Give `text` or `path`. The lists end with NULL, and may be NULL. */
 typedef struct source_desc {
@@ -14,17 +17,41 @@ typedef struct source_desc {
     const char *const *defines; /* only so that a computed #include can be followed */
 } source_desc;
 
+/* A header that one file names, under any #if, in an #include or a __has_include. */
+typedef struct source_link {
+    const char *spelling; /* with its quotes or angle brackets */
+    uint32_t file;        /* among the source's, or SOURCE_NOT_THE_USERS */
+    uint32_t computed_at; /* the offset of the macro that may expand to it, or 0 where it is written out */
+} source_link;
+#define SOURCE_NOT_THE_USERS UINT32_MAX
+
+typedef LIST(source_link) source_links;
+
 typedef struct source_file {
     const char *name; /* portable: it holds no folder of this machine */
     const char *path; /* as the user would write it, for diagnostics; no part of any key */
     bytes text;       /* with no byte-order mark and no CRLF */
+    source_links links;
 } source_file;
 
 typedef struct source {
     LIST(source_file) files; /* the source itself, then its headers */
-    strings options;         /* in NVRTC's spelling, with no path */
-    digest key;              /* of all that decides a compile here; the same wherever the project is moved */
+    source_links preincludes;
+    strings options;     /* in NVRTC's spelling, with no path */
+    strings defines;     /* those among the options; a request's come after them */
+    bool follows_macros; /* it has a computed #include, so other `defines` need a source_load of their own */
+    digest key;          /* of all that decides a compile here; the same wherever the project is moved */
 } source;
 
 /* Reads files and nothing else: it loads no NVRTC, and a source with no #include costs no system call but its own. */
 kiln_status source_load(source *source, arena *arena, const source_desc *desc);
+
+/* The same source gives the same bytes. What is read points into the reader's data; damage gives `bad-format`. */
+void source_put(builder *out, const source *source);
+kiln_status source_get(source *source, arena *arena, reader *in);
+
+/* The path of the file that the compiler, the PTX and an artifact's log call `name`; NULL if it is not the user's. */
+const char *source_path_of(const source *source, bytes name);
+
+void put_strings(builder *out, strings list);
+kiln_status get_strings(strings *list, arena *arena, reader *in);

@@ -1,0 +1,318 @@
+#include "compile/artifact.h"
+
+#include "base/table.h"
+#include "compile/source.h"
+#include "compile/symbol.h"
+
+enum { CUBIN_ALIGNMENT = 8, LONGEST_NAME = 1024, MOST_LISTED = 40 };
+
+static void put_dim(builder *out, kiln_dim dim)
+{
+    put_u32(out, (uint32_t)dim.x);
+    put_u32(out, (uint32_t)dim.y);
+    put_u32(out, (uint32_t)dim.z);
+}
+
+static kiln_dim get_dim(reader *in)
+{
+    kiln_dim dim = {.x = get_u32(in)};
+    dim.y = get_u32(in);
+    dim.z = get_u32(in);
+    return dim;
+}
+
+static kiln_type get_type(reader *in)
+{
+    uint32_t type = get_u32(in);
+    in->failed |= type > KILN_STRUCT;
+    return in->failed ? KILN_UNKNOWN : (kiln_type)type;
+}
+
+/* The fields that are stored as 32 bits, in order. */
+#define KERNEL_NUMBERS(X)                                                                    \
+    X(info.registers)                                                                        \
+    X(info.spill_bytes) X(info.local_bytes) X(info.static_shared_bytes) X(info.launch_bound) \
+        X(facts.unread_thread_axes) X(facts.unread_block_axes)
+#define PUT_NUMBER(field) put_u32(out, (uint32_t)kernel->field);
+#define GET_NUMBER(field) kernel->field = (__typeof__(kernel->field))get_u32(in);
+
+static void put_kernel(builder *out, const artifact_kernel *kernel)
+{
+    put_string(out, kernel->info.name);
+    put_string(out, kernel->info.symbol);
+    KERNEL_NUMBERS(PUT_NUMBER);
+    put_string(out, kernel->facts.dynamic_shared);
+    put_dim(out, kernel->facts.required_block);
+    put_dim(out, kernel->facts.required_cluster);
+    put_u32(out, (uint32_t)kernel->info.parameter_count);
+    for (size_t i = 0; i < kernel->info.parameter_count; i++) {
+        const kiln_parameter *parameter = &kernel->info.parameters[i];
+        put_string(out, parameter->name);
+        put_u32(out, parameter->type);
+        put_u32(out, parameter->size);
+        put_u32(out, parameter->element);
+        put_u32(out, parameter->element_size);
+        put_u32(out, parameter->is_const);
+    }
+}
+
+static kiln_status get_kernel(artifact_kernel *kernel, arena *arena, reader *in)
+{
+    kernel->info.name = get_string(in);
+    kernel->info.symbol = get_string(in);
+    KERNEL_NUMBERS(GET_NUMBER);
+    kernel->facts.dynamic_shared = get_string(in);
+    kernel->facts.required_block = get_dim(in);
+    kernel->facts.required_cluster = get_dim(in);
+    kernel->info.parameter_count = get_count(in, sizeof(uint64_t));
+    kiln_parameter *parameters;
+    NEED(kernel->info.parameters = parameters = NEW(arena, kiln_parameter, kernel->info.parameter_count));
+    for (kiln_parameter *parameter = parameters; parameter < parameters + kernel->info.parameter_count; parameter++) {
+        parameter->name = get_string(in);
+        parameter->type = get_type(in);
+        parameter->size = get_u32(in);
+        parameter->element = get_type(in);
+        parameter->element_size = get_u32(in);
+        parameter->is_const = get_u32(in);
+        in->failed |= kiln_type_size(parameter->type) > 0 && kiln_type_size(parameter->type) != parameter->size;
+    }
+    return KILN_OK;
+}
+
+/* The cubin comes first, so that it is aligned wherever the stored bytes are. */
+void artifact_put(builder *out, const artifact *artifact)
+{
+    put_bytes(out, artifact->cubin);
+    put_bytes(out, artifact->ptx);
+    put_bytes(out, artifact->log);
+    put_bytes(out, artifact->guards);
+    put_strings(out, artifact->templates);
+    put_u32(out, (uint32_t)artifact->kernels.count);
+    for (size_t i = 0; i < artifact->kernels.count; i++)
+        put_kernel(out, &artifact->kernels.items[i]);
+    put_u32(out, (uint32_t)artifact->variables.count);
+    for (size_t i = 0; i < artifact->variables.count; i++) {
+        put_string(out, artifact->variables.items[i].name);
+        put_string(out, artifact->variables.items[i].symbol);
+    }
+}
+
+kiln_status artifact_get(artifact *artifact, arena *arena, bytes stored)
+{
+    reader in = {.rest = stored};
+    *artifact = (struct artifact){.cubin = get_bytes(&in)};
+    if ((uintptr_t)artifact->cubin.data % CUBIN_ALIGNMENT != 0)
+        NEED(artifact->cubin.data = arena_copy(arena, artifact->cubin.data, artifact->cubin.size));
+    artifact->ptx = get_bytes(&in);
+    artifact->log = get_bytes(&in);
+    artifact->guards = get_bytes(&in);
+    TRY(get_strings(&artifact->templates, arena, &in));
+    for (size_t left = get_count(&in, 2 * sizeof(uint64_t)); left > 0; left--) {
+        artifact_kernel kernel = {0};
+        TRY(get_kernel(&kernel, arena, &in));
+        NEED(PUSH(arena, &artifact->kernels, kernel));
+    }
+    for (size_t left = get_count(&in, 2 * sizeof(uint64_t)); left > 0; left--) {
+        artifact_variable variable = {.name = get_string(&in)};
+        variable.symbol = get_string(&in);
+        NEED(PUSH(arena, &artifact->variables, variable));
+    }
+    return in.failed ? FAIL(KILN_ERROR_BAD_FORMAT, "a stored artifact is damaged") : KILN_OK;
+}
+
+static kiln_status describe_kernel(artifact_kernel *kernel, arena *arena, const ptx_function *entry)
+{
+    kiln_kernel_info *info = &kernel->info;
+    NEED(info->symbol = arena_string(arena, entry->name));
+    TRY(symbol_name(&info->name, arena, info->symbol));
+    info->launch_bound = (int)(entry->max_threads[0] * entry->max_threads[1] * entry->max_threads[2]);
+    kiln_parameter *parameters;
+    NEED(info->parameters = parameters = NEW(arena, kiln_parameter, entry->parameters.count));
+    info->parameter_count = entry->parameters.count;
+    for (size_t i = 0; i < info->parameter_count; i++)
+        parameters[i] = (kiln_parameter){"", .size = (uint32_t)entry->parameters.items[i]->size};
+    kernel->facts.dynamic_shared = "";
+    return KILN_OK;
+}
+
+static kiln_status name_by_parameters(kiln_kernel_info *info, arena *arena)
+{
+    const char *parameters;
+    TRY(symbol_parameters(&parameters, arena, info->symbol));
+    if (parameters && !string_ends(info->name, ")"))
+        NEED(info->name = arena_format(arena, "%s%s", info->name, parameters));
+    return KILN_OK;
+}
+
+static kiln_status tell_overloads_apart(artifact *artifact, arena *arena)
+{
+    ARENA(scratch);
+    table first_by_name = {0};
+    for (size_t i = 0; i < artifact->kernels.count; i++) {
+        kiln_kernel_info *info = &artifact->kernels.items[i].info;
+        kiln_kernel_info *first = table_find(&first_by_name, bytes_of(info->name));
+        if (first) {
+            TRY(name_by_parameters(first, arena));
+            TRY(name_by_parameters(info, arena));
+        } else
+            NEED(table_put(&first_by_name, &scratch, bytes_of(info->name), info));
+    }
+    return KILN_OK;
+}
+
+/* The others are string literals, the maths library's tables and the statics of functions. */
+static bool variable_is_the_users(const ptx_variable *variable)
+{
+    return (variable->space == PTX_GLOBAL || variable->space == PTX_CONST) && !variable->external &&
+           !string_starts(variable->name, "$") && !string_starts(variable->name, "__unnamed_") &&
+           !string_starts(variable->name, "__cudart_") && !string_starts(variable->name, "_ZZ");
+}
+
+kiln_status artifact_describe(artifact *artifact, arena *arena, const ptx_module *module)
+{
+    for (size_t i = 0; i < module->functions.count; i++) {
+        const ptx_function *function = module->functions.items[i];
+        artifact_kernel kernel = {0};
+        if (!function->entry || !function->defined)
+            continue;
+        TRY(describe_kernel(&kernel, arena, function));
+        NEED(PUSH(arena, &artifact->kernels, kernel));
+    }
+    for (size_t i = 0; i < module->variables.count; i++) {
+        artifact_variable variable;
+        if (!variable_is_the_users(module->variables.items[i]))
+            continue;
+        NEED(variable.symbol = arena_string(arena, module->variables.items[i]->name));
+        TRY(symbol_name(&variable.name, arena, variable.symbol));
+        NEED(PUSH(arena, &artifact->variables, variable));
+    }
+    return tell_overloads_apart(artifact, arena);
+}
+
+kiln_status artifact_from_ptx(artifact *artifact, arena *arena, const char *name, bytes ptx)
+{
+    *artifact = (struct artifact){.cubin = bytes_of(""), .log = bytes_of(""), .guards = bytes_of("")};
+    TRY(bytes_clean_text(&artifact->ptx, arena, ptx));
+    ARENA(scratch);
+    ptx_module module;
+    kiln_status status = ptx_parse(&module, &scratch, artifact->ptx);
+    if (status != KILN_OK)
+        return FAIL_AT(status, (location){name}, "%s", error_text());
+    return artifact_describe(artifact, arena, &module);
+}
+
+typedef struct squeezed {
+    char text[LONGEST_NAME];
+} squeezed;
+
+static squeezed without_spaces(const char *name)
+{
+    squeezed out = {0};
+    for (size_t size = 0; *name && size < sizeof out.text - 1; name++)
+        if (*name != ' ' && *name != '\t' && *name != '\n')
+            out.text[size++] = *name;
+    return out;
+}
+
+typedef enum likeness { UNLIKE, UNQUALIFIED, SAME_NAME, SAME_SYMBOL } likeness;
+
+static likeness compare_names(const char *wanted, const char *known)
+{
+    bool is_absolute = string_starts(wanted, "::");
+    squeezed name = without_spaces(known);
+    const char *scope_end = name.text + strcspn(name.text, "<(");
+    wanted += is_absolute ? strlen("::") : 0;
+    for (const char *at = name.text; at < scope_end && (at == name.text || !is_absolute); at++) {
+        bool starts_a_name = at == name.text || at[-1] == ':';
+        if (starts_a_name && string_starts(at, wanted) && (!at[strlen(wanted)] || at[strlen(wanted)] == '('))
+            return at == name.text ? SAME_NAME : UNQUALIFIED;
+    }
+    return UNLIKE;
+}
+
+static likeness compare_kernel(const char *wanted, const kiln_kernel_info *info)
+{
+    return string_is(wanted, info->symbol) ? SAME_SYMBOL : compare_names(wanted, info->name);
+}
+
+void artifact_list_kernels(const artifact *artifact)
+{
+    for (size_t i = 0; i < MIN(artifact->kernels.count, MOST_LISTED); i++)
+        error_append("note: it has %s", artifact->kernels.items[i].info.name);
+    if (artifact->kernels.count > MOST_LISTED)
+        error_append("note: and %zu more", artifact->kernels.count - MOST_LISTED);
+    for (size_t i = 0; i < MIN(artifact->templates.count, MOST_LISTED); i++)
+        error_append("note: it has the template %s<...>", artifact->templates.items[i]);
+}
+
+static kiln_status fail_unknown(const artifact *artifact, const char *name, const char *wanted)
+{
+    const char *near = NULL;
+    for (size_t i = 0; i < artifact->kernels.count && !near; i++)
+        if (string_resembles(name, artifact->kernels.items[i].info.name))
+            near = artifact->kernels.items[i].info.name;
+    bool is_template = false;
+    for (size_t i = 0; i < artifact->templates.count; i++)
+        is_template |= compare_names(wanted, artifact->templates.items[i]) != UNLIKE;
+
+    if (is_template)
+        error_set(KILN_ERROR_UNKNOWN_KERNEL, (location){0}, "%s is a template. Give its arguments, as in %s<float>",
+                  name, name);
+    else if (artifact->kernels.count + artifact->templates.count == 0)
+        error_set(KILN_ERROR_UNKNOWN_KERNEL, (location){0},
+                  "the module has no kernel named '%s', nor any other. Mark the function __global__", name);
+    else if (near)
+        error_set(KILN_ERROR_UNKNOWN_KERNEL, (location){0}, "the module has no kernel named '%s'. Did you mean '%s'?",
+                  name, near);
+    else
+        error_set(KILN_ERROR_UNKNOWN_KERNEL, (location){0}, "the module has no kernel named '%s'. Use one of these",
+                  name);
+    artifact_list_kernels(artifact);
+    return KILN_ERROR_UNKNOWN_KERNEL;
+}
+
+/* The best likeness among the kernels, and whether kernels with different symbols share it. */
+static likeness best_match(const artifact_kernel **best, bool *is_shared, const artifact *artifact, const char *wanted)
+{
+    likeness most = UNLIKE;
+    for (size_t i = 0; i < artifact->kernels.count; i++) {
+        const artifact_kernel *kernel = &artifact->kernels.items[i];
+        likeness like = compare_kernel(wanted, &kernel->info);
+        if (like > most) {
+            most = like;
+            *best = kernel;
+            *is_shared = false;
+        } else if (like == most && like != UNLIKE)
+            *is_shared |= !string_is(kernel->info.symbol, (*best)->info.symbol);
+    }
+    return most;
+}
+
+kiln_status artifact_find_kernel(const artifact_kernel **kernel, const artifact *artifact, const char *name)
+{
+    squeezed wanted = without_spaces(name);
+    bool is_shared = false;
+    likeness most = best_match(kernel, &is_shared, artifact, wanted.text);
+    if (most == UNLIKE)
+        return fail_unknown(artifact, name, wanted.text);
+    if (!is_shared)
+        return KILN_OK;
+    error_set(KILN_ERROR_AMBIGUOUS_KERNEL, (location){0},
+              "more than one kernel is named '%s'. Name one in full, as in '%s'", name, (*kernel)->info.name);
+    for (size_t i = 0; i < artifact->kernels.count; i++) {
+        const kiln_kernel_info *info = &artifact->kernels.items[i].info;
+        if (compare_kernel(wanted.text, info) == most)
+            error_append("note: there is %s, whose symbol is %s", info->name, info->symbol);
+    }
+    return KILN_ERROR_AMBIGUOUS_KERNEL;
+}
+
+/* A macro may have made the template, so any name with arguments is worth a try. */
+bool artifact_can_instantiate(const artifact *artifact, const char *name)
+{
+    const artifact_kernel *kernel;
+    bool is_shared;
+    squeezed wanted = without_spaces(name);
+    return strchr(wanted.text, '<') && string_ends(wanted.text, ">") &&
+           best_match(&kernel, &is_shared, artifact, wanted.text) == UNLIKE;
+}

@@ -1,0 +1,48 @@
+#include "compile/attempt.h"
+
+static kiln_status fetch(bytes *out, arena *arena, nvrtcProgram handle, nvrtcResult (*get_size)(nvrtcProgram, size_t *),
+                         nvrtcResult (*get)(nvrtcProgram, char *))
+{
+    size_t size = 0;
+    char *data;
+    NEED(get_size(handle, &size) == NVRTC_SUCCESS);
+    NEED(data = NEW(arena, char, size + 1));
+    NEED(size == 0 || get(handle, data) == NVRTC_SUCCESS);
+    *out = (bytes){data, size};
+    return KILN_OK;
+}
+
+static kiln_status compile(attempt *attempt, arena *arena, const nvrtc *nvrtc, nvrtcProgram handle, strings options,
+                           strings expressions)
+{
+    for (size_t i = 0; i < expressions.count; i++)
+        NEED(nvrtc->nvrtcAddNameExpression(handle, expressions.items[i]) == NVRTC_SUCCESS);
+    attempt->result = nvrtc->nvrtcCompileProgram(handle, (int)options.count, options.items);
+    NEED(attempt->result != NVRTC_ERROR_OUT_OF_MEMORY);
+    TRY(fetch(&attempt->log, arena, handle, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog));
+    attempt->log = bytes_of(attempt->log.data);
+    if (attempt->result != NVRTC_SUCCESS)
+        return KILN_OK;
+
+    TRY(fetch(&attempt->ptx, arena, handle, nvrtc->nvrtcGetPTXSize, nvrtc->nvrtcGetPTX));
+    attempt->ptx = bytes_of(attempt->ptx.data);
+    TRY(fetch(&attempt->cubin, arena, handle, nvrtc->nvrtcGetCUBINSize, nvrtc->nvrtcGetCUBIN));
+    for (size_t i = 0; i < expressions.count; i++) {
+        const char *symbol = "";
+        nvrtc->nvrtcGetLoweredName(handle, expressions.items[i], &symbol);
+        TRY(strings_add(&attempt->lowered, arena, KILN_LIST(symbol ? symbol : "")));
+    }
+    return KILN_OK;
+}
+
+kiln_status attempt_run(attempt *attempt, arena *arena, const nvrtc *nvrtc, const program *program, strings options,
+                        strings expressions)
+{
+    *attempt = (struct attempt){0};
+    nvrtcProgram handle;
+    NEED(nvrtc->nvrtcCreateProgram(&handle, program->text.data, PROGRAM_NAME, (int)program->header_names.count,
+                                   program->header_texts.items, program->header_names.items) == NVRTC_SUCCESS);
+    kiln_status status = compile(attempt, arena, nvrtc, handle, options, expressions);
+    nvrtc->nvrtcDestroyProgram(&handle);
+    return status;
+}

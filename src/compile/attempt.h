@@ -1,0 +1,15 @@
+/* One call of NVRTC. */
+#pragma once
+
+#include "compile/program.h"
+#include "cuda/nvrtc.h"
+
+typedef struct attempt {
+    nvrtcResult result;
+    bytes log, ptx, cubin;
+    strings lowered; /* the symbol of each name expression */
+} attempt;
+
+/* A source that does not compile is no failure here: `result` says so. */
+kiln_status attempt_run(attempt *attempt, arena *arena, const nvrtc *nvrtc, const program *program, strings options,
+                        strings expressions);

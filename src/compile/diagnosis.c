@@ -1,0 +1,303 @@
+#include "compile/diagnosis.h"
+
+#include "compile/lexer.h"
+#include "compile/symbol.h"
+#include <ctype.h>
+#include <stdlib.h>
+
+enum { MOST_MESSAGES = 20, MOST_DETAIL_LINES = 12, LONGEST_DETAIL_LINE = 400 };
+
+#define HOST_CURE                                                                                              \
+    "Kiln compiles device code only: put the host code inside #ifndef __CUDACC_RTC__, or build the file with " \
+    "nvcc -cubin and load that"
+
+typedef struct place {
+    bytes file;
+    int line;
+} place;
+
+bool message_is_kilns(const message *message)
+{
+    return bytes_is(message->file, PROGRAM_OWN_LINES) || bytes_is(message->file, "__nv_name_map");
+}
+
+static bool holds(bytes text, const char *words)
+{
+    return text.size > 0 && memmem(text.data, text.size, words, strlen(words));
+}
+
+static bool is_the_users(const diagnosis *diagnosis, bytes file)
+{
+    return source_path_of(diagnosis->source, file) != NULL;
+}
+
+static place place_of_include(const program_include *include)
+{
+    return (place){bytes_of(include->file->name), include->line};
+}
+
+/* Its own line, else the line of the user's that instantiated it, else the one that included it. */
+static place users_place(const diagnosis *diagnosis, const message *message)
+{
+    static const char at_line[] = "at line ", of[] = " of ";
+    if (is_the_users(diagnosis, message->file))
+        return (place){message->file, message->line};
+    bytes rest = message->detail;
+    for (bytes line; next_line(&line, &rest);) {
+        const char *end = line.data + line.size, *at = memmem(line.data, line.size, at_line, strlen(at_line));
+        char *after;
+        int number = at ? (int)strtol(at + strlen(at_line), &after, 10) : 0;
+        if (number <= 0 || !string_starts(after, of))
+            continue;
+        bytes file = {after + strlen(of), (size_t)(end - after) - strlen(of)};
+        if (is_the_users(diagnosis, file))
+            return (place){file, number};
+    }
+    if (message->within)
+        return place_of_include(message->within->include);
+    if (message->file.size > 0 && !message_is_kilns(message))
+        return (place){message->file, message->line};
+    return (place){bytes_of(diagnosis->source->files.items[0].name)};
+}
+
+/* Copies text with the toolkit's folders left out, and the assembler's symbols as the source spells them. */
+static kiln_status write_tidy(builder *out, const diagnosis *diagnosis, bytes text)
+{
+    for (const char *at = text.data, *end = at + text.size; at < end;) {
+        size_t folder = 0;
+        for (size_t i = 0; i < diagnosis->toolkit_dirs.count; i++)
+            if (string_starts(at, diagnosis->toolkit_dirs.items[i]))
+                folder = MAX(folder, strlen(diagnosis->toolkit_dirs.items[i]) + strlen("/"));
+        if (folder > 0)
+            at += folder;
+        else if (string_starts(at, "'_Z")) {
+            const char *symbol, *name;
+            NEED(symbol = arena_copy(out->arena, at + 1, strcspn(at + 1, "'\n")));
+            TRY(symbol_name(&name, out->arena, symbol));
+            builder_format(out, "'%s", name);
+            at += 1 + strlen(symbol);
+        } else
+            builder_add(out, at++, 1);
+    }
+    return KILN_OK;
+}
+
+static kiln_status write_heading(builder *out, const diagnosis *diagnosis, place place, const char *severity)
+{
+    TRY(write_tidy(out, diagnosis, place.file));
+    if (place.line > 0)
+        builder_format(out, ":%d", place.line);
+    builder_format(out, ": %s: ", severity);
+    return KILN_OK;
+}
+
+static kiln_status write_detail(builder *out, const diagnosis *diagnosis, bytes detail)
+{
+    bytes line;
+    for (int count = 0; count < MOST_DETAIL_LINES && next_line(&line, &detail); count++) {
+        if (holds(line, PROGRAM_FOLDER) || holds(line, "__kiln_") || holds(line, "nv_mangled_name"))
+            break;
+        if (line.size > LONGEST_DETAIL_LINE)
+            continue;
+        builder_string(out, "\n");
+        TRY(write_tidy(out, diagnosis, line));
+    }
+    return KILN_OK;
+}
+
+/* `id` is NULL for a note. */
+static kiln_status write_message(builder *out, const diagnosis *diagnosis, const message *message, const char *id)
+{
+    static const char *const severities[] = {"note", "warning", "error"};
+    place place = users_place(diagnosis, message);
+    builder_string(out, out->size > 0 ? "\n" : "");
+    TRY(write_heading(out, diagnosis, place, severities[message->severity]));
+    TRY(write_tidy(out, diagnosis, bytes_of(message->text)));
+    if (id)
+        builder_format(out, " [%s]", id);
+    if (message->file.size > 0 && !message_is_kilns(message) && !bytes_equal(place.file, message->file)) {
+        builder_string(out, "\n");
+        TRY(write_heading(out, diagnosis, (struct place){message->file, message->line}, "note"));
+        builder_string(out, "in this header");
+    }
+    TRY(write_detail(out, diagnosis, message->detail));
+    for (const inclusion *within = message->within; within; within = within->outer) {
+        struct place from = place_of_include(within->include);
+        if (from.line == place.line && bytes_equal(from.file, place.file))
+            continue;
+        builder_string(out, "\n");
+        TRY(write_heading(out, diagnosis, from, "note"));
+        builder_string(out, "included from here");
+    }
+    return KILN_OK;
+}
+
+kiln_status diagnosis_warnings(bytes *log, arena *arena, const diagnosis *diagnosis)
+{
+    builder out = {.arena = arena};
+    for (size_t i = 0, written = 0; i < diagnosis->messages.count && written < MOST_MESSAGES; i++) {
+        const message *message = &diagnosis->messages.items[i];
+        if (message_is_kilns(message) || strstr(message->text, "__kiln_"))
+            continue;
+        TRY(write_message(&out, diagnosis, message, message->severity == SEVERITY_NOTE ? NULL : "compiler-warning"));
+        written++;
+    }
+    return builder_finish(&out, log);
+}
+
+/* A file's name opens a line, or follows "of " in "at line 3 of a.cu". */
+static const source_file *file_named_at(const source *source, const char *at, bool opens_line)
+{
+    for (const source_file *file = source->files.items; file < source->files.items + source->files.count; file++)
+        if (string_starts(at, file->name) && strchr(opens_line ? ":" : ")\n", at[strlen(file->name)]))
+            return file;
+    return NULL;
+}
+
+kiln_status diagnosis_restore_paths(bytes *log, arena *arena, bytes portable_log, const source *source)
+{
+    if (portable_log.size == 0) {
+        *log = bytes_of("");
+        return KILN_OK;
+    }
+    builder out = {.arena = arena};
+    for (const char *start = portable_log.data, *at = start; at < start + portable_log.size;) {
+        bool opens_line = at == start || at[-1] == '\n';
+        bool follows_of = at - start >= 4 && string_starts(at - 4, " of ");
+        const source_file *file = opens_line || follows_of ? file_named_at(source, at, opens_line) : NULL;
+        if (file)
+            builder_string(&out, file->path);
+        else
+            builder_add(&out, at, 1);
+        at += file && *file->name ? strlen(file->name) : 1;
+    }
+    return builder_finish(&out, log);
+}
+
+static bool leaves_out_a_host_header(const program *program)
+{
+    for (size_t i = 0; i < program->includes.count; i++)
+        if (program->includes.items[i].is_for_the_host)
+            return true;
+    return false;
+}
+
+static bool is_host_function(bytes name)
+{
+    return (string_starts(name.data, "cuda") && isupper((unsigned char)name.data[4])) ||
+           word_is_among(name, " exit atoi atof rand srand time fopen fprintf puts getchar stderr FILE cout cerr "
+                               "checkCudaErrors ");
+}
+
+/* What makes the error one of host code, or NULL. */
+static const char *host_cause(const diagnosis *diagnosis, const message *error)
+{
+    const char *text = error->text;
+    bytes subject = message_subject(error), line = bytes_of(""), detail = error->detail;
+    next_line(&line, &detail);
+    if (strstr(text, "function main ") || strstr(text, "\"main\""))
+        return "main is host code";
+    if (holds(line, "<<<"))
+        return "a launch with <<<...>>> is host code";
+    if (strstr(text, "__host__") || strstr(text, "host function") || strstr(text, "host variable"))
+        return "this declares something for the host";
+    if (strstr(text, "open source file") && header_is_for_the_host(subject))
+        return "this header is for the host";
+    if (strstr(text, "is undefined") && is_host_function(subject))
+        return "this calls the host's runtime";
+    if (string_starts(text, "namespace \"std\" has no member") && leaves_out_a_host_header(diagnosis->program))
+        return "this part of the standard library is for the host";
+    return NULL;
+}
+
+/* NVRTC takes a kernel whose first parameter has an unknown type for a variable, and complains of that first. */
+static const message *behind_misplaced_global(const messages *list, const message *error)
+{
+    if (!strstr(error->text, "\"__global__\" does not apply here"))
+        return error;
+    for (const message *later = error + 1; later < list->items + list->count; later++)
+        if (later->severity == SEVERITY_ERROR && later->line - error->line < 3 &&
+            bytes_equal(later->file, error->file) &&
+            (strstr(later->text, "is undefined") || strstr(later->text, "has no member") ||
+             strstr(later->text, "must be a class or namespace name")))
+            return later;
+    return error;
+}
+
+static const char *cure_for(const diagnosis *diagnosis, const message *error, const message *first)
+{
+    if (error != first)
+        return ". The kernel's first parameter has a type that is not declared: include its header, or define it";
+    if (strstr(error->text, "open source file"))
+        return diagnosis->toolkit_dirs.count > 0
+                   ? ". Check its name, and give its folder with -I or include_dirs"
+                   : ". Give its folder with -I or include_dirs. If it is the toolkit's, install the toolkit's headers "
+                     "beside NVRTC or set CUDA_HOME";
+    if (strstr(error->text, "includes itself"))
+        return ". Give the headers in this cycle a #pragma once";
+    if (strstr(error->text, "too much shared data"))
+        return ". Declare it extern __shared__ and give its size at the launch, which may pass 48 KiB";
+    if (strstr(error->text, "Unresolved extern function"))
+        return ". Define it in this source or a header: Kiln links nothing";
+    if (bytes_is(message_subject(error), "texture"))
+        return ". CUDA 12 has no texture references: pass a cudaTextureObject_t";
+    return "";
+}
+
+/* The error to open with, reworded. */
+static kiln_status choose_headline(message *headline, const message **original, kiln_status *status, arena *arena,
+                                   const diagnosis *diagnosis)
+{
+    const messages *list = &diagnosis->messages;
+    const message *first = NULL;
+    for (const message *error = list->items; error < list->items + list->count; error++) {
+        if (error->severity != SEVERITY_ERROR)
+            continue;
+        first = first && (!message_is_kilns(first) || message_is_kilns(error)) ? first : error;
+        const char *cause = host_cause(diagnosis, error);
+        if (cause) {
+            *headline = *(*original = error);
+            *status = KILN_ERROR_HOST_CODE;
+            NEED(headline->text = arena_format(arena, "%s. " HOST_CURE, cause));
+            return KILN_OK;
+        }
+    }
+    *status = KILN_ERROR_COMPILE;
+    if (!first) {
+        *headline = (message){SEVERITY_ERROR, .text = "NVRTC failed and gave no reason"};
+        return KILN_OK;
+    }
+    *headline = *(*original = behind_misplaced_global(list, first));
+    const char *text = strstr(headline->text, "includes itself") ? "a header includes itself" : headline->text;
+    NEED(headline->text = arena_format(arena, "%s%s", text, cure_for(diagnosis, *original, first)));
+    return KILN_OK;
+}
+
+kiln_status diagnosis_fail(const diagnosis *diagnosis)
+{
+    ARENA(scratch);
+    message headline;
+    const message *original = NULL;
+    kiln_status status;
+    TRY(choose_headline(&headline, &original, &status, &scratch, diagnosis));
+    builder out = {.arena = &scratch};
+    TRY(write_message(&out, diagnosis, &headline, kiln_status_id(status)));
+
+    /* More errors on the same line, or in host code, only follow from the first. */
+    const messages *list = &diagnosis->messages;
+    for (size_t i = 0, written = 1; i < list->count && written < MOST_MESSAGES; i++) {
+        const message *message = &list->items[i];
+        bool same_line =
+            message->line > 0 && message->line == headline.line && bytes_equal(message->file, headline.file);
+        if (message == original || (same_line && message->severity == SEVERITY_ERROR) || message_is_kilns(message) ||
+            status == KILN_ERROR_HOST_CODE || behind_misplaced_global(list, message) != message)
+            continue;
+        static const char *const ids[] = {NULL, "compiler-warning", "compile-error"};
+        TRY(write_message(&out, diagnosis, message, ids[message->severity]));
+        written++;
+    }
+    bytes portable, whole;
+    TRY(builder_finish(&out, &portable));
+    TRY(diagnosis_restore_paths(&whole, &scratch, portable, diagnosis->source));
+    return error_restore(status, whole.data);
+}

@@ -1,0 +1,58 @@
+/* CUDA C++ as the preprocessor sees it, before any macro or #if. It accepts every text. */
+#pragma once
+
+#include "base/bytes.h"
+
+typedef enum token_kind {
+    TOKEN_END,
+    TOKEN_NAME,
+    TOKEN_NUMBER,
+    TOKEN_QUOTED,   /* a string or a character */
+    TOKEN_MARK,     /* "::", "##" or one character */
+    TOKEN_DIRECTIVE /* whole, from its # to the end of its last line */
+} token_kind;
+
+typedef struct token {
+    token_kind kind;
+    bool spaced; /* a space or a comment comes before it */
+    bytes text;
+} token;
+
+typedef LIST(token) tokens;
+
+typedef struct lexer {
+    const char *at, *end;
+    bool line_is_new; /* a # here opens a directive */
+    bool is_phrase;   /* and never, if this is set */
+} lexer;
+
+/* For a file; for text that is part of a line, such as a macro's value; for what follows a directive's #. */
+lexer lexer_of_file(bytes text);
+lexer lexer_of_phrase(bytes text);
+lexer lexer_of_directive(token directive);
+
+token lexer_next(lexer *lexer);
+
+static inline token lexer_peek(lexer lexer)
+{
+    return lexer_next(&lexer);
+}
+
+/* Appends all that is left. */
+kiln_status lexer_collect(tokens *list, arena *arena, lexer lexer);
+
+/* Takes "name" or <name>, with those marks; empty, and takes nothing, where something else comes next. */
+bytes lexer_header_name(lexer *lexer);
+
+static inline bool token_is(token token, const char *text)
+{
+    return bytes_is(token.text, text);
+}
+
+/* Whether `word` is in a list whose words each have a space on both sides: " if ifdef ifndef ". */
+bool word_is_among(bytes word, const char *list);
+
+/* The tokens on one line, with no comment. */
+void tokens_spell(builder *out, const token *tokens, size_t count);
+
+int count_lines(const char *from, const char *to);

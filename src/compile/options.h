@@ -1,0 +1,24 @@
+/* Compiler options as people give them to nvcc or NVRTC. */
+#pragma once
+
+#include "base/bytes.h"
+
+typedef struct compile_options {
+    strings flags;        /* in NVRTC's long spelling */
+    strings defines;      /* from -D, less those that a later -U names */
+    strings include_dirs; /* from -I and -isystem */
+    strings includes;     /* from -include */
+} compile_options;
+
+/* `given` ends with NULL, and may be NULL. Options that only concern the host are dropped; those that Kiln cannot
+ * honour give `unknown-option`. */
+kiln_status options_read(compile_options *options, arena *arena, const char *const *given);
+
+/* The flag that starts with `prefix`, or NULL. */
+const char *options_find(strings flags, const char *prefix);
+
+/* The NAME of "NAME=VALUE", "NAME" or "NAME(a, b)=VALUE". */
+static inline bytes define_name(const char *define)
+{
+    return (bytes){define, strcspn(define, "=( ")};
+}

@@ -1,0 +1,311 @@
+#include "compile/program.h"
+
+#include "base/embedded.h"
+#include "compile/include.h"
+
+typedef struct writer {
+    program *program;
+    arena *arena;
+    const program_desc *desc;
+    const source_file *file;
+    int line;
+} writer;
+
+bool header_is_for_the_host(bytes name)
+{
+    return word_is_among(
+        name, " iostream istream ostream fstream sstream iomanip ios iosfwd string vector list deque map set "
+              "unordered_map unordered_set queue stack memory random chrono thread mutex future filesystem regex "
+              "stdexcept exception typeinfo locale cctype ctype.h cerrno errno.h csignal signal.h cstdarg stdarg.h "
+              "malloc.h memory.h unistd.h fcntl.h getopt.h pthread.h omp.h mpi.h sys/time.h sys/stat.h sys/mman.h "
+              "windows.h conio.h cuda_profiler_api.h helper_cuda.h helper_functions.h helper_timer.h ");
+}
+
+/* These configure system headers, so those must see them. */
+static bool is_for_system_headers(const char *define)
+{
+    static const char *const starts[] = {"NDEBUG=", "__CUDA", "CUDA_",       "_CG_",       "_CCCL_",
+                                         "CCCL_",   "CUB_",   "_LIBCUDACXX", "LIBCUDACXX", "THRUST_"};
+    for (size_t i = 0; i < COUNT(starts); i++)
+        if (string_starts(define, starts[i]))
+            return true;
+    return false;
+}
+
+static kiln_status check_define(const char *define)
+{
+    bytes head = {define, strcspn(define, "=")}, name = define_name(define);
+    token first = lexer_peek(lexer_of_phrase(head));
+    bool has_parameters = define[name.size] == '(' && define[head.size - 1] == ')' && !memchr(define, '\n', head.size);
+    if (first.kind == TOKEN_NAME && bytes_equal(first.text, name) && (name.size == head.size || has_parameters))
+        return KILN_OK;
+    return FAIL(KILN_ERROR_INVALID_ARGUMENT, "'%.*s' cannot be a macro's name. Write a define as NAME=VALUE",
+                BYTES_ARGS(head));
+}
+
+static void write_define(builder *out, const char *define)
+{
+    const char *equals = strchr(define, '=');
+    builder_format(out, "#define %.*s ", (int)(equals - define), define);
+    lexer value = lexer_of_phrase(bytes_of(equals + 1));
+    for (token token; (token = lexer_next(&value)).kind != TOKEN_END;)
+        builder_format(out, "%s%.*s", token.spaced ? " " : "", BYTES_ARGS(token.text));
+    builder_string(out, " \n");
+}
+
+static void write_line_number(builder *out, int line, const char *name)
+{
+    builder_format(out, "#line %d \"", line);
+    for (; *name; name++)
+        builder_format(out, *name == '"' || *name == '\\' ? "\\%c" : "%c", *name == '\n' ? ' ' : *name);
+    builder_string(out, "\"\n");
+}
+
+static kiln_status add_header(writer *writer, const char *name, builder *text)
+{
+    bytes finished;
+    TRY(builder_finish(text, &finished));
+    NEED(name && PUSH(writer->arena, &writer->program->header_names, name));
+    NEED(PUSH(writer->arena, &writer->program->header_texts, finished.data));
+    return KILN_OK;
+}
+
+/* Several lines take the place of one by becoming a header. */
+static kiln_status write_as_header(writer *writer, builder *out, builder *lines)
+{
+    const char *name;
+    NEED(name = arena_format(writer->arena, PROGRAM_FOLDER "line%zu", writer->program->header_names.count));
+    builder_format(out, "#include \"%s\"", name);
+    return add_header(writer, name, lines);
+}
+
+/* Once the user's files define or undefine one of these themselves, it is theirs, as it would be after -D. */
+static void write_hiding(builder *out, strings defines, bool hide)
+{
+    for (size_t i = 0; i < defines.count; i++) {
+        if (is_for_system_headers(defines.items[i]))
+            continue;
+        builder_format(out, "#ifndef __kiln_replaced_%zu\n#undef %.*s\n", i, BYTES_ARGS(define_name(defines.items[i])));
+        if (!hide)
+            write_define(out, defines.items[i]);
+        builder_string(out, "#endif\n");
+    }
+}
+
+static bytes name_in(source_link link)
+{
+    return (bytes){link.spelling + 1, strlen(link.spelling) - 2};
+}
+
+static void write_target(builder *out, source_link link)
+{
+    if (link.file == SOURCE_NOT_THE_USERS)
+        builder_format(out, "<%.*s>", BYTES_ARGS(name_in(link)));
+    else
+        builder_format(out, "\"" PROGRAM_FOLDER "file%u\"", link.file);
+}
+
+/* With no link, the directive stays as it is. */
+static kiln_status write_include(writer *writer, builder *out, const source_link *link, bytes directive)
+{
+    bool is_system = link && link->file == SOURCE_NOT_THE_USERS;
+    program_include include = {writer->file, writer->line, is_system && header_is_for_the_host(name_in(*link))};
+    builder lines = {.arena = writer->arena};
+    if (writer->desc->traced)
+        builder_format(&lines, "#pragma message(\"" PROGRAM_TRACE "%zu\")\n", writer->program->includes.count);
+    NEED(PUSH(writer->arena, &writer->program->includes, include));
+    if (is_system)
+        write_hiding(&lines, writer->desc->defines, true);
+    write_line_number(&lines, writer->line, writer->file->name);
+    if (!link)
+        builder_add(&lines, directive.data, directive.size);
+    else if (!include.is_for_the_host) {
+        builder_string(&lines, "#include ");
+        write_target(&lines, *link);
+    }
+    builder_string(&lines, "\n");
+    if (is_system)
+        write_hiding(&lines, writer->desc->defines, false);
+    if (writer->desc->traced)
+        builder_string(&lines, "#pragma message(\"" PROGRAM_TRACE "\")\n");
+    return write_as_header(writer, out, &lines);
+}
+
+/* The one header that an operand can name, or NULL. A written name is taken from the lexer. */
+static const source_link *link_of(const source_file *file, lexer *operand)
+{
+    size_t offset = (size_t)(operand->at - file->text.data), count = 0;
+    lexer before = *operand;
+    bytes spelling = lexer_header_name(operand);
+    const source_link *found = NULL;
+    for (const source_link *link = file->links.items; link < file->links.items + file->links.count; link++)
+        if (spelling.size > 0 ? !link->computed_at && bytes_is(spelling, link->spelling)
+                              : link->computed_at == offset) {
+            found = link;
+            count++;
+        }
+    if (spelling.size == 0)
+        *operand = before;
+    return count == 1 ? found : NULL;
+}
+
+static void write_condition(writer *writer, builder *out, token line, lexer rest)
+{
+    const char *copied = line.text.data;
+    while (skip_to_has_include(&rest)) {
+        const char *operand = rest.at;
+        const source_link *link = link_of(writer->file, &rest);
+        if (!link || link->computed_at)
+            continue;
+        builder_add(out, copied, (size_t)(operand - copied));
+        write_target(out, *link);
+        copied = rest.at;
+    }
+    builder_add(out, copied, (size_t)(rest.end - copied));
+}
+
+static kiln_status write_replacement(writer *writer, builder *out, token line, size_t define)
+{
+    builder lines = {.arena = writer->arena};
+    write_line_number(&lines, writer->line, writer->file->name);
+    builder_format(&lines, "%.*s\n#define __kiln_replaced_%zu\n", BYTES_ARGS(line.text), define);
+    return write_as_header(writer, out, &lines);
+}
+
+/* Writes at most as many lines as the directive has. */
+static kiln_status write_directive(writer *writer, builder *out, token line)
+{
+    lexer rest = lexer_of_directive(line);
+    token name = lexer_next(&rest), subject = lexer_peek(rest);
+    if (directive_includes(name))
+        return write_include(writer, out, link_of(writer->file, &rest), line.text);
+    if (token_is(name, "pragma") && token_is(subject, "kiln"))
+        return KILN_OK;
+    strings defines = writer->desc->defines;
+    for (size_t i = 0; i < defines.count && word_is_among(name.text, " define undef "); i++)
+        if (bytes_equal(define_name(defines.items[i]), subject.text))
+            return write_replacement(writer, out, line, i);
+    write_condition(writer, out, line, rest);
+    return KILN_OK;
+}
+
+static kiln_status write_file(writer *writer, builder *out, const source_file *file)
+{
+    writer->file = file;
+    writer->line = 1;
+    write_line_number(out, 1, file->name);
+    const char *copied = file->text.data;
+    lexer rest = lexer_of_file(file->text);
+    for (token line; (line = lexer_next(&rest)).kind != TOKEN_END;) {
+        if (line.kind != TOKEN_DIRECTIVE)
+            continue;
+        builder_add(out, copied, (size_t)(line.text.data - copied));
+        writer->line += count_lines(copied, line.text.data);
+        size_t start = out->size;
+        TRY(write_directive(writer, out, line));
+        NEED(!out->failed);
+        int lines = count_lines(line.text.data, rest.at);
+        for (int written = count_lines(out->data + start, out->data + out->size); written < lines; written++)
+            builder_string(out, "\n");
+        writer->line += lines;
+        copied = rest.at;
+    }
+    builder_add(out, copied, (size_t)(rest.end - copied));
+    builder_string(out, "\n\n");
+    return KILN_OK;
+}
+
+static bool has_header(const program *program, bytes name)
+{
+    for (size_t i = 0; i < program->header_names.count; i++)
+        if (bytes_is(name, program->header_names.items[i]))
+            return true;
+    return false;
+}
+
+/* Where #if decides what a macro names, the compiler asks for the header by its spelling. */
+static kiln_status add_computed_names(writer *writer, source_links links)
+{
+    for (const source_link *link = links.items; link < links.items + links.count; link++) {
+        bytes name = name_in(*link);
+        if (!link->computed_at || link->file == SOURCE_NOT_THE_USERS || has_header(writer->program, name))
+            continue;
+        builder lines = {.arena = writer->arena};
+        builder_string(&lines, "#include ");
+        write_target(&lines, *link);
+        builder_string(&lines, "\n");
+        TRY(add_header(writer, arena_copy(writer->arena, name.data, name.size), &lines));
+    }
+    return KILN_OK;
+}
+
+static kiln_status add_embedded_headers(program *program, arena *arena)
+{
+    static const char *const folders[] = {"kernel_sources/standard/", "kernel_sources/"};
+    for (const embedded_file *file = embedded_files; file->name; file++) {
+        const char *folder = folders[!string_starts(file->name, folders[0])];
+        if (!string_starts(file->name, folder) || has_header(program, bytes_of(file->name + strlen(folder))))
+            continue;
+        NEED(PUSH(arena, &program->header_names, file->name + strlen(folder)));
+        NEED(PUSH(arena, &program->header_texts, file->text.data));
+    }
+    return KILN_OK;
+}
+
+static void write_defines(builder *out, strings defines, bool for_system_headers)
+{
+    for (size_t i = 0; i < defines.count; i++)
+        if (is_for_system_headers(defines.items[i]) == for_system_headers) {
+            builder_format(out, "#undef %.*s\n", BYTES_ARGS(define_name(defines.items[i])));
+            write_define(out, defines.items[i]);
+        }
+}
+
+static kiln_status write_main(writer *writer)
+{
+    const program_desc *desc = writer->desc;
+    builder out = {.arena = writer->arena};
+    write_line_number(&out, 1, PROGRAM_OWN_LINES);
+    write_defines(&out, desc->defines, true);
+    builder_add(&out, desc->before.data, desc->before.size);
+    write_defines(&out, desc->defines, false);
+    writer->file = &desc->source->files.items[0];
+    writer->line = 1;
+    for (size_t i = 0; i < desc->source->preincludes.count; i++) {
+        TRY(write_include(writer, &out, &desc->source->preincludes.items[i], (bytes){0}));
+        builder_string(&out, "\n");
+    }
+    TRY(write_file(writer, &out, &desc->source->files.items[0]));
+    if (desc->after.size > 0)
+        write_line_number(&out, 1, PROGRAM_OWN_LINES);
+    builder_add(&out, desc->after.data, desc->after.size);
+    return builder_finish(&out, &writer->program->text);
+}
+
+static bool includes_its_main_file(const source *source)
+{
+    for (size_t i = 0; i < source->files.count; i++)
+        for (size_t k = 0; k < source->files.items[i].links.count; k++)
+            if (source->files.items[i].links.items[k].file == 0)
+                return true;
+    return false;
+}
+
+kiln_status program_build(program *program, arena *arena, const program_desc *desc)
+{
+    *program = (struct program){0};
+    for (size_t i = 0; i < desc->defines.count; i++)
+        TRY(check_define(desc->defines.items[i]));
+    const source *source = desc->source;
+    writer writer = {program, arena, desc};
+    for (size_t i = 0; i < source->files.count; i++)
+        TRY(add_computed_names(&writer, source->files.items[i].links));
+    TRY(add_embedded_headers(program, arena));
+    TRY(write_main(&writer));
+    for (size_t i = includes_its_main_file(source) ? 0 : 1; i < source->files.count; i++) {
+        builder text = {.arena = arena};
+        TRY(write_file(&writer, &text, &source->files.items[i]));
+        TRY(add_header(&writer, arena_format(arena, PROGRAM_FOLDER "file%zu", i), &text));
+    }
+    return KILN_OK;
+}

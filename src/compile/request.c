@@ -1,0 +1,84 @@
+#include "compile/request.h"
+
+#include "compile/options.h"
+#include <stdlib.h>
+
+static int compare_strings(const void *a, const void *b)
+{
+    return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static void sort(strings list)
+{
+    if (list.count > 1)
+        qsort(list.items, list.count, sizeof *list.items, compare_strings);
+}
+
+static kiln_status add_defines(strings *defines, arena *arena, strings more)
+{
+    for (size_t i = 0; i < more.count; i++) {
+        const char *define = more.items[i];
+        if (!strchr(define, '='))
+            NEED(define = arena_format(arena, "%s=1", define));
+        size_t place = 0;
+        while (place < defines->count && !bytes_equal(define_name(defines->items[place]), define_name(define)))
+            place++;
+        if (place < defines->count)
+            defines->items[place] = define;
+        else
+            NEED(PUSH(arena, defines, define));
+    }
+    return KILN_OK;
+}
+
+kiln_status request_defines(strings *defines, arena *arena, const request *request)
+{
+    *defines = (strings){0};
+    TRY(add_defines(defines, arena, request->source->defines));
+    TRY(add_defines(defines, arena, request->defines));
+    sort(*defines);
+    return KILN_OK;
+}
+
+kiln_status request_key(digest *key, const request *request)
+{
+    ARENA(scratch);
+    strings defines, kernels = {0};
+    TRY(request_defines(&defines, &scratch, request));
+    for (size_t i = 0; i < request->kernels.count; i++)
+        NEED(PUSH(&scratch, &kernels, request->kernels.items[i]));
+    sort(kernels);
+
+    builder out = {.arena = &scratch};
+    put_bytes(&out, digest_bytes(&request->source->key));
+    put_strings(&out, defines);
+    put_strings(&out, kernels);
+    put_string(&out, request->architecture);
+    put_u32(&out, request->checked);
+    bytes fields;
+    TRY(builder_finish(&out, &fields));
+    *key = digest_of(fields);
+    return KILN_OK;
+}
+
+void request_put(builder *out, const request *request)
+{
+    source_put(out, request->source);
+    put_strings(out, request->defines);
+    put_strings(out, request->kernels);
+    put_string(out, request->architecture);
+    put_u32(out, request->checked);
+}
+
+kiln_status request_get(request *request, arena *arena, reader *in)
+{
+    source *source;
+    NEED(source = NEW(arena, struct source, 1));
+    TRY(source_get(source, arena, in));
+    *request = (struct request){source};
+    TRY(get_strings(&request->defines, arena, in));
+    TRY(get_strings(&request->kernels, arena, in));
+    request->architecture = get_string(in);
+    request->checked = get_u32(in);
+    return in->failed ? FAIL(KILN_ERROR_BAD_FORMAT, "a stored request is damaged") : KILN_OK;
+}

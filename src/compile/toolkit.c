@@ -1,0 +1,215 @@
+#include "compile/toolkit.h"
+
+#include "base/codec.h"
+#include "base/file.h"
+#include "base/install.h"
+#include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#if defined(__aarch64__)
+#define TARGET "targets/sbsa-linux"
+#else
+#define TARGET "targets/x86_64-linux"
+#endif
+
+#define HOW_TO_GET_ONE                                                                                           \
+    "Install the CUDA toolkit 12.0 or later (or conda-forge's cuda-nvrtc), set KILN_NVRTC to a libnvrtc.so, or " \
+    "ship a bundle from `kiln prebuild`"
+
+enum { LOADER_CACHE_LIMIT = 64 << 20, SAMPLE_BYTES = 16384 };
+
+static const char *const library_names[] = {"libnvrtc.so.13", "libnvrtc.so.12", "libnvrtc.so"};
+
+typedef struct search {
+    const char *const *names;
+    size_t name_count;
+    char found[PATH_MAX];
+} search;
+
+PRINTF(2) static bool path_format(char path[PATH_MAX], const char *format, ...)
+{
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vsnprintf(path, PATH_MAX, format, arguments);
+    va_end(arguments);
+    return length < PATH_MAX;
+}
+
+static bool folder_holds(const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+    return path_format(path, "%s/%s", folder, name) && access(path, R_OK) == 0;
+}
+
+bool folder_is_system(const char *folder)
+{
+    return folder_holds(folder, "cuda_runtime.h") || folder_holds(folder, "gnu-versions.h") ||
+           (folder_holds(folder, "../cuda_runtime.h") && folder_holds(folder, "cub/cub.cuh"));
+}
+
+static bool search_folder(search *search, bytes folder, const char *below)
+{
+    char path[PATH_MAX];
+    for (size_t i = 0; folder.size > 0 && i < search->name_count; i++)
+        if (path_format(path, "%.*s%s/%s", BYTES_ARGS(folder), below, search->names[i]) && access(path, R_OK) == 0 &&
+            realpath(path, search->found))
+            return true;
+    return false;
+}
+
+static bool search_prefix(search *search, const char *prefix)
+{
+    return prefix &&
+           (search_folder(search, bytes_of(prefix), "/lib64") || search_folder(search, bytes_of(prefix), "/lib") ||
+            search_folder(search, bytes_of(prefix), "/" TARGET "/lib"));
+}
+
+static bool search_library_path(search *search)
+{
+    for (const char *rest = secure_getenv("LD_LIBRARY_PATH"); rest && *rest;) {
+        bytes folder = {rest, strcspn(rest, ":")};
+        if (search_folder(search, folder, ""))
+            return true;
+        rest += folder.size + (rest[folder.size] == ':');
+    }
+    return false;
+}
+
+/* The loader would have to load the library to say where it is, but its cache holds each path as a string. */
+static bool search_loader_cache(search *search)
+{
+    ARENA(scratch);
+    bytes cache;
+    if (file_read(&cache, &scratch, "/etc/ld.so.cache", LOADER_CACHE_LIMIT) != KILN_OK)
+        return false;
+    for (size_t i = 0; i < search->name_count; i++) {
+        char ending[PATH_MAX];
+        if (!path_format(ending, "/%s", search->names[i]))
+            continue;
+        const char *name = memmem(cache.data, cache.size, ending, strlen(ending) + 1);
+        const char *before = name ? memrchr(cache.data, '\0', (size_t)(name - cache.data)) : NULL;
+        if (before && realpath(before + 1, search->found))
+            return true;
+    }
+    return false;
+}
+
+static bool search_beside_kiln(search *search)
+{
+    ARENA(scratch);
+    const char *prefix;
+    return install_find(&prefix, &scratch, "cuda") == KILN_OK && search_prefix(search, prefix);
+}
+
+static kiln_status find_nvrtc(search *search, const char *wanted)
+{
+    if (wanted && string_is(wanted, "none"))
+        return FAIL(KILN_ERROR_NO_COMPILER, "this needs a compile, and KILN_NVRTC is 'none'. Unset it, or add this "
+                                            "kernel to a bundle with `kiln prebuild`");
+    if (wanted) {
+        *search = (struct search){&wanted, 1};
+        if ((!strchr(wanted, '/') && (search_library_path(search) || search_loader_cache(search))) ||
+            realpath(wanted, search->found))
+            return KILN_OK;
+        return FAIL(KILN_ERROR_NO_COMPILER,
+                    "cannot find the NVRTC that was asked for, '%s': %m. Correct or unset "
+                    "KILN_NVRTC",
+                    wanted);
+    }
+    *search = (struct search){library_names, COUNT(library_names)};
+    if (search_prefix(search, secure_getenv("CUDA_HOME")) || search_prefix(search, secure_getenv("CUDA_PATH")) ||
+        search_library_path(search) || search_loader_cache(search) || search_prefix(search, "/usr/local/cuda") ||
+        search_prefix(search, "/opt/cuda") || search_prefix(search, secure_getenv("CONDA_PREFIX")) ||
+        search_beside_kiln(search))
+        return KILN_OK;
+    return FAIL(KILN_ERROR_NO_COMPILER,
+                "this machine has no NVRTC in $CUDA_HOME, $CUDA_PATH, the loader's path, "
+                "/usr/local/cuda, /opt/cuda, $CONDA_PREFIX or Kiln's own lib/kiln/cuda. " HOW_TO_GET_ONE);
+}
+
+/* Adds `base`/`relative` if it holds `sign`. */
+static kiln_status add_include_dir(toolkit *toolkit, arena *arena, const char *base, const char *relative,
+                                   const char *sign)
+{
+    char folder[PATH_MAX], real[PATH_MAX];
+    if (!base || !path_format(folder, "%s/%s", base, relative) || !folder_holds(folder, sign) ||
+        !realpath(folder, real))
+        return KILN_OK;
+    return strings_add(&toolkit->include_dirs, arena, (const char *const[]){real, NULL});
+}
+
+static kiln_status find_headers(toolkit *toolkit, arena *arena)
+{
+    const char *library;
+    NEED(library = path_folder(arena, toolkit->nvrtc));
+    const char *const places[][2] = {
+        {library, "../include"},                 /* NVIDIA's installer */
+        {library, "../" TARGET "/include"},      /* conda */
+        {library, "../../cuda_runtime/include"}, /* pip, for CUDA 12 */
+        {library, "../../include"},              /* Debian */
+        {secure_getenv("CUDA_HOME"), "include"},
+        {secure_getenv("CUDA_PATH"), "include"},
+        {"/usr/local/cuda", "include"},
+    };
+    for (size_t i = 0; i < COUNT(places) && toolkit->include_dirs.count == 0; i++)
+        TRY(add_include_dir(toolkit, arena, places[i][0], places[i][1], "cuda_fp16.h"));
+    if (toolkit->include_dirs.count == 0)
+        return KILN_OK;
+    const char *main = toolkit->include_dirs.items[0];
+    TRY(add_include_dir(toolkit, arena, main, "cccl", "cuda/std"));
+    TRY(add_include_dir(toolkit, arena, main, "../../cuda_cccl/include", "cuda/std"));
+    return add_include_dir(toolkit, arena, main, "../../cuda_nvcc/include", "crt");
+}
+
+/* A library has its build id near its start, and a header its version. */
+static void put_sample(builder *out, const char *path)
+{
+    int descriptor = open(path, O_RDONLY | O_CLOEXEC);
+    if (descriptor < 0)
+        return;
+    char start[SAMPLE_BYTES];
+    struct stat status;
+    ssize_t size = read(descriptor, start, sizeof start);
+    if (size > 0 && fstat(descriptor, &status) == 0) {
+        static const char build_id_note[] = "\3\0\0\0GNU";
+        digest sample = digest_of((bytes){start, (size_t)size});
+        put_bytes(out, digest_bytes(&sample));
+        put_u64(out, (uint64_t)status.st_size);
+        if (start[0] == '\177' && !memmem(start, (size_t)size, build_id_note, sizeof build_id_note))
+            builder_add(out, &status.st_mtim, sizeof status.st_mtim);
+    }
+    close(descriptor);
+}
+
+static kiln_status identify(toolkit *toolkit)
+{
+    static const char *const versioned[] = {"cuda_runtime_api.h",        "cuda_fp16.hpp",   "crt/mma.hpp",
+                                            "cuda/std/__cccl/version.h", "cub/version.cuh", "curand.h"};
+    ARENA(scratch);
+    builder out = {.arena = &scratch};
+    put_sample(&out, toolkit->nvrtc);
+    for (size_t i = 0; i < toolkit->include_dirs.count; i++)
+        for (size_t k = 0; k < COUNT(versioned); k++) {
+            char path[PATH_MAX];
+            if (path_format(path, "%s/%s", toolkit->include_dirs.items[i], versioned[k]))
+                put_sample(&out, path);
+        }
+    bytes samples;
+    TRY(builder_finish(&out, &samples));
+    toolkit->identity = digest_of(samples);
+    return KILN_OK;
+}
+
+kiln_status toolkit_find(toolkit *toolkit, arena *arena, const char *wanted)
+{
+    search search;
+    TRY(find_nvrtc(&search, wanted));
+    *toolkit = (struct toolkit){0};
+    NEED(toolkit->nvrtc = arena_string(arena, search.found));
+    TRY(find_headers(toolkit, arena));
+    return identify(toolkit);
+}

@@ -1,0 +1,16 @@
+/* Finding NVRTC and the headers that go with it, without loading anything. */
+#pragma once
+
+#include "base/digest.h"
+
+typedef struct toolkit {
+    const char *nvrtc;    /* its full path, with no link in it */
+    strings include_dirs; /* the main one first; empty where no headers were found */
+    digest identity;      /* of that NVRTC and those headers, wherever they are installed */
+} toolkit;
+
+/* `wanted` is a library's path or name, "none", or NULL for the first that is found. Fails with `no-compiler`. */
+kiln_status toolkit_find(toolkit *toolkit, arena *arena, const char *wanted);
+
+/* Whether a folder holds a toolkit's headers, or the host's. Neither counts as the user's own. */
+bool folder_is_system(const char *folder);

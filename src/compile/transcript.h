@@ -1,0 +1,35 @@
+/* NVRTC's log, read into messages. */
+#pragma once
+
+#include "compile/artifact.h"
+#include "compile/program.h"
+
+typedef enum severity { SEVERITY_NOTE, SEVERITY_WARNING, SEVERITY_ERROR } severity;
+
+/* An #include of the user's that was being read, and the one that had led to it. */
+typedef struct inclusion {
+    const program_include *include;
+    const struct inclusion *outer;
+} inclusion;
+
+typedef struct message {
+    severity severity;
+    bytes file; /* empty for the assembler's */
+    int line;
+    const char *text;
+    bytes detail;            /* the indented lines below it: the source's line, and where it was instantiated */
+    const inclusion *within; /* known only for a traced program */
+} message;
+
+typedef LIST(message) messages;
+
+kiln_status transcript_read(messages *list, arena *arena, bytes log, const program *program);
+
+/* Gives each kernel the registers and memory that the assembler reported. */
+void transcript_read_usage(artifact *artifact, bytes log);
+
+/* What is between the first two double quotes of a message's text. */
+bytes message_subject(const message *message);
+
+/* Takes the next line, without its newline; false at the end. */
+bool next_line(bytes *line, bytes *rest);
