@@ -3,7 +3,9 @@
 #include "base/clock.h"
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -76,9 +78,24 @@ static bool write_all(int descriptor, bytes rest)
     return true;
 }
 
+/* A write past the process's limit on the size of a file would end it with SIGXFSZ. */
+static bool is_within_limit(int descriptor, const bytes *parts, size_t part_count)
+{
+    struct rlimit limit;
+    struct stat status;
+    if (getrlimit(RLIMIT_FSIZE, &limit) != 0 || limit.rlim_cur == RLIM_INFINITY || fstat(descriptor, &status) != 0 ||
+        !S_ISREG(status.st_mode))
+        return true;
+    rlim_t size = (rlim_t)status.st_size;
+    for (size_t i = 0; i < part_count; i++)
+        size += parts[i].size;
+    errno = EFBIG;
+    return size <= limit.rlim_cur;
+}
+
 static bool write_and_close(int descriptor, const bytes *parts, size_t part_count, bool durable)
 {
-    bool written = descriptor >= 0;
+    bool written = descriptor >= 0 && is_within_limit(descriptor, parts, part_count);
     for (size_t i = 0; written && i < part_count; i++)
         written = write_all(descriptor, parts[i]);
     if (written && (!durable || fsync(descriptor) == 0))
@@ -110,6 +127,12 @@ kiln_status file_write(const char *path, const bytes *parts, size_t part_count, 
     return fail_on("write", path);
 }
 
+kiln_status file_append(const char *path, bytes data)
+{
+    int descriptor = open(path, O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, 0666);
+    return write_and_close(descriptor, &data, 1, false) ? KILN_OK : fail_on("write", path);
+}
+
 kiln_status folder_make(const char *path, mode_t mode)
 {
     ARENA(scratch);
@@ -134,4 +157,11 @@ char *path_folder(arena *arena, const char *path)
 {
     const char *slash = strrchr(path, '/');
     return slash ? arena_copy(arena, path, MAX((size_t)(slash - path), 1)) : arena_string(arena, ".");
+}
+
+char *path_absolute(arena *arena, const char *path)
+{
+    char current[PATH_MAX];
+    return *path != '/' && getcwd(current, sizeof current) ? arena_format(arena, "%s/%s", current, path)
+                                                           : arena_string(arena, path);
 }

@@ -18,6 +18,9 @@ kiln_status file_read_text(bytes *text, arena *arena, const char *path, size_t l
  * as /dev/stdout, is written in place. */
 kiln_status file_write(const char *path, const bytes *parts, size_t part_count, bool durable);
 
+/* Adds to the end of a file, which it creates if need be. What processes add to a local file does not mix. */
+kiln_status file_append(const char *path, bytes data);
+
 /* Makes a folder and any missing parents. */
 kiln_status folder_make(const char *path, mode_t mode);
 
@@ -26,3 +29,6 @@ const char *path_name(const char *path);
 
 /* What precedes it: "." for a bare name. NULL where memory ran out. */
 char *path_folder(arena *arena, const char *path);
+
+/* The path as seen from any working folder. NULL where memory ran out. */
+char *path_absolute(arena *arena, const char *path);

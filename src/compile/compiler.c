@@ -3,6 +3,7 @@
 #include "base/file.h"
 #include "compile/label.h"
 #include "compile/shelf.h"
+#include <errno.h>
 
 enum { SHELF_BUDGET = 64 << 20, ORIGIN_COUNT = KILN_ORIGIN_OFF + 1 };
 
@@ -12,6 +13,8 @@ struct compiler {
     shelf *shelf;
     cache *cache;
     records *records;
+    bundles *bundles;
+    usage *usage;
     _Atomic uint64_t counts[ORIGIN_COUNT];
 };
 
@@ -35,6 +38,10 @@ kiln_status compiler_create(compiler **created, arena *arena, const settings *se
     TRY(cache_create(&compiler->cache, arena, settings));
     TRY(records_create(&compiler->records, arena, settings));
     TRY(shelf_create(&compiler->shelf, arena, SHELF_BUDGET));
+    TRY(usage_create(&compiler->usage, arena, settings));
+    TRY(bundles_create(&compiler->bundles, arena, compiler->records));
+    for (size_t i = 0; i < settings->bundles.count; i++)
+        TRY(bundles_add_file(compiler->bundles, settings->bundles.items[i]));
     *created = compiler;
     return KILN_OK;
 }
@@ -47,6 +54,16 @@ toolchain *compiler_toolchain(compiler *compiler)
 cache *compiler_cache(compiler *compiler)
 {
     return compiler->cache;
+}
+
+bundles *compiler_bundles(compiler *compiler)
+{
+    return compiler->bundles;
+}
+
+usage *compiler_usage(compiler *compiler)
+{
+    return compiler->usage;
 }
 
 records *compiler_records(compiler *compiler)
@@ -66,8 +83,22 @@ bool compiler_can_compile(compiler *compiler)
 
 kiln_status compiler_load_source(source *source, arena *arena, compiler *compiler, const source_desc *desc)
 {
-    (void)compiler;
-    return source_load(source, arena, desc);
+    if (bundles_exist(compiler->bundles))
+        TRY(bundles_load_source(source, arena, compiler->bundles, desc,
+                                source_is_builtin(desc->name, desc->text) && !compiler_can_compile(compiler)));
+    else
+        TRY(source_load(source, arena, desc));
+    usage_note_source(compiler->usage, source, desc);
+    return KILN_OK;
+}
+
+kiln_status compiler_read_contract(bytes *text, arena *arena, compiler *compiler, const char *path, size_t limit)
+{
+    kiln_status status = file_read_text(text, arena, path, limit);
+    if (status != KILN_ERROR_FILE || (errno != ENOENT && errno != ENOTDIR))
+        return status;
+    *text = bundles_find_contract(compiler->bundles, path);
+    return text->data ? KILN_OK : status;
 }
 
 static kiln_status lookup_begin(lookup *lookup, arena *arena, compiler *compiler, const request *request)
@@ -82,7 +113,7 @@ static kiln_status find_entry_key(entry_key *key, label_desc *label, const looku
     *label = (label_desc){.request = lookup->request, .failed = failed};
     TRY(toolchain_identify(&label->toolchain, lookup->compiler->toolchain));
     digest parts[] = {lookup->key, label->toolchain, {{failed}}};
-    digest name = digest_of(bytes_of(path_name(lookup->request->source->files.items[0].name)));
+    digest name = digest_of(bytes_of(path_name(lookup->request->source->files.items[0].path)));
     key->family = get_u32(&(reader){.rest = digest_bytes(&name)}) ^ failed;
     key->digest = digest_of((bytes){(const char *)parts, sizeof parts});
     return KILN_OK;
@@ -112,6 +143,21 @@ static kiln_status find_in_memory(lookup *lookup)
     return KILN_OK;
 }
 
+static kiln_status find_in_bundles(lookup *lookup, fit fit)
+{
+    ARENA(memory);
+    bytes stored;
+    TRY(bundles_find_artifact(&stored, lookup->compiler->bundles, lookup->request, fit));
+    if (!stored.data)
+        return KILN_OK;
+    NEED(stored.data = arena_copy(&memory, stored.data, stored.size));
+    shelved item = {.origin = lookup->origin = KILN_ORIGIN_BUNDLE};
+    TRY(artifact_get(&item.artifact, &memory, stored));
+    if (fit == FIT_PTX)
+        item.artifact.cubin = bytes_of("");
+    return shelf_add(&lookup->found, lookup->arena, lookup->compiler->shelf, lookup->key, &item, &memory, stored.size);
+}
+
 static kiln_status find_on_disk(lookup *lookup)
 {
     ARENA(memory);
@@ -133,7 +179,12 @@ static kiln_status find_anywhere(lookup *lookup)
 {
     TRY(find_in_memory(lookup));
     if (!lookup->found)
+        TRY(find_in_bundles(lookup, FIT_CUBIN));
+    if (!lookup->found)
         TRY(find_on_disk(lookup));
+    /* Code made for this GPU is better than an earlier one's PTX, and the driver may be too old to read that. */
+    if (!lookup->found && bundles_exist(lookup->compiler->bundles) && !compiler_can_compile(lookup->compiler))
+        TRY(find_in_bundles(lookup, FIT_PTX));
     return KILN_OK;
 }
 
@@ -182,6 +233,21 @@ static kiln_status compile(lookup *lookup)
     return shelve_copy(lookup, entry.payload, cache_folder(compiler->cache) ? KILN_ORIGIN_MISS : KILN_ORIGIN_OFF);
 }
 
+static kiln_status fail_unbundled(const lookup *lookup)
+{
+    ARENA(scratch);
+    builder out = {.arena = &scratch};
+    bytes label, names;
+    const char *what;
+    bundles_describe(&out, lookup->compiler->bundles);
+    TRY(builder_finish(&out, &names));
+    TRY(label_make(&label, &scratch, &(label_desc){.request = lookup->request}));
+    TRY(label_describe(&what, &scratch, label));
+    return FAIL(KILN_ERROR_NO_COMPILER,
+                "%s is not in %s, or was bundled from other text or options. Prebuild it, or compile it here: %s", what,
+                names.data, error_text());
+}
+
 static void hand_over(const artifact **artifact, kiln_origin *origin, const lookup *lookup)
 {
     shelved *found = lookup->found;
@@ -211,10 +277,30 @@ kiln_status compiler_get(const artifact **artifact, kiln_origin *origin, arena *
     lookup lookup;
     TRY(lookup_begin(&lookup, arena, compiler, request));
     TRY(find_anywhere(&lookup));
+    kiln_status status = lookup.found ? KILN_OK : compile(&lookup);
+    if (status == KILN_ERROR_UNKNOWN_ARCHITECTURE)
+        TRY(find_in_bundles(&lookup, FIT_PTX));
+    if (status == KILN_ERROR_NO_COMPILER && bundles_exist(compiler->bundles))
+        return fail_unbundled(&lookup);
     if (!lookup.found)
-        TRY(compile(&lookup));
+        return status;
     hand_over(artifact, origin, &lookup);
     return KILN_OK;
+}
+
+/* Reads the entry for the artifact, or for the failure to make it. */
+static bool read_entry(entry *entry, arena *arena, compiler *compiler, const request *request, bool failed)
+{
+    lookup lookup;
+    return lookup_begin(&lookup, arena, compiler, request) == KILN_OK &&
+           find_entry_key(&entry->key, &(label_desc){0}, &lookup, failed) == KILN_OK &&
+           cache_find(entry, arena, compiler->cache, entry->key) == CACHE_HIT;
+}
+
+bool compiler_is_on_disk(compiler *compiler, const request *request)
+{
+    ARENA(scratch);
+    return read_entry(&(entry){0}, &scratch, compiler, request, false);
 }
 
 kiln_status compiler_adopt(compiler *compiler, const request *request, bytes stored, kiln_origin origin)
@@ -248,11 +334,8 @@ void compiler_adopt_failure(compiler *compiler, const request *request, kiln_sta
 kiln_status compiler_find_failure(compiler *compiler, const request *request)
 {
     ARENA(scratch);
-    lookup lookup;
     entry entry;
-    if (lookup_begin(&lookup, &scratch, compiler, request) != KILN_OK ||
-        find_entry_key(&entry.key, &(label_desc){0}, &lookup, true) != KILN_OK ||
-        cache_find(&entry, &scratch, compiler->cache, entry.key) != CACHE_HIT)
+    if (!read_entry(&entry, &scratch, compiler, request, true))
         return KILN_OK;
     reader in = {.rest = entry.payload};
     kiln_status status = get_u32(&in);

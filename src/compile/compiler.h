@@ -1,7 +1,9 @@
 /* Artifacts from the cheapest place that has them: memory, a bundle, the disk, NVRTC. Safe from any thread. */
 #pragma once
 
+#include "compile/bundles.h"
 #include "compile/toolchain.h"
+#include "compile/usage.h"
 #include "store/cache.h"
 #include "store/records.h"
 
@@ -12,6 +14,8 @@ kiln_status compiler_create(compiler **compiler, arena *arena, const settings *s
 
 toolchain *compiler_toolchain(compiler *compiler);
 cache *compiler_cache(compiler *compiler);
+bundles *compiler_bundles(compiler *compiler);
+usage *compiler_usage(compiler *compiler);
 
 /* The tuning records, the bundles' among them. */
 records *compiler_records(compiler *compiler);
@@ -22,6 +26,9 @@ bool compiler_can_compile(compiler *compiler);
 /* source_load, with a bundle standing in for files that this machine lacks. */
 kiln_status compiler_load_source(source *source, arena *arena, compiler *compiler, const source_desc *desc);
 
+/* Reads a separate contract as file_read_text does, with a bundle standing in for a missing file. */
+kiln_status compiler_read_contract(bytes *text, arena *arena, compiler *compiler, const char *path, size_t limit);
+
 /* Threads and processes that want one artifact compile it once. It stays valid until `arena` is freed. The caller
  * passes on its log. One from a bundle for an earlier kind of GPU has no cubin. */
 kiln_status compiler_get(const artifact **artifact, kiln_origin *origin, arena *arena, compiler *compiler,
@@ -30,6 +37,9 @@ kiln_status compiler_get(const artifact **artifact, kiln_origin *origin, arena *
 /* The same, but it neither compiles nor waits: `*artifact` is NULL where it would have to. */
 kiln_status compiler_find(const artifact **artifact, kiln_origin *origin, arena *arena, compiler *compiler,
                           const request *request);
+
+/* Whether the next process would find it in the disk cache. */
+bool compiler_is_on_disk(compiler *compiler, const request *request);
 
 /* Takes what a worker got (artifact_put's bytes, and their origin there), so that later calls find it even with no
  * disk cache. The first of them gives that origin. */

@@ -51,16 +51,19 @@ static void put_settings(builder *out, ingredient_kind kind, const strings *sett
 
 static void put_file(builder *out, ingredient_kind kind, const source_file *file)
 {
-    put_ingredient(out, kind, bytes_of(file->name), digest_format(digest_of(file->text)).hex);
+    put_ingredient(out, kind, bytes_of(kind == SOURCE ? path_name(file->path) : file->name),
+                   digest_format(digest_of(file->text)).hex);
 }
 
 kiln_status label_make(bytes *label, arena *arena, const label_desc *desc)
 {
     const request *request = desc->request;
+    strings defines;
+    TRY(request_defines(&defines, arena, request));
     builder out = {.arena = arena};
     put_file(&out, SOURCE, &request->source->files.items[0]);
     put_ingredient(&out, ARCHITECTURE, bytes_of(""), request->architecture);
-    put_settings(&out, PARAMETER, &request->defines);
+    put_settings(&out, PARAMETER, &defines);
     put_settings(&out, OPTION, &request->source->options);
     put_settings(&out, INSTANCE, &request->kernels);
     if (request->checked)

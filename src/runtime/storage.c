@@ -161,3 +161,10 @@ kiln_status kiln_records_merge_file(size_t *taken, kiln_context *context, const 
     TRY(file_read(&text, &scratch, path, RECORD_TEXT_LIMIT));
     return merge_records(taken, context, text, path);
 }
+
+kiln_status kiln_context_add_bundle(kiln_context *context, const void *data, size_t size)
+{
+    GIVEN(context);
+    GIVEN(data);
+    return bundles_add_memory(compiler_bundles(context->compiler), (bytes){data, size});
+}

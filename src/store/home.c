@@ -1,8 +1,7 @@
 #include "store/home.h"
 
-#include <limits.h>
+#include "base/file.h"
 #include <stdlib.h>
-#include <unistd.h>
 
 static const char *absolute_variable(const char *name)
 {
@@ -13,13 +12,11 @@ static const char *absolute_variable(const char *name)
 kiln_status home_locate(const char **folder, arena *arena, const char *named, const char *variable, const char *usual)
 {
     const char *base = absolute_variable(variable), *home = absolute_variable("HOME");
-    char current[PATH_MAX];
     *folder = NULL;
     if (named && *named) {
         if (string_is(named, "off"))
             return KILN_OK;
-        bool is_relative = *named != '/' && getcwd(current, sizeof current);
-        NEED(*folder = is_relative ? arena_format(arena, "%s/%s", current, named) : named);
+        NEED(*folder = path_absolute(arena, named));
     } else if (base) {
         NEED(*folder = arena_format(arena, "%s/kiln", base));
     } else if (home) {

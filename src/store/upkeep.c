@@ -101,22 +101,19 @@ static kiln_status remove_leftovers(const char *folder, bool whatever_their_age)
 
 static void ledger_append(const char *ledger, char sign, uint64_t size)
 {
-    int descriptor = open(ledger, O_WRONLY | O_APPEND | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC, 0666);
-    if (descriptor < 0) {
-        unlink(ledger); /* another user's, which would go on without this line */
-        return;
-    }
-    dprintf(descriptor, "%c%" PRIu64 "\n", sign, size);
-    close(descriptor);
+    char line[32];
+    snprintf(line, sizeof line, "%c%" PRIu64 "\n", sign, size);
+    struct stat status;
+    /* A ledger that cannot take the line, such as another user's, would go on without it. */
+    if ((lstat(ledger, &status) == 0 && !S_ISREG(status.st_mode)) || file_append(ledger, bytes_of(line)) != KILN_OK)
+        unlink(ledger);
 }
 
 static bool ledger_is_within(const char *ledger, uint64_t budget)
 {
     ARENA(scratch);
     bytes text;
-    struct stat status;
-    if (lstat(ledger, &status) != 0 || !S_ISREG(status.st_mode) ||
-        file_read(&text, &scratch, ledger, LEDGER_LIMIT) != KILN_OK)
+    if (file_read(&text, &scratch, ledger, LEDGER_LIMIT) != KILN_OK)
         return false;
     bool listed = false;
     for (const char *line = text.data; line < text.data + text.size;) {

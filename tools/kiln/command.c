@@ -1,6 +1,7 @@
 /* Failing, memory and the result. */
 #include "command.h"
 
+#include <ctype.h>
 #include <stdlib.h>
 
 enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
@@ -74,6 +75,29 @@ char *format(const char *format, ...)
     char *text = format_list(format, arguments);
     va_end(arguments);
     return text;
+}
+
+const char *bytes_text(uint64_t bytes)
+{
+    int unit = 0;
+    while (unit < 4 && bytes >> 10 * (unit + 1))
+        unit++;
+    return unit ? format("%.1f %ciB", (double)bytes / (double)(1ull << 10 * unit), "KMGT"[unit - 1])
+                : format("%d bytes", (int)bytes);
+}
+
+const char *version_text(int version)
+{
+    return format("%d.%d", version / 1000, version % 1000 / 10);
+}
+
+const char *one_line(const char *text)
+{
+    char *line = format("%s", text);
+    for (char *at = line; *at; at++)
+        if (iscntrl((unsigned char)*at))
+            *at = ' ';
+    return line;
 }
 
 void say(const char *format, ...)

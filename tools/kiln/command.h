@@ -13,7 +13,9 @@
 #define COMMANDS(X)                                                                    \
     X(devices, "Show the GPUs, driver, compiler and cache in use, or what is missing") \
     X(compile, "Compile a file or a built-in template through the cache")              \
-    X(run, "Run a template or a plain kernel")
+    X(run, "Run a template or a plain kernel")                                         \
+    X(cache, "Look after the cache")                                                   \
+    X(records, "List, export and merge tuning records")
 
 #define DECLARE_COMMAND(name, summary) void name##_command(int argc, char **argv);
 COMMANDS(DECLARE_COMMAND)
@@ -75,6 +77,11 @@ _Noreturn void finish(int exit_status);
 /* Zeroed memory and text that last until the program ends. */
 void *allocate(size_t count, size_t size);
 PRINTF(1) char *format(const char *format, ...);
+
+/* "1.5 MiB"; "13.0" for 13000; and the text with a space for each control character. */
+const char *bytes_text(uint64_t bytes);
+const char *version_text(int version);
+const char *one_line(const char *text);
 
 /* Writes a whole file, or fails. */
 void write_file(const char *path, const void *data, size_t size);

@@ -111,7 +111,7 @@ void compile_command(int argc, char **argv)
     if (!is_template && sizes.count > 0)
         fail_usage("%s has no contract, so it takes no '%s'. A macro is set with -D", source.name, sizes.items[0]);
 
-    kiln_context *context = open_context_to_compile(architecture);
+    kiln_context *context = open_context_to_compile(KILN_CONTEXT_DESC(.architecture = architecture));
     const kiln_kernel_info *chosen = NULL;
     const kiln_module_info *module = is_template ? compile_template(&chosen, context, &source, kernel, sizes)
                                                  : compile_plain(&chosen, context, &source, kernel);

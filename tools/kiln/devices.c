@@ -1,13 +1,10 @@
 #include "source.h"
 
+#include <stdlib.h>
+
 static const char usage[] =
     "Usage: kiln devices [FLAG...]\n\n"
     "Shows the GPUs, and the driver, compiler, headers and cache in use, or what is missing and how to get it.";
-
-static const char *version_text(int version)
-{
-    return format("%d.%d", version / 1000, version % 1000 / 10);
-}
 
 /* What is missing is this command's answer, not its failure. */
 static void report_missing(const char *label, const char *key)
@@ -74,6 +71,25 @@ static void report_compiler(kiln_context *context)
     json_object_set_new(result, "headers", *compiler->headers ? json_text(compiler->headers) : json_null());
 }
 
+static void report_folder(const char *name, const char *folder)
+{
+    say("%-10s%s\n", name, folder ? folder : "off");
+    json_object_set_new(result, name, folder ? json_text(folder) : json_null());
+}
+
+static void report_bundles(void)
+{
+    const char *paths = getenv("KILN_BUNDLE");
+    kiln_context *context;
+    if (!paths || !*paths)
+        return;
+    if (kiln_context_create(&context, KILN_CONTEXT_DESC(.architecture = ANY_ARCHITECTURE)) == KILN_OK)
+        report_folder("bundles", paths);
+    else
+        report_missing("bundles", "bundles");
+    kiln_context_destroy(context);
+}
+
 void devices_command(int argc, char **argv)
 {
     bool emulate = false;
@@ -83,8 +99,10 @@ void devices_command(int argc, char **argv)
         fail_usage("kiln devices takes no '%s'", others.items[0]);
     json_object_set_new(result, "devices", json_array());
     json_object_set_new(result, "missing", json_array());
-    /* Any architecture will do: it spares the driver, which may be missing. */
-    kiln_context *context = open_context(KILN_CONTEXT_DESC(.architecture = "sm_90"));
+    kiln_context *context = open_context_without_device(KILN_LIST(NULL));
     report_devices(emulate ? "emulator" : NULL);
     report_compiler(context);
+    report_folder("cache", kiln_cache_get_folder(context));
+    report_folder("records", kiln_records_get_folder(context));
+    report_bundles();
 }

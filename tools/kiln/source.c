@@ -1,6 +1,8 @@
 #include "source.h"
 
+#include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 static bool is_builtin(const char *name)
 {
@@ -32,7 +34,9 @@ words source_take(source *source, words given, const char *command)
 
 bool source_is_template(const source *source)
 {
-    bool has_contract = source->contract || is_builtin(source->name);
+    /* A bundle may stand in for a missing file. */
+    bool has_contract =
+        source->contract || is_builtin(source->name) || (getenv("KILN_BUNDLE") && access(source->name, F_OK) != 0);
     if (!has_contract)
         check(kiln_file_has_contract(&has_contract, source->name));
     return has_contract;
@@ -59,16 +63,21 @@ kiln_context *open_context(const kiln_context_desc *desc)
     return context;
 }
 
-kiln_context *open_context_to_compile(const char *architecture)
+kiln_context *open_context_to_compile(const kiln_context_desc *desc)
 {
     kiln_context *context;
-    kiln_status status = kiln_context_create(&context, KILN_CONTEXT_DESC(.architecture = architecture));
+    kiln_status status = kiln_context_create(&context, desc);
     if (status == KILN_ERROR_NO_DEVICE)
         fail(status, "there is no GPU to take the architecture from. Name one, as in --arch sm_90; `kiln devices` says "
                      "what is missing");
     check(status);
     at_finish(destroy_context, context);
     return context;
+}
+
+kiln_context *open_context_without_device(const char *const *bundles)
+{
+    return open_context(KILN_CONTEXT_DESC(.architecture = ANY_ARCHITECTURE, .bundles = bundles));
 }
 
 static void destroy_template(void *tpl)

@@ -29,8 +29,12 @@ kiln_template_desc source_template_desc(const source *source);
 
 kiln_context *open_context(const kiln_context_desc *desc);
 
-/* For that architecture, or with NULL for this machine's GPU. */
-kiln_context *open_context_to_compile(const char *architecture);
+/* For the descriptor's architecture, or with none for this machine's GPU. */
+kiln_context *open_context_to_compile(const kiln_context_desc *desc);
+
+/* For work that compiles nothing. Naming an architecture spares the driver, which may be missing. */
+#define ANY_ARCHITECTURE "sm_90"
+kiln_context *open_context_without_device(const char *const *bundles);
 
 kiln_template *open_template(kiln_context *context, const kiln_template_desc *desc);
 

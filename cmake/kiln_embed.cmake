@@ -1,0 +1,115 @@
+# Puts kernel sources, or a bundle that is made at build time, inside a program. docs/deployment.md describes both.
+include_guard(GLOBAL)
+
+# Appends to `code` a definition of `symbol`: the bytes of `file`, SYMBOL_end, and a NUL.
+function(_kiln_include_file code symbol file)
+    # Once for the assembler's string, and once for C's.
+    foreach(pass RANGE 1)
+        string(REGEX REPLACE "([\\\\\"])" "\\\\\\1" file "${file}")
+    endforeach()
+    string(APPEND ${code} "__asm__(\".pushsection .rodata\\n.balign 16\\n\"\n"
+        "        \".globl ${symbol}, ${symbol}_end\\n.hidden ${symbol}, ${symbol}_end\\n\"\n"
+        "        \"${symbol}: .incbin \\\"${file}\\\"\\n${symbol}_end: .byte 0\\n.popsection\");\n")
+    set(${code} "${${code}}" PARENT_SCOPE)
+endfunction()
+
+# Writes NAME.h and its source, which is compiled again when one of the remaining arguments changes.
+function(_kiln_add_generated target name declarations code)
+    set(folder "${CMAKE_CURRENT_BINARY_DIR}/kiln_embedded/${target}")
+    get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
+    if("C" IN_LIST languages)
+        set(source "${folder}/${name}.c")
+    else()
+        set(source "${folder}/${name}.cpp")
+    endif()
+    file(CONFIGURE OUTPUT "${folder}/${name}.h" @ONLY CONTENT [[
+#pragma once
+#include <kiln/kiln.h>
+#ifdef __cplusplus
+extern "C" {
+#endif
+@declarations@#ifdef __cplusplus
+}
+#endif
+]])
+    file(CONFIGURE OUTPUT "${source}" @ONLY CONTENT "#include \"@name@.h\"\n@code@")
+    set_source_files_properties("${source}" TARGET_DIRECTORY ${target} PROPERTIES
+        OBJECT_DEPENDS "${ARGN}" COMPILE_OPTIONS -fno-lto)
+    target_sources(${target} PRIVATE "${source}")
+    target_include_directories(${target} PRIVATE "${folder}")
+endfunction()
+
+function(_kiln_check_arguments caller)
+    string(MAKE_C_IDENTIFIER "${arg_NAME}" identifier)
+    if(arg_UNPARSED_ARGUMENTS)
+        message(FATAL_ERROR "${caller} does not take: ${arg_UNPARSED_ARGUMENTS}")
+    elseif(NOT arg_NAME OR NOT arg_NAME STREQUAL identifier)
+        message(FATAL_ERROR "${caller} needs a NAME that is a C identifier")
+    endif()
+endfunction()
+
+function(kiln_embed_sources target)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "" "NAME;BASE_DIR" "FILES")
+    _kiln_check_arguments(kiln_embed_sources)
+    get_filename_component(base "${CMAKE_CURRENT_SOURCE_DIR}" ABSOLUTE)
+    if(arg_BASE_DIR)
+        get_filename_component(base "${arg_BASE_DIR}" ABSOLUTE)
+    endif()
+    set(declarations "extern const kiln_header ${arg_NAME}[];\n")
+    set(code "")
+    set(rows "")
+    set(paths "")
+    foreach(file IN LISTS arg_FILES)
+        get_filename_component(path "${file}" ABSOLUTE)
+        file(RELATIVE_PATH name "${base}" "${path}")
+        string(MAKE_C_IDENTIFIER "${arg_NAME}_${name}" symbol)
+        string(REGEX REPLACE "([\\\\\"?])" "\\\\\\1" name "${name}")
+        _kiln_include_file(code ${symbol} "${path}")
+        string(APPEND declarations "extern const char ${symbol}[];\n")
+        string(APPEND rows "    {\"${name}\", ${symbol}},\n")
+        list(APPEND paths "${path}")
+    endforeach()
+    string(APPEND code "const kiln_header ${arg_NAME}[] = {\n${rows}    {NULL, NULL},\n};\n")
+    _kiln_add_generated(${target} ${arg_NAME} "${declarations}" "${code}" ${paths})
+endfunction()
+
+function(kiln_embed_bundle target)
+    cmake_parse_arguments(PARSE_ARGV 1 arg "ALL_VARIANTS" "NAME;CONTRACT;TAG"
+        "SOURCES;BUILTINS;MANIFESTS;ARCHITECTURES;DEFINES;SIZES;INCLUDE_DIRS;OPTIONS;KERNELS;RECORDS")
+    _kiln_check_arguments(kiln_embed_bundle)
+    if(NOT arg_ARCHITECTURES AND (arg_SOURCES OR arg_BUILTINS))
+        message(FATAL_ERROR "kiln_embed_bundle needs ARCHITECTURES, such as sm_80 sm_90")
+    endif()
+    foreach(list SOURCES MANIFESTS INCLUDE_DIRS RECORDS CONTRACT)
+        list(TRANSFORM arg_${list} PREPEND "${CMAKE_CURRENT_SOURCE_DIR}/" REGEX "^[^/$]")
+    endforeach()
+    set(inputs ${arg_SOURCES} ${arg_MANIFESTS} ${arg_RECORDS} ${arg_CONTRACT})
+    set(lists MANIFESTS ARCHITECTURES DEFINES INCLUDE_DIRS OPTIONS KERNELS RECORDS CONTRACT TAG)
+    set(flags manifest arch define include-dir option kernel records contract tag)
+    set(words "")
+    foreach(list flag IN ZIP_LISTS lists flags)
+        foreach(value IN LISTS arg_${list})
+            string(REPLACE ";" "$<SEMICOLON>" value "${value}")
+            list(APPEND words "--${flag}=${value}")
+        endforeach()
+    endforeach()
+
+    set(bundle "${CMAKE_CURRENT_BINARY_DIR}/kiln_embedded/${target}/${arg_NAME}.bundle")
+    if(arg_ALL_VARIANTS)
+        list(APPEND words --all)
+    endif()
+    # The records of whoever runs the build are no input of it.
+    add_custom_command(OUTPUT "${bundle}"
+        COMMAND "${CMAKE_COMMAND}" -E env KILN_RECORDS_DIR=off "$<TARGET_FILE:kiln::command>" prebuild --quiet
+            ${arg_SOURCES} ${arg_BUILTINS} ${arg_SIZES} ${words} --output "${bundle}" --depfile "${bundle}.d"
+        DEPENDS kiln::command ${inputs}
+        DEPFILE "${bundle}.d"
+        COMMENT "Prebuilding ${arg_NAME}.bundle"
+        VERBATIM)
+    target_sources(${target} PRIVATE "${bundle}")
+    set(code "")
+    _kiln_include_file(code ${arg_NAME} "${bundle}")
+    _kiln_add_generated(${target} ${arg_NAME}
+        "extern const char ${arg_NAME}[], ${arg_NAME}_end[];\n#define ${arg_NAME}_size ((size_t)((uintptr_t)${arg_NAME}_end - (uintptr_t)${arg_NAME}))\n"
+        "${code}" "${bundle}")
+endfunction()
