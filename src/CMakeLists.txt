@@ -18,8 +18,14 @@ set(dependencies PkgConfig::JANSSON PkgConfig::XXHASH Threads::Threads ${CMAKE_D
 add_library(kiln_objects OBJECT ${sources} embedded.c)
 target_include_directories(kiln_objects PUBLIC . ../include)
 target_link_libraries(kiln_objects PUBLIC ${dependencies})
+# Where a statically linked program looks last for the worker and the emulator.
+if(PROJECT_IS_TOP_LEVEL)
+    set(prefix "${CMAKE_INSTALL_PREFIX}")
+else()
+    set(prefix "${PROJECT_BINARY_DIR}")
+endif()
 set_source_files_properties(base/install.c PROPERTIES COMPILE_DEFINITIONS
-    "KILN_LIBDIR=\"${CMAKE_INSTALL_LIBDIR}\";KILN_PREFIX=\"${CMAKE_INSTALL_PREFIX}\"")
+    "KILN_LIBDIR=\"${CMAKE_INSTALL_LIBDIR}\";KILN_PREFIX=\"${prefix}\"")
 
 # The library with its insides showing, for the worker, the emulator and the tests.
 add_library(kiln_internal STATIC)
@@ -38,7 +44,8 @@ add_custom_command(OUTPUT kiln.o
     DEPENDS kiln_objects $<TARGET_OBJECTS:kiln_objects>
     COMMAND_EXPAND_LISTS VERBATIM)
 add_library(kiln_static STATIC kiln.o)
-target_link_libraries(kiln_static PRIVATE ${dependencies})
+target_link_libraries(kiln_static PRIVATE "$<BUILD_INTERFACE:${dependencies}>"
+    "$<INSTALL_INTERFACE:jansson;xxhash;Threads::Threads;${CMAKE_DL_LIBS};m>")
 set_target_properties(kiln_static PROPERTIES OUTPUT_NAME kiln EXPORT_NAME static LINKER_LANGUAGE C)
 
 foreach(library kiln kiln_static)

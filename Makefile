@@ -1,0 +1,33 @@
+# Sets up a Debian or Ubuntu machine and drives CMake, which also works alone.
+JOBS ?= $(shell nproc)
+CTEST = ctest --parallel $(JOBS) --output-on-failure --no-tests=error
+
+.PHONY: all demo test install package clean
+.NOTPARALLEL:
+
+all:
+	@tools/setup.sh packages build
+	cmake -S . -B build
+	cmake --build build --parallel $(JOBS)
+	@tools/setup.sh compiler build
+
+demo: all
+	@build/examples/demo
+
+test:
+	@tools/setup.sh packages build test
+	cmake --preset default
+	cmake --build build --parallel $(JOBS) --target kiln_command
+	@tools/setup.sh compiler build
+	cmake --build build --parallel $(JOBS)
+	$(CTEST) --test-dir build
+
+install: all
+	cmake --install build
+
+package: all
+	@tools/setup.sh packages package
+	cpack --config build/CPackConfig.cmake -B build/packages
+
+clean:
+	rm -rf build build-asan build-tsan build-coverage

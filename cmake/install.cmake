@@ -1,0 +1,41 @@
+# The installed prefix, which can be moved whole, and its packages.
+include(CMakePackageConfigHelpers)
+set(package_dir "${CMAKE_INSTALL_LIBDIR}/cmake/kiln")
+file(RELATIVE_PATH bindir_to_libdir "${CMAKE_INSTALL_FULL_BINDIR}" "${CMAKE_INSTALL_FULL_LIBDIR}")
+file(RELATIVE_PATH libdir_to_prefix "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_PREFIX}")
+file(RELATIVE_PATH libdir_to_includedir "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_INSTALL_FULL_INCLUDEDIR}")
+
+set_target_properties(kiln_command PROPERTIES INSTALL_RPATH "$ORIGIN/${bindir_to_libdir}")
+install(TARGETS kiln kiln_static kiln_command EXPORT kiln INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
+install(TARGETS kiln-worker kiln-emulator DESTINATION "${CMAKE_INSTALL_LIBDIR}/kiln")
+install(DIRECTORY include/kiln TYPE INCLUDE)
+install(FILES README.md LICENSE TYPE DOC)
+install(DIRECTORY docs examples TYPE DOC)
+
+install(EXPORT kiln NAMESPACE kiln:: FILE kiln-targets.cmake DESTINATION "${package_dir}")
+configure_package_config_file(cmake/kiln-config.cmake.in package/kiln-config.cmake INSTALL_DESTINATION "${package_dir}")
+write_basic_package_version_file(package/kiln-config-version.cmake COMPATIBILITY AnyNewerVersion)
+configure_file(cmake/kiln.pc.in package/kiln.pc @ONLY)
+install(FILES "${PROJECT_BINARY_DIR}/package/kiln-config.cmake" "${PROJECT_BINARY_DIR}/package/kiln-config-version.cmake"
+    DESTINATION "${package_dir}")
+install(FILES "${PROJECT_BINARY_DIR}/package/kiln.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
+
+add_custom_command(OUTPUT package/kiln.1
+    COMMAND ${CMAKE_COMMAND} -DKILN=$<TARGET_FILE:kiln_command> -DVERSION=${PROJECT_VERSION} -DOUTPUT=package/kiln.1
+        "-DTEMPLATE=${PROJECT_SOURCE_DIR}/cmake/kiln.1.in" -P "${PROJECT_SOURCE_DIR}/cmake/make_manual.cmake"
+    DEPENDS kiln_command cmake/kiln.1.in cmake/make_manual.cmake
+    VERBATIM)
+add_custom_target(kiln_manual ALL DEPENDS package/kiln.1)
+install(FILES "${PROJECT_BINARY_DIR}/package/kiln.1" DESTINATION "${CMAKE_INSTALL_MANDIR}/man1")
+
+if(PROJECT_IS_TOP_LEVEL)
+    set(CPACK_GENERATOR DEB TGZ)
+    set(CPACK_PACKAGE_CONTACT "The Kiln authors")
+    set(CPACK_STRIP_FILES ON)
+    set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
+    set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
+    set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
+    set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+    set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libjansson-dev, libxxhash-dev") # for linking statically
+    include(CPack)
+endif()

@@ -1,0 +1,18 @@
+# Writes OUTPUT, the man page, from TEMPLATE and the help that KILN itself prints.
+function(get_help variable)
+    execute_process(COMMAND "${KILN}" ${ARGN} --help OUTPUT_VARIABLE help COMMAND_ERROR_IS_FATAL ANY)
+    set(${variable} "${help}" PARENT_SCOPE)
+endfunction()
+
+get_help(overview)
+string(REGEX MATCHALL "\n  [a-z]+" names "${overview}")
+set(COMMANDS "")
+foreach(name IN LISTS names)
+    string(STRIP "${name}" name)
+    get_help(help ${name})
+    string(REPLACE "\\" "\\e" help "${help}")
+    string(REPLACE "-" "\\-" help "${help}")
+    string(REPLACE "\n" "\n\\&" help "${help}")
+    string(APPEND COMMANDS ".SS kiln ${name}\n.nf\n${help}\n.fi\n")
+endforeach()
+configure_file("${TEMPLATE}" "${OUTPUT}" @ONLY)

@@ -1,0 +1,17 @@
+set(CMAKE_RUNTIME_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
+# The program build/examples/NAME. tests/examples/ runs each.
+function(add_example name)
+    add_executable(example_${name} ${ARGN})
+    target_include_directories(example_${name} PRIVATE "${CMAKE_CURRENT_SOURCE_DIR}")
+    target_link_libraries(example_${name} PRIVATE kiln::kiln)
+    set_target_properties(example_${name} PROPERTIES OUTPUT_NAME ${name})
+endfunction()
+
+add_example(first_kernel first_kernel/main.c)
+add_example(template template/main.c)
+
+if(KILN_BUILD_TESTS)
+    add_example(cpp cpp/main.cpp)
+    target_compile_features(example_cpp PRIVATE cxx_std_17)
+endif()

@@ -1,0 +1,283 @@
+/* Kiln for C++17 and .cu files: handles that own, failures that throw, and launches written as calls.
+ *
+ * Each member is the C function of the same name, whose header has its contract. An object converts to its C handle,
+ * so the rest of the C API takes it as it is: `kiln::check(kiln_transpose(context, ...))`. A descriptor's `size` is
+ * filled in here. */
+#ifndef KILN_HPP
+#define KILN_HPP
+
+#include <kiln/kiln.h>
+
+#include <complex>
+#include <initializer_list>
+#include <memory>
+#include <stdexcept>
+#include <type_traits>
+
+namespace kiln
+{
+
+class error : public std::runtime_error
+{
+  public:
+    explicit error(kiln_status status) : std::runtime_error(kiln_last_error()), status_(status) {}
+    kiln_status status() const noexcept { return status_; }
+
+  private:
+    kiln_status status_;
+};
+
+inline void check(kiln_status status)
+{
+    if (status != KILN_OK)
+        throw error(status);
+}
+
+/* KILN_UNKNOWN for anything but a number. */
+template <class T> constexpr kiln_type type_of()
+{
+    using plain = std::remove_cv_t<T>;
+    if constexpr (std::is_enum_v<plain>)
+        return type_of<std::underlying_type_t<plain>>();
+    else if constexpr (std::is_same_v<plain, bool>)
+        return KILN_BOOL;
+    else if constexpr (std::is_integral_v<plain> && std::is_signed_v<plain>)
+        return sizeof(T) == 1 ? KILN_I8 : sizeof(T) == 2 ? KILN_I16 : sizeof(T) == 4 ? KILN_I32 : KILN_I64;
+    else if constexpr (std::is_integral_v<plain>)
+        return sizeof(T) == 1 ? KILN_U8 : sizeof(T) == 2 ? KILN_U16 : sizeof(T) == 4 ? KILN_U32 : KILN_U64;
+    else
+        return std::is_same_v<plain, float>                  ? KILN_F32
+               : std::is_same_v<plain, double>               ? KILN_F64
+               : std::is_same_v<plain, std::complex<float>>  ? KILN_C64
+               : std::is_same_v<plain, std::complex<double>> ? KILN_C128
+                                                             : KILN_UNKNOWN;
+}
+
+namespace detail
+{
+
+template <class Handle, void (*destroy)(Handle *)> class owner
+{
+  public:
+    operator Handle *() const noexcept { return handle_.get(); }
+
+  protected:
+    struct deleter {
+        void operator()(Handle *handle) const noexcept { destroy(handle); }
+    };
+    std::unique_ptr<Handle, deleter> handle_;
+};
+
+template <class Desc> Desc sized(Desc desc)
+{
+    desc.size = sizeof desc;
+    return desc;
+}
+
+template <class T, class... Extents>
+kiln_array make_array(T *data, size_t element_size, kiln_place place, Extents... shape)
+{
+    static_assert(sizeof...(shape) <= KILN_MAX_RANK, "too many axes");
+    return {const_cast<std::remove_cv_t<T> *>(data), type_of<T>(), element_size, place, false, sizeof...(shape),
+            {static_cast<int64_t>(shape)...}};
+}
+
+} // namespace detail
+
+class context : public detail::owner<kiln_context, kiln_context_destroy>
+{
+  public:
+    explicit context(kiln_context_desc desc = {})
+    {
+        kiln_context *made;
+        desc = detail::sized(desc);
+        check(kiln_context_create(&made, &desc));
+        handle_.reset(made);
+    }
+    const kiln_device_info &device() const { return *kiln_context_get_device(*this); }
+    void wait(kiln_stream stream = nullptr) const { check(kiln_stream_wait(*this, stream)); }
+};
+
+/* Device memory for `count` elements. As an argument it is its pointer. */
+template <class T> class buffer
+{
+  public:
+    buffer(kiln_context *context, size_t count) : data_(nullptr, deleter{context}), count_(count)
+    {
+        T *made;
+        check(kiln_memory_alloc(&made, context, count > SIZE_MAX / sizeof(T) ? SIZE_MAX : count * sizeof(T)));
+        data_.reset(made);
+    }
+    T *data() const noexcept { return data_.get(); }
+    size_t size() const noexcept { return count_; }
+    void write(const T *from, kiln_stream stream = nullptr) { copy(data(), from, stream); }
+    void read(T *to, kiln_stream stream = nullptr) const { copy(to, data(), stream); }
+
+  private:
+    void copy(T *to, const T *from, kiln_stream stream) const
+    {
+        check(kiln_memory_copy(data_.get_deleter().context, stream, to, from, count_ * sizeof(T)));
+    }
+    struct deleter {
+        kiln_context *context;
+        void operator()(T *data) const noexcept { kiln_memory_free(context, data); }
+    };
+    std::unique_ptr<T, deleter> data_;
+    size_t count_;
+};
+
+/* KILN_ARRAY, KILN_IN, KILN_OUT and KILN_INOUT. */
+template <class T, class... Extents> kiln_array array(T *data, Extents... shape)
+{
+    return detail::make_array(data, 0, KILN_ON_DEVICE, shape...);
+}
+template <class T, class... Extents> kiln_array in(const T *data, Extents... shape)
+{
+    return detail::make_array(data, sizeof(T), KILN_HOST_IN, shape...);
+}
+template <class T, class... Extents> kiln_array out(T *data, Extents... shape)
+{
+    static_assert(!std::is_const_v<T>, "an output is written");
+    return detail::make_array(data, sizeof(T), KILN_HOST_OUT, shape...);
+}
+template <class T, class... Extents> kiln_array inout(T *data, Extents... shape)
+{
+    static_assert(!std::is_const_v<T>, "an output is written");
+    return detail::make_array(data, sizeof(T), KILN_HOST_INOUT, shape...);
+}
+
+namespace detail
+{
+
+/* What is passed for an argument: itself, unless it stands for a pointer. */
+template <class T> const T &passed(const T &value)
+{
+    return value;
+}
+template <class T> T *passed(const buffer<T> &value)
+{
+    return value.data();
+}
+template <class T, size_t N> const T *passed(const T (&value)[N])
+{
+    return value;
+}
+inline void *passed(std::nullptr_t)
+{
+    return nullptr;
+}
+
+template <class T> kiln_arg tag(const T &value)
+{
+    static_assert(std::is_trivially_destructible_v<T>, "a kernel's argument is copied as bytes");
+    if constexpr (std::is_pointer_v<T>)
+        return {KILN_POINTER, type_of<std::remove_pointer_t<T>>(), sizeof(void *), &value, nullptr};
+    else if constexpr (std::is_same_v<T, kiln_array>)
+        return {KILN_SHAPED, KILN_UNKNOWN, sizeof value, &value, nullptr};
+    else
+        return {type_of<T>() == KILN_UNKNOWN ? KILN_STRUCT : type_of<T>(), KILN_UNKNOWN, sizeof value, &value, nullptr};
+}
+
+} // namespace detail
+
+/* It belongs to its module. */
+class kernel
+{
+  public:
+    explicit kernel(kiln_kernel *handle) : handle_(handle) {}
+    operator kiln_kernel *() const noexcept { return handle_; }
+    const kiln_kernel_info &info() const { return *kiln_kernel_get_info(handle_); }
+
+    template <class... Args> void launch(const kiln_launch_desc &desc, const Args &...args) const
+    {
+        launch_tagged(detail::sized(desc), {detail::tag(detail::passed(args))...});
+    }
+
+  private:
+    void launch_tagged(const kiln_launch_desc &desc, std::initializer_list<kiln_arg> args) const
+    {
+        check(kiln_kernel_launch(handle_, &desc, args.begin(), args.size()));
+    }
+    kiln_kernel *handle_;
+};
+
+/* The commonest launches; set a kiln_launch_desc's other fields for the rest. */
+inline kiln_launch_desc threads(kiln_dim threads, kiln_dim block = {}, kiln_stream stream = nullptr)
+{
+    kiln_launch_desc desc{};
+    desc.threads = threads, desc.block = block, desc.stream = stream;
+    return desc;
+}
+inline kiln_launch_desc grid(kiln_dim grid, kiln_dim block, size_t shared_bytes = 0, kiln_stream stream = nullptr)
+{
+    kiln_launch_desc desc{};
+    desc.grid = grid, desc.block = block, desc.shared_bytes = shared_bytes, desc.stream = stream;
+    return desc;
+}
+
+class module : public detail::owner<kiln_module, kiln_module_destroy>
+{
+  public:
+    module(kiln_context *context, kiln_module_desc desc) { create(context, desc); }
+    module(kiln_context *context, const char *source)
+    {
+        kiln_module_desc desc{};
+        desc.source = source;
+        create(context, desc);
+    }
+    const kiln_module_info &info() const { return *kiln_module_get_info(*this); }
+    kernel get_kernel(const char *name) const
+    {
+        kiln_kernel *found;
+        check(kiln_module_get_kernel(&found, *this, name));
+        return kernel(found);
+    }
+    template <class T> void write(const char *variable, const T &from, kiln_stream stream = nullptr)
+    {
+        check(kiln_module_write(*this, stream, variable, &from, sizeof from));
+    }
+    template <class T> void read(const char *variable, T &to, kiln_stream stream = nullptr) const
+    {
+        check(kiln_module_read(*this, stream, variable, &to, sizeof to));
+    }
+
+  private:
+    void create(kiln_context *context, kiln_module_desc desc)
+    {
+        kiln_module *made;
+        desc = detail::sized(desc);
+        check(kiln_module_create(&made, context, &desc));
+        handle_.reset(made);
+    }
+};
+
+/* A kiln_template; the plain word is taken. */
+class kernel_template : public detail::owner<kiln_template, kiln_template_destroy>
+{
+  public:
+    kernel_template(kiln_context *context, kiln_template_desc desc)
+    {
+        kiln_template *made;
+        desc = detail::sized(desc);
+        check(kiln_template_create(&made, context, &desc));
+        handle_.reset(made);
+    }
+    template <class T> void set_constant(const char *name, const T &from)
+    {
+        check(kiln_template_set_constant(*this, name, &from, sizeof from));
+    }
+    template <class... Args> void run(kiln_stream stream, const Args &...args) const
+    {
+        run_tagged(stream, {detail::tag(detail::passed(args))...});
+    }
+
+  private:
+    void run_tagged(kiln_stream stream, std::initializer_list<kiln_arg> args) const
+    {
+        check(kiln_template_run(*this, stream, args.begin(), args.size()));
+    }
+};
+
+} // namespace kiln
+
+#endif

@@ -1,0 +1,7 @@
+#pragma once
+
+#include "support/test.h"
+
+/* A module of test_context() that lasts until the program ends. */
+kiln_module *test_module(const kiln_module_desc *desc);
+kiln_kernel *test_kernel(kiln_module *module, const char *name);
