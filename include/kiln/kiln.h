@@ -13,6 +13,7 @@
 #include <kiln/prebuild.h>
 #include <kiln/status.h>
 #include <kiln/template.h>
+#include <kiln/tune.h>
 #include <kiln/type.h>
 
 #endif

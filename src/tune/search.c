@@ -175,6 +175,11 @@ const char *search_name(const search *search)
     return search->strategy->name;
 }
 
+bool search_learns(const search *search)
+{
+    return search->strategy->learns;
+}
+
 uint64_t search_allowed_count(const search *search)
 {
     return search->allowed_count;

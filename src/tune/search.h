@@ -49,6 +49,9 @@ kiln_status search_create(search **search, arena *arena, const search_space *spa
 /* The name of the strategy in use. */
 const char *search_name(const search *search);
 
+/* Whether its asks depend on its tells, so that few should be outstanding. */
+bool search_learns(const search *search);
+
 /* How many points are allowed: exact for a space small enough to count, else an estimate from a sample. */
 uint64_t search_allowed_count(const search *search);
 

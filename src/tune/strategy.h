@@ -13,6 +13,7 @@ typedef struct strategy {
     const char *name;
     /* Gives a point that search_is_fresh, or leaves `*found` false. */
     kiln_status (*ask)(search_point *point, bool *found, search *search);
+    bool learns; /* from what it is told */
 } strategy;
 
 struct search {

@@ -10,7 +10,7 @@
 static const struct {
     const char *name;
     kiln_status (*serve)(channel parent);
-} roles[] = {{"compile", serve_compiles}};
+} roles[] = {{"compile", serve_compiles}, {"try", serve_trials}};
 
 /* Ends the process with its parent, even from inside a compile or a hung kernel. PR_SET_PDEATHSIG would follow the
  * thread that started it; and the socket alone could be kept open by a fork of the parent. */

@@ -5,3 +5,6 @@
 
 /* For pool.c. It never loads the driver. */
 kiln_status serve_compiles(channel parent);
+
+/* For rig.c. */
+kiln_status serve_trials(channel parent);

@@ -1,0 +1,87 @@
+#include "tune/domain.h"
+
+enum { MOST_NUMERIC_VALUES = 1 << 16 };
+
+static point point_at(const domain *domain, const search_place *place)
+{
+    point point = {domain->sections.items[place->section]};
+    memcpy(point.choices, place->choices, sizeof point.choices);
+    return point;
+}
+
+point domain_point(const domain *domain, search_point number)
+{
+    search_place place = search_place_of(&domain->space, number);
+    return point_at(domain, &place);
+}
+
+bool domain_number(search_point *number, const domain *domain, const point *point)
+{
+    search_place place = {0};
+    while (place.section < domain->sections.count && domain->sections.items[place.section] != point->section)
+        place.section++;
+    if (place.section == domain->sections.count)
+        return false;
+    memcpy(place.choices, point->choices, sizeof point->choices);
+    *number = search_point_at(&domain->space, &place);
+    return true;
+}
+
+static bool allows(void *user, const search_place *place)
+{
+    const domain *domain = user;
+    point point = point_at(domain, place);
+    bool is_available = false;
+    return !point_refusal(&domain->call->scope, &point, false).rule &&
+           subject_pick(&(pick){0}, &is_available, domain->call, &point) == KILN_OK && is_available;
+}
+
+static kiln_status describe_tune(search_dimension *dimension, arena *arena, const symbol *tune)
+{
+    *dimension = (search_dimension){tune->value_count};
+    if (tune->value_count > MOST_NUMERIC_VALUES)
+        return KILN_OK;
+    int64_t *values;
+    NEED(values = NEW(arena, int64_t, tune->value_count));
+    for (uint32_t i = 0; i < tune->value_count; i++) {
+        tune_value value = tune_value_at(tune, i);
+        if (!value.is_integer)
+            return KILN_OK;
+        values[i] = value.integer;
+    }
+    dimension->values = values;
+    return KILN_OK;
+}
+
+kiln_status domain_create(domain *domain, arena *arena, const call *call)
+{
+    const contract *contract = &call->family->contract;
+    search_section *sections;
+    NEED(sections = NEW(arena, search_section, contract->sections.count));
+    *domain = (struct domain){call, {sections, 0, allows, domain}};
+    for (uint32_t index = 0; index < contract->sections.count; index++) {
+        bool is_open;
+        TRY(space_is_open(&is_open, &call->scope, index));
+        if (!is_open)
+            continue;
+        const symbols *tunes = &contract->sections.items[index].tunes;
+        search_dimension *dimensions;
+        NEED(dimensions = NEW(arena, search_dimension, tunes->count));
+        for (size_t i = 0; i < tunes->count; i++)
+            TRY(describe_tune(&dimensions[i], arena, tunes->items[i]));
+        sections[domain->space.section_count++] = (search_section){dimensions, tunes->count};
+        NEED(PUSH(arena, &domain->sections, index));
+    }
+    return KILN_OK;
+}
+
+const char *domain_limit_passed(const domain *domain, search_point number)
+{
+    point point = domain_point(domain, number);
+    const char *rule = point_refusal(&domain->call->scope, &point, false).rule;
+    const conditions *requirements = &domain->call->family->contract.sections.items[point.section].requirements;
+    for (size_t i = 0; i < requirements->count; i++)
+        if (rule == requirements->items[i].text)
+            return NULL;
+    return rule;
+}

@@ -1,0 +1,22 @@
+/* The configurations open to a call, as a space to search. */
+#pragma once
+
+#include "tune/search.h"
+#include "worker/subject.h"
+
+typedef struct domain {
+    const call *call;
+    search_space space;
+    LIST(uint32_t) sections; /* the contract's, for each of the space's */
+} domain;
+
+/* With no compiler, only what a bundle has is allowed. The domain stays where it is, and the call outlives it. */
+kiln_status domain_create(domain *domain, arena *arena, const call *call);
+
+point domain_point(const domain *domain, search_point number);
+
+/* False where the point's section is not open. */
+bool domain_number(search_point *number, const domain *domain, const point *point);
+
+/* Where the contract allows the point and the device does not, the limit that it passes; else NULL. */
+const char *domain_limit_passed(const domain *domain, search_point number);

@@ -1,0 +1,193 @@
+#include "tune/finals.h"
+
+#include "contract/tally.h"
+#include "worker/bench.h"
+#include <stdio.h>
+
+enum { MOST_LEADERS = 5, MOST_ROUNDS = 9, MOST_HEATS = 3 };
+
+/* A candidate this much slower than the best did not lose by noise. */
+static const double CONTENTION = 1.15;
+
+typedef struct heat {
+    entrant *finalists[MOST_LEADERS + 1];
+    size_t count;
+} heat;
+
+static bool is_in_heat(const heat *heat, const kiln_candidate *candidate)
+{
+    for (size_t i = 0; i < heat->count; i++)
+        if (&heat->finalists[i]->candidate == candidate)
+            return true;
+    return false;
+}
+
+static heat pick_finalists(const standings *standings)
+{
+    heat heat = {0};
+    const kiln_tune_result *result = &standings->result;
+    while (heat.count < MOST_LEADERS) {
+        entrant *next = NULL;
+        for (size_t i = 0; i < standings->told.count; i++) {
+            entrant *entrant = standings->told.items[i];
+            const kiln_candidate *candidate = &entrant->candidate;
+            if (candidate->verdict == KILN_VERDICT_OK && candidate->ms <= CONTENTION * result->best->ms &&
+                !is_in_heat(&heat, candidate) && (!next || candidate->ms < next->candidate.ms))
+                next = entrant;
+        }
+        if (!next)
+            break;
+        heat.finalists[heat.count++] = next;
+    }
+    if (result->baseline && result->baseline->verdict == KILN_VERDICT_OK && !is_in_heat(&heat, result->baseline))
+        heat.finalists[heat.count++] = (entrant *)result->baseline;
+    return heat;
+}
+
+static int rounds_within(const heat *heat, double seconds)
+{
+    double round_seconds = 0;
+    for (size_t i = 0; i < heat->count; i++)
+        round_seconds += heat->finalists[i]->candidate.ms * 1e-3;
+    return round_seconds * MOST_ROUNDS <= seconds ? MOST_ROUNDS : (int)(seconds / round_seconds);
+}
+
+/* Each round starts with another finalist, so that none always follows the same one. */
+static kiln_status run_heat(study *study, const heat *heat, int rounds, retime_fn *retime, void *user)
+{
+    ARENA(scratch);
+    outcome outcomes[COUNT(heat->finalists)];
+    double times[COUNT(heat->finalists)][MOST_ROUNDS];
+    for (size_t i = 0; i < heat->count; i++)
+        outcomes[i] = (outcome){heat->finalists[i]->point, KILN_VERDICT_OK, ""};
+    for (int round = 0; round < rounds; round++)
+        for (size_t turn = 0; turn < heat->count; turn++) {
+            size_t i = (turn + (size_t)round) % heat->count;
+            outcomes[i].ms = heat->finalists[i]->candidate.ms;
+            if (outcomes[i].verdict == KILN_VERDICT_OK)
+                TRY(retime(&outcomes[i], &scratch, user, round));
+            times[i][round] = outcomes[i].ms;
+        }
+    for (size_t i = 0; i < heat->count; i++) {
+        outcomes[i].ms = median(times[i], (size_t)rounds);
+        heat->finalists[i]->candidate.is_finalist = true;
+        TRY(study_revise(study, heat->finalists[i], &outcomes[i]));
+    }
+    return KILN_OK;
+}
+
+/* Where the finalists prove slower than one who was left out, that one has to be timed beside them too. */
+kiln_status finals_hold(study *study, retime_fn *retime, void *user, double seconds)
+{
+    const kiln_tune_result *result = &study->standings->result;
+    for (int held = 0; held < MOST_HEATS && result->best && !result->best->is_finalist; held++) {
+        heat heat = pick_finalists(study->standings);
+        int rounds = rounds_within(&heat, seconds);
+        if (rounds == 0)
+            break;
+        TRY(run_heat(study, &heat, rounds, retime, user));
+    }
+    return KILN_OK;
+}
+
+static kiln_status format_candidate(const char **text, arena *arena, const study *study,
+                                    const kiln_candidate *candidate)
+{
+    point point = domain_point(&study->domain, ((const entrant *)candidate)->point);
+    return point_format(text, arena, &study->subject->call.family->contract, &point);
+}
+
+typedef struct verdict_counts {
+    size_t count[VERDICT_COUNT];
+    const kiln_candidate *first[VERDICT_COUNT];
+} verdict_counts;
+
+static verdict_counts count_verdicts(const kiln_tune_result *result)
+{
+    verdict_counts verdicts = {0};
+    for (size_t i = 0; i < result->candidate_count; i++)
+        if (verdicts.count[result->candidates[i]->verdict]++ == 0)
+            verdicts.first[result->candidates[i]->verdict] = result->candidates[i];
+    return verdicts;
+}
+
+static kiln_status explain_no_winner(const study *study)
+{
+    ARENA(scratch);
+    const kiln_tune_result *result = &study->standings->result;
+    verdict_counts verdicts = count_verdicts(result);
+    const char *examples[VERDICT_COUNT] = {0};
+    for (int verdict = 0; verdict < VERDICT_COUNT; verdict++)
+        if (verdicts.first[verdict])
+            TRY(format_candidate(&examples[verdict], &scratch, study, verdicts.first[verdict]));
+    char headline[512];
+    snprintf(headline, sizeof headline, "no valid variant of %s was found among its %llu configuration%s", result->name,
+             (unsigned long long)result->space_size, plural((long long)result->space_size));
+    space_fail_with_tally(&study->subject->call.scope, (location){0}, headline);
+    for (int verdict = 0; verdict < VERDICT_COUNT; verdict++) {
+        const kiln_candidate *example = verdicts.first[verdict];
+        if (example && verdict != KILN_VERDICT_OK)
+            error_append("  %zu with the status %s, such as %s: %.*s", verdicts.count[verdict],
+                         kiln_verdict_name(example->verdict), examples[verdict], (int)strcspn(example->message, "\n"),
+                         example->message);
+    }
+    return KILN_ERROR_NO_VARIANT;
+}
+
+static kiln_status report_default(const study *study)
+{
+    ARENA(scratch);
+    const kiln_tune_result *result = &study->standings->result;
+    const family *family = study->subject->call.family;
+    const logger *logger = &family->context->settings.logger;
+    const kiln_candidate *baseline = result->baseline;
+    const char *config;
+    if (!baseline)
+        return KILN_OK;
+    TRY(format_candidate(&config, &scratch, study, baseline));
+    verdict_counts verdicts = count_verdicts(result);
+    bool is_reference = !family->contract.reference && subject_runs_reference(study->subject);
+    if (baseline->verdict != KILN_VERDICT_OK)
+        log_warning(logger, "faulty-default", (location){0},
+                    "the default of %s (%s) is not valid, and serves any call with no record. Its status is %s: %.*s",
+                    result->name, config, kiln_verdict_name(baseline->verdict), (int)strcspn(baseline->message, "\n"),
+                    baseline->message);
+    else if (is_reference && verdicts.count[KILN_VERDICT_OK] == 1 && verdicts.count[KILN_VERDICT_WRONG] > 1)
+        log_warning(logger, "faulty-default", (location){0},
+                    "all %zu other variants of %s that ran differ from the default (%s), which may be the wrong one. "
+                    "Add a `reference` section, or a wider `tolerance`",
+                    verdicts.count[KILN_VERDICT_WRONG], result->name, config);
+    return KILN_OK;
+}
+
+static kiln_status record_winner(const study *study)
+{
+    ARENA(scratch);
+    const kiln_tune_result *result = &study->standings->result;
+    const kiln_candidate *best = result->best;
+    record winner = {study->key, best->section, .ms = best->ms,
+                     .default_ms = result->baseline ? result->baseline->ms : 0,
+                     .candidates = (int64_t)result->candidate_count};
+    for (size_t i = 0; i < best->config_count; i++) {
+        const char *setting;
+        NEED(setting = arena_format(&scratch, "%s=%s", best->config[i].name, best->config[i].value));
+        NEED(PUSH(&scratch, &winner.config, setting));
+    }
+    kiln_context *context = study->subject->call.family->context;
+    const char *config;
+    TRY(format_candidate(&config, &scratch, study, best));
+    log_note(&context->settings.logger, KILN_LOG_INFO, "%s (%s) is tuned to %s, after %zu candidate%s", result->name,
+             result->sizes, config, result->candidate_count, plural((long long)result->candidate_count));
+    return records_add(compiler_records(context->compiler), &winner);
+}
+
+kiln_status finals_conclude(study *study)
+{
+    bool has_winner = study->standings->result.best != NULL;
+    if (has_winner) {
+        TRY(report_default(study));
+        TRY(record_winner(study));
+    }
+    journal_remove(&study->journal);
+    return has_winner ? KILN_OK : explain_no_winner(study);
+}

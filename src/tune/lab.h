@@ -1,0 +1,24 @@
+/* Candidates in, outcomes out: they compile on all cores while each device judges those that are ready. One thread uses
+ * a lab at a time. */
+#pragma once
+
+#include "tune/domain.h"
+#include "tune/station.h"
+
+typedef struct lab lab;
+
+/* It reads `desc`'s timeout, `isolate` and `all_devices`, and starts nothing before the first submit. Unless
+ * `is_timing`, candidates are only checked. The subject and the domain outlive it. */
+kiln_status lab_create(lab **lab, arena *arena, const subject *subject, const domain *domain,
+                       const kiln_tune_desc *desc, bool is_timing);
+
+size_t lab_device_count(const lab *lab);
+
+kiln_status lab_submit(lab *lab, search_point point);
+
+/* `*outcome` lasts until `arena` is freed, and is NULL where none came within `seconds`. After a failure no more will
+ * come; `*outcome` may then be that of the candidate that caused it. */
+kiln_status lab_collect(const outcome **outcome, arena *arena, lab *lab, double seconds);
+
+/* Abandons what was submitted, and lends the first device's station to the calling thread. */
+station *lab_stop(lab *lab);

@@ -1,0 +1,138 @@
+#include "tune/tuner.h"
+
+#include "tune/finals.h"
+#include <math.h>
+
+static const double PROGRESS_SECONDS = 0.1, FINALS_SECONDS = 1, FINALS_SHARE_OF_BUDGET = 0.1;
+
+/* How far a search that learns nothing may compile ahead, as while the device is still being readied. */
+enum { WIDEST_WINDOW = 512 };
+
+static kiln_status check_desc(const kiln_tune_desc *desc)
+{
+    if (desc->candidates < 0 || !(desc->seconds >= 0) || !(desc->timeout >= 0))
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT,
+                    "a budget of %d candidates and %g s, with a timeout of %g s: none may be negative",
+                    desc->candidates, desc->seconds, desc->timeout);
+    if (desc->expected_count > 0 && !desc->expected)
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT, "`expected_count` is %zu, and `expected` is NULL",
+                    desc->expected_count);
+    return KILN_OK;
+}
+
+static kiln_status check_stream(kiln_context *context, CUstream stream)
+{
+    ENTER(context);
+    if (context_is_capturing(context, stream))
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT, "the stream is being captured into a graph. Tune before the capture");
+    return kiln_stream_wait(context, stream);
+}
+
+/* Only a compiled kernel tells how large its elements are. The reference is one that has to compile anyway. */
+static kiln_status create_subject(subject *subject, arena *arena, const call *call, arguments given)
+{
+    ARENA(scratch);
+    pick pick;
+    variant *variant;
+    plan plan;
+    TRY(subject_reference(&pick, call));
+    TRY(variant_get(&variant, call, &pick.point, pick.is_generic));
+    TRY(plan_create(&plan, &scratch, call, given, &pick.point, pick.is_generic, variant));
+    TRY(plan_check_buffers(&plan, given));
+    return subject_create(subject, arena, &plan, given);
+}
+
+kiln_status tuner_create(tuner *tuner, arena *arena, const call *call, arguments given, CUstream stream,
+                         const char *tag, const kiln_tune_desc *desc)
+{
+    *tuner = (struct tuner){.progress = desc->progress, .progress_user = desc->progress_user};
+    TRY(check_desc(desc));
+    if (call->is_empty)
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT,
+                    "the outputs of %s are empty, so there is nothing to time. Tune on data",
+                    call->family->contract.name);
+    TRY(check_stream(call->family->context, stream));
+    TRY(create_subject(&tuner->subject, arena, call, given));
+    tuner->subject.terms.is_cold = desc->cold_l2;
+    for (size_t i = 0; i < desc->expected_count; i++)
+        TRY(subject_expect(&tuner->subject, &desc->expected[i]));
+    TRY(study_create(&tuner->study, arena, &tuner->subject, tag, desc, "bench"));
+    return lab_create(&tuner->lab, arena, &tuner->subject, &tuner->study->domain, desc, true);
+}
+
+kiln_status tuner_refill(tuner *tuner, size_t window)
+{
+    for (; tuner->outstanding < window; tuner->outstanding++) {
+        search_point point;
+        TRY(study_ask(&point, tuner->study));
+        if (point == KILN_NO_CANDIDATE)
+            break;
+        TRY(lab_submit(tuner->lab, point));
+    }
+    return KILN_OK;
+}
+
+static kiln_status show_progress(tuner *tuner)
+{
+    if (tuner->progress && !tuner->progress(tuner->progress_user, study_result(tuner->study)))
+        return FAIL(KILN_ERROR_CANCELLED, "tuning was cancelled%s",
+                    tuner->study->journal.path ? ". Start the same search again to resume it" : "");
+    return KILN_OK;
+}
+
+/* A candidate that ends the search still gets its verdict, so that the next search does not try it again. */
+static kiln_status collect_and_tell(tuner *tuner)
+{
+    ARENA(scratch);
+    const outcome *outcome;
+    kiln_status status = lab_collect(&outcome, &scratch, tuner->lab, PROGRESS_SECONDS);
+    if (!outcome)
+        return status;
+    const char *diagnostic = "";
+    if (status != KILN_OK)
+        NEED(diagnostic = arena_string(&scratch, kiln_last_error()));
+    tuner->outstanding--;
+    TRY(study_tell(tuner->study, outcome));
+    point point = domain_point(&tuner->study->domain, outcome->point);
+    if (status != KILN_OK && point_equal(&point, &tuner->subject.terms.reference.point))
+        journal_remove(&tuner->study->journal);
+    return status == KILN_OK ? KILN_OK : error_restore(status, diagnostic);
+}
+
+kiln_status tuner_search(tuner *tuner)
+{
+    size_t busy = (size_t)tuner->subject.call.family->context->settings.jobs + lab_device_count(tuner->lab);
+    size_t window = search_learns(tuner->study->search) ? busy : MAX(busy, WIDEST_WINDOW);
+    for (;;) {
+        TRY(tuner_refill(tuner, window));
+        if (tuner->outstanding == 0 || study_is_overdue(tuner->study))
+            return KILN_OK;
+        TRY(collect_and_tell(tuner));
+        TRY(show_progress(tuner));
+    }
+}
+
+/* A finalist may have been judged by another process or an earlier run, on other data, so it is checked here too. */
+static kiln_status retime(outcome *outcome, arena *arena, void *user, int round)
+{
+    tuner *tuner = user;
+    station *station = lab_stop(tuner->lab);
+    point point = domain_point(&tuner->study->domain, outcome->point);
+    pick pick;
+    TRY(subject_pick(&pick, &(bool){false}, &tuner->subject.call, &point));
+    TRY(show_progress(tuner));
+    double ms = outcome->ms;
+    if (round == 0)
+        TRY(station_check(outcome, arena, station, &pick));
+    outcome->ms = ms;
+    return outcome->verdict == KILN_VERDICT_OK ? station_retime(outcome, arena, station, &pick) : KILN_OK;
+}
+
+kiln_status tuner_finish(tuner *tuner)
+{
+    study *study = tuner->study;
+    TRY(study_close(study));
+    TRY(finals_hold(study, retime, tuner,
+                    fmin(FINALS_SECONDS, FINALS_SHARE_OF_BUDGET * (study->deadline - study->start))));
+    return finals_conclude(study);
+}

@@ -1,0 +1,28 @@
+/* A study and a lab for one call, and the loop between them. */
+#pragma once
+
+#include "tune/lab.h"
+#include "tune/study.h"
+
+typedef struct tuner {
+    subject subject;
+    study *study;
+    lab *lab;
+    kiln_progress_fn *progress;
+    void *progress_user;
+    size_t outstanding; /* submitted by tuner_refill, and not yet collected */
+} tuner;
+
+/* Waits for the stream. `desc` has been read with DESCRIPTOR_READ. The call's data outlives the tuner, which stays
+ * where it is. */
+kiln_status tuner_create(tuner *tuner, arena *arena, const call *call, arguments given, CUstream stream,
+                         const char *tag, const kiln_tune_desc *desc);
+
+/* Asks and submits until `window` candidates are outstanding, or none is left. */
+kiln_status tuner_refill(tuner *tuner, size_t window);
+
+/* Tries candidates here until the space or the budget is spent. */
+kiln_status tuner_search(tuner *tuner);
+
+/* Holds the finals and records the winner. */
+kiln_status tuner_finish(tuner *tuner);

@@ -1,0 +1,47 @@
+/* Comparing and timing on the device, on a stream of its own. One thread uses a gauge at a time. */
+#pragma once
+
+#include "runtime/context.h"
+
+typedef struct gauge {
+    kiln_context *context;
+    kiln_stream stream;
+    kiln_module *module;
+    kiln_kernel *hold, *compare;
+    kiln_event start, end;
+    char *tally;
+    char *flush; /* larger than L2; NULL until it is needed */
+    arena *arena;
+} gauge;
+
+kiln_status gauge_create(gauge *gauge, arena *arena, kiln_context *context);
+
+/* Device memory that lasts as long as the gauge's arena. */
+kiln_status gauge_alloc(char **memory, gauge *gauge, size_t size);
+
+/* Numbers on the device. The address and the size are multiples of 16. */
+typedef struct numbers {
+    char *data;
+    size_t size;
+    kiln_type type; /* one that is not floating-point is compared exactly */
+    uint32_t width;
+} numbers;
+
+typedef struct tally {
+    uint64_t count;
+    uint64_t first; /* its offset in bytes */
+    double magnitudes;
+} tally;
+
+/* The numbers that are further from `wanted` than absolute + relative * |wanted|. A NaN equals any NaN. */
+kiln_status gauge_compare(tally *differing, gauge *gauge, numbers got, const char *wanted, double relative,
+                          double absolute);
+
+/* The numbers that are neither zero nor made of the byte `blank`: in a sample, unless that has none. */
+kiln_status gauge_survey(tally *nonzero, gauge *gauge, numbers got, unsigned char blank);
+
+kiln_status gauge_flush_l2(gauge *gauge);
+
+/* Times what is queued between them. The GPU is held for `lead` seconds first, so that it never waits for the host. */
+kiln_status gauge_start(gauge *gauge, double lead);
+kiln_status gauge_stop(double *ms, gauge *gauge);
