@@ -3,7 +3,9 @@
 #include "base/embedded.h"
 #include "base/lock.h"
 #include "compile/build.h"
+#include "compile/checked.h"
 #include "compile/diagnosis.h"
+#include "ptx/guard_map.h"
 #include <stdlib.h>
 
 struct toolchain {
@@ -40,8 +42,8 @@ static kiln_status find(toolchain *toolchain)
         return KILN_OK;
     TRY(toolkit_find(&toolchain->toolkit, &toolchain->arena, toolchain->settings->nvrtc));
     const char *parts;
-    NEED(parts = arena_format(&toolchain->arena, "%s %s " KILN_VERSION, digest_format(toolchain->toolkit.identity).hex,
-                              embedded_version));
+    NEED(parts = arena_format(&toolchain->arena, "%s %s %d " KILN_VERSION,
+                              digest_format(toolchain->toolkit.identity).hex, embedded_version, GUARD_VERSION));
     toolchain->identity = digest_of(bytes_of(parts));
     toolchain->is_found = true;
     return KILN_OK;
@@ -105,9 +107,14 @@ kiln_status toolchain_compile(artifact *artifact, arena *arena, toolchain *toolc
 {
     const kiln_compiler_info *info;
     TRY(toolchain_describe(&info, toolchain));
-    kiln_status status = has_architecture(info, request->architecture)
+    const source_file *first = request->source->files.items;
+    kiln_status status = checked_source_is_ptx(request->source)
+                             ? artifact_from_ptx(artifact, arena, first->path, first->text)
+                         : has_architecture(info, request->architecture)
                              ? build_artifact(artifact, arena, &toolchain->nvrtc, &toolchain->toolkit, request)
                              : KILN_ERROR_UNKNOWN_ARCHITECTURE;
+    if (status == KILN_OK && request->checked)
+        return checked_rewrite(artifact, arena, info, request);
     return status == KILN_ERROR_UNKNOWN_ARCHITECTURE ? fail_on_architecture(info, request->architecture) : status;
 }
 

@@ -17,7 +17,7 @@ static void note_last_launched(const kiln_kernel *kernel)
         atomic_store_explicit(&kernel->module->last_launched, kernel->code, memory_order_release);
 }
 
-static kiln_status submit_with_attributes(const launch *launch, CUstream stream, void **values)
+static kiln_status submit_with_attributes(const launch *launch, CUfunction function, CUstream stream, void **values)
 {
     const unsigned *grid = launch->grid, *block = launch->block, *cluster = launch->cluster;
     CUlaunchAttribute attributes[2];
@@ -28,19 +28,19 @@ static kiln_status submit_with_attributes(const launch *launch, CUstream stream,
     if (cluster[0])
         attributes[config.numAttrs++] = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
                                                             {.clusterDim = {cluster[0], cluster[1], cluster[2]}}};
-    DRIVER(launch->kernel->context, cuLaunchKernelEx, &config, launch->kernel->function, values, NULL);
+    DRIVER(launch->kernel->context, cuLaunchKernelEx, &config, function, values, NULL);
     return KILN_OK;
 }
 
-kiln_status launch_submit(const launch *launch, CUstream stream, void **values)
+kiln_status launch_submit_as(const launch *launch, CUfunction function, CUstream stream, void **values)
 {
     const kiln_kernel *kernel = launch->kernel;
     const unsigned *grid = launch->grid, *block = launch->block;
     if (launch->cooperative || launch->cluster[0])
-        TRY(submit_with_attributes(launch, stream, values));
+        TRY(submit_with_attributes(launch, function, stream, values));
     else
-        DRIVER(kernel->context, cuLaunchKernel, kernel->function, grid[0], grid[1], grid[2], block[0], block[1],
-               block[2], launch->shared_bytes, stream, values, NULL);
+        DRIVER(kernel->context, cuLaunchKernel, function, grid[0], grid[1], grid[2], block[0], block[1], block[2],
+               launch->shared_bytes, stream, values, NULL);
     note_last_launched(kernel);
     return KILN_OK;
 }

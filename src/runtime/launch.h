@@ -30,14 +30,23 @@ typedef struct buffer_bounds {
  * `bounds` has one for each parameter, or is NULL. Needs ENTER. */
 kiln_status launch_run(const launch *launch, CUstream stream, void **values, const buffer_bounds *bounds);
 
-/* Only hands it to the driver. Needs ENTER. */
-kiln_status launch_submit(const launch *launch, CUstream stream, void **values);
+/* Only hands it to the driver: the kernel, or another function in its place. Needs ENTER. */
+kiln_status launch_submit_as(const launch *launch, CUfunction function, CUstream stream, void **values);
+
+static inline kiln_status launch_submit(const launch *launch, CUstream stream, void **values)
+{
+    return launch_submit_as(launch, launch->kernel->function, stream, values);
+}
 
 typedef enum launch_warning {
     WARNED_OF_BLOCK = 1,
     WARNED_OF_GRID = 2,
     WARNED_OF_SHARED = 4,
-    WARNED_OF_NO_GRID = 8
+    WARNED_OF_NO_GRID = 8,
+    WARNED_OF_CAPTURE = 16,
+    WARNED_OF_NO_TWIN = 32,
+    WARNED_OF_UNGUARDED = 64,
+    WARNED_OF_UNTRACED = 128,
 } launch_warning;
 
 static inline bool launch_is_first_warning(kiln_kernel *kernel, launch_warning warning)

@@ -10,7 +10,7 @@ typedef struct allocations {
     atomic_uint_least64_t generation;
     pthread_mutex_t mutex; /* guards the rest */
     arena arena;
-    LIST(allocation) blocks; /* by address */
+    allocation_list blocks; /* by address */
 } allocations;
 
 static void release_allocations(void *resource)
@@ -87,6 +87,16 @@ allocation memory_find(const kiln_context *context, CUdeviceptr address)
     size_t index = first_ending_beyond(all, address);
     return index < all->blocks.count && all->blocks.items[index].start <= address ? all->blocks.items[index]
                                                                                   : (allocation){0};
+}
+
+kiln_status memory_list(allocation_list *blocks, arena *arena, const kiln_context *context)
+{
+    allocations *all = context->allocations;
+    LOCK(&all->mutex);
+    *blocks = (allocation_list){0};
+    for (size_t i = 0; i < all->blocks.count; i++)
+        NEED(PUSH(arena, blocks, all->blocks.items[i]));
+    return KILN_OK;
 }
 
 uint64_t memory_generation(const kiln_context *context)

@@ -13,6 +13,10 @@ typedef struct allocation {
 /* The block from kiln_memory_alloc that holds `address`; its size is 0 where there is none. */
 allocation memory_find(const kiln_context *context, CUdeviceptr address);
 
+/* A copy of all those blocks, by address. */
+typedef LIST(allocation) allocation_list;
+kiln_status memory_list(allocation_list *blocks, arena *arena, const kiln_context *context);
+
 /* Changes whenever a block is allocated or freed, so that what memory_find said can be kept until then. */
 uint64_t memory_generation(const kiln_context *context);
 

@@ -3,6 +3,7 @@
 #include "base/descriptor.h"
 #include "base/file.h"
 #include "base/lock.h"
+#include "compile/checked.h"
 #include "runtime/image.h"
 
 enum { LARGEST_IMAGE = 1 << 30 };
@@ -150,6 +151,14 @@ static kiln_status load_binary(CUmodule *handle, artifact *artifact, kiln_module
     return image_list_kernels(artifact, &module->arena, context, *handle, name);
 }
 
+static kiln_status take_ptx_as_source(kiln_module *module, const char *name, bytes ptx)
+{
+    source *source;
+    NEED((module->request.source = source = NEW(&module->arena, struct source, 1)) &&
+         (name = arena_string(&module->arena, name)));
+    return checked_source_from_ptx(source, &module->arena, name, ptx);
+}
+
 static kiln_status finish_from_image(kiln_module **module, kiln_module **unfinished, const kiln_module_desc *desc)
 {
     kiln_module *made = *unfinished;
@@ -164,7 +173,14 @@ static kiln_status finish_from_image(kiln_module **module, kiln_module **unfinis
         TRY(load_binary(&handle, artifact, made, name));
     } else {
         TRY(bytes_clean_text(&image, &made->arena, bytes_of(image.data)));
+        if (made->request.checked) {
+            TRY(take_ptx_as_source(made, name, image));
+            if (compiler_can_compile(made->context->compiler))
+                return finish_from_request(module, unfinished);
+        }
         TRY(artifact_from_ptx(artifact, &made->arena, name, image));
+        if (made->request.checked)
+            TRY(checked_rewrite(artifact, &made->arena, NULL, &made->request));
         TRY(load(&handle, made, artifact, name));
     }
     TRY(make_code(&made->code, made, artifact, handle));

@@ -11,7 +11,7 @@ typedef struct written_variable {
 
 struct kiln_module {
     kiln_context *context;
-    request request; /* with no source where the module was given as PTX or a cubin */
+    request request; /* with no source for a cubin or unchecked PTX */
     kiln_module_info info;
     _Atomic(const struct loaded_code *) last_launched;
 

@@ -1,0 +1,28 @@
+/* The rewrite that tests each access before it is made.
+ *
+ * The module's text is kept whole, and a twin of each function is added after it. A twin has its function's code,
+ * with a guard before each load, store and atomic, and takes the address of a guard_table. */
+#pragma once
+
+#include "ptx/guard_map.h"
+#include <kiln/module.h>
+
+/* What the PTX does not say. All of it is optional. */
+typedef struct guard_hints {
+    /* Lines in other files, such as the toolkit's, are reported as the line that they were inlined at. With none
+     * given, the user's files are those outside any folder called "include". */
+    strings user_files;
+    LIST(const kiln_kernel_info *) kernels;
+} guard_hints;
+
+kiln_status guard_rewrite(bytes *guarded, guard_map *map, arena *arena, const ptx_module *module,
+                          const guard_hints *hints);
+
+/* NULL where the hints do not describe the function. */
+static inline const kiln_kernel_info *guard_hint_for(const guard_hints *hints, const ptx_function *function)
+{
+    for (size_t i = 0; i < hints->kernels.count; i++)
+        if (string_is(hints->kernels.items[i]->symbol, function->name))
+            return hints->kernels.items[i];
+    return NULL;
+}

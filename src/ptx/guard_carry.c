@@ -1,0 +1,166 @@
+/* Origins that are known only at run time. A varying cell N has %kiln_tagN beside it, and in %kiln_baseN the generic
+ * address of its variable, or 0. Calls hand both on. */
+#include "ptx/guard_twin.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+static bool is_varying(const twin *twin, size_t cell)
+{
+    return cell != NO_CELL && twin->trace->cells[twin->function->index][cell].kind == LINEAGE_VARYING;
+}
+
+void twin_declare_origins(twin *twin)
+{
+    const ptx_function *function = twin->function;
+    for (size_t cell = 0; cell < trace_cell_count(function); cell++) {
+        if (is_varying(twin, cell)) {
+            EMIT(twin, ".reg .b32 %%kiln_tag%zu", cell);
+            EMIT(twin, ".reg .b64 %%kiln_base%zu", cell);
+        }
+    }
+    for (size_t i = 0; i < function->parameters.count; i++) {
+        const ptx_variable *parameter = function->parameters.items[i];
+        size_t cell = trace_cell_of_parameter(function, parameter);
+        if (is_varying(twin, cell)) {
+            EMIT(twin, "ld.param.b32 %%kiln_tag%zu, [kiln_tag%zu]", cell, i);
+            EMIT(twin, "ld.param.b64 %%kiln_base%zu, [kiln_base%zu]", cell, i);
+        } else if (parameter->space == PTX_REG && is_varying(twin, parameter->first_register)) {
+            EMIT(twin, "mov.u32 %%kiln_tag%u, 0", parameter->first_register);
+            EMIT(twin, "mov.u64 %%kiln_base%u, 0", parameter->first_register);
+        }
+    }
+}
+
+/* Gives `cell` the origin of `from`, or where that is NULL the origin of `value`. */
+static void assign(twin *twin, const char *guard, size_t cell, const ptx_operand *from, lineage value)
+{
+    size_t source = from ? trace_cell_of(twin->function, from) : NO_CELL;
+    if (is_varying(twin, source)) {
+        EMIT(twin, "%smov.u32 %%kiln_tag%zu, %%kiln_tag%zu", guard, cell, source);
+        EMIT(twin, "%smov.u64 %%kiln_base%zu, %%kiln_base%zu", guard, cell, source);
+        return;
+    }
+    if (from && value.kind == LINEAGE_VARYING)
+        value = trace_operand(twin->trace, twin->function, from);
+    twin->trace->map->origins.items[value.tag].is_used = true;
+    EMIT(twin, "%smov.u32 %%kiln_tag%zu, %u", guard, cell, value.tag);
+    char base[32];
+    snprintf(base, sizeof base, "%%kiln_base%zu", cell);
+    const ptx_variable *variable = trace_variable(twin->trace, value);
+    if (variable)
+        twin_locate(twin, guard, base, variable);
+    else
+        EMIT(twin, "%smov.u64 %s, 0", guard, base);
+}
+
+/* Sets %kiln_p where the instruction runs and, if there is a `choice`, that is as wanted. */
+static const char *condition(twin *twin, const ptx_operand *guard, const ptx_operand *choice, bool wanted)
+{
+    if (!guard && !choice)
+        return "";
+    EMIT_TEXT(twin, "setp.eq.u32 %kiln_p, 0, 0");
+    if (guard)
+        EMIT(twin, "setp.eq.and.u32 %%kiln_p, 0, 0, %s%.*s", guard->negated ? "!" : "",
+             BYTES_ARGS(twin_name_of(guard)));
+    if (choice) {
+        EMIT(twin, "selp.u32 %%kiln_low, 1, 0, %.*s", BYTES_ARGS(choice->text));
+        EMIT(twin, "setp.eq.and.u32 %%kiln_p, %%kiln_low, %d, %%kiln_p", wanted);
+    }
+    return "@%kiln_p ";
+}
+
+void twin_carry_origins(twin *twin, const ptx_instruction *instruction)
+{
+    const ptx_operand *targets, *from, *operands = instruction->operands;
+    for (size_t lane = 0, count = trace_targets(&targets, instruction); lane < count; lane++) {
+        size_t cell = trace_cell_of(twin->function, &targets[lane]);
+        if (!is_varying(twin, cell))
+            continue;
+        if (opcode_among(instruction, "selp ") && instruction->operand_count == 4) {
+            for (size_t side = 1; side <= 2; side++)
+                assign(twin, condition(twin, instruction->guard, &operands[3], side == 1), cell, &operands[side],
+                       trace_operand(twin->trace, twin->function, &operands[side]));
+        } else {
+            lineage value = trace_definition(&from, twin->trace, twin->function, instruction, lane);
+            assign(twin, condition(twin, instruction->guard, NULL, true), cell, from, value);
+        }
+    }
+}
+
+void twin_list_parameters(builder *out, const ptx_function *function)
+{
+    builder_string(out, "(.param .b64 kiln_table");
+    for (size_t i = 0; i < function->parameters.count; i++)
+        if (trace_cell_of_parameter(function, function->parameters.items[i]) != NO_CELL)
+            builder_format(out, ", .param .b32 kiln_tag%zu, .param .b64 kiln_base%zu", i, i);
+    for (size_t i = 0; i < function->parameters.count; i++)
+        builder_format(out, ", %.*s", BYTES_ARGS(function->parameters.items[i]->text));
+    builder_string(out, ")");
+}
+
+static void list_arguments(twin *twin, const ptx_call *call, const ptx_function *callee)
+{
+    builder_string(twin->out, "(%kiln_table");
+    for (size_t i = 0; i < callee->parameters.count; i++) {
+        if (trace_cell_of_parameter(callee, callee->parameters.items[i]) == NO_CELL)
+            continue;
+        const ptx_operand *argument = &call->arguments.items[i];
+        size_t cell = trace_cell_of(twin->function, argument);
+        lineage value = trace_argument(twin->trace, twin->function, argument);
+        twin->trace->map->origins.items[value.tag].is_used |= value.kind == LINEAGE_POINTER;
+        if (is_varying(twin, cell))
+            builder_format(twin->out, ", %%kiln_tag%zu, %%kiln_base%zu", cell, cell);
+        else
+            builder_format(twin->out, ", %u, 0", value.tag);
+    }
+    for (size_t i = 0; i < call->arguments.count; i++)
+        builder_format(twin->out, ", %.*s", BYTES_ARGS(call->arguments.items[i].text));
+    builder_string(twin->out, ")");
+}
+
+/* Function pointers hold the functions as written, so that they mean the same to any kernel. This sets %kiln_z to the
+ * twin of the one that is called, declares its prototype, and gives one such function. */
+static const ptx_function *choose_twin(twin *twin, const ptx_call *call)
+{
+    const ptx_function *sample = NULL;
+    for (size_t i = 0; i < twin->trace->pointed_to.count; i++) {
+        const ptx_function *callee = twin->trace->pointed_to.items[i];
+        if (!trace_may_call(call, callee))
+            continue;
+        if (!sample)
+            EMIT_TEXT(twin, "mov.u64 %kiln_z, 0");
+        sample = callee;
+        EMIT(twin, "mov.u64 %%kiln_x, %s", callee->name);
+        EMIT(twin, "mov.u64 %%kiln_y, " GUARD_TWIN_PREFIX "%s", callee->name);
+        EMIT(twin, "setp.eq.u64 %%kiln_p, %%kiln_x, %.*s", BYTES_ARGS(call->target.text));
+        EMIT_TEXT(twin, "selp.b64 %kiln_z, %kiln_y, %kiln_z, %kiln_p");
+    }
+    if (!sample)
+        return NULL;
+    builder_format(twin->out, "$kiln_%zu: .callprototype (", twin->label);
+    for (size_t i = 0; i < sample->results.count; i++)
+        builder_format(twin->out, "%s%.*s", i ? ", " : "", BYTES_ARGS(sample->results.items[i]->text));
+    builder_string(twin->out, ") _ ");
+    twin_list_parameters(twin->out, sample);
+    builder_string(twin->out, ";\n");
+    return sample;
+}
+
+bool twin_call(twin *twin, const ptx_instruction *instruction, const ptx_call *call)
+{
+    bool is_direct = call->target.kind == PTX_FUNCTION;
+    const ptx_function *callee = is_direct ? call->target.function : choose_twin(twin, call);
+    if (!callee || !trace_may_call(call, callee))
+        return false;
+    const char *name = instruction->name.data;
+    builder_format(twin->out, "\t%.*scall ", (int)(name - instruction->text.data), instruction->text.data);
+    if (call->results.count > 0)
+        builder_format(twin->out, "%.*s, ", BYTES_ARGS(call->results.text));
+    builder_format(twin->out, "%s%s, ", is_direct ? GUARD_TWIN_PREFIX : "%kiln_z", is_direct ? callee->name : "");
+    list_arguments(twin, call, callee);
+    if (!is_direct)
+        builder_format(twin->out, ", $kiln_%zu", twin->label++);
+    builder_string(twin->out, ";\n");
+    return true;
+}

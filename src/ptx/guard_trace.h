@@ -1,0 +1,65 @@
+/* Traces each register to the argument or variable that it points into.
+ *
+ * The analysis ignores the order of instructions: a register gets what all its definitions have in common. Where
+ * that is several origins, the twin carries the origin beside the register as it runs. Arithmetic that could carry
+ * an address from one buffer to another loses the origin, so an origin that is given is right. */
+#pragma once
+
+#include "base/table.h"
+#include "ptx/guard.h"
+#include "ptx/reach.h"
+
+typedef enum lineage_kind {
+    LINEAGE_UNSET,   /* no definition has been seen */
+    LINEAGE_NUMBER,  /* owes nothing to an address */
+    LINEAGE_SLOT,    /* a number or an address, from the origin `tag` among the kernel's parameters */
+    LINEAGE_LOADED,  /* a number or an address, from memory */
+    LINEAGE_MIXED,   /* made from addresses in some way that has no origin, such as their difference */
+    LINEAGE_POINTER, /* points into the origin `tag` */
+    LINEAGE_VARYING, /* points into an origin that is known only at run time */
+} lineage_kind;
+
+typedef struct lineage {
+    uint8_t kind;
+    bool may_be_untraced; /* for LINEAGE_VARYING */
+    uint16_t tag;
+} lineage;
+
+typedef struct trace {
+    arena *arena;
+    const ptx_module *module;
+    const guard_hints *hints;
+    guard_map *map;                       /* gets the origins */
+    LIST(const ptx_variable *) variables; /* by tag: the variable or the kernel's parameter */
+    table tags;
+    ptx_functions pointed_to;
+    lineage **cells; /* by function */
+    bool has_changed, is_out_of_memory;
+} trace;
+
+kiln_status trace_module(trace *trace, arena *arena, guard_map *map, const ptx_module *module,
+                         const guard_hints *hints);
+
+/* A cell holds a lineage. Each register is one, and so is each eight-byte parameter of a call. */
+#define NO_CELL SIZE_MAX
+size_t trace_cell_count(const ptx_function *function);
+size_t trace_cell_of(const ptx_function *function, const ptx_operand *operand);
+size_t trace_cell_of_parameter(const ptx_function *function, const ptx_variable *parameter);
+
+lineage trace_operand(trace *trace, const ptx_function *function, const ptx_operand *operand);
+
+/* What a call hands to the callee's parameter for that argument. */
+lineage trace_argument(trace *trace, const ptx_function *function, const ptx_operand *argument);
+
+/* The operands that an instruction defines. */
+size_t trace_targets(const ptx_operand **targets, const ptx_instruction *instruction);
+
+/* What it puts in target `lane`. `*from` is the operand whose origin that has, or NULL. A selp has two: ask of each. */
+lineage trace_definition(const ptx_operand **from, trace *trace, const ptx_function *function,
+                         const ptx_instruction *instruction, size_t lane);
+
+/* Whether the call can be to that function. */
+bool trace_may_call(const ptx_call *call, const ptx_function *callee);
+
+/* The variable whose address has that lineage, or NULL. */
+const ptx_variable *trace_variable(const trace *trace, lineage lineage);
