@@ -39,6 +39,7 @@ typedef struct CUmemPoolHandle_st *CUmemoryPool;
     X(CUDA_ERROR_ILLEGAL_INSTRUCTION, 715)                                   \
     X(CUDA_ERROR_MISALIGNED_ADDRESS, 716)                                    \
     X(CUDA_ERROR_INVALID_ADDRESS_SPACE, 717)                                 \
+    X(CUDA_ERROR_INVALID_PC, 718)                                            \
     X(CUDA_ERROR_LAUNCH_FAILED, 719)                                         \
     X(CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, 720)                          \
     X(CUDA_ERROR_NOT_SUPPORTED, 801)                                         \

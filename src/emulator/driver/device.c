@@ -1,0 +1,255 @@
+/* Devices, their primary contexts, and the names of errors. */
+#include "emulator/driver/exports.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+enum { CUDA_VERSION = 13000, CONTEXT_STACK_DEPTH = 64 };
+
+struct emulator emulator = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+
+static struct CUctx_st {
+    int retained;
+} contexts[MAX_DEVICES];
+static int device_count;
+
+static _Thread_local CUcontext context_stack[CONTEXT_STACK_DEPTH];
+static _Thread_local int context_depth;
+
+CUresult cuInit(unsigned flags)
+{
+    VALID(flags == 0);
+    LOCK(&emulator.mutex);
+    if (device_count > 0)
+        return CUDA_SUCCESS;
+    const char *given = getenv("KILN_EMULATOR_DEVICES");
+    char *end;
+    long count = strtol(given && *given ? given : "1", &end, 10);
+    REQUIRE(!*end && count >= 1 && count <= MAX_DEVICES, CUDA_ERROR_NO_DEVICE);
+    device_count = (int)count;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDriverGetVersion(int *version)
+{
+    VALID(version);
+    *version = CUDA_VERSION;
+    return CUDA_SUCCESS;
+}
+
+#define ERROR(name, text)                \
+    {                                    \
+        CUDA_##name, "CUDA_" #name, text \
+    }
+static const struct error {
+    CUresult code;
+    const char *name, *text;
+} errors[] = {
+    ERROR(SUCCESS, "no error"),
+    ERROR(ERROR_INVALID_VALUE, "an argument is not valid"),
+    ERROR(ERROR_OUT_OF_MEMORY, "out of memory"),
+    ERROR(ERROR_NOT_INITIALIZED, "cuInit has not been called"),
+    ERROR(ERROR_NO_DEVICE, "KILN_EMULATOR_DEVICES is not a number from 1 to 16"),
+    ERROR(ERROR_INVALID_DEVICE, "there is no such device"),
+    ERROR(ERROR_INVALID_IMAGE, "the image is not valid"),
+    ERROR(ERROR_INVALID_CONTEXT, "the context is not valid"),
+    ERROR(ERROR_NO_BINARY_FOR_GPU, "the emulator runs PTX, and not machine code"),
+    ERROR(ERROR_INVALID_PTX, "the PTX was refused"),
+    ERROR(ERROR_INVALID_HANDLE, "the handle is not valid"),
+    ERROR(ERROR_NOT_FOUND, "nothing has that name"),
+    ERROR(ERROR_ILLEGAL_ADDRESS, "an illegal memory access"),
+    ERROR(ERROR_LAUNCH_TIMEOUT, "the launch cannot end"),
+    ERROR(ERROR_ASSERT, "an assertion failed"),
+    ERROR(ERROR_ILLEGAL_INSTRUCTION, "an illegal instruction"),
+    ERROR(ERROR_MISALIGNED_ADDRESS, "a misaligned address"),
+    ERROR(ERROR_INVALID_ADDRESS_SPACE, "an address in the wrong space"),
+    ERROR(ERROR_INVALID_PC, "an invalid program counter"),
+    ERROR(ERROR_LAUNCH_FAILED, "the launch failed"),
+    ERROR(ERROR_COOPERATIVE_LAUNCH_TOO_LARGE, "too many blocks for a cooperative launch"),
+    ERROR(ERROR_NOT_SUPPORTED, "the emulator does not support this"),
+    ERROR(ERROR_INVALID_CLUSTER_SIZE, "the cluster's size is not valid"),
+};
+
+static const struct error *find_error(CUresult code)
+{
+    for (size_t i = 0; i < COUNT(errors); i++)
+        if (errors[i].code == code)
+            return &errors[i];
+    return NULL;
+}
+
+CUresult cuGetErrorName(CUresult error, const char **name)
+{
+    const struct error *known = find_error(error);
+    VALID(name && (*name = known ? known->name : NULL));
+    return CUDA_SUCCESS;
+}
+
+/* Of the fault that has happened, it also says what and where. */
+CUresult cuGetErrorString(CUresult error, const char **text)
+{
+    static char fault_text[FAULT_CAPACITY + 64];
+    const struct error *known = find_error(error);
+    VALID(text && (*text = known ? known->text : NULL));
+    LOCK(&emulator.mutex);
+    if (error && error == emulator.fault.code) {
+        if (!*fault_text)
+            snprintf(fault_text, sizeof fault_text, "%s: %s", *text, emulator.fault.text);
+        *text = fault_text;
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult check_device(CUdevice device)
+{
+    REQUIRE(device_count > 0, CUDA_ERROR_NOT_INITIALIZED);
+    return device >= 0 && device < device_count ? CUDA_SUCCESS : CUDA_ERROR_INVALID_DEVICE;
+}
+
+#define ON_DEVICE(device)  \
+    LOCK(&emulator.mutex); \
+    CHECK(check_device(device))
+
+CUresult cuDeviceGetCount(int *count)
+{
+    ON_DEVICE(0);
+    VALID(count);
+    *count = device_count;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGet(CUdevice *device, int ordinal)
+{
+    ON_DEVICE(ordinal);
+    VALID(device);
+    *device = ordinal;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetName(char *name, int capacity, CUdevice device)
+{
+    ON_DEVICE(device);
+    VALID(name && capacity > 0);
+    snprintf(name, (size_t)capacity, "Kiln PTX emulator");
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDeviceGetAttribute(int *value, int attribute, CUdevice device)
+{
+    static const int attributes[][2] = {
+        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK, MAX_THREADS_PER_BLOCK},
+        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, MAX_THREADS_PER_BLOCK},
+        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, MAX_THREADS_PER_BLOCK},
+        {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, MAX_BLOCK_DEPTH},
+        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X, INT32_MAX},
+        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y, MAX_GRID_HEIGHT},
+        {CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z, MAX_GRID_HEIGHT},
+        {CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK, 65536},
+        {CU_DEVICE_ATTRIBUTE_CLOCK_RATE, 1000000},
+        {CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT, MULTIPROCESSORS},
+        {CU_DEVICE_ATTRIBUTE_L2_CACHE_SIZE, 50 << 20},
+        {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, THREADS_PER_MULTIPROCESSOR},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR, COMPUTE_CAPABILITY / 10},
+        {CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR, COMPUTE_CAPABILITY % 10},
+        {CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, false},
+        {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, MAX_SHARED_PER_BLOCK},
+        {CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES, false},
+    };
+    ON_DEVICE(device);
+    for (size_t i = 0; value && i < COUNT(attributes); i++)
+        if (attributes[i][0] == attribute) {
+            *value = attributes[i][1];
+            return CUDA_SUCCESS;
+        }
+    return CUDA_ERROR_INVALID_VALUE;
+}
+
+CUresult cuDeviceTotalMem(size_t *size, CUdevice device)
+{
+    ON_DEVICE(device);
+    VALID(size);
+    *size = DEVICE_MEMORY_BYTES;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRetain(CUcontext *context, CUdevice device)
+{
+    ON_DEVICE(device);
+    VALID(context);
+    CHECK(emulator.fault.code);
+    *context = &contexts[device];
+    contexts[device].retained++;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuDevicePrimaryCtxRelease(CUdevice device)
+{
+    ON_DEVICE(device);
+    REQUIRE(contexts[device].retained > 0, CUDA_ERROR_INVALID_CONTEXT);
+    if (--contexts[device].retained == 0)
+        objects_destroy(device);
+    return CUDA_SUCCESS;
+}
+
+static CUcontext current_context(void)
+{
+    return context_depth > 0 ? context_stack[context_depth - 1] : NULL;
+}
+
+CUdevice current_device(void)
+{
+    return (CUdevice)(current_context() - contexts);
+}
+
+static CUresult check_current(void)
+{
+    CHECK(check_device(0));
+    return current_context() && current_context()->retained > 0 ? CUDA_SUCCESS : CUDA_ERROR_INVALID_CONTEXT;
+}
+
+CUresult check_context(void)
+{
+    CHECK(check_current());
+    return emulator.fault.code;
+}
+
+CUresult cuCtxGetCurrent(CUcontext *context)
+{
+    ON_DEVICE(0);
+    VALID(context);
+    *context = current_context();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPushCurrent(CUcontext context)
+{
+    ON_DEVICE(0);
+    REQUIRE((uintptr_t)context - (uintptr_t)contexts < sizeof contexts, CUDA_ERROR_INVALID_CONTEXT);
+    REQUIRE(context_depth < CONTEXT_STACK_DEPTH, CUDA_ERROR_OUT_OF_MEMORY);
+    context_stack[context_depth++] = context;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxPopCurrent(CUcontext *context)
+{
+    REQUIRE(context_depth > 0, CUDA_ERROR_INVALID_CONTEXT);
+    if (context)
+        *context = current_context();
+    context_depth--;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxGetDevice(CUdevice *device)
+{
+    LOCK(&emulator.mutex);
+    CHECK(check_current());
+    VALID(device);
+    *device = current_device();
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSynchronize(void)
+{
+    IN_CONTEXT();
+    return CUDA_SUCCESS;
+}

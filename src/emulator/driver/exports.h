@@ -1,0 +1,89 @@
+/* What the exported functions share. One lock guards the whole emulator, and every command ends before the call that
+ * queued it returns, so streams and events keep only their identity and their time. */
+#pragma once
+
+#include "base/lock.h"
+#include "emulator/machine.h"
+
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declarator */
+#define EXPORT(name, version, presence, parameters) \
+    __attribute__((visibility("default"))) CUresult name parameters __asm__(#name #version);
+DRIVER_FUNCTIONS(EXPORT)
+
+/* An H100's. */
+enum {
+    MAX_THREADS_PER_BLOCK = 1024,
+    MAX_BLOCK_DEPTH = 64,
+    MAX_GRID_HEIGHT = 65535,
+    MAX_CLUSTER_BLOCKS = 8,
+    THREADS_PER_MULTIPROCESSOR = 2048,
+    BLOCKS_PER_MULTIPROCESSOR = 32,
+    SHARED_PER_MULTIPROCESSOR = 228 << 10,
+    MAX_SHARED_PER_BLOCK = SHARED_PER_MULTIPROCESSOR - SHARED_RESERVED,
+};
+
+extern struct emulator {
+    pthread_mutex_t mutex;
+    uint64_t clock; /* in nanoseconds */
+    fault fault;    /* the first, which stays */
+} emulator;
+
+#define CHECK(call)                   \
+    do {                              \
+        CUresult checked_ = (call);   \
+        if (checked_ != CUDA_SUCCESS) \
+            return checked_;          \
+    } while (0)
+#define REQUIRE(condition, error) CHECK((condition) ? CUDA_SUCCESS : (error))
+#define VALID(condition) REQUIRE(condition, CUDA_ERROR_INVALID_VALUE)
+
+/* Begins a function that needs a current context that has not faulted. It holds the lock until it returns. */
+#define IN_CONTEXT()       \
+    LOCK(&emulator.mutex); \
+    CHECK(check_context())
+CUresult check_context(void);
+CUresult check_device(CUdevice device);
+CUdevice current_device(void);
+
+/* Whatever the application holds a handle to begins with one of these, and lasts no longer than its context. */
+typedef enum object_kind {
+    OBJECT_MEMORY,
+    OBJECT_POOL,
+    OBJECT_STREAM,
+    OBJECT_EVENT,
+    OBJECT_MODULE,
+    OBJECT_FUNCTION,
+} object_kind;
+
+typedef struct object {
+    object_kind kind;
+    CUdevice device;
+    struct object *previous, *next;
+    arena arena;
+} object;
+
+/* Zeroed beyond its header; NULL where memory ran out. */
+void *object_create(object_kind kind, size_t size);
+void object_destroy(void *object);
+void objects_destroy(CUdevice device);
+
+/* These are safe on any pointer. The checks also refuse an object of another context. */
+bool object_is_alive(const void *handle, object_kind kind);
+CUresult check_object(const void *handle, object_kind kind);
+CUresult check_stream(CUstream stream);
+
+/* The whole of a function that destroys a handle; it takes the lock. */
+CUresult destroy_handle(void *handle, object_kind kind);
+
+/* A command takes time, however little it does. */
+void count_command(size_t bytes_moved);
+
+struct CUfunc_st {
+    object object;
+    const program *program;
+    const routine *kernel;
+    uint32_t max_dynamic_shared;
+};
+
+uint32_t function_max_threads(CUfunction function);
+uint32_t function_blocks_per_multiprocessor(CUfunction function, uint64_t threads, uint64_t dynamic_shared);

@@ -1,0 +1,104 @@
+/* Launches. As on a GPU, a kernel's fault is not its launch's result, but that of the calls that follow. */
+#include "emulator/driver/exports.h"
+
+static bool same_extents(const uint32_t a[3], const uint32_t b[3])
+{
+    return memcmp(a, b, 3 * sizeof *a) == 0;
+}
+
+static bool fits(const uint32_t extents[3], uint32_t x, uint32_t y, uint32_t z)
+{
+    return extents[0] - 1 < x && extents[1] - 1 < y && extents[2] - 1 < z;
+}
+
+static CUresult read_attributes(grid_order *order, const CUlaunchConfig *config)
+{
+    VALID(config->numAttrs == 0 || config->attrs);
+    for (unsigned i = 0; i < config->numAttrs; i++) {
+        const CUlaunchAttribute *attribute = &config->attrs[i];
+        if (attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
+            order->cooperative = attribute->value.cooperative;
+        } else {
+            REQUIRE(attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, CUDA_ERROR_NOT_SUPPORTED);
+            memcpy(order->cluster, &attribute->value.clusterDim, sizeof order->cluster);
+            order->explicit_cluster = true;
+        }
+    }
+    return CUDA_SUCCESS;
+}
+
+static CUresult settle_cluster(grid_order *order)
+{
+    const ptx_function *source = order->kernel->source;
+    if (source->required_cluster[0]) {
+        REQUIRE(!order->explicit_cluster || same_extents(order->cluster, source->required_cluster),
+                CUDA_ERROR_INVALID_CLUSTER_SIZE);
+        memcpy(order->cluster, source->required_cluster, sizeof order->cluster);
+        order->explicit_cluster = true;
+    }
+    uint32_t most =
+        source->max_cluster_blocks ? MIN(source->max_cluster_blocks, MAX_CLUSTER_BLOCKS) : MAX_CLUSTER_BLOCKS;
+    bool valid = fits(order->cluster, most, most, most) && volume(order->cluster) <= most &&
+                 (order->explicit_cluster || !source->explicit_cluster);
+    for (int axis = 0; axis < 3; axis++)
+        REQUIRE(valid && order->grid[axis] % order->cluster[axis] == 0, CUDA_ERROR_INVALID_CLUSTER_SIZE);
+    return CUDA_SUCCESS;
+}
+
+static CUresult check_shape(grid_order *order, CUfunction function)
+{
+    const uint32_t *required = order->kernel->source->required_threads;
+    VALID(fits(order->grid, INT32_MAX, MAX_GRID_HEIGHT, MAX_GRID_HEIGHT));
+    VALID(fits(order->block, MAX_THREADS_PER_BLOCK, MAX_THREADS_PER_BLOCK, MAX_BLOCK_DEPTH));
+    VALID(!required[0] || same_extents(order->block, required));
+    order->resident_blocks = MULTIPROCESSORS * function_blocks_per_multiprocessor(function, volume(order->block),
+                                                                                  order->dynamic_shared_bytes);
+    VALID(order->resident_blocks > 0);
+    REQUIRE(!order->cooperative || (uint64_t)order->grid[0] * order->grid[1] * order->grid[2] <= order->resident_blocks,
+            CUDA_ERROR_COOPERATIVE_LAUNCH_TOO_LARGE);
+    return settle_cluster(order);
+}
+
+static CUresult gather_parameters(grid_order *order, arena *arena, void **parameters)
+{
+    const signature *signature = &order->kernel->signature;
+    REQUIRE(order->parameters = NEW(arena, char, order->kernel->parameter_bytes), CUDA_ERROR_OUT_OF_MEMORY);
+    for (size_t i = 0; i < signature->count; i++) {
+        VALID(parameters && parameters[i]);
+        memcpy(order->parameters + signature->items[i].offset, parameters[i], signature->items[i].size);
+    }
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernelEx(const CUlaunchConfig *config, CUfunction function, void **parameters, void **extra)
+{
+    IN_CONTEXT();
+    VALID(config);
+    REQUIRE(!extra, CUDA_ERROR_NOT_SUPPORTED);
+    CHECK(check_object(function, OBJECT_FUNCTION));
+    CHECK(check_stream(config->hStream));
+    grid_order order = {
+        .program = function->program,
+        .kernel = function->kernel,
+        .grid = {config->gridDimX, config->gridDimY, config->gridDimZ},
+        .block = {config->blockDimX, config->blockDimY, config->blockDimZ},
+        .cluster = {1, 1, 1},
+        .dynamic_shared_bytes = config->sharedMemBytes,
+        .device = current_device(),
+    };
+    ARENA(scratch);
+    CHECK(read_attributes(&order, config));
+    CHECK(check_shape(&order, function));
+    CHECK(gather_parameters(&order, &scratch, parameters));
+    count_command(0);
+    grid_run(&order, &emulator.clock, &emulator.fault);
+    return CUDA_SUCCESS;
+}
+
+CUresult cuLaunchKernel(CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x,
+                        unsigned block_y, unsigned block_z, unsigned shared_bytes, CUstream stream, void **parameters,
+                        void **extra)
+{
+    CUlaunchConfig config = {grid_x, grid_y, grid_z, block_x, block_y, block_z, shared_bytes, stream};
+    return cuLaunchKernelEx(&config, function, parameters, extra);
+}

@@ -1,0 +1,71 @@
+/* Floating-point values of every format, as doubles. A double has more than twice the digits of any narrower format,
+ * so a sum, product, quotient or root that is rounded first to double and then to that format is rounded rightly. */
+#pragma once
+
+#include "base/type.h"
+#include "emulator/instructions/instructions.h"
+#include <float.h>
+#include <math.h>
+
+#define ALWAYS_INLINE static inline __attribute__((always_inline))
+
+typedef union real_bits {
+    uint64_t bits;
+    float single;
+    double full;
+} real_bits;
+
+/* A format narrower than float. */
+typedef struct small_format {
+    int bits, digits; /* in all, and of the fraction */
+    uint32_t largest; /* the bits of its largest finite value */
+} small_format;
+
+/* Rounds in the host's present mode. With `finite`, what is too large becomes the largest finite value. */
+uint32_t small_from_double(small_format format, double value, bool finite);
+
+static inline bool is_pair(ptx_type type)
+{
+    return type == PTX_F16X2 || type == PTX_BF16X2;
+}
+
+static inline ptx_type element_of(ptx_type type)
+{
+    return type == PTX_F16X2 ? PTX_F16 : type == PTX_BF16X2 ? PTX_BF16 : type;
+}
+
+ALWAYS_INLINE double flushed(ptx_type type, double value)
+{
+    double least = type == PTX_F64 ? DBL_MIN : type == PTX_F16 ? 0x1p-14 : FLT_MIN;
+    return fabs(value) < least ? copysign(0, value) : value;
+}
+
+/* `type` is not a pair. Of the flags, FLUSH applies. */
+ALWAYS_INLINE double real_read(ptx_type type, uint32_t flags, uint64_t bits)
+{
+    real_bits given = {type == PTX_BF16 ? bits << 16 : bits};
+    double value = type == PTX_F64 ? given.full : type == PTX_F16 ? half_to_double((uint16_t)bits) : given.single;
+    return flags & FLUSH ? flushed(type, value) : value;
+}
+
+/* Rounds to `type`, applying FLUSH, SATURATE, RELU and FINITE. Only a double keeps a NaN's payload. */
+ALWAYS_INLINE uint64_t real_write(ptx_type type, uint32_t flags, double value)
+{
+    if (flags & SATURATE)
+        value = value > 0 ? MIN(value, 1) : 0;
+    if (flags & RELU && value <= 0)
+        value = 0;
+    real_bits result = {0};
+    if (type == PTX_F64)
+        result.full = value;
+    else if (type == PTX_F32 && isnan(value))
+        result.bits = INT32_MAX;
+    else if (type == PTX_F32)
+        result.single = (float)value;
+    else
+        result.bits = small_from_double(
+            type == PTX_F16 ? (small_format){16, 10, 0x7BFF} : (small_format){16, 7, 0x7F7F}, value, flags & FINITE);
+    if (flags & FLUSH && real_read(type, FLUSH, result.bits) == 0)
+        result.bits &= ~low_bits(type_bits(type) - 1);
+    return result.bits;
+}

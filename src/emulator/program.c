@@ -1,0 +1,155 @@
+/* Loading a module: its variables, its functions, and each kernel's shared memory. */
+#include "emulator/program.h"
+
+#include "base/table.h"
+#include <stdlib.h>
+
+static kiln_status fill_address(program_loader *loader, const region *region, const ptx_relocation *relocation)
+{
+    const ptx_operand *target = &relocation->target;
+    uint64_t address;
+    if (target->kind == PTX_FUNCTION) {
+        address = FUNCTION_WINDOW + target->function->index;
+    } else if (target->kind == PTX_VARIABLE &&
+               (target->variable->space == PTX_GLOBAL || target->variable->space == PTX_CONST)) {
+        TRY(program_place(&address, loader, target->variable));
+    } else {
+        return REFUSE(loader, target->text, "the emulator cannot take the address of '%.*s'", BYTES_ARGS(target->text));
+    }
+    address = (address + target->offset) >> relocation->shift;
+    memcpy(region->host + relocation->offset, &address, MIN(relocation->size, sizeof address));
+    return KILN_OK;
+}
+
+static kiln_status allocate_variable(region **made, program_loader *loader, const ptx_variable *variable)
+{
+    if (variable->external)
+        return REFUSE(loader, variable->text, "'%s' is declared and never defined", variable->name);
+    if (ptx_types[variable->type].class == 'o')
+        return REFUSE(loader, variable->text, "the emulator has no textures or surfaces, and '%s' is one",
+                      variable->name);
+    region_kind kind = variable->managed              ? REGION_MANAGED
+                       : variable->space == PTX_CONST ? REGION_CONSTANT
+                                                      : REGION_DEVICE;
+    NEED(*made = heap_allocate(kind, loader->device, variable->size));
+    NEED(arena_defer(loader->arena, heap_free, *made));
+    memset((*made)->host, 0, variable->size);
+    if (variable->initial.size > 0)
+        memcpy((*made)->host, variable->initial.data, variable->initial.size);
+    if (!variable->owner)
+        loader->program->regions[variable->index] = *made;
+    return KILN_OK;
+}
+
+kiln_status program_place(uint64_t *place, program_loader *loader, const ptx_variable *variable)
+{
+    bytes key = {(const char *)&variable, sizeof variable};
+    uint64_t *known = table_find(loader->places, key);
+    if (!known) {
+        NEED(known = NEW(loader->scratch, uint64_t, 1));
+        NEED(table_put(loader->places, loader->scratch, key, known));
+        if (variable->space == PTX_SHARED) {
+            *known = loader->program->shared.count;
+            NEED(PUSH(loader->arena, &loader->program->shared, variable));
+        } else {
+            region *made;
+            TRY(allocate_variable(&made, loader, variable));
+            *known = made->address;
+            for (size_t i = 0; i < variable->relocations.count; i++)
+                TRY(fill_address(loader, made, &variable->relocations.items[i]));
+        }
+    }
+    *place = *known;
+    return KILN_OK;
+}
+
+/* Sets `used` for each shared variable that the kernel can reach. */
+static kiln_status find_shared(bool *used, const program *program, const routine *kernel)
+{
+    ARENA(scratch);
+    size_t count = program->module.functions.count, waiting = 0;
+    bool *reached, all_reached = false;
+    const routine **queue;
+    NEED(reached = NEW(&scratch, bool, count));
+    NEED(queue = NEW(&scratch, const routine *, count + 1));
+    for (queue[waiting++] = kernel; waiting > 0;) {
+        const routine *caller = queue[--waiting];
+        for (size_t i = 0; i < caller->shared.count; i++)
+            used[caller->shared.items[i]] = true;
+        bool any = caller->calls_indirectly && !all_reached;
+        all_reached |= any;
+        for (size_t i = 0; i < (any ? count : caller->callees.count); i++) {
+            size_t callee = any ? i : caller->callees.items[i];
+            if (!reached[callee] && !program->routines[callee].source->entry)
+                queue[waiting++] = &program->routines[callee];
+            reached[callee] = true;
+        }
+    }
+    return KILN_OK;
+}
+
+static kiln_status lay_out_shared(routine *kernel, program_loader *loader)
+{
+    const program *program = loader->program;
+    bool *used;
+    NEED(used = NEW(loader->scratch, bool, program->shared.count));
+    NEED(kernel->shared_addresses = NEW(loader->arena, uint32_t, program->shared.count));
+    TRY(find_shared(used, program, kernel));
+    uint64_t end = 0;
+    for (size_t i = 0; i < program->shared.count; i++) {
+        const ptx_variable *variable = program->shared.items[i];
+        if (used[i] && !variable->external) {
+            end = align_up(end, variable->alignment);
+            kernel->shared_addresses[i] = (uint32_t)(SHARED_RESERVED + end);
+            end += variable->size;
+        }
+    }
+    for (size_t i = 0; i < program->shared.count; i++)
+        if (used[i] && program->shared.items[i]->external)
+            end = align_up(end, program->shared.items[i]->alignment);
+    for (size_t i = 0; i < program->shared.count; i++)
+        if (program->shared.items[i]->external)
+            kernel->shared_addresses[i] = (uint32_t)(SHARED_RESERVED + end);
+    if (end > MAX_STATIC_SHARED)
+        return REFUSE(loader, kernel->source->text, "'%s' declares %llu bytes of shared memory, and the limit is %d",
+                      kernel->source->name, (unsigned long long)end, MAX_STATIC_SHARED);
+    kernel->shared_bytes = (uint32_t)end;
+    return KILN_OK;
+}
+
+static kiln_status check_target(program_loader *loader)
+{
+    const ptx_module *module = &loader->program->module;
+    if (!string_starts(module->target.data, "sm_") || strtol(module->target.data + 3, NULL, 10) > COMPUTE_CAPABILITY)
+        return REFUSE(loader, module->target, "the target is %.*s, and the emulator is sm_%d",
+                      BYTES_ARGS(module->target), COMPUTE_CAPABILITY);
+    if (module->address_bits != 64)
+        return REFUSE(loader, module->header, "the emulator needs .address_size 64");
+    return KILN_OK;
+}
+
+kiln_status program_load(program *program, arena *arena, bytes text, int device)
+{
+    ARENA(scratch);
+    program_loader loader = {program, arena, &scratch, device, &(table){0}, &(table){0}};
+    const ptx_module *module = &program->module;
+    *program = (struct program){0};
+    NEED(text.data = arena_copy(arena, text.data, text.size));
+    TRY(ptx_parse(&program->module, arena, text));
+    TRY(check_target(&loader));
+
+    NEED(program->regions = NEW(arena, region *, module->variables.count));
+    for (size_t i = 0; i < module->variables.count; i++)
+        if (!module->variables.items[i]->external)
+            TRY(program_place(&(uint64_t){0}, &loader, module->variables.items[i]));
+
+    NEED(program->routines = NEW(arena, routine, module->functions.count));
+    for (size_t i = 0; i < module->functions.count; i++) {
+        program->routines[i].source = module->functions.items[i];
+        TRY(routine_decode(&program->routines[i], &loader));
+    }
+    for (size_t i = 0; i < module->functions.count; i++)
+        if (module->functions.items[i]->entry)
+            TRY(lay_out_shared(&program->routines[i], &loader));
+    return KILN_OK;
+}
