@@ -1,5 +1,5 @@
 # A folder includes only those before it; tests/layering.cmake holds it to that.
-set(KILN_LAYERS base cuda contract ptx store compile runtime variant worker tune templates CACHE INTERNAL "")
+set(KILN_LAYERS base cuda contract ptx store compile runtime variant worker tune templates prebuild CACHE INTERNAL "")
 list(TRANSFORM KILN_LAYERS APPEND "/*.c" OUTPUT_VARIABLE patterns)
 file(GLOB sources CONFIGURE_DEPENDS ${patterns})
 list(FILTER sources EXCLUDE REGEX "/main\\.c$")

@@ -1,9 +1,8 @@
 #include "store/bundle.h"
 
-#include "store/seal.h"
 #include <stdlib.h>
 
-static const seal bundle_seal = {"KILNBNDL", BUNDLE_VERSION};
+const seal bundle_seal = {"KILNBNDL", BUNDLE_VERSION};
 
 /* The length and the NUL of an empty put_bytes. */
 enum { LEAST_BYTES = 9 };

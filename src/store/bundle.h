@@ -3,9 +3,11 @@
 #pragma once
 
 #include "base/digest.h"
+#include "store/seal.h"
 
 enum { BUNDLE_VERSION = 1, BUNDLE_MOST_ARCHITECTURES = 64 };
 #define BUNDLE_LIMIT ((size_t)4 << 30)
+extern const seal bundle_seal;
 
 typedef enum bundle_text_kind { BUNDLE_SOURCE, BUNDLE_BUILTIN, BUNDLE_CONTRACT, BUNDLE_TEXT_KINDS } bundle_text_kind;
 

@@ -162,9 +162,12 @@ cache_result cache_find(entry *found, arena *arena, cache *cache, entry_key key)
 /* Takes a failure that left its cause in errno. A full disk is tried again later, and a refusal is not. */
 static void give_up(cache *cache)
 {
+    char problem[PATH_MAX + 128];
     if ((errno == EACCES || errno == EROFS) && cache->state == WRITABLE)
         cache->state = READ_ONLY;
-    warn_once(cache, error_text());
+    /* It names no entry, so that the warnings of many workers are seen to be one. */
+    snprintf(problem, sizeof problem, "cannot write to the cache '%.*s': %m", PATH_MAX, cache->folder);
+    warn_once(cache, problem);
 }
 
 static bool ready_to_write(cache *cache)

@@ -1,10 +1,9 @@
 #include "store/entry.h"
 
-#include "store/seal.h"
 #include <inttypes.h>
 #include <stdio.h>
 
-static const seal entry_seal = {"KILNNTRY", ENTRY_VERSION};
+const seal entry_seal = {"KILNNTRY", ENTRY_VERSION};
 
 kiln_status entry_encode(bytes *stored, arena *arena, const entry *entry)
 {

@@ -2,8 +2,10 @@
 #pragma once
 
 #include "base/digest.h"
+#include "store/seal.h"
 
 enum { ENTRY_VERSION = 1, ENTRY_LIMIT = 1 << 30 };
+extern const seal entry_seal;
 
 typedef struct entry_key {
     uint32_t family; /* shared by entries that are worth comparing when one is missing */

@@ -1,0 +1,175 @@
+/* A manifest is JSON objects, one after another, so that many processes can append to it. */
+#include "base/file.h"
+#include "prebuild/order.h"
+#include <ctype.h>
+#include <jansson.h>
+
+typedef struct entry_reader {
+    arena *arena;
+    location where;
+    const char *name; /* of the member being read */
+} entry_reader;
+
+static kiln_status fail_type(const entry_reader *in, const char *wanted)
+{
+    return FAIL_AT(KILN_ERROR_BAD_FORMAT, in->where, "\"%s\" must be %s", in->name, wanted);
+}
+
+static kiln_status read_text(const char **text, entry_reader *in, json_t *value)
+{
+    if (json_is_integer(value))
+        NEED(*text = arena_format(in->arena, "%lld", json_integer_value(value)));
+    else if (json_is_string(value))
+        NEED(*text = arena_string(in->arena, json_string_value(value)));
+    else
+        return fail_type(in, "text or a whole number. Put a fraction in quotes");
+    return KILN_OK;
+}
+
+static kiln_status resolve(const char **path, entry_reader *in)
+{
+    const char *manifest = in->where.file;
+    if (*path && **path != '/')
+        NEED(*path = arena_format(in->arena, "%.*s%s", (int)(path_name(manifest) - manifest), manifest, *path));
+    return KILN_OK;
+}
+
+/* One value stands for a list of it. A NULL follows the items. */
+static kiln_status read_list(strings *list, entry_reader *in, json_t *value)
+{
+    for (size_t i = 0; i < (json_is_array(value) ? json_array_size(value) : 1); i++) {
+        const char *text;
+        TRY(read_text(&text, in, json_is_array(value) ? json_array_get(value, i) : value));
+        NEED(PUSH(in->arena, list, text));
+    }
+    NEED(PUSH(in->arena, list, NULL));
+    list->count--;
+    return KILN_OK;
+}
+
+static kiln_status read_words(const char *const **words, entry_reader *in, json_t *value, bool are_paths)
+{
+    strings list = {0};
+    TRY(read_list(&list, in, value));
+    for (size_t i = 0; are_paths && i < list.count; i++)
+        TRY(resolve(&list.items[i], in));
+    *words = list.items;
+    return KILN_OK;
+}
+
+static kiln_status read_ranges(ranges *ranges, entry_reader *in, json_t *object)
+{
+    const char *name;
+    json_t *value;
+    if (!json_is_object(object))
+        return fail_type(in, "an object, such as {\"N\": [16, 32]}");
+    json_object_foreach(object, name, value)
+    {
+        range range = {0};
+        NEED(in->name = range.name = arena_string(in->arena, name));
+        TRY(read_list(&range.values, in, value));
+        if (range.values.count == 0)
+            return fail_type(in, "given a value");
+        NEED(PUSH(in->arena, ranges, range));
+    }
+    return KILN_OK;
+}
+
+static kiln_status read_headers(const kiln_header **headers, entry_reader *in, json_t *object)
+{
+    const char *name;
+    json_t *value;
+    kiln_header *next;
+    if (!json_is_object(object))
+        return fail_type(in, "an object of names and texts");
+    NEED(*headers = next = NEW(in->arena, kiln_header, json_object_size(object) + 1));
+    json_object_foreach(object, name, value)
+    {
+        NEED(next->name = arena_string(in->arena, name));
+        TRY(read_text(&next++->text, in, value));
+    }
+    return KILN_OK;
+}
+
+static kiln_status read_switch(bool *is_on, entry_reader *in, json_t *value)
+{
+    *is_on = json_is_true(value);
+    return json_is_boolean(value) ? KILN_OK : fail_type(in, "true or false");
+}
+
+/* Each member's name, and what reads it. */
+#define MEMBERS(X)                                                      \
+    X("source", read_text(&source, in, value))                          \
+    X("text", read_text(&desc->source, in, value))                      \
+    X("name", read_text(&desc->name, in, value))                        \
+    X("architectures", read_list(&order->architectures, in, value))     \
+    X("defines", read_ranges(&order->defines, in, value))               \
+    X("sizes", read_ranges(&order->sizes, in, value))                   \
+    X("include_dirs", read_words(&desc->include_dirs, in, value, true)) \
+    X("options", read_words(&desc->options, in, value, false))          \
+    X("headers", read_headers(&desc->headers, in, value))               \
+    X("kernels", read_list(&order->kernels, in, value))                 \
+    X("contract", read_text(&desc->contract, in, value))                \
+    X("contract_path", read_text(&desc->contract_path, in, value))      \
+    X("tag", read_text(&desc->tag, in, value))                          \
+    X("all_variants", read_switch(&order->all_variants, in, value))     \
+    X("as_module", read_switch(&order->as_module, in, value))           \
+    X("checked", read_switch(&is_checked, in, value))
+#define READ_MEMBER(member, read) string_is(name, member) ? (read):
+#define NAME_MEMBER(member, read) " " member
+
+static kiln_status read_entry(order *order, entry_reader *in, json_t *object)
+{
+    kiln_template_desc *desc = &order->desc;
+    const char *name, *source = NULL;
+    json_t *value;
+    bool is_checked = false;
+    json_object_foreach(object, name, value)
+    {
+        in->name = name;
+        TRY(MEMBERS(READ_MEMBER) FAIL_AT(KILN_ERROR_BAD_FORMAT, in->where,
+                                         "an entry has no \"%s\". It may have:" MEMBERS(NAME_MEMBER), name));
+    }
+    if (!source == !desc->source)
+        return FAIL_AT(KILN_ERROR_BAD_FORMAT, in->where,
+                       "an entry is an object with either a \"source\" or a \"text\", as in {\"source\": \"iota\"}");
+    if (source)
+        order_name_source(order, source);
+    desc->check = is_checked ? KILN_ON : KILN_DEFAULT;
+    TRY(resolve(&desc->path, in));
+    return resolve(&desc->contract_path, in);
+}
+
+static void release_json(void *json)
+{
+    json_decref(json);
+}
+
+static void advance(bytes *rest, int *line, size_t count)
+{
+    for (; rest->size > 0 && (count > 0 || isspace((unsigned char)*rest->data)); count -= count > 0) {
+        *line += *rest->data == '\n';
+        *rest = (bytes){rest->data + 1, rest->size - 1};
+    }
+}
+
+kiln_status manifest_parse(order_list *orders, arena *arena, bytes text, const char *path)
+{
+    entry_reader in = {arena, {path, 1}};
+    for (advance(&text, &in.where.line, 0); text.size > 0;) {
+        ARENA(scratch);
+        json_error_t error;
+        json_t *value = json_loadb(text.data, text.size, JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &error);
+        if (!value)
+            return FAIL_AT(KILN_ERROR_BAD_FORMAT, ((location){path, in.where.line + error.line - 1}),
+                           "a manifest must be JSON objects, one after another: %s", error.text);
+        NEED(arena_defer(&scratch, release_json, value));
+        for (size_t i = 0; i < (json_is_array(value) ? json_array_size(value) : 1); i++) {
+            order order = {.desc.size = sizeof order.desc};
+            TRY(read_entry(&order, &in, json_is_array(value) ? json_array_get(value, i) : value));
+            NEED(PUSH(arena, orders, order));
+        }
+        advance(&text, &in.where.line, (size_t)error.position);
+    }
+    return KILN_OK;
+}

@@ -1,0 +1,108 @@
+#include "prebuild/order.h"
+
+#include "base/file.h"
+
+enum { MANIFEST_LIMIT = 256 << 20 };
+
+void order_name_source(order *order, const char *name)
+{
+    order->desc.path = name;
+    for (size_t i = 0; kiln_builtin_name(i); i++)
+        if (string_is(name, kiln_builtin_name(i))) {
+            order->desc.builtin = name;
+            order->desc.path = NULL;
+        }
+}
+
+/* Up to the first comma outside quotes and brackets. A `<` that no `>` follows is a comparison. */
+static size_t value_length(const char *text)
+{
+    int depth = 0, angles = 0;
+    char quote = 0;
+    const char *at = text;
+    for (; *at && (*at != ',' || depth > 0 || angles > 0 || quote); at++) {
+        if (quote && *at == '\\' && at[1])
+            at++;
+        else if (quote ? *at == quote : *at == '"')
+            quote = quote ? '\0' : *at;
+        else if (!quote)
+            depth += !!strchr("([{", *at) - !!strchr(")]}", *at);
+        if (!quote && depth == 0)
+            angles += (*at == '<' && strchr(at, '>')) - (*at == '>' && angles > 0);
+    }
+    return (size_t)(at - text);
+}
+
+static range *range_named(ranges *ranges, arena *arena, bytes name)
+{
+    for (size_t i = 0; i < ranges->count; i++)
+        if (bytes_is(name, ranges->items[i].name))
+            return &ranges->items[i];
+    const char *copy = arena_copy(arena, name.data, name.size);
+    return copy && PUSH(arena, ranges, (range){copy}) ? &ranges->items[ranges->count - 1] : NULL;
+}
+
+static kiln_status read_ranges(ranges *ranges, arena *arena, const char *const *words)
+{
+    for (; words && *words; words++) {
+        bytes name = {*words, strcspn(*words, "=")};
+        range *range;
+        NEED(range = range_named(ranges, arena, name));
+        for (const char *rest = name.data[name.size] ? name.data + name.size + 1 : "1", *value; rest;) {
+            size_t length = value_length(rest);
+            NEED(value = arena_copy(arena, rest, length));
+            NEED(PUSH(arena, &range->values, value));
+            rest = rest[length] ? rest + length + 1 : NULL;
+        }
+    }
+    return KILN_OK;
+}
+
+static kiln_status read_sources(order_list *orders, arena *arena, const kiln_prebuild_desc *desc)
+{
+    order order = {.desc = {sizeof order.desc, .contract_path = desc->contract_path, .include_dirs = desc->include_dirs,
+                            .options = desc->options, .tag = desc->tag}};
+    TRY(read_ranges(&order.defines, arena, desc->defines));
+    TRY(read_ranges(&order.sizes, arena, desc->sizes));
+    TRY(strings_add(&order.kernels, arena, desc->kernels));
+    if (!desc->sources || !desc->sources[0]) {
+        if (order.defines.count + order.sizes.count + order.kernels.count > 0 || desc->contract_path ||
+            desc->include_dirs || desc->options || desc->tag)
+            return FAIL(KILN_ERROR_INVALID_ARGUMENT,
+                        "settings were given with no source for them. A manifest's entries each hold their own");
+        return KILN_OK;
+    }
+    order.shares_ranges = desc->sources[1] != NULL;
+    for (const char *const *name = desc->sources; *name; name++) {
+        struct order named = order;
+        order_name_source(&named, *name);
+        NEED(PUSH(arena, orders, named));
+    }
+    return KILN_OK;
+}
+
+kiln_status orders_read(order_list *orders, arena *arena, const kiln_prebuild_desc *desc, const char *architecture)
+{
+    strings given = {0};
+    *orders = (order_list){0};
+    TRY(strings_add(&given, arena, desc->architectures));
+    TRY(read_sources(orders, arena, desc));
+    for (size_t i = 0; i < orders->count; i++)
+        NEED(PUSH(arena, &orders->items[i].architectures, architecture));
+    for (const char *const *path = desc->manifests; path && *path; path++) {
+        bytes text;
+        TRY(file_read_text(&text, arena, *path, MANIFEST_LIMIT));
+        TRY(manifest_parse(orders, arena, text, *path));
+    }
+    if (orders->count == 0)
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT, "there is nothing to prebuild. Give a source, or a manifest with one");
+    for (order *order = orders->items; order < orders->items + orders->count; order++) {
+        order->all_variants |= desc->all_variants;
+        if (given.count > 0)
+            order->architectures = given;
+        if (order->architectures.count == 0)
+            return FAIL(KILN_ERROR_INVALID_ARGUMENT,
+                        "an entry of a manifest names no architectures. Add them there, or give them (--arch sm_90)");
+    }
+    return KILN_OK;
+}

@@ -1,0 +1,33 @@
+/* What a prebuild is asked for, from its descriptor and its manifests. docs/deployment.md has the manifest's format. */
+#pragma once
+
+#include "base/bytes.h"
+#include <kiln/prebuild.h>
+
+/* A define or a size, and the values that it takes in turn. */
+typedef struct range {
+    const char *name;
+    strings values;
+    bool is_used; /* by some source */
+} range;
+typedef LIST(range) ranges;
+
+/* One source, for every combination of its ranges and architectures. */
+typedef struct order {
+    kiln_template_desc desc; /* with no defines */
+    ranges defines, sizes;   /* the descriptor's sources share these */
+    strings architectures, kernels;
+    bool shares_ranges; /* so a name that it lacks may be another's */
+    bool as_module;     /* whether or not it has a contract */
+    bool all_variants;
+} order;
+typedef LIST(order) order_list;
+
+/* `architecture` is for sources that are given none. The result points into `desc`. */
+kiln_status orders_read(order_list *orders, arena *arena, const kiln_prebuild_desc *desc, const char *architecture);
+
+/* Appends a manifest's entries. Their relative paths start from its folder. */
+kiln_status manifest_parse(order_list *orders, arena *arena, bytes text, const char *path);
+
+/* Sets `.builtin` or `.path`. */
+void order_name_source(order *order, const char *name);

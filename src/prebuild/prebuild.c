@@ -1,0 +1,196 @@
+#include "base/descriptor.h"
+#include "base/file.h"
+#include "compile/label.h"
+#include "prebuild/expand.h"
+#include "worker/pool.h"
+#include <math.h>
+#include <sys/stat.h>
+
+typedef struct owned_info {
+    kiln_prebuild_info info;
+    arena arena;
+} owned_info;
+
+typedef struct prebuild {
+    const kiln_prebuild_desc *desc;
+    build_list list;
+    kiln_prebuild_info info;
+    strings logs; /* the compiler's warnings that were passed on */
+} prebuild;
+
+static kiln_status describe(const char **text, arena *arena, const request *request)
+{
+    bytes label;
+    TRY(label_make(&label, arena, &(label_desc){.request = request}));
+    return label_describe(text, arena, label);
+}
+
+static kiln_status pass_on_log(prebuild *work, const request *request, bytes log)
+{
+    size_t known = work->logs.count;
+    if (log.size == 0)
+        return KILN_OK;
+    TRY(toolchain_restore_paths(&log, work->list.arena, log, request->source));
+    TRY(list_add_text(&work->logs, &work->list, arena_string(work->list.arena, log.data)));
+    if (work->logs.count > known)
+        log_verbatim(&work->list.caller->settings.logger, KILN_LOG_WARN, log.data);
+    return KILN_OK;
+}
+
+static kiln_status take_failure(prebuild *work, const list_item *item, const pool_result *result)
+{
+    build_list *list = &work->list;
+    const char *what;
+    TRY(describe(&what, list->arena, &item->request));
+    kiln_status status = error_restore(result->status, result->diagnostic);
+    if (item->may_fail && status == KILN_ERROR_COMPILE)
+        return list_add_text(&list->uncovered, list,
+                             arena_format(list->arena, "%s does not compile: %s", what, error_text()));
+    error_append("note: while prebuilding %s", what);
+    return status;
+}
+
+static kiln_status take_result(prebuild *work, const pool_result *result)
+{
+    build_list *list = &work->list;
+    const list_item *item = result->user;
+    if (result->status != KILN_OK)
+        return take_failure(work, item, result);
+    work->info.variants++;
+    work->info.compiled += result->origin != KILN_ORIGIN_HIT;
+    TRY(pass_on_log(work, &item->request, result->artifact->log));
+    if (!list->is_for_bundle)
+        return KILN_OK;
+    ARENA(scratch);
+    builder out = {.arena = &scratch};
+    bundle_artifact packed = {.key = item->key};
+    artifact_put(&out, result->artifact);
+    TRY(builder_finish(&out, &packed.stored));
+    NEED(packed.stored.data = arena_copy(list->arena, packed.stored.data, packed.stored.size));
+    NEED(PUSH(list->arena, &list->bundle.artifacts, packed));
+    return KILN_OK;
+}
+
+static kiln_status show_progress(const prebuild *work, size_t done)
+{
+    size_t total = work->list.items.count;
+    if (work->desc->progress && !work->desc->progress(work->desc->progress_user, done, total))
+        return FAIL(KILN_ERROR_CANCELLED, "the prebuild was stopped after %zu of %zu variants", done, total);
+    return KILN_OK;
+}
+
+static kiln_status compile_all(prebuild *work)
+{
+    ARENA(workers);
+    build_list *list = &work->list;
+    kiln_context *context = list->contexts.items[0];
+    pool *pool;
+    TRY(pool_create(&pool, &workers, context->compiler, &context->settings, INFINITY));
+    TRY(show_progress(work, 0));
+    /* Only a few results wait at a time, so that memory does not grow with the list. */
+    size_t submitted = 0, lead = 4 * (size_t)context->settings.jobs;
+    for (size_t done = 0; done < list->items.count; done++) {
+        for (; submitted < MIN(done + lead, list->items.count); submitted++)
+            TRY(pool_submit(pool, &list->items.items[submitted]->request, list->items.items[submitted]));
+        ARENA(scratch);
+        const pool_result *result;
+        TRY(pool_take(&result, &scratch, pool, INFINITY));
+        TRY(take_result(work, result));
+        TRY(show_progress(work, done + 1));
+    }
+    return KILN_OK;
+}
+
+static kiln_status protect_inputs(const strings *inputs, const char *output)
+{
+    struct stat written, read;
+    if (!output || stat(output, &written) != 0)
+        return KILN_OK;
+    for (size_t i = 0; i < inputs->count; i++)
+        if (stat(inputs->items[i], &read) == 0 && read.st_dev == written.st_dev && read.st_ino == written.st_ino)
+            return FAIL(KILN_ERROR_INVALID_ARGUMENT, "writing '%s' would overwrite the input '%s'. Name another file",
+                        output, inputs->items[i]);
+    return KILN_OK;
+}
+
+static kiln_status write_bundle(prebuild *work)
+{
+    build_list *list = &work->list;
+    const kiln_compiler_info *compiler;
+    bytes stored;
+    TRY(kiln_context_get_compiler(&compiler, list->contexts.items[0]));
+    TRY(record_format(&list->bundle.records, list->arena, list->records.items, list->records.count));
+    TRY(bundle_encode(&stored, list->arena, &list->bundle));
+    work->info.bytes = stored.size;
+    work->info.ptx_driver = compiler->version;
+    /* A cubin loads on any driver of its compiler's major version. */
+    work->info.cubin_driver = compiler->version / 1000 * 1000;
+    return file_write(work->desc->output, &stored, 1, true);
+}
+
+static kiln_status check_kept(prebuild *work)
+{
+    build_list *list = &work->list;
+    size_t kept = 0;
+    for (size_t i = 0; i < list->items.count; i++)
+        kept += compiler_is_on_disk(list->contexts.items[0]->compiler, &list->items.items[i]->request);
+    if (kept >= work->info.variants)
+        return KILN_OK;
+    return list_add_text(&list->uncovered, list,
+                         arena_format(list->arena,
+                                      "the cache kept only %zu of the %zu variants. Give it a folder that can be "
+                                      "written and a larger budget (KILN_CACHE_DIR, KILN_CACHE_MAX_SIZE), or write a "
+                                      "bundle",
+                                      kept, work->info.variants));
+}
+
+static kiln_status copy_texts(const char *const **copy, size_t *count, arena *arena, strings *texts)
+{
+    strings list = {0};
+    for (size_t i = 0; i < texts->count; i++)
+        TRY(strings_add(&list, arena, KILN_LIST(texts->items[i])));
+    NEED(PUSH(arena, &list, NULL));
+    *copy = list.items;
+    *count = texts->count;
+    return KILN_OK;
+}
+
+static kiln_status hand_over(kiln_prebuild_info **info, prebuild *work)
+{
+    ARENA(memory);
+    owned_info *owned;
+    NEED(owned = NEW(&memory, owned_info, 1));
+    owned->info = work->info;
+    TRY(copy_texts(&owned->info.uncovered, &owned->info.uncovered_count, &memory, &work->list.uncovered));
+    TRY(copy_texts(&owned->info.inputs, &owned->info.input_count, &memory, &work->list.inputs));
+    owned->arena = arena_move(&memory);
+    *info = &owned->info;
+    return KILN_OK;
+}
+
+kiln_status kiln_prebuild(kiln_prebuild_info **info, kiln_context *context, const kiln_prebuild_desc *desc)
+{
+    if (info)
+        *info = NULL;
+    GIVEN(context);
+    kiln_prebuild_desc given;
+    TRY(DESCRIPTOR_READ(&given, desc));
+    ARENA(arena);
+    order_list orders;
+    prebuild work = {&given, {&arena, context, .is_for_bundle = given.output != NULL}};
+    TRY(orders_read(&orders, &arena, &given, context->device.architecture));
+    TRY(strings_add(&work.list.inputs, &arena, given.manifests));
+    TRY(orders_expand(&work.list, &orders));
+    TRY(protect_inputs(&work.list.inputs, given.output));
+    TRY(record_list_settle(&work.list.records));
+    work.info.records = work.list.records.count;
+    TRY(compile_all(&work));
+    TRY(given.output ? write_bundle(&work) : check_kept(&work));
+    return info ? hand_over(info, &work) : KILN_OK;
+}
+
+void kiln_prebuild_info_free(kiln_prebuild_info *info)
+{
+    if (info)
+        arena_free(&((owned_info *)info)->arena);
+}
