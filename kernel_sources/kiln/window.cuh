@@ -1,0 +1,56 @@
+// Loading the vector of elements that starts at any element. `S` is a Staging.
+#pragma once
+
+#include <kiln/staging.cuh>
+
+namespace kiln
+{
+
+// Loading and shifting are separate steps, so that several loads can be in flight.
+template <class S, bool IS_ALIGNED> struct Window {
+    typename S::Vector low, high;
+    unsigned skew;
+
+    // Unless IS_ALIGNED, it reads the aligned vector that holds `from`, and the next.
+    __device__ void load(const typename S::Element *from)
+    {
+        skew = IS_ALIGNED ? 0 : S::phase(from, S::PER_VECTOR);
+        low = S::load(from - skew);
+        if (!IS_ALIGNED)
+            high = S::load(from - skew + S::PER_VECTOR);
+    }
+
+    // Registers cannot be indexed, so each bit of the skew is a round of selects.
+    __device__ typename S::Vector vector() const
+    {
+        if (IS_ALIGNED)
+            return low;
+        constexpr unsigned WORDS = S::VECTOR_WORDS;
+        typename S::Word word[2 * WORDS];
+        for (unsigned w = 0; w < WORDS; w++)
+            word[w] = low.word[w], word[WORDS + w] = high.word[w];
+#pragma unroll
+        for (unsigned distance = WORDS / 2; distance > 0; distance /= 2)
+#pragma unroll
+            for (unsigned w = 0; w < WORDS + distance; w++)
+                word[w] = skew & distance * S::PER_WORD ? word[w + distance] : word[w];
+        typename S::Vector shifted;
+        for (unsigned w = 0; w < WORDS; w++)
+            shifted.word[w] =
+                S::PER_WORD > 1 ? __funnelshift_r(word[w], word[w + 1], skew * 32 / S::PER_WORD) : word[w];
+        return shifted;
+    }
+};
+
+// For the ends of a buffer of `count` elements: what lies outside is read as the nearest element inside.
+template <class S, class Index>
+__device__ typename S::Vector load_clamped(const typename S::Element *buffer, Index at, Index count)
+{
+    typename S::Vector vector;
+    for (int w = 0; w < S::VECTOR_WORDS; w++)
+        vector.word[w] =
+            S::pack([&](int i) { return buffer[max(Index(0), min(at + w * int(S::PER_WORD) + i, count - 1))]; });
+    return vector;
+}
+
+} // namespace kiln

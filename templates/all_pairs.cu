@@ -1,0 +1,113 @@
+/* For each body, the sum of INTERACTION with every body, itself included.
+ *
+ * Arithmetic sets the speed, so a thread keeps BODIES bodies in registers, and one read of the shared tile serves them
+ * all. SLICES threads share each body's partners, which gives a few thousand bodies enough threads to fill the GPU. */
+
+/* clang-format off */
+#pragma kiln param T = float
+#pragma kiln param INTERACTION = sum
+#pragma kiln check T == "float" || T == "double" "all_pairs takes float or double"
+#pragma kiln check n < 1 << 31 "n is {n}, and all_pairs takes fewer than 2^31 bodies"
+#pragma kiln tolerance 1e-3
+
+#pragma kiln kernel all_pairs(out T result[n][4], in T bodies[n][4], n, softening = 0.01)
+#pragma kiln tune THREADS = 256, 128
+#pragma kiln tune BODIES = 4, 2, 8 default n < 64 * device.multiprocessors || sizeof(T) > 4 ? 2 : 4
+#pragma kiln tune SLICES = 8, 2, 32 default n < 512 * device.multiprocessors ? 32 : 8
+#pragma kiln tune UNROLL = 32, 16, 8 default SLICES < 32 && sizeof(T) == 4 ? 32 : 8
+#pragma kiln require THREADS * BODIES <= 1024 && BODIES * UNROLL <= 128
+#pragma kiln block THREADS / SLICES, SLICES
+#pragma kiln grid ceil_div(n, THREADS / SLICES * BODIES)
+/* clang-format on */
+
+struct alignas(16) Body {
+    T x, y, z, w;
+
+    __device__ static Body at(const T *bodies, size_t index)
+    {
+        return {bodies[4 * index], bodies[4 * index + 1], bodies[4 * index + 2], bodies[4 * index + 3]};
+    }
+    __device__ Body operator+(Body other) const { return {x + other.x, y + other.y, z + other.z, w + other.w}; }
+    __device__ Body operator-(Body other) const { return {x - other.x, y - other.y, z - other.z, w - other.w}; }
+    __device__ Body operator*(T scale) const { return {x * scale, y * scale, z * scale, w * scale}; }
+};
+
+/* rsqrtf spends three more instructions on subnormal numbers. */
+__device__ float inverse_root(float square)
+{
+    asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(square));
+    return square;
+}
+__device__ double inverse_root(double square)
+{
+    return rsqrt(square);
+}
+
+/* The acceleration towards `other`, whose mass is w. Adding -0 changes nothing, so that lane costs nothing. */
+template <bool Guarded> __device__ Body attraction(Body self, Body other, T softening)
+{
+    const Body gap = other - self;
+    const T inverse = inverse_root(fma(gap.z, gap.z, fma(gap.y, gap.y, fma(gap.x, gap.x, softening * softening))));
+    const bool coincide = Guarded && gap.x == 0 && gap.y == 0 && gap.z == 0;
+    const T pull = coincide ? 0 : other.w * inverse * (inverse * inverse);
+    return {gap.x * pull, gap.y * pull, gap.z * pull, T(-0.0)};
+}
+
+template <bool Guarded> __device__ Body interact(const Body self, const Body other, const T softening)
+{
+    [[maybe_unused]] const Body sum = other, gravity = attraction<Guarded>(self, other, softening);
+    return INTERACTION;
+}
+
+template <bool Guarded> __device__ void meet(Body (&totals)[BODIES], const Body *selves, Body other, T softening)
+{
+#pragma unroll
+    for (int own = 0; own < BODIES; own++)
+        totals[own] = totals[own] + interact<Guarded>(selves[own], other, softening);
+}
+
+__global__ void __launch_bounds__(THREADS, 1)
+    all_pairs(T *__restrict__ result, const T *__restrict__ bodies, unsigned n, T softening)
+{
+    constexpr unsigned tile_size = 1024, across = THREADS / SLICES, per_block = across * BODIES, unroll = UNROLL;
+    __shared__ Body tile[tile_size];
+    const unsigned slice = threadIdx.y, thread = slice * across + threadIdx.x, first = blockIdx.x * per_block;
+    /* With less softening than this, a body's pull on itself may be zero times infinity. */
+    const bool is_soft = softening >= T(1e-6);
+
+    Body selves[BODIES], totals[BODIES] = {};
+#pragma unroll
+    for (int own = 0; own < BODIES; own++)
+        selves[own] = Body::at(bodies, min(first + own * across + threadIdx.x, n - 1));
+
+    for (unsigned start = 0; start < n; start += tile_size) {
+#pragma unroll
+        for (unsigned turn = 0; turn < tile_size; turn += THREADS)
+            tile[turn + thread] = Body::at(bodies, min(start + turn + thread, n - 1));
+        __syncthreads();
+        const unsigned count = min(n - start, tile_size);
+        const Body *other = tile + slice;
+        unsigned turns = (count + SLICES - 1 - slice) / SLICES;
+#pragma unroll 1
+        for (; is_soft && turns >= unroll; turns -= unroll)
+#pragma unroll
+            for (int turn = 0; turn < unroll; turn++, other += SLICES)
+                meet<false>(totals, selves, *other, softening);
+#pragma unroll 2
+        for (; turns > 0; turns--, other += SLICES)
+            meet<true>(totals, selves, *other, softening);
+        __syncthreads();
+    }
+
+#pragma unroll
+    for (int own = 0; own < BODIES; own++)
+        tile[slice * per_block + own * across + threadIdx.x] = totals[own];
+    __syncthreads();
+    for (unsigned component = thread; component < 4 * min(per_block, n - first); component += THREADS) {
+        T total = 0;
+#pragma unroll
+        for (int part = 0; part < SLICES; part++)
+            total += reinterpret_cast<const T *>(tile + part * per_block)[component];
+        result[size_t(first) * 4 + component] = total;
+    }
+}
