@@ -9,6 +9,7 @@ typedef struct decoder {
     const ptx_instruction *instruction;
     LIST(operation) operations;
     uint32_t *offsets; /* on the stack or among the kernel's parameters, by the index of the function's variables */
+    uint32_t passing;  /* where on the stack a call's registers and constants go */
     slot zero;
 } decoder;
 
@@ -168,6 +169,19 @@ static kiln_status add_address(decoder *decoder, operation *op, ptx_operand base
     return add_scalar(decoder, op, &base, 'q');
 }
 
+/* Moves the call's item number `index`, a register or a constant, to the stack or from it. */
+static kiln_status add_passing(decoder *decoder, const operation *call, const ptx_operand *item, size_t index)
+{
+    bool is_result = index < call->call->result_count;
+    operation op = blank_operation(decoder, is_result ? take_result : pass_argument);
+    op.guard = call->guard;
+    op.guard_negated = call->guard_negated;
+    op.addresses[0].offset = call->call->items[index].offset;
+    TRY(add_scalar(decoder, &op, item, is_result ? 'Q' : 'q'));
+    NEED(PUSH(decoder->loader->scratch, &decoder->operations, op));
+    return KILN_OK;
+}
+
 static kiln_status add_call(decoder *decoder, operation *op)
 {
     ptx_call call;
@@ -180,12 +194,23 @@ static kiln_status add_call(decoder *decoder, operation *op)
     for (size_t i = 0; i < passed->count; i++) {
         const ptx_operand *item =
             i < call.results.count ? &call.results.items[i] : &call.arguments.items[i - call.results.count];
-        if (item->kind != PTX_VARIABLE || !is_on_stack(item->variable))
-            return REFUSE_OPERAND(decoder, item);
-        passed->items[i] = (stack_item){decoder->offsets[item->variable->index], (uint32_t)item->variable->size};
+        if (item->kind == PTX_VARIABLE && is_on_stack(item->variable)) {
+            passed->items[i] = (stack_item){decoder->offsets[item->variable->index], (uint32_t)item->variable->size};
+            continue;
+        }
+        passed->items[i] = (stack_item){decoder->passing + (uint32_t)(i * sizeof(uint64_t)), sizeof(uint64_t)};
+        decoder->routine->stack_bytes =
+            MAX(decoder->routine->stack_bytes, passed->items[i].offset + passed->items[i].size);
+        if (i >= call.results.count)
+            TRY(add_passing(decoder, op, item, i));
     }
     decoder->routine->calls_indirectly |= call.target.kind == PTX_REGISTER;
-    return add_scalar(decoder, op, &call.target, 'q');
+    TRY(add_scalar(decoder, op, &call.target, 'q'));
+    NEED(PUSH(decoder->loader->scratch, &decoder->operations, *op));
+    for (size_t i = 0; i < call.results.count; i++)
+        if (call.results.items[i].kind != PTX_VARIABLE)
+            TRY(add_passing(decoder, op, &call.results.items[i], i));
+    return KILN_OK;
 }
 
 static kiln_status add_operands(decoder *decoder, operation *op, const char *letters)
@@ -231,7 +256,9 @@ static kiln_status decode_instruction(decoder *decoder)
         op.guard = FIRST_FREE_SLOT + (slot)instruction->guard->number;
         op.guard_negated = instruction->guard->negated;
     }
-    TRY(*form->operands == 'c' ? add_call(decoder, &op) : add_operands(decoder, &op, form->operands));
+    if (*form->operands == 'c')
+        return add_call(decoder, &op);
+    TRY(add_operands(decoder, &op, form->operands));
     NEED(PUSH(decoder->loader->scratch, &decoder->operations, op));
     return KILN_OK;
 }
@@ -302,6 +329,7 @@ kiln_status routine_decode(routine *routine, program_loader *loader)
     routine->stack_alignment = STACK_ALIGNMENT;
     TRY(constant(&decoder.zero, loader, 0));
     TRY(lay_out_variables(&decoder));
+    decoder.passing = routine->stack_bytes;
     NEED(starts = NEW(loader->scratch, size_t, count + 1));
     for (size_t i = 0; i < count; i++) {
         decoder.instruction = &function->instructions.items[i];

@@ -60,6 +60,23 @@ static void pass(warp *warp, lane_mask mask, const frame *callee, bool results)
         }
 }
 
+static char *passing_place(warp *warp, const operation *op, uint32_t lane)
+{
+    return warp_stack(warp, lane) + warp->frame->stack_start + op->addresses[0].offset;
+}
+
+void pass_argument(warp *warp, const operation *op)
+{
+    EACH_LANE (lane, warp->enabled)
+        memcpy(passing_place(warp, op, lane), &input(warp, op, 0)[lane], sizeof(uint64_t));
+}
+
+void take_result(warp *warp, const operation *op)
+{
+    EACH_LANE (lane, warp->enabled)
+        memcpy(&output(warp, op, 0)[lane], passing_place(warp, op, lane), sizeof(uint64_t));
+}
+
 static const routine *callee_at(warp *warp, const operation *op, uint32_t lane, uint64_t address)
 {
     const program *program = warp->grid->order.program;

@@ -3,7 +3,8 @@
 
 #include "emulator/machine.h"
 
-handler integer_add, bitwise_xor, shared_variable_address, branch, leave_function, trap, no_effect;
+handler integer_add, bitwise_xor, shared_variable_address, branch, leave_function, pass_argument, take_result, trap,
+    no_effect;
 
 /* NULL where the emulator has none. */
 handler *special_register_named(bytes name);
