@@ -1,0 +1,285 @@
+// The body of std::complex, thrust::complex and pycuda::complex. Each includes it inside its own namespace, after
+// <kiln/promotion.cuh>, and defines its alignment and its default constructor first.
+
+template <class _Tp> struct alignas(__KILN_COMPLEX_ALIGNMENT) complex {
+    typedef _Tp value_type;
+    _Tp __re, __im;
+
+    __KILN_COMPLEX_DEFAULT;
+    constexpr complex(const _Tp &__real, const _Tp &__imaginary = _Tp()) : __re(__real), __im(__imaginary) {}
+    template <template <class> class _Other, class _Up, class = decltype(((_Other<_Up> *)0)->imag())>
+    constexpr complex(const _Other<_Up> &__z) : __re(_Tp(__z.real())), __im(_Tp(__z.imag()))
+    {
+    }
+
+    constexpr _Tp real() const { return __re; }
+    constexpr _Tp imag() const { return __im; }
+    void real(_Tp __value) { __re = __value; }
+    void imag(_Tp __value) { __im = __value; }
+
+#define __KILN_ASSIGNMENT(__sign)                                             \
+    complex &operator __sign##=(const _Tp &__x)                               \
+    {                                                                         \
+        return *this = *this __sign __x;                                      \
+    }                                                                         \
+    template <class _Up> complex &operator __sign##=(const complex<_Up> &__z) \
+    {                                                                         \
+        return *this = *this __sign complex(__z);                             \
+    }
+    __KILN_ASSIGNMENT(+);
+    __KILN_ASSIGNMENT(-);
+    __KILN_ASSIGNMENT(*);
+    __KILN_ASSIGNMENT(/);
+#undef __KILN_ASSIGNMENT
+
+    // As friends, these take any number for the real operand: 2 * z, z * 0.5.
+    friend constexpr complex operator+(complex __a)
+    {
+        return __a;
+    }
+    friend constexpr complex operator-(complex __a)
+    {
+        return {-__a.__re, -__a.__im};
+    }
+    friend constexpr complex operator+(complex __a, _Tp __x)
+    {
+        return {__a.__re + __x, __a.__im};
+    }
+    friend constexpr complex operator+(_Tp __x, complex __a)
+    {
+        return {__x + __a.__re, __a.__im};
+    }
+    friend constexpr complex operator-(complex __a, _Tp __x)
+    {
+        return {__a.__re - __x, __a.__im};
+    }
+    friend constexpr complex operator-(_Tp __x, complex __a)
+    {
+        return {__x - __a.__re, -__a.__im};
+    }
+    friend constexpr complex operator*(complex __a, _Tp __x)
+    {
+        return {__a.__re * __x, __a.__im * __x};
+    }
+    friend constexpr complex operator*(_Tp __x, complex __a)
+    {
+        return {__x * __a.__re, __x * __a.__im};
+    }
+    friend constexpr complex operator/(complex __a, _Tp __x)
+    {
+        return {__a.__re / __x, __a.__im / __x};
+    }
+    friend complex operator/(_Tp __x, complex __a)
+    {
+        return complex(__x) / __a;
+    }
+    friend constexpr bool operator==(complex __a, _Tp __x)
+    {
+        return __a.__re == __x && __a.__im == _Tp();
+    }
+    friend constexpr bool operator==(_Tp __x, complex __a)
+    {
+        return __a.__re == __x && __a.__im == _Tp();
+    }
+    friend constexpr bool operator!=(complex __a, _Tp __x)
+    {
+        return !(__a == __x);
+    }
+    friend constexpr bool operator!=(_Tp __x, complex __a)
+    {
+        return !(__a == __x);
+    }
+};
+
+// Operands of different precisions give the greater.
+#define __KILN_MIXED template <class _Tp, class _Up, class _Both = decltype(_Tp() + _Up())>
+__KILN_MIXED constexpr complex<_Both> operator+(complex<_Tp> __a, complex<_Up> __b)
+{
+    return {__a.__re + __b.__re, __a.__im + __b.__im};
+}
+__KILN_MIXED constexpr complex<_Both> operator-(complex<_Tp> __a, complex<_Up> __b)
+{
+    return {__a.__re - __b.__re, __a.__im - __b.__im};
+}
+__KILN_MIXED constexpr complex<_Both> operator*(complex<_Tp> __a, complex<_Up> __b)
+{
+    return {__a.__re * __b.__re - __a.__im * __b.__im, __a.__re * __b.__im + __a.__im * __b.__re};
+}
+__KILN_MIXED constexpr bool operator==(complex<_Tp> __a, complex<_Up> __b)
+{
+    return __a.__re == __b.__re && __a.__im == __b.__im;
+}
+__KILN_MIXED constexpr bool operator!=(complex<_Tp> __a, complex<_Up> __b)
+{
+    return !(__a == __b);
+}
+
+// Smith's method, which overflows only where the quotient does.
+__KILN_MIXED complex<_Both> operator/(complex<_Tp> __a, complex<_Up> __b)
+{
+    const _Both __c = __b.__re, __d = __b.__im;
+    if (__d == 0)
+        return {__a.__re / __c, __a.__im / __c};
+    if (::fabs(__c) >= ::fabs(__d)) {
+        const _Both __ratio = __d / __c, __scale = __c + __d * __ratio;
+        return {(__a.__re + __a.__im * __ratio) / __scale, (__a.__im - __a.__re * __ratio) / __scale};
+    }
+    const _Both __ratio = __c / __d, __scale = __c * __ratio + __d;
+    return {(__a.__re * __ratio + __a.__im) / __scale, (__a.__im * __ratio - __a.__re) / __scale};
+}
+
+template <class _Tp> constexpr _Tp real(const complex<_Tp> &__z)
+{
+    return __z.__re;
+}
+template <class _Tp> constexpr _Tp imag(const complex<_Tp> &__z)
+{
+    return __z.__im;
+}
+template <class _Tp> constexpr _Tp norm(const complex<_Tp> &__z)
+{
+    return __z.__re * __z.__re + __z.__im * __z.__im;
+}
+template <class _Tp> _Tp abs(const complex<_Tp> &__z)
+{
+    return ::hypot(__z.__re, __z.__im);
+}
+template <class _Tp> _Tp arg(const complex<_Tp> &__z)
+{
+    return ::atan2(__z.__im, __z.__re);
+}
+template <class _Tp> constexpr __kiln_real_t<_Tp> real(_Tp __x)
+{
+    return __x;
+}
+template <class _Tp> constexpr __kiln_real_t<_Tp> imag(_Tp)
+{
+    return 0;
+}
+template <class _Tp> constexpr __kiln_real_t<_Tp> norm(_Tp __x)
+{
+    return __kiln_real_t<_Tp>(__x) * __x;
+}
+template <class _Tp, class _Up = _Tp, class _Both = decltype(__kiln_real_t<_Tp>() + _Up())>
+complex<_Both> polar(_Tp __length, _Up __angle = _Up())
+{
+    _Both __sine, __cosine;
+    ::sincos(_Both(__angle), &__sine, &__cosine);
+    return {__length * __cosine, __length * __sine};
+}
+
+#define __KILN_FUNCTION(__name) template <class _Tp> complex<_Tp> __name(const complex<_Tp> &__z)
+template <class _Tp> constexpr complex<_Tp> conj(const complex<_Tp> &__z)
+{
+    return {__z.__re, -__z.__im};
+}
+__KILN_FUNCTION(__times_i)
+{
+    return {-__z.__im, __z.__re};
+}
+__KILN_FUNCTION(proj)
+{
+    return ::isinf(__z.__re) || ::isinf(__z.__im) ? complex<_Tp>(__INFINITY__, ::copysign(_Tp(), __z.__im)) : __z;
+}
+__KILN_FUNCTION(exp)
+{
+    return __z.__im == 0 ? complex<_Tp>(::exp(__z.__re), __z.__im) : polar(::exp(__z.__re), __z.__im);
+}
+__KILN_FUNCTION(log)
+{
+    return {::log(abs(__z)), arg(__z)};
+}
+__KILN_FUNCTION(log10)
+{
+    return log(__z) * _Tp(0.43429448190325182765);
+}
+__KILN_FUNCTION(sqrt)
+{
+    const _Tp __larger = ::sqrt(abs(__z) / 2 + ::fabs(__z.__re) / 2),
+              __smaller = __larger == 0 ? 0 : ::fabs(__z.__im) / (2 * __larger);
+    return {__z.__re >= 0 ? __larger : __smaller, ::copysign(__z.__re >= 0 ? __smaller : __larger, __z.__im)};
+}
+__KILN_FUNCTION(sinh)
+{
+    return {::sinh(__z.__re) * ::cos(__z.__im), ::cosh(__z.__re) * ::sin(__z.__im)};
+}
+__KILN_FUNCTION(cosh)
+{
+    return {::cosh(__z.__re) * ::cos(__z.__im), ::sinh(__z.__re) * ::sin(__z.__im)};
+}
+__KILN_FUNCTION(tanh)
+{
+    const _Tp __x = ::tanh(__z.__re), __y = ::tan(__z.__im), __cosh = ::cosh(__z.__re),
+              __scale = 1 + __x * __x * __y * __y;
+    return {__x * (1 + __y * __y) / __scale, __y / (__cosh * __cosh) / __scale};
+}
+__KILN_FUNCTION(sin)
+{
+    return -__times_i(sinh(__times_i(__z)));
+}
+__KILN_FUNCTION(cos)
+{
+    return cosh(__times_i(__z));
+}
+__KILN_FUNCTION(tan)
+{
+    return -__times_i(tanh(__times_i(__z)));
+}
+
+// Kahan's forms, which keep their precision near zero and on the branch cuts.
+__KILN_FUNCTION(asin)
+{
+    const complex<_Tp> __a = sqrt(_Tp(1) - __z), __b = sqrt(_Tp(1) + __z);
+    return {::atan2(__z.__re, __a.__re * __b.__re - __a.__im * __b.__im),
+            ::asinh(__a.__re * __b.__im - __a.__im * __b.__re)};
+}
+__KILN_FUNCTION(acos)
+{
+    const complex<_Tp> __a = sqrt(_Tp(1) - __z), __b = sqrt(_Tp(1) + __z);
+    return {2 * ::atan2(__a.__re, __b.__re), ::asinh(__b.__re * __a.__im - __b.__im * __a.__re)};
+}
+__KILN_FUNCTION(acosh)
+{
+    const complex<_Tp> __a = sqrt(__z - _Tp(1)), __b = sqrt(__z + _Tp(1));
+    return {::asinh(__a.__re * __b.__re + __a.__im * __b.__im), 2 * ::atan2(__a.__im, __b.__re)};
+}
+__KILN_FUNCTION(atanh)
+{
+    const _Tp __x = __z.__re, __y = __z.__im;
+    return {::log1p(4 * __x / ((1 - __x) * (1 - __x) + __y * __y)) / 4,
+            ::atan2(2 * __y, (1 - __x) * (1 + __x) - __y * __y) / 2};
+}
+__KILN_FUNCTION(asinh)
+{
+    return -__times_i(asin(__times_i(__z)));
+}
+__KILN_FUNCTION(atan)
+{
+    return -__times_i(atanh(__times_i(__z)));
+}
+#undef __KILN_FUNCTION
+
+__KILN_MIXED complex<_Both> pow(const complex<_Tp> &__z, const complex<_Up> &__power)
+{
+    return __z == _Tp() ? complex<_Both>(__power == _Up()) : exp(__power * log(complex<_Both>(__z)));
+}
+#undef __KILN_MIXED
+template <class _Tp, class _Up, class = __kiln_real_t<_Up>> complex<_Tp> pow(const complex<_Tp> &__z, _Up __power)
+{
+    return pow(__z, complex<_Tp>(_Tp(__power)));
+}
+template <class _Tp, class _Up, class = __kiln_real_t<_Tp>> complex<_Up> pow(_Tp __x, const complex<_Up> &__power)
+{
+    return pow(complex<_Up>(_Up(__x)), __power);
+}
+template <class _Tp> complex<_Tp> pow(const complex<_Tp> &__z, int __power)
+{
+    complex<_Tp> __product(1), __square = __z;
+    for (unsigned __left = __power < 0 ? -unsigned(__power) : __power; __left; __left >>= 1, __square *= __square)
+        if (__left & 1)
+            __product *= __square;
+    return __power < 0 ? _Tp(1) / __product : __product;
+}
+
+#undef __KILN_COMPLEX_ALIGNMENT
+#undef __KILN_COMPLEX_DEFAULT
