@@ -29,10 +29,11 @@ static kiln_type get_type(reader *in)
 }
 
 /* The fields that are stored as 32 bits, in order. */
-#define KERNEL_NUMBERS(X)                                                                    \
-    X(info.registers)                                                                        \
-    X(info.spill_bytes) X(info.local_bytes) X(info.static_shared_bytes) X(info.launch_bound) \
-        X(facts.unread_thread_axes) X(facts.unread_block_axes)
+#define KERNEL_NUMBERS(X)                                                                            \
+    X(info.registers)                                                                                \
+    X(info.spill_bytes)                                                                              \
+    X(info.local_bytes) X(info.static_shared_bytes) X(info.launch_bound) X(facts.unread_thread_axes) \
+        X(facts.unread_block_axes)
 #define PUT_NUMBER(field) put_u32(out, (uint32_t)kernel->field);
 #define GET_NUMBER(field) kernel->field = (__typeof__(kernel->field))get_u32(in);
 
@@ -120,7 +121,8 @@ kiln_status artifact_get(artifact *artifact, arena *arena, bytes stored)
     return in.failed ? FAIL(KILN_ERROR_BAD_FORMAT, "a stored artifact is damaged") : KILN_OK;
 }
 
-static kiln_status describe_kernel(artifact_kernel *kernel, arena *arena, const ptx_function *entry)
+static kiln_status describe_kernel(artifact_kernel *kernel, arena *arena, const ptx_module *module,
+                                   const ptx_function *entry)
 {
     kiln_kernel_info *info = &kernel->info;
     NEED(info->symbol = arena_string(arena, entry->name));
@@ -131,8 +133,7 @@ static kiln_status describe_kernel(artifact_kernel *kernel, arena *arena, const 
     info->parameter_count = entry->parameters.count;
     for (size_t i = 0; i < info->parameter_count; i++)
         parameters[i] = (kiln_parameter){"", .size = (uint32_t)entry->parameters.items[i]->size};
-    kernel->facts.dynamic_shared = "";
-    return KILN_OK;
+    return facts_find(&kernel->facts, arena, module, entry);
 }
 
 static kiln_status name_by_parameters(kiln_kernel_info *info, arena *arena)
@@ -175,7 +176,7 @@ kiln_status artifact_describe(artifact *artifact, arena *arena, const ptx_module
         artifact_kernel kernel = {0};
         if (!function->entry || !function->defined)
             continue;
-        TRY(describe_kernel(&kernel, arena, function));
+        TRY(describe_kernel(&kernel, arena, module, function));
         NEED(PUSH(arena, &artifact->kernels, kernel));
     }
     for (size_t i = 0; i < module->variables.count; i++) {
