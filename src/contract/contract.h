@@ -39,6 +39,7 @@ typedef struct axis {
 } axis;
 
 typedef struct shape {
+    const char *text; /* "[rows][cols]" */
     int rank;
     axis axes[KILN_MAX_RANK];
 } shape;

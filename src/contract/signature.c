@@ -23,6 +23,7 @@ static kiln_status parse_axis(axis *axis, parser *parser)
 static kiln_status parse_shape(const shape **result, parser *parser)
 {
     shape *shape = NULL;
+    lexer start = parser->lexer;
     if (lexer_is(&parser->lexer, "["))
         NEED(shape = NEW(parser->arena, struct shape, 1));
     while (shape && lexer_is(&parser->lexer, "[")) {
@@ -32,6 +33,8 @@ static kiln_status parse_shape(const shape **result, parser *parser)
         TRY(parse_axis(&shape->axes[shape->rank++], parser));
         TRY(lexer_expect(&parser->lexer, "]"));
     }
+    if (shape)
+        NEED(shape->text = lexer_since(parser->arena, start, &parser->lexer));
     *result = shape;
     return KILN_OK;
 }
@@ -229,7 +232,7 @@ kiln_status parse_constant(parser *parser)
         TRY(parse_typed_name(&name, &type, parser));
         TRY(parser_declare(&constant, parser, name, SYMBOL_CONSTANT));
         TRY(parse_shape(&constant->shape, parser));
-        static const shape single = {0};
+        static const shape single = {""};
         constant->shape = constant->shape ? constant->shape : &single;
         constant->role = KILN_ROLE_CONSTANT;
         state_type(constant, type);

@@ -21,7 +21,29 @@ static inline const kiln_arg *arguments_at(arguments given, size_t operand)
 }
 
 /* A buffer's address, on the host if it is a host array; 0 for NULL. */
-CUdeviceptr argument_address(const kiln_arg *arg);
+static inline CUdeviceptr argument_address(const kiln_arg *arg)
+{
+    CUdeviceptr address = 0;
+    if (arg->type == KILN_SHAPED)
+        address = (CUdeviceptr)((const kiln_array *)arg->value)->data;
+    else if (arg->type == KILN_POINTER || arg->type == KILN_U64)
+        memcpy(&address, arg->value, sizeof address);
+    return address;
+}
+
+/* NULL unless the argument, which may be NULL, is a kiln_array. */
+static inline const kiln_array *argument_array(const kiln_arg *arg)
+{
+    return arg && arg->type == KILN_SHAPED ? arg->value : NULL;
+}
+
+/* What `alignment()` gives for a buffer: a host array's is that of its copy. */
+static inline unsigned argument_alignment(const kiln_arg *arg)
+{
+    const kiln_array *array = argument_array(arg);
+    CUdeviceptr bits = (array && array->place != KILN_ON_DEVICE ? 0 : argument_address(arg)) | CONTRACT_MAX_ALIGNMENT;
+    return (unsigned)(bits & -bits);
+}
 
 /* Scalars, shapes and alignments with no data, for another process or a later time. Each buffer comes back as a
  * KILN_SHAPED device array or a KILN_POINTER, whose address is good only for its remainder by 256. */
@@ -34,6 +56,7 @@ typedef struct layout {
     int64_t shape[KILN_MAX_RANK]; /* with groups spread out; -1 is an unknown extent */
     int64_t span;                 /* elements from the first to the last, gaps included; -1 if unknown */
     int64_t row, pitch;           /* with gaps: every element is among the first `row` of some `pitch`; else 0 */
+    int64_t lanes;                /* how many of the caller's elements make one; 0 where that is not known */
 } layout;
 
 typedef struct call_size {

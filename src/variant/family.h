@@ -17,14 +17,20 @@ typedef struct family {
     const char *parameters; /* "T=float AXIS=0": every param, and each tune that a define fixed */
     digest key;             /* of both; like them, the same on every machine */
 
+    struct constants *constants;
+    atomic_uint_fast64_t constants_version; /* 0 for a contract that has none */
+
+    /* Fixed by family_measure. */
+    atomic_bool is_measured;
+    element *elements;    /* for each symbol; zero where only a variant tells */
+    scope blank;          /* stands for any call */
+    strings resting;      /* each `tune` and `let` as it is defined while another section is compiled */
+    LIST(request) probes; /* what was compiled to learn the elements; a bundle needs these too */
+
     pthread_mutex_t mutex; /* guards the rest */
     arena arena;
-    table variants;           /* by their macros */
-    struct element *elements; /* for each symbol */
-    atomic_bool is_measured;  /* every sizeof is known */
-    LIST(request) probes;     /* what was compiled to learn them; a bundle needs these too */
-    struct constant *constants;
-    atomic_uint_fast64_t constants_version;
+    table variants;   /* by their macros */
+    table popularity; /* how many variants each point has */
 } family;
 
 /* Reads the source and the contract that `desc` names, and compiles nothing. Only `desc->check` and the fields above
@@ -35,6 +41,9 @@ kiln_status family_create(family **family, arena *arena, kiln_context *context, 
  * reader's data. */
 void family_put(builder *out, family *family);
 kiln_status family_get(family **family, arena *arena, kiln_context *context, reader *in);
+
+/* Learns the sizes of the contract's types. It compiles only for a type that the source defines, and only once. */
+kiln_status family_measure(family *family);
 
 /* Each variant takes the value at its next launch. */
 kiln_status family_set_constant(family *family, const char *name, const void *from, size_t size);

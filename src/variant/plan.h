@@ -17,18 +17,30 @@ typedef struct plan {
     point point;
     variant *variant;       /* NULL for an empty call */
     plan_operand *operands; /* for each operand */
-    LIST(struct plan_scratch) scratch;
+    LIST(struct plan_buffer) buffers;
     LIST(struct plan_step) steps;
-    bool is_direct; /* it has no scratch buffer or host array */
+    size_t scratch_size, zeroed_size; /* one block holds every scratch buffer, the zeroed ones first */
+    bool has_host_array;
 } plan;
 
 /* `given` is what the call was bound from; only its types are read. `variant` is the one for that point and
- * `is_generic`. The call outlives the plan. Fails as a launch would, such as with `block-too-large`. */
+ * `is_generic`. The call outlives the plan. Fails as a launch would, such as with `block-too-large`. The plan of a
+ * partial call has only its operands. */
 kiln_status plan_create(plan *plan, arena *arena, const call *call, arguments given, const point *point,
                         bool is_generic, variant *variant);
 
 /* Refuses buffers that overlap an output, or that are Kiln's own and too small. */
 kiln_status plan_check_buffers(const plan *plan, arguments given);
+
+/* What that has learnt of Kiln's blocks, so that a caller who keeps it takes no lock. Zero is empty. */
+typedef struct known_rooms {
+    struct known_room {
+        uint64_t generation;
+        CUdeviceptr address;
+        size_t room;
+    } items[64];
+} known_rooms;
+kiln_status plan_check_buffers_with(known_rooms *known, const plan *plan, arguments given);
 
 /* Queues the passes. `given` has the sizes and alignments of the call's; its buffers may be other device memory. It
  * waits only for host arrays, a checked launch, or a constant that has changed. */

@@ -18,7 +18,10 @@ kiln_status variant_request(request *request, arena *arena, const call *call, co
 /* Compiles and loads it, or finds that the family already has. It lasts as long as the family. */
 kiln_status variant_get(variant **variant, const call *call, const point *point, bool is_generic);
 
-/* The same for a variant that is only being tried: it is unloaded when `arena` is freed. */
+/* Whether getting it would add one more to the many that its point already has, as for a `let` that follows a size. */
+kiln_status variant_is_surplus(bool *is_surplus, const call *call, const point *point);
+
+/* As variant_get, for a variant that is only being tried: it is unloaded when `arena` is freed. */
 kiln_status variant_load(variant **variant, arena *arena, const call *call, const point *point, bool is_generic);
 
 /* Whether it can be had with no compile: from the family, the cache or a bundle. */

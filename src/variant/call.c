@@ -1,0 +1,250 @@
+#include "variant/call.h"
+
+#include "base/type.h"
+#include "contract/expression.h"
+#include "variant/arguments.h"
+#include "variant/shape.h"
+
+typedef struct binder {
+    call *call;
+    const contract *contract;
+    arguments given;
+    bool may_lack;
+    clue *clues;
+    int64_t lanes[CONTRACT_MAX_OPERANDS];
+} binder;
+
+static kiln_status fail_on_missing(const contract *contract, const symbol *operand)
+{
+    ARENA(temporary);
+    const char *usage;
+    TRY(contract_usage(&usage, &temporary, contract));
+    return FAIL(KILN_ERROR_ARGUMENT_COUNT, "%s was not given `%s`. Pass it%s", usage, operand->name,
+                operand->is_size ? ", or an array whose shape gives it" : "");
+}
+
+static kiln_status take_size(binder *binder, const symbol *size, const kiln_arg *arg)
+{
+    static const kiln_parameter integer = {"", KILN_I64, sizeof(int64_t)};
+    binding *binding = &binder->call->scope.bindings[size->index];
+    void *value;
+    uint64_t slot;
+    TRY(argument_convert(&value, &slot, &integer, arg, operand_label(binder->contract, size)));
+    memcpy(&binding->value, value, sizeof binding->value);
+    binding->is_known = true;
+    return KILN_OK;
+}
+
+static int fixed_axes(const shape *shape)
+{
+    int count = 0;
+    for (int i = 0; i < shape->rank; i++)
+        count += !shape->axes[i].is_group;
+    return count;
+}
+
+/* Counts in the contract's elements, where the caller's last axis holds the lanes of one, or the contract's does. */
+static int64_t regroup_lanes(extents *extents, const kiln_array *array, const shape *shape, size_t element_size)
+{
+    size_t unit = array->element_size ? array->element_size : kiln_type_size(array->type);
+    int fixed = fixed_axes(shape);
+    int64_t last = extents->rank > 0 ? extents->at[extents->rank - 1] : 0;
+    if (unit > 0 && extents->rank > fixed && last > 1 && last <= UINT16_MAX &&
+        (element_size ? (size_t)last * unit == element_size : fixed == shape->rank && extents->rank == fixed + 1)) {
+        extents->rank--;
+        return last;
+    }
+    if (element_size > 0 && unit > element_size && unit % element_size == 0 && extents->rank + 1 == fixed &&
+        array->element_size > 0) {
+        extents->at[extents->rank++] = (int64_t)(unit / element_size);
+        return 0;
+    }
+    return 1;
+}
+
+static kiln_status take_extents(binder *binder, const symbol *operand, const kiln_array *array)
+{
+    extents *extents = &binder->clues[operand->position].extents;
+    if (array->rank > KILN_MAX_RANK)
+        return FAIL(KILN_ERROR_SHAPE_MISMATCH, "`%s` has %d axes, and an array has at most %d", operand->name,
+                    array->rank, KILN_MAX_RANK);
+    *extents = (struct extents){true, array->rank};
+    for (int axis = 0; axis < array->rank; axis++)
+        if ((extents->at[axis] = array->shape[axis]) < 0)
+            return FAIL(KILN_ERROR_SHAPE_MISMATCH, "axis %d of `%s` has the negative extent %lld. Check its shape",
+                        axis, operand->name, (long long)array->shape[axis]);
+    binder->lanes[operand->position] =
+        regroup_lanes(extents, array, operand->shape, binder->call->family->elements[operand->index].size);
+    return KILN_OK;
+}
+
+/* `z=10 y=100 x=50` for the shape of `values`. */
+static kiln_status take_shorthand(binder *binder, const symbol *buffer)
+{
+    extents *given = &binder->clues[buffer->position].extents, spelt = {true, buffer->shorthand->rank};
+    for (int axis = 0; axis < spelt.rank; axis++) {
+        const symbol *name = buffer->shorthand->axes[axis].extent->symbol;
+        const binding *size = &binder->call->scope.bindings[name->index];
+        spelt.is_known &= size->is_known;
+        spelt.at[axis] = size->value;
+        if (size->is_known && size->value < 0)
+            return FAIL(KILN_ERROR_SHAPE_MISMATCH, "`%s` is %lld, and an extent cannot be negative", name->name,
+                        (long long)size->value);
+        if (size->is_known && given->is_known && (given->rank != spelt.rank || given->at[axis] != size->value))
+            return FAIL(KILN_ERROR_SHAPE_MISMATCH, "`%s` is %s, and %s=%lld says otherwise of %s%s. Leave `%s` out",
+                        buffer->name, shape_format(given->at, given->rank).text, name->name, (long long)size->value,
+                        buffer->name, buffer->shorthand->text, name->name);
+    }
+    if (!given->is_known)
+        *given = spelt;
+    return KILN_OK;
+}
+
+static kiln_status take_array(binder *binder, const symbol *operand, const kiln_arg *arg)
+{
+    static const kiln_parameter pointer = {"", KILN_POINTER, sizeof(void *)};
+    binding *binding = &binder->call->scope.bindings[operand->index];
+    const kiln_array *array = argument_array(arg);
+    if (arg)
+        TRY(argument_convert(&(void *){0}, &(uint64_t){0}, &pointer, arg, operand_label(binder->contract, operand)));
+    binding->is_given = !operand->is_optional || (arg && (argument_address(arg) || (array && binder->may_lack)));
+    binding->alignment = (uint16_t)(arg ? argument_alignment(arg) : CONTRACT_MAX_ALIGNMENT);
+    if (array && array->rank >= 0 && binding->is_given)
+        TRY(take_extents(binder, operand, array));
+    if (operand->shorthand)
+        TRY(take_shorthand(binder, operand));
+    const extents *extents = &binder->clues[operand->position].extents;
+    binding->rank = (int8_t)(extents->is_known ? extents->rank : operand->shape->rank);
+    return KILN_OK;
+}
+
+static kiln_status take_arguments(binder *binder)
+{
+    const symbols *operands = &binder->contract->operands;
+    for (size_t i = 0; i < operands->count; i++) {
+        const symbol *operand = operands->items[i];
+        const kiln_arg *arg = arguments_at(binder->given, i);
+        bool may_be_left = operand->is_optional || operand->is_size || operand->is_shorthand || operand->formula ||
+                           operand->has_decimal || operand->kind == SYMBOL_CONSTANT;
+        if (!arg && !may_be_left && !binder->may_lack)
+            return fail_on_missing(binder->contract, operand);
+        if (arg && operand->kind == SYMBOL_CONSTANT && !binder->may_lack)
+            return FAIL(KILN_ERROR_INVALID_ARGUMENT, "`%s` is a constant of %s. Set it with kiln_template_set_constant",
+                        operand->name, binder->contract->name);
+        if (arg && (operand->is_size || operand->is_shorthand))
+            TRY(take_size(binder, operand, arg));
+    }
+    for (size_t i = 0; i < operands->count; i++)
+        if (operands->items[i]->shape)
+            TRY(take_array(binder, operands->items[i], arguments_at(binder->given, i)));
+    return KILN_OK;
+}
+
+static kiln_status run_checks(scope *scope)
+{
+    for (size_t i = 0; i < scope->contract->checks.count; i++) {
+        kiln_status status = scope_check(scope, &scope->contract->checks.items[i]);
+        if (!scope_lacks(scope, status))
+            TRY(status);
+    }
+    return KILN_OK;
+}
+
+/* The size that is wanting may be one that a misshapen array should have given. */
+static kiln_status explain_lack(const binder *binder, const char *missing)
+{
+    const contract *contract = binder->contract;
+    for (size_t i = 0; i < contract->operands.count; i++) {
+        const symbol *array = contract->operands.items[i];
+        const clue *clue = &binder->clues[i];
+        if (array->shape && clue->extents.is_known && !clue->is_matched && array->shape->axes[0].extent)
+            return fail_on_rank(contract, array, &clue->extents);
+    }
+    return binder->may_lack ? KILN_OK : fail_on_missing(contract, contract_find(contract, 0, bytes_of(missing)));
+}
+
+static kiln_status list_sizes(binder *binder, arena *arena)
+{
+    call *call = binder->call;
+    for (size_t i = 0; i < binder->contract->argument_count; i++) {
+        const symbol *operand = binder->contract->operands.items[i];
+        call_size size = {operand->name};
+        kiln_status status = operand->is_size ? scope_value(&size.value, &call->scope, operand) : KILN_OK;
+        if (scope_lacks(&call->scope, status)) {
+            call->is_partial = true;
+            TRY(explain_lack(binder, call->scope.missing));
+            continue;
+        }
+        TRY(status);
+        NEED(!operand->is_size || PUSH(arena, &call->sizes, size));
+    }
+    return KILN_OK;
+}
+
+static kiln_status lay_out(binder *binder, const symbol *array)
+{
+    call *call = binder->call;
+    layout *layout = &call->layouts[array->position];
+    const kiln_arg *arg = arguments_at(binder->given, array->position);
+    TRY(layout_of(layout, &call->scope, binder->clues, array, array->shape));
+    if (binder->clues[array->position].extents.is_known)
+        TRY(layout_compare(layout, &call->scope, binder->clues, array));
+    layout->lanes = binder->lanes[array->position];
+    if (!binder->may_lack && arg && !argument_address(arg) && !array->is_optional && layout->span > 0)
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT, "%s is NULL, and should hold %lld element%s. Allocate it",
+                    argument_describe(operand_label(binder->contract, array)).text, (long long)layout->span,
+                    plural(layout->span));
+    return KILN_OK;
+}
+
+static bool has_only_empty_outputs(const call *call)
+{
+    const symbols *operands = &call->family->contract.operands;
+    bool has_output = false;
+    for (size_t i = 0; i < operands->count; i++) {
+        const symbol *operand = operands->items[i];
+        if ((operand->role != KILN_ROLE_OUT && operand->role != KILN_ROLE_INOUT) ||
+            !call->scope.bindings[operand->index].is_given)
+            continue;
+        if (call->layouts[i].span != 0)
+            return false;
+        has_output = true;
+    }
+    return has_output;
+}
+
+kiln_status call_bind(call *call, arena *arena, family *family, arguments given, bool may_lack)
+{
+    const contract *contract = &family->contract;
+    TRY(family_measure(family));
+    *call = (struct call){.family = family, .scope = family->blank};
+    call->scope.is_blank = false;
+    NEED(call->scope.bindings = arena_copy(arena, family->blank.bindings, contract->symbols.count * sizeof(binding)));
+    NEED(call->layouts = NEW(arena, layout, contract->operands.count));
+    clue clues[CONTRACT_MAX_OPERANDS];
+    memset(clues, 0, contract->operands.count * sizeof *clues);
+    binder binder = {call, contract, given, may_lack, clues};
+
+    TRY(take_arguments(&binder));
+    shapes_infer(&call->scope, clues);
+    TRY(run_checks(&call->scope));
+    TRY(list_sizes(&binder, arena));
+    for (size_t i = 0; i < contract->operands.count; i++)
+        if (contract->operands.items[i]->shape)
+            TRY(lay_out(&binder, contract->operands.items[i]));
+    call->is_empty = has_only_empty_outputs(call);
+    if (call->is_partial && given.count == 0)
+        call->scope = family->blank;
+    return KILN_OK;
+}
+
+kiln_status call_copy(call *copy, arena *arena, const call *call)
+{
+    const contract *contract = &call->family->contract;
+    *copy = *call;
+    copy->sizes.capacity = call->sizes.count;
+    NEED(copy->scope.bindings = arena_copy(arena, call->scope.bindings, contract->symbols.count * sizeof(binding)));
+    NEED(copy->layouts = arena_copy(arena, call->layouts, contract->operands.count * sizeof(layout)));
+    NEED(copy->sizes.items = arena_copy(arena, call->sizes.items, call->sizes.count * sizeof(call_size)));
+    return KILN_OK;
+}

@@ -1,0 +1,189 @@
+/* Layouts from sizes, and what is wrong with an array that does not fit one. */
+#include "base/type.h"
+#include "contract/expression.h"
+#include "variant/shape.h"
+
+/* "rows=260 from `matrix`, cols=347". */
+static void list_sizes(builder *out, uint64_t *listed, scope *scope, const clue *clues, const expression *node)
+{
+    if (!node)
+        return;
+    for (size_t i = 0; i < COUNT(node->operands); i++)
+        list_sizes(out, listed, scope, clues, node->operands[i]);
+    const symbol *name = node->operation == OP_NAME ? node->symbol : NULL;
+    int64_t value;
+    if (!name || listed[name->index / 64] >> name->index % 64 & 1 || scope_value(&value, scope, name) != KILN_OK)
+        return;
+    listed[name->index / 64] |= 1ull << name->index % 64;
+    builder_format(out, "%s%s=%lld", out->size ? ", " : " with ", name->name, (long long)value);
+    const symbol *origin = clues && name->kind == SYMBOL_SCALAR ? clues[name->position].origin : NULL;
+    if (origin)
+        builder_format(out, " (from `%s`)", origin->name);
+}
+
+/* "matrix[rows][cols] with rows=260, cols=347". */
+static kiln_status describe(const char **text, arena *arena, scope *scope, const clue *clues, const symbol *array,
+                            const shape *shape)
+{
+    builder out = {.arena = arena};
+    uint64_t listed[CONTRACT_MAX_SYMBOLS / 64] = {0};
+    for (int i = 0; i < shape->rank; i++) {
+        list_sizes(&out, listed, scope, clues, shape->axes[i].extent);
+        list_sizes(&out, listed, scope, clues, shape->axes[i].stride);
+    }
+    bytes sizes;
+    TRY(builder_finish(&out, &sizes));
+    NEED(*text = arena_format(arena, "%s%s%s", array->name, shape->text, sizes.data));
+    return KILN_OK;
+}
+
+static kiln_status refuse(scope *scope, const clue *clues, const symbol *array, const shape *shape, const char *fault)
+{
+    ARENA(temporary);
+    const char *text;
+    TRY(describe(&text, &temporary, scope, clues, array, shape));
+    return FAIL(KILN_ERROR_SHAPE_MISMATCH, "%s: %s %s. Check the sizes", scope->contract->name, text, fault);
+}
+
+static int64_t common_divisor(int64_t a, int64_t b)
+{
+    return b == 0 ? a : common_divisor(b, a % b);
+}
+
+/* `strides` has -1 for an axis that steps over the next. False on overflow. */
+static bool find_span(layout *layout, const int64_t *extents, const int64_t *strides, int rank)
+{
+    int64_t count, step = 1, run = 1, pitch = 0;
+    if (!shape_bytes(&count, extents, rank, 1))
+        return false;
+    layout->span = count > 0;
+    for (int i = rank - 1; i >= 0 && count > 0; i--) {
+        int64_t reach;
+        if (strides[i] >= 0)
+            step = strides[i];
+        else if (i + 1 < rank && __builtin_mul_overflow(step, extents[i + 1], &step))
+            return false;
+        if (__builtin_mul_overflow(step, extents[i] - 1, &reach) ||
+            __builtin_add_overflow(layout->span, reach, &layout->span))
+            return false;
+        if (pitch == 0 && step == run)
+            run *= extents[i];
+        else if (extents[i] > 1)
+            pitch = common_divisor(pitch, step);
+    }
+    if (layout->span != count) {
+        layout->pitch = MAX(pitch, 1);
+        layout->row = MIN(run, layout->pitch);
+    }
+    return true;
+}
+
+/* -1 where it is not written or not known. */
+static kiln_status evaluate_side(int64_t *value, bool *is_negative, scope *scope, const expression *side)
+{
+    kiln_status status = side ? scope_evaluate(value, scope, side) : KILN_OK;
+    if (!side || scope_lacks(scope, status)) {
+        *value = -1;
+        return KILN_OK;
+    }
+    *is_negative |= status == KILN_OK && *value < 0;
+    return status;
+}
+
+kiln_status layout_of(layout *layout, scope *scope, const clue *clues, const symbol *array, const shape *shape)
+{
+    *layout = (struct layout){.span = -1};
+    int64_t lengths[KILN_MAX_RANK] = {0}, strides[KILN_MAX_RANK] = {0};
+    bool is_negative = false, is_open = false, is_empty = false;
+    for (int i = 0; i < shape->rank; i++) {
+        const axis *axis = &shape->axes[i];
+        TRY(evaluate_side(&lengths[i], &is_negative, scope, axis->extent));
+        TRY(evaluate_side(&strides[i], &is_negative, scope, axis->stride));
+        is_open |= lengths[i] < 0 || (axis->stride && strides[i] < 0);
+        is_empty |= lengths[i] == 0;
+        extents spread = {.rank = !axis->is_group || lengths[i] != 1, .at = {lengths[i]}};
+        if (axis->is_group && clues && clues[axis->extent->symbol->position].extents.is_known)
+            spread = clues[axis->extent->symbol->position].extents;
+        if (layout->rank + spread.rank > KILN_MAX_RANK)
+            return refuse(scope, clues, array, shape, "has too many axes");
+        memcpy(layout->shape + layout->rank, spread.at, (size_t)spread.rank * sizeof *spread.at);
+        layout->rank += spread.rank;
+    }
+    if (is_negative)
+        return refuse(scope, clues, array, shape, "has a negative extent or stride");
+    if (is_empty)
+        layout->span = 0;
+    else if (!is_open && !find_span(layout, lengths, strides, shape->rank))
+        return refuse(scope, clues, array, shape, "overflows: it has more than 2^63 elements");
+    return KILN_OK;
+}
+
+kiln_status fail_on_rank(const contract *contract, const symbol *array, const extents *given)
+{
+    return FAIL(KILN_ERROR_SHAPE_MISMATCH,
+                "`%s` is %s, with %d ax%s, and %s takes %s%s. Give it a shape with those axes", array->name,
+                shape_format(given->at, given->rank).text, given->rank, given->rank == 1 ? "is" : "es", contract->name,
+                array->name, array->shape->text);
+}
+
+/* Axes of 1 change nothing in memory, and an unknown extent matches any. */
+static bool shapes_agree(const int64_t *wanted, int wanted_rank, const int64_t *given, int given_rank)
+{
+    if (wanted_rank > 0 && given_rank > 0 && (*wanted == *given || *wanted < 0))
+        return shapes_agree(wanted + 1, wanted_rank - 1, given + 1, given_rank - 1);
+    if (wanted_rank > 0 && *wanted == 1)
+        return shapes_agree(wanted + 1, wanted_rank - 1, given, given_rank);
+    if (given_rank > 0 && *given == 1)
+        return shapes_agree(wanted, wanted_rank, given + 1, given_rank - 1);
+    return wanted_rank == 0 && given_rank == 0;
+}
+
+static bool is_swapped(const layout *layout, const extents *given)
+{
+    for (int i = 0; i < given->rank && layout->rank == given->rank; i++) {
+        for (int j = 0; j < i; j++) {
+            extents other = *given;
+            other.at[i] = given->at[j];
+            other.at[j] = given->at[i];
+            if (shapes_agree(layout->shape, layout->rank, other.at, other.rank))
+                return true;
+        }
+    }
+    return layout->rank == 3 && given->rank == 3 &&
+           shapes_agree(layout->shape, 3, (int64_t[]){given->at[2], given->at[1], given->at[0]}, 3);
+}
+
+static kiln_status fail_on_mismatch(const layout *layout, scope *scope, const clue *clues, const symbol *array)
+{
+    ARENA(temporary);
+    const extents *given = &clues[array->position].extents;
+    const char *text;
+    TRY(describe(&text, &temporary, scope, clues, array, array->shape));
+    if (layout->pitch > 0)
+        return FAIL(KILN_ERROR_SHAPE_MISMATCH, "`%s` is %s, and %s needs %lld elements there: %s. Check the strides",
+                    array->name, shape_format(given->at, given->rank).text, scope->contract->name,
+                    (long long)layout->span, text);
+    return FAIL(KILN_ERROR_SHAPE_MISMATCH, "`%s` is %s, and %s needs %s there: %s. %s", array->name,
+                shape_format(given->at, given->rank).text, scope->contract->name,
+                shape_format(layout->shape, layout->rank).text, text,
+                is_swapped(layout, given) ? "Two sides are swapped: a shape is in C order, with the height before the width"
+                                          : "Correct the shape or the sizes");
+}
+
+kiln_status layout_compare(layout *layout, scope *scope, const clue *clues, const symbol *array)
+{
+    const extents *given = &clues[array->position].extents;
+    int64_t count;
+    if (!shape_bytes(&count, given->at, given->rank, 1))
+        return FAIL(KILN_ERROR_SHAPE_MISMATCH, "the size of `%s` overflows: %s is more than 2^63 elements", array->name,
+                    shape_format(given->at, given->rank).text);
+    bool takes_any = array->shape->rank == 1 && !array->shape->axes[0].extent;
+    if (layout->pitch > 0 ? count < layout->span
+                          : !takes_any && !shapes_agree(layout->shape, layout->rank, given->at, given->rank))
+        return fail_on_mismatch(layout, scope, clues, array);
+    if (layout->span < 0) {
+        *layout = (struct layout){.rank = given->rank, .span = count};
+        memcpy(layout->shape, given->at, sizeof layout->shape);
+    }
+    return KILN_OK;
+}

@@ -1,0 +1,278 @@
+#include "base/type.h"
+#include "contract/lexer.h"
+#include "variant/arguments.h"
+#include "variant/shape.h"
+#include "variant/step.h"
+
+typedef struct planner {
+    plan *plan;
+    arena *arena;
+    const contract *contract;
+    const section *section;
+    scope *scope;
+    arguments given;
+    kiln_launch_desc launches[CONTRACT_MAX_PASSES];
+    struct scratch_place {
+        plan_operand planned;
+        size_t offset;
+    } *scratch;
+} planner;
+
+/* The parameter that first takes the symbol in this section, or NULL. */
+static const kiln_parameter *find_parameter(bool *is_first_use, const planner *planner, const symbol *symbol)
+{
+    for (size_t i = 0; planner->plan->variant && i < planner->section->passes.count; i++) {
+        const pass *pass = &planner->section->passes.items[i];
+        for (size_t j = 0; j < pass->arguments.count; j++) {
+            *is_first_use = &pass->arguments.items[j] == symbol->first_use;
+            if (pass->arguments.items[j].symbol == symbol)
+                return &kiln_kernel_get_info(planner->plan->variant->kernels[i])->parameters[j];
+        }
+    }
+    return NULL;
+}
+
+static element element_called(const planner *planner, const char *type)
+{
+    const symbol *named = contract_find(planner->contract, planner->plan->point.section, bytes_of(type));
+    if (named && (named->kind == SYMBOL_TUNE || named->kind == SYMBOL_PARAM))
+        return element_named(scope_macro(planner->scope, named).written);
+    return element_named(type);
+}
+
+static element element_of(const planner *planner, const symbol *symbol)
+{
+    element known = planner->plan->call->family->elements[symbol->index], compiled = {0};
+    element stated = symbol->is_type_stated ? element_called(planner, symbol->type) : (element){0};
+    bool is_first_use = false;
+    const kiln_parameter *parameter = find_parameter(&is_first_use, planner, symbol);
+    if (parameter && parameter->type == KILN_POINTER)
+        compiled = (element){parameter->element, MAX(parameter->element_size, 1)};
+    else if (parameter && symbol->kind == SYMBOL_SCALAR)
+        compiled = (element){parameter->type, parameter->size};
+    if (stated.size > 0)
+        return stated;
+    /* A type that the source defines may change with the variant, and scratch memory must never be short. */
+    if (symbol->is_type_stated)
+        return known.size == 0 || (symbol->kind == SYMBOL_SCRATCH && compiled.size > known.size) ? compiled : known;
+    return compiled.size > 0 && (is_first_use || known.size == 0) ? compiled : known;
+}
+
+static kiln_status measure(plan_operand *planned, const planner *planner, const symbol *array, const layout *layout)
+{
+    int64_t size = 0;
+    planned->is_sized = layout->span >= 0 && planned->element.size > 0;
+    if (planned->is_sized && !shape_bytes(&size, &layout->span, 1, planned->element.size))
+        return FAIL(KILN_ERROR_SHAPE_MISMATCH,
+                    "%s: the size of `%s` overflows: %s elements of %zu bytes are more than 2^63. Check the sizes",
+                    planner->contract->name, array->name, shape_format(layout->shape, layout->rank).text,
+                    planned->element.size);
+    planned->size = (size_t)size;
+    return KILN_OK;
+}
+
+static kiln_status check_elements(const planner *planner, const symbol *operand, const kiln_arg *arg)
+{
+    element element = planner->plan->operands[operand->position].element;
+    kiln_parameter wanted = {"", KILN_POINTER, sizeof(void *), element.type, (uint32_t)element.size};
+    argument_label label = operand_label(planner->contract, operand);
+    const kiln_array *array = argument_array(arg);
+    kiln_type given = array ? array->type : arg->element;
+    kiln_status status = argument_convert(&(void *){0}, &(uint64_t){0}, &wanted, arg, label);
+    if (status != KILN_OK && operand->type_param)
+        return FAIL(status, "%s holds %s, and %s is %s. Define %s=%s, or convert the data",
+                    argument_describe(label).text, kiln_type_name(given), operand->type_param->name,
+                    operand->type_param->runs.items[0].text, operand->type_param->name, kiln_type_name(given));
+    TRY(status);
+    int64_t lanes = planner->plan->call->layouts[operand->position].lanes;
+    size_t unit = !array ? 0 : array->element_size || lanes == 1 ? array->element_size : kiln_type_size(array->type);
+    if (unit * (size_t)lanes == 0 || element.size == 0 || unit * (size_t)lanes == element.size)
+        return KILN_OK;
+    if (lanes > 1) {
+        extents extents = {true, array->rank};
+        memcpy(extents.at, array->shape, sizeof extents.at);
+        return fail_on_rank(planner->contract, operand, &extents);
+    }
+    return FAIL(KILN_ERROR_ARGUMENT_TYPE, "%s has elements of %zu bytes, and the kernel's have %zu. %s",
+                argument_describe(label).text, unit, element.size,
+                element.size % unit == 0 ? "Give the lanes of each as one more axis, or convert the data"
+                                         : "Declare the type alike on both sides, or convert the data");
+}
+
+static kiln_status plan_operand_at(planner *planner, const symbol *operand)
+{
+    plan *plan = planner->plan;
+    plan_operand *planned = &plan->operands[operand->position];
+    const layout *layout = &plan->call->layouts[operand->position];
+    const kiln_arg *arg = arguments_at(planner->given, operand->position);
+    planned->element = element_of(planner, operand);
+    planned->is_given = !operand->shape || planner->scope->bindings[operand->index].is_given;
+    if (!operand->shape || !planned->is_given)
+        return KILN_OK;
+    TRY(measure(planned, planner, operand, layout));
+    if (arg)
+        TRY(check_elements(planner, operand, arg));
+    if (!arg || operand->kind != SYMBOL_BUFFER)
+        return KILN_OK;
+    const kiln_array *array = argument_array(arg);
+    size_t unit = planned->element.size;
+    plan_buffer buffer = {.operand = operand->position,
+                          .size = planned->is_sized ? planned->size : unit,
+                          .row = (size_t)layout->row * unit,
+                          .pitch = (size_t)layout->pitch * unit,
+                          .is_written = operand->role != KILN_ROLE_IN,
+                          .is_on_host = array && array->place != KILN_ON_DEVICE};
+    if (buffer.is_on_host && !planned->is_sized && plan->variant)
+        return FAIL(KILN_ERROR_SHAPE_MISMATCH, "`%s` is a host array, so it needs a shape", operand->name);
+    if (buffer.is_on_host && array->place == (buffer.is_written ? KILN_HOST_IN : KILN_HOST_OUT) &&
+        operand->role != KILN_ROLE_INOUT)
+        return FAIL(KILN_ERROR_ARGUMENT_TYPE, "%s is an %s, and was given as an %s. Check the arguments' order",
+                    argument_describe(operand_label(planner->contract, operand)).text,
+                    buffer.is_written ? "output" : "input", buffer.is_written ? "input" : "output");
+    plan->has_host_array |= buffer.is_on_host;
+    NEED(PUSH(planner->arena, &plan->buffers, buffer));
+    return KILN_OK;
+}
+
+static bool is_used(const planner *planner, const symbol *scratch)
+{
+    for (size_t i = 0; i < planner->section->passes.count; i++) {
+        const pass *pass = &planner->section->passes.items[i];
+        for (size_t j = 0; j < pass->arguments.count && planner->launches[i].grid.x > 0; j++)
+            if (pass->arguments.items[j].symbol == scratch)
+                return true;
+    }
+    return false;
+}
+
+static kiln_status place_scratch(planner *planner, bool is_zeroed)
+{
+    plan *plan = planner->plan;
+    for (size_t i = 0; i < planner->section->scratch.count; i++) {
+        const symbol *scratch = planner->section->scratch.items[i];
+        if (scratch->is_zeroed != is_zeroed || !is_used(planner, scratch))
+            continue;
+        struct scratch_place *place = &planner->scratch[i];
+        layout layout;
+        *place = (struct scratch_place){{element_of(planner, scratch), true}, plan->scratch_size};
+        TRY(layout_of(&layout, planner->scope, NULL, scratch, scratch->shape));
+        TRY(measure(&place->planned, planner, scratch, &layout));
+        size_t room = (place->planned.size + CONTRACT_MAX_ALIGNMENT - 1) & ~(size_t)(CONTRACT_MAX_ALIGNMENT - 1);
+        if (__builtin_add_overflow(plan->scratch_size, room, &plan->scratch_size))
+            return FAIL(KILN_ERROR_DEVICE_MEMORY, "the scratch buffers of %s need more than 2^64 bytes",
+                        planner->contract->name);
+    }
+    return KILN_OK;
+}
+
+/* A later pass may state a shape of its own, which can only narrow the buffer's. */
+static kiln_status bound_buffer(buffer_bounds *bounds, const planner *planner, const pass_argument *argument,
+                                const plan_operand *whole)
+{
+    const symbol *buffer = argument->symbol;
+    plan_operand part = *whole;
+    layout layout = buffer->kind == SYMBOL_BUFFER ? planner->plan->call->layouts[buffer->position] : (struct layout){0};
+    if (whole->is_given && argument->shape && (argument->shape != buffer->shape || buffer->kind == SYMBOL_SCRATCH)) {
+        if (argument->type && element_called(planner, argument->type).size > 0)
+            part.element = element_called(planner, argument->type);
+        TRY(layout_of(&layout, planner->scope, NULL, buffer, argument->shape));
+        TRY(measure(&part, planner, buffer, &layout));
+        if (part.is_sized && whole->is_sized && part.size > whole->size)
+            return WRONG(argument->where, "`%s` has %zu bytes here, and only %zu as line %d declares it", buffer->name,
+                         part.size, whole->size, buffer->where.line);
+        part = part.is_sized ? part : *whole;
+    }
+    *bounds = (buffer_bounds){.name = buffer->name,
+                              .is_sized = part.is_sized,
+                              .size = part.size,
+                              .element_size = part.element.size,
+                              .must_fill = argument->must_fill && part.is_sized && layout.pitch == 0};
+    return KILN_OK;
+}
+
+static kiln_status feed_number(feed *feed, planner *planner, const symbol *symbol, const kiln_parameter *parameter,
+                               argument_label label)
+{
+    const kiln_arg *arg = symbol->kind == SYMBOL_SCALAR ? arguments_at(planner->given, symbol->position) : NULL;
+    void *value;
+    if (arg && !symbol->is_size) {
+        TRY(argument_convert(&value, &feed->fixed, parameter, arg, operand_label(planner->contract, symbol)));
+        feed->kind = value == arg->value ? FEED_SCALAR : FEED_CONVERTED;
+        return KILN_OK;
+    }
+    if (!symbol->is_size && !symbol->formula && !symbol->has_decimal)
+        return KILN_OK; /* left out of a call that is only being readied */
+    int64_t integer;
+    kiln_arg worked_out = {KILN_F64, KILN_UNKNOWN, sizeof symbol->decimal, &symbol->decimal};
+    if (!symbol->has_decimal) {
+        TRY(scope_value(&integer, planner->scope, symbol));
+        worked_out = (kiln_arg){KILN_I64, KILN_UNKNOWN, sizeof integer, &integer};
+    }
+    TRY(argument_convert(&value, &feed->fixed, parameter, &worked_out, label));
+    memmove(&feed->fixed, value, sizeof feed->fixed);
+    return KILN_OK;
+}
+
+static kiln_status add_step(planner *planner, size_t index)
+{
+    const pass *pass = &planner->section->passes.items[index];
+    kiln_kernel *kernel = planner->plan->variant->kernels[index];
+    plan_step step = {.count = pass->arguments.count};
+    NEED(step.feeds = NEW(planner->arena, feed, step.count));
+    NEED(step.bounds = NEW(planner->arena, buffer_bounds, step.count));
+    for (size_t i = 0; i < step.count; i++) {
+        const pass_argument *argument = &pass->arguments.items[i];
+        const symbol *symbol = argument->symbol;
+        feed *feed = &step.feeds[i];
+        feed->operand = (uint32_t)symbol->position;
+        if (symbol->kind == SYMBOL_SCRATCH) {
+            *feed = (struct feed){FEED_SCRATCH, .fixed = planner->scratch[symbol->position].offset};
+            TRY(bound_buffer(&step.bounds[i], planner, argument, &planner->scratch[symbol->position].planned));
+        } else if (symbol->kind == SYMBOL_BUFFER) {
+            const plan_operand *planned = &planner->plan->operands[symbol->position];
+            feed->kind = planned->is_given ? FEED_BUFFER : FEED_FIXED;
+            TRY(bound_buffer(&step.bounds[i], planner, argument, planned));
+        } else {
+            TRY(feed_number(feed, planner, symbol, &kiln_kernel_get_info(kernel)->parameters[i],
+                            (argument_label){pass->kernel, symbol->name, i + 1}));
+        }
+    }
+    kiln_status status = launch_plan(&step.launch, kernel, &planner->launches[index]);
+    if (status != KILN_OK)
+        return FAIL_AT(status, pass->where, "%s", error_text());
+    NEED(PUSH(planner->arena, &planner->plan->steps, step));
+    return KILN_OK;
+}
+
+static kiln_status plan_steps(planner *planner)
+{
+    const section *section = planner->section;
+    for (size_t i = 0; i < section->passes.count; i++)
+        TRY(scope_launch(&planner->launches[i], planner->scope, &section->passes.items[i]));
+    NEED(planner->scratch = NEW(planner->arena, struct scratch_place, section->scratch.count));
+    TRY(place_scratch(planner, true));
+    planner->plan->zeroed_size = planner->plan->scratch_size;
+    TRY(place_scratch(planner, false));
+    for (size_t i = 0; i < section->passes.count; i++)
+        if (planner->launches[i].grid.x > 0)
+            TRY(add_step(planner, i));
+    return KILN_OK;
+}
+
+kiln_status plan_create(plan *plan, arena *arena, const call *call, arguments given, const point *point,
+                        bool is_generic, variant *variant)
+{
+    const contract *contract = &call->family->contract;
+    *plan = (struct plan){.call = call, .point = *point, .variant = variant};
+    SCOPE_AT(scope, &call->scope, point, is_generic);
+    planner planner = {plan, arena, contract, &contract->sections.items[point->section], &scope, given};
+    NEED(plan->operands = NEW(arena, plan_operand, contract->operands.count));
+    for (size_t i = 0; i < contract->operands.count; i++)
+        TRY(plan_operand_at(&planner, contract->operands.items[i]));
+    if (!variant || call->is_partial)
+        return KILN_OK;
+    if (!call->family->context->cuda)
+        return plan_steps(&planner);
+    ENTER(call->family->context);
+    return plan_steps(&planner);
+}

@@ -1,0 +1,154 @@
+/* What is left to do at each call. */
+#include "runtime/memory.h"
+#include "variant/arguments.h"
+#include "variant/constant.h"
+#include "variant/step.h"
+
+static const symbol *symbol_of(const plan *plan, const plan_buffer *buffer)
+{
+    return plan->call->family->contract.operands.items[buffer->operand];
+}
+
+static bool overlap(const plan_buffer *a, CUdeviceptr a_start, const plan_buffer *b, CUdeviceptr b_start)
+{
+    if (a_start > b_start)
+        return overlap(b, b_start, a, a_start);
+    size_t distance = b_start - a_start;
+    if (distance >= a->size || b->size == 0 || !a_start)
+        return false;
+    /* Two blocks of one matrix interleave, and need not touch. */
+    size_t pitch = a->pitch ? a->pitch : b->pitch;
+    if (pitch == 0 || (b->pitch && b->pitch != pitch))
+        return true;
+    return distance % pitch < (a->pitch ? a->row : a->size) || distance % pitch + (b->pitch ? b->row : b->size) > pitch;
+}
+
+static kiln_status fail_on_overlap(const plan *plan, const plan_buffer *a, const plan_buffer *b)
+{
+    return FAIL(KILN_ERROR_OVERLAP, "%s writes `%s`, which overlaps `%s`. Give each its own memory",
+                plan->call->family->contract.name, symbol_of(plan, a->is_written ? a : b)->name,
+                symbol_of(plan, a->is_written ? b : a)->name);
+}
+
+static kiln_status check_room(known_rooms *known, const plan *plan, const plan_buffer *buffer, CUdeviceptr address)
+{
+    const family *family = plan->call->family;
+    struct known_room *seen = &known->items[address * 0x9E3779B97F4A7C15u >> 58];
+    uint64_t generation = memory_generation(family->context);
+    if (seen->address == address && seen->generation == generation && buffer->size <= seen->room)
+        return KILN_OK;
+    allocation block = memory_find(family->context, address);
+    *seen = (struct known_room){generation, address, block.size ? block.start + block.size - address : SIZE_MAX};
+    if (buffer->size <= seen->room)
+        return KILN_OK;
+    return memory_check_room(family->context, address, buffer->size,
+                             argument_describe(operand_label(&family->contract, symbol_of(plan, buffer))).text);
+}
+
+kiln_status plan_check_buffers_with(known_rooms *known, const plan *plan, arguments given)
+{
+    const plan_buffer *buffers = plan->buffers.items;
+    CUdeviceptr starts[CONTRACT_MAX_OPERANDS];
+    for (size_t i = 0; i < plan->buffers.count; i++) {
+        /* Each host array gets a copy of its own. */
+        starts[i] = buffers[i].is_on_host ? 0 : argument_address(&given.items[buffers[i].operand]);
+        if (!starts[i])
+            continue;
+        TRY(check_room(known, plan, &buffers[i], starts[i]));
+        for (size_t j = 0; j < i; j++)
+            if ((buffers[i].is_written || buffers[j].is_written) &&
+                overlap(&buffers[j], starts[j], &buffers[i], starts[i]))
+                return fail_on_overlap(plan, &buffers[j], &buffers[i]);
+    }
+    return KILN_OK;
+}
+
+kiln_status plan_check_buffers(const plan *plan, arguments given)
+{
+    return plan_check_buffers_with(&(known_rooms){0}, plan, given);
+}
+
+/* `addresses` has each buffer's, by operand. */
+static kiln_status run_steps(const plan *plan, CUstream stream, arguments given, CUdeviceptr *addresses,
+                             CUdeviceptr scratch)
+{
+    const contract *contract = &plan->call->family->contract;
+    for (size_t index = 0; index < plan->steps.count; index++) {
+        const plan_step *step = &plan->steps.items[index];
+        void *values[CONTRACT_MAX_OPERANDS];
+        uint64_t slots[CONTRACT_MAX_OPERANDS];
+        for (size_t i = 0; i < step->count; i++) {
+            feed *feed = &step->feeds[i];
+            if (feed->kind == FEED_FIXED) {
+                values[i] = &feed->fixed;
+            } else if (feed->kind == FEED_BUFFER) {
+                values[i] = &addresses[feed->operand];
+            } else if (feed->kind == FEED_SCALAR) {
+                values[i] = (void *)given.items[feed->operand].value;
+            } else if (feed->kind == FEED_SCRATCH) {
+                slots[i] = scratch + feed->fixed;
+                values[i] = &slots[i];
+            } else {
+                TRY(argument_convert(&values[i], &slots[i], &step->launch.kernel->compiled->info.parameters[i],
+                                     &given.items[feed->operand],
+                                     operand_label(contract, contract->operands.items[feed->operand])));
+            }
+        }
+        TRY(launch_run(&step->launch, stream, values, step->bounds));
+    }
+    return KILN_OK;
+}
+
+static bool host_array_of(kiln_array *array, const plan_buffer *buffer, arguments given)
+{
+    const kiln_array *found = argument_array(&given.items[buffer->operand]);
+    if (!found || found->place == KILN_ON_DEVICE)
+        return false;
+    *array = *found;
+    /* What lies in the gaps must come back as it was. */
+    if (array->place == KILN_HOST_OUT && buffer->pitch > 0)
+        array->place = KILN_HOST_INOUT;
+    return true;
+}
+
+static kiln_status run_with_memory(const plan *plan, CUstream stream, arguments given, CUdeviceptr *addresses)
+{
+    kiln_context *context = plan->call->family->context;
+    const plan_buffer *buffers = plan->buffers.items;
+    ARENA(temporary);
+    CUdeviceptr scratch;
+    kiln_array array;
+    bool must_wait = false;
+    for (size_t i = 0; i < plan->buffers.count; i++)
+        if (host_array_of(&array, &buffers[i], given))
+            TRY(host_array_stage(&addresses[buffers[i].operand], &temporary, context, stream, &array, buffers[i].size));
+    TRY(scratch_alloc(&scratch, &temporary, context, stream, plan->scratch_size));
+    if (plan->zeroed_size > 0)
+        DRIVER(context, cuMemsetD8Async, scratch, 0, plan->zeroed_size, stream);
+    TRY(run_steps(plan, stream, given, addresses, scratch));
+    for (size_t i = 0; i < plan->buffers.count; i++) {
+        if (!host_array_of(&array, &buffers[i], given))
+            continue;
+        TRY(host_array_return(context, stream, &array, addresses[buffers[i].operand], buffers[i].size));
+        must_wait = true;
+    }
+    if (must_wait)
+        DRIVER(context, cuStreamSynchronize, stream);
+    return KILN_OK;
+}
+
+kiln_status plan_run(const plan *plan, CUstream stream, arguments given)
+{
+    family *family = plan->call->family;
+    ENTER(family->context);
+    if (!plan->variant)
+        return KILN_OK;
+    if (plan->variant->constants_version != family->constants_version)
+        TRY(constants_deliver(plan, stream));
+    CUdeviceptr addresses[CONTRACT_MAX_OPERANDS];
+    for (size_t i = 0; i < plan->buffers.count; i++)
+        addresses[plan->buffers.items[i].operand] = argument_address(&given.items[plan->buffers.items[i].operand]);
+    if (plan->scratch_size > 0 || plan->has_host_array)
+        return run_with_memory(plan, stream, given, addresses);
+    return run_steps(plan, stream, given, addresses, 0);
+}

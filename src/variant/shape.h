@@ -1,0 +1,29 @@
+/* The contract's shapes against the caller's: sizes from shapes, and layouts from sizes. */
+#pragma once
+
+#include "variant/call.h"
+
+typedef struct extents {
+    bool is_known;
+    int rank;
+    int64_t at[KILN_MAX_RANK];
+} extents;
+
+/* What is learnt of one operand while a call is bound. */
+typedef struct clue {
+    extents extents;      /* an array's, as the caller gave them; or the axes of the group that a scalar names */
+    bool is_matched;      /* an array's axes are paired with the contract's */
+    const symbol *origin; /* the array whose shape gave a scalar, or NULL */
+} clue;
+
+/* Gives the scope each size that follows from the arrays in `clues`, which has one for each operand. It judges none. */
+void shapes_infer(scope *scope, clue *clues);
+
+/* What a size that the scope lacks leaves unknown is -1. `clues` may be NULL: a group is then one axis. */
+kiln_status layout_of(layout *layout, scope *scope, const clue *clues, const symbol *array, const shape *shape);
+
+/* Holds an array's extents to its layout, and gives the layout those that it lacks. */
+kiln_status layout_compare(layout *layout, scope *scope, const clue *clues, const symbol *array);
+
+/* Says that an array has not the contract's number of axes. */
+kiln_status fail_on_rank(const contract *contract, const symbol *array, const extents *given);
