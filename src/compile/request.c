@@ -1,6 +1,7 @@
 #include "compile/request.h"
 
 #include "compile/options.h"
+#include "ptx/guard_map.h"
 #include <stdlib.h>
 
 static int compare_strings(const void *a, const void *b)
@@ -54,7 +55,7 @@ kiln_status request_key(digest *key, const request *request)
     put_strings(&out, defines);
     put_strings(&out, kernels);
     put_string(&out, request->architecture);
-    put_u32(&out, request->checked);
+    put_u32(&out, request->checked ? GUARD_VERSION : 0);
     bytes fields;
     TRY(builder_finish(&out, &fields));
     *key = digest_of(fields);

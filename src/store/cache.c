@@ -202,6 +202,7 @@ void cache_store(cache *cache, const entry *entry)
     /* A file that vanished was cleared by another process. */
     if (status == KILN_ERROR_FILE && errno != ENOENT)
         give_up(cache);
-    if (status == KILN_OK && upkeep_account(cache->folder, stored.size, cache->budget) != KILN_OK)
+    if (status == KILN_OK &&
+        upkeep_account(cache->folder, (cache_file){entry->key, stored.size}, cache->budget) != KILN_OK)
         log_note(cache->logger, KILN_LOG_INFO, "the cache may stay over its budget: %s", error_text());
 }

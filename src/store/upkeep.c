@@ -15,7 +15,7 @@
 /* The ledger has a line "+BYTES" for each store, and a line "=BYTES" from the last listing. Appending needs no lock.
  * A kill, or NFS, can lose a line, so a ledger that has grown long is no longer believed. */
 #define LEDGER "kiln-usage"
-enum { LEDGER_LIMIT = 8192, LEFTOVER_SECONDS = 3600, PRUNE_PATIENCE_SECONDS = 5 };
+enum { LEDGER_LIMIT = 8192, LEFTOVER_SECONDS = 3600, PRUNE_PATIENCE_SECONDS = 5, MOST_TURNS = 4 };
 
 static void close_folder(void *listing)
 {
@@ -130,25 +130,37 @@ static bool ledger_is_within(const char *ledger, uint64_t budget)
     return listed;
 }
 
+/* A file system's clock may not tell the entry that was just stored from others. */
+static void put_first(cache_files files, const entry_key *newest)
+{
+    for (size_t i = 0; newest && i < files.count; i++)
+        if (digest_equal(files.items[i].key.digest, newest->digest)) {
+            cache_file file = files.items[i];
+            memmove(files.items + 1, files.items, i * sizeof file);
+            files.items[0] = file;
+        }
+}
+
 /* Where more than `budget` bytes are there, leaves at most `target`. */
-static kiln_status evict(kiln_cache_tally *removed, const char *folder, const char *ledger, uint64_t budget,
-                         uint64_t target)
+static kiln_status evict(kiln_cache_tally *removed, const char *folder, uint64_t budget, uint64_t target,
+                         const entry_key *newest)
 {
     ARENA(scratch);
     cache_files files;
+    const char *ledger, *refusal = NULL;
+    NEED(ledger = arena_format(&scratch, "%s/" LEDGER, folder));
     /* First, so that an entry stored meanwhile is counted twice rather than never. */
     unlink(ledger);
     TRY(upkeep_list(&files, &scratch, folder, NULL));
+    put_first(files, newest);
     uint64_t total = 0;
     for (size_t i = 0; i < files.count; i++)
         total += files.items[i].size;
 
-    kiln_status status = KILN_OK;
     bool is_over = total > budget || target == 0;
-    for (size_t i = files.count; is_over && i-- > 0 && (total > target || target == 0);) {
-        kiln_status removal = upkeep_remove(folder, files.items[i].key);
-        if (removal != KILN_OK) {
-            status = removal;
+    for (size_t i = files.count; is_over && i-- > 0 && (total > (i > 0 ? target : budget) || target == 0);) {
+        if (upkeep_remove(folder, files.items[i].key) != KILN_OK) {
+            NEED(refusal || (refusal = arena_string(&scratch, error_text())));
             continue;
         }
         total -= files.items[i].size;
@@ -158,29 +170,28 @@ static kiln_status evict(kiln_cache_tally *removed, const char *folder, const ch
     if (total > 0)
         ledger_append(ledger, '=', total);
     TRY(remove_leftovers(folder, target == 0));
-    return status;
+    return refusal ? FAIL(KILN_ERROR_FILE, "%s", refusal) : KILN_OK;
 }
 
 kiln_status upkeep_prune(kiln_cache_tally *removed, const char *folder, uint64_t size)
 {
-    ARENA(scratch);
-    const char *ledger;
-    NEED(ledger = arena_format(&scratch, "%s/" LEDGER, folder));
     *removed = (kiln_cache_tally){0};
-    return evict(removed, folder, ledger, size, size);
+    return evict(removed, folder, size, size, NULL);
 }
 
-kiln_status upkeep_account(const char *folder, uint64_t added, uint64_t budget)
+kiln_status upkeep_account(const char *folder, cache_file added, uint64_t budget)
 {
     ARENA(scratch);
     const char *ledger;
     NEED(ledger = arena_format(&scratch, "%s/" LEDGER, folder));
-    ledger_append(ledger, '+', added);
+    ledger_append(ledger, '+', added.size);
     if (ledger_is_within(ledger, budget))
         return KILN_OK;
-    claim_result claim = claim_take(&scratch, ledger, PRUNE_PATIENCE_SECONDS);
-    if (claim == CLAIM_PASSED && ledger_is_within(ledger, budget))
-        return KILN_OK;
+    /* One process lists the folder while the rest wait, and then each looks at the new total. */
+    for (int turn = 0; turn < MOST_TURNS && claim_take(&scratch, ledger, PRUNE_PATIENCE_SECONDS) == CLAIM_PASSED;
+         turn++)
+        if (ledger_is_within(ledger, budget))
+            return KILN_OK;
     /* A tenth is left free, so that the next stores list nothing. */
-    return evict(&(kiln_cache_tally){0}, folder, ledger, budget, budget - budget / 10);
+    return evict(&(kiln_cache_tally){0}, folder, budget, budget - budget / 10, &added.key);
 }

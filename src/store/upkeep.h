@@ -24,5 +24,5 @@ kiln_status upkeep_remove(const char *folder, entry_key key);
  * behind: at once if `size` is 0, else after an hour. */
 kiln_status upkeep_prune(kiln_cache_tally *removed, const char *folder, uint64_t size);
 
-/* Counts bytes that were added, and prunes if that passes the budget. It seldom has to list the folder. */
-kiln_status upkeep_account(const char *folder, uint64_t added, uint64_t budget);
+/* Counts an entry that was just stored, and prunes if that passes the budget. It seldom has to list the folder. */
+kiln_status upkeep_account(const char *folder, cache_file added, uint64_t budget);

@@ -3,6 +3,7 @@
 
 #include "base/bytes.h"
 #include <kiln/kiln.h>
+#include <sys/types.h>
 
 /* cmocka.h needs these first. */
 #include <setjmp.h>
@@ -64,6 +65,12 @@ typedef struct test_output {
 } test_output;
 #define test_run(folder, ...) test_run_list(folder, KILN_LIST(__VA_ARGS__))
 test_output test_run_list(const char *folder, const char *const *words);
+
+/* A child in which a failed assertion aborts. It ends with _exit, or with this program. */
+pid_t test_fork(void);
+
+/* The child's exit status, or 128 + the signal. */
+int test_wait(pid_t child);
 
 /* The device: a GPU where there is one, else the emulator. Before any test runs, KILN_DRIVER is set to match,
  * KILN_CACHE_DIR to a cache that all the tests share, and KILN_RECORDS_DIR to an empty folder. */
