@@ -10,6 +10,8 @@ endfunction()
 
 add_example(first_kernel first_kernel/main.c)
 add_example(template template/main.c)
+add_example(online online/main.c)
+add_example(spmv tuning/spmv.c)
 
 if(KILN_BUILD_TESTS)
     add_example(cpp cpp/main.cpp)

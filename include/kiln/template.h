@@ -77,6 +77,15 @@ typedef struct kiln_setting {
     const char *value;
 } kiln_setting;
 
+/* Why a variant was chosen. */
+typedef enum kiln_basis {
+    KILN_BASIS_DEFAULT,
+    KILN_BASIS_PINNED,
+    KILN_BASIS_RECORD,   /* of these very sizes */
+    KILN_BASIS_NEAREST,  /* the record of other sizes */
+    KILN_BASIS_SEARCHING /* the best so far: online tuning has yet to settle */
+} kiln_basis;
+
 typedef struct kiln_variant_info {
     const char *section; /* the kernel that opens the chosen section */
     const kiln_setting *config;
@@ -84,6 +93,7 @@ typedef struct kiln_variant_info {
     const kiln_operand *const *operands; /* the template's, with every type and shape worked out */
     size_t operand_count;
     const kiln_module_info *module; /* NULL for an empty call */
+    kiln_basis basis;
 } kiln_variant_info;
 
 /* Readies the variant that kiln_template_run would use, and launches nothing. Buffers may be left out or have

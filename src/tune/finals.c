@@ -4,13 +4,16 @@
 #include "worker/bench.h"
 #include <stdio.h>
 
-enum { MOST_LEADERS = 5, MOST_ROUNDS = 9, MOST_HEATS = 3 };
+enum { MOST_LEADERS = MOST_FINALISTS - 1, MOST_ROUNDS = 9, MOST_HEATS = 3 };
 
 /* A candidate this much slower than the best did not lose by noise. */
 static const double CONTENTION = 1.15;
 
+/* What the finalists' runs may add up to. */
+static const double FINALS_SECONDS = 1, SHARE_OF_BUDGET = 0.1;
+
 typedef struct heat {
-    entrant *finalists[MOST_LEADERS + 1];
+    entrant *finalists[MOST_FINALISTS];
     size_t count;
 } heat;
 
@@ -56,18 +59,23 @@ static int rounds_within(const heat *heat, double seconds)
 static kiln_status run_heat(study *study, const heat *heat, int rounds, retime_fn *retime, void *user)
 {
     ARENA(scratch);
-    outcome outcomes[COUNT(heat->finalists)];
-    double times[COUNT(heat->finalists)][MOST_ROUNDS];
+    outcome outcomes[MOST_FINALISTS];
+    double times[MOST_FINALISTS][MOST_ROUNDS];
     for (size_t i = 0; i < heat->count; i++)
         outcomes[i] = (outcome){heat->finalists[i]->point, KILN_VERDICT_OK, ""};
-    for (int round = 0; round < rounds; round++)
+    for (int round = 0; round < rounds; round++) {
+        outcome *running[MOST_FINALISTS];
+        size_t count = 0;
         for (size_t turn = 0; turn < heat->count; turn++) {
             size_t i = (turn + (size_t)round) % heat->count;
             outcomes[i].ms = heat->finalists[i]->candidate.ms;
             if (outcomes[i].verdict == KILN_VERDICT_OK)
-                TRY(retime(&outcomes[i], &scratch, user, round));
-            times[i][round] = outcomes[i].ms;
+                running[count++] = &outcomes[i];
         }
+        TRY(retime(running, count, &scratch, user, round));
+        for (size_t i = 0; i < heat->count; i++)
+            times[i][round] = outcomes[i].ms;
+    }
     for (size_t i = 0; i < heat->count; i++) {
         outcomes[i].ms = median(times[i], (size_t)rounds);
         heat->finalists[i]->candidate.is_finalist = true;
@@ -77,8 +85,10 @@ static kiln_status run_heat(study *study, const heat *heat, int rounds, retime_f
 }
 
 /* Where the finalists prove slower than one who was left out, that one has to be timed beside them too. */
-kiln_status finals_hold(study *study, retime_fn *retime, void *user, double seconds)
+kiln_status finals_hold(study *study, retime_fn *retime, void *user)
 {
+    TRY(study_close(study));
+    double seconds = MIN(FINALS_SECONDS, SHARE_OF_BUDGET * (study->deadline - study->start));
     const kiln_tune_result *result = &study->standings->result;
     for (int held = 0; held < MOST_HEATS && result->best && !result->best->is_finalist; held++) {
         heat heat = pick_finalists(study->standings);

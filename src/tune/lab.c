@@ -15,7 +15,7 @@ struct lab {
     arena *arena;
     const subject *subject;
     const domain *domain;
-    bool is_timing, has_started;
+    bool has_started;
     pool *pool;
     queue *reports;
     int interrupt;
@@ -71,7 +71,7 @@ static kiln_status judge(outcome *outcome, arena *arena, post *post, const pool_
     note_resources(outcome, compiled->artifact,
                    &lab->subject->call.family->contract.sections.items[pick->point.section]);
     TRY(station_check(outcome, arena, &post->station, pick));
-    if (outcome->verdict == KILN_VERDICT_OK && lab->is_timing)
+    if (outcome->verdict == KILN_VERDICT_OK)
         TRY(station_time(outcome, arena, &post->station, pick, lab->best_ms));
     if (outcome->verdict == KILN_VERDICT_OK && outcome->ms < lab->best_ms)
         lab->best_ms = outcome->ms;
@@ -169,12 +169,12 @@ static kiln_status add_other_devices(lab *lab, double timeout)
 }
 
 kiln_status lab_create(lab **lab, arena *arena, const subject *subject, const domain *domain,
-                       const kiln_tune_desc *desc, bool is_timing)
+                       const kiln_tune_desc *desc)
 {
     kiln_context *context = subject->call.family->context;
     struct lab *created;
     NEED(*lab = created = NEW(arena, struct lab, 1));
-    *created = (struct lab){arena, subject, domain, is_timing, .best_ms = INFINITY};
+    *created = (struct lab){arena, subject, domain, .best_ms = INFINITY};
     double compile_timeout = desc->timeout > 0 ? fmax(desc->timeout, SHORTEST_COMPILE_TIMEOUT) : USUAL_COMPILE_TIMEOUT;
     TRY(pool_create(&created->pool, arena, context->compiler, &context->settings, compile_timeout));
     TRY(queue_create(&created->reports, arena));

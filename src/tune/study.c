@@ -71,7 +71,7 @@ static kiln_status identify(digest *identity, const study *study, double timeout
     return KILN_OK;
 }
 
-static kiln_status add_opener(study *study, const point *point)
+kiln_status study_suggest(study *study, const point *point)
 {
     search_point number;
     if (!domain_number(&number, &study->domain, point))
@@ -87,11 +87,11 @@ static kiln_status list_openers(study *study)
     const scope *scope = &study->subject->call.scope;
     point point;
     TRY(space_default(&point, scope));
-    TRY(add_opener(study, &point));
+    TRY(study_suggest(study, &point));
     study->has_baseline = study->openers.count > 0;
     for (size_t i = 0; i < study->domain.sections.count; i++)
         if (section_default(&point, scope, study->domain.sections.items[i]) == KILN_OK)
-            TRY(add_opener(study, &point));
+            TRY(study_suggest(study, &point));
     return KILN_OK;
 }
 

@@ -29,7 +29,7 @@ typedef struct study {
     journal journal;
     standings *standings;
     table entrants;             /* by their points */
-    LIST(search_point) openers; /* the default, then each other section's */
+    LIST(search_point) openers; /* the default, each other section's, then those suggested */
     size_t opened, budget;
     double start, deadline;
     bool has_baseline; /* false where the default is not in a bundle, and there is no compiler */
@@ -40,6 +40,9 @@ typedef struct study {
  * cannot be compared. The subject outlives the study. */
 kiln_status study_create(study **study, arena *arena, const subject *subject, const char *tag,
                          const kiln_tune_desc *desc, const char *manner);
+
+/* Has the point tried among the first, if it is allowed. */
+kiln_status study_suggest(study *study, const point *point);
 
 /* KILN_NO_CANDIDATE once the space or the budget is spent. The first ask takes up an interrupted search. */
 kiln_status study_ask(search_point *point, study *study);

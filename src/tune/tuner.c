@@ -1,9 +1,8 @@
 #include "tune/tuner.h"
 
 #include "tune/finals.h"
-#include <math.h>
 
-static const double PROGRESS_SECONDS = 0.1, FINALS_SECONDS = 1, FINALS_SHARE_OF_BUDGET = 0.1;
+static const double PROGRESS_SECONDS = 0.1;
 
 /* How far a search that learns nothing may compile ahead, as while the device is still being readied. */
 enum { WIDEST_WINDOW = 512 };
@@ -23,6 +22,7 @@ static kiln_status check_desc(const kiln_tune_desc *desc)
 static kiln_status check_stream(kiln_context *context, CUstream stream)
 {
     ENTER(context);
+    BESIDE_CAPTURE(context);
     if (context_is_capturing(context, stream))
         return FAIL(KILN_ERROR_INVALID_ARGUMENT, "the stream is being captured into a graph. Tune before the capture");
     return kiln_stream_wait(context, stream);
@@ -45,7 +45,7 @@ static kiln_status create_subject(subject *subject, arena *arena, const call *ca
 kiln_status tuner_create(tuner *tuner, arena *arena, const call *call, arguments given, CUstream stream,
                          const char *tag, const kiln_tune_desc *desc)
 {
-    *tuner = (struct tuner){.progress = desc->progress, .progress_user = desc->progress_user};
+    *tuner = (struct tuner){0};
     TRY(check_desc(desc));
     if (call->is_empty)
         return FAIL(KILN_ERROR_INVALID_ARGUMENT,
@@ -53,11 +53,24 @@ kiln_status tuner_create(tuner *tuner, arena *arena, const call *call, arguments
                     call->family->contract.name);
     TRY(check_stream(call->family->context, stream));
     TRY(create_subject(&tuner->subject, arena, call, given));
+    return tuner_open(tuner, arena, tag, desc, "bench");
+}
+
+kiln_status tuner_open(tuner *tuner, arena *arena, const char *tag, const kiln_tune_desc *desc, const char *manner)
+{
+    tuner->progress = desc->progress;
+    tuner->progress_user = desc->progress_user;
     tuner->subject.terms.is_cold = desc->cold_l2;
     for (size_t i = 0; i < desc->expected_count; i++)
         TRY(subject_expect(&tuner->subject, &desc->expected[i]));
-    TRY(study_create(&tuner->study, arena, &tuner->subject, tag, desc, "bench"));
-    return lab_create(&tuner->lab, arena, &tuner->subject, &tuner->study->domain, desc, true);
+    TRY(study_create(&tuner->study, arena, &tuner->subject, tag, desc, manner));
+    return lab_create(&tuner->lab, arena, &tuner->subject, &tuner->study->domain, desc);
+}
+
+kiln_status tuner_pick(pick *pick, const tuner *tuner, search_point number)
+{
+    point point = domain_point(&tuner->study->domain, number);
+    return subject_pick(pick, &(bool){false}, &tuner->subject.call, &point);
 }
 
 kiln_status tuner_refill(tuner *tuner, size_t window)
@@ -80,23 +93,29 @@ static kiln_status show_progress(tuner *tuner)
     return KILN_OK;
 }
 
-/* A candidate that ends the search still gets its verdict, so that the next search does not try it again. */
+/* A candidate that ends the search still gets its verdict, so that the next search does not try it again. The
+ * reference has to be tried again, with all that was held to it. */
+kiln_status tuner_collect(const outcome **outcome, arena *arena, tuner *tuner, double seconds)
+{
+    kiln_status status = lab_collect(outcome, arena, tuner->lab, seconds);
+    tuner->outstanding -= *outcome != NULL;
+    if (status == KILN_OK || !*outcome)
+        return status;
+    const char *diagnostic;
+    NEED(diagnostic = arena_string(arena, kiln_last_error()));
+    TRY(study_tell(tuner->study, *outcome));
+    point point = domain_point(&tuner->study->domain, (*outcome)->point);
+    if (point_equal(&point, &tuner->subject.terms.reference.point))
+        journal_remove(&tuner->study->journal);
+    return error_restore(status, diagnostic);
+}
+
 static kiln_status collect_and_tell(tuner *tuner)
 {
     ARENA(scratch);
     const outcome *outcome;
-    kiln_status status = lab_collect(&outcome, &scratch, tuner->lab, PROGRESS_SECONDS);
-    if (!outcome)
-        return status;
-    const char *diagnostic = "";
-    if (status != KILN_OK)
-        NEED(diagnostic = arena_string(&scratch, kiln_last_error()));
-    tuner->outstanding--;
-    TRY(study_tell(tuner->study, outcome));
-    point point = domain_point(&tuner->study->domain, outcome->point);
-    if (status != KILN_OK && point_equal(&point, &tuner->subject.terms.reference.point))
-        journal_remove(&tuner->study->journal);
-    return status == KILN_OK ? KILN_OK : error_restore(status, diagnostic);
+    TRY(tuner_collect(&outcome, &scratch, tuner, PROGRESS_SECONDS));
+    return outcome ? study_tell(tuner->study, outcome) : KILN_OK;
 }
 
 kiln_status tuner_search(tuner *tuner)
@@ -113,26 +132,27 @@ kiln_status tuner_search(tuner *tuner)
 }
 
 /* A finalist may have been judged by another process or an earlier run, on other data, so it is checked here too. */
-static kiln_status retime(outcome *outcome, arena *arena, void *user, int round)
+static kiln_status retime(outcome *const *outcomes, size_t count, arena *arena, void *user, int round)
 {
     tuner *tuner = user;
     station *station = lab_stop(tuner->lab);
-    point point = domain_point(&tuner->study->domain, outcome->point);
-    pick pick;
-    TRY(subject_pick(&pick, &(bool){false}, &tuner->subject.call, &point));
-    TRY(show_progress(tuner));
-    double ms = outcome->ms;
-    if (round == 0)
-        TRY(station_check(outcome, arena, station, &pick));
-    outcome->ms = ms;
-    return outcome->verdict == KILN_VERDICT_OK ? station_retime(outcome, arena, station, &pick) : KILN_OK;
+    for (size_t i = 0; i < count; i++) {
+        outcome *outcome = outcomes[i];
+        double ms = outcome->ms;
+        pick pick;
+        TRY(tuner_pick(&pick, tuner, outcome->point));
+        TRY(show_progress(tuner));
+        if (round == 0)
+            TRY(station_check(outcome, arena, station, &pick));
+        outcome->ms = ms;
+        if (outcome->verdict == KILN_VERDICT_OK)
+            TRY(station_retime(outcome, arena, station, &pick));
+    }
+    return KILN_OK;
 }
 
 kiln_status tuner_finish(tuner *tuner)
 {
-    study *study = tuner->study;
-    TRY(study_close(study));
-    TRY(finals_hold(study, retime, tuner,
-                    fmin(FINALS_SECONDS, FINALS_SHARE_OF_BUDGET * (study->deadline - study->start))));
-    return finals_conclude(study);
+    TRY(finals_hold(tuner->study, retime, tuner));
+    return finals_conclude(tuner->study);
 }

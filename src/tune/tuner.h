@@ -18,6 +18,15 @@ typedef struct tuner {
 kiln_status tuner_create(tuner *tuner, arena *arena, const call *call, arguments given, CUstream stream,
                          const char *tag, const kiln_tune_desc *desc);
 
+/* The second half of tuner_create, for a tuner whose subject is set. `manner` is study_create's. */
+kiln_status tuner_open(tuner *tuner, arena *arena, const char *tag, const kiln_tune_desc *desc, const char *manner);
+
+/* The variant that stands for a candidate. */
+kiln_status tuner_pick(pick *pick, const tuner *tuner, search_point number);
+
+/* As lab_collect, for a candidate of tuner_refill's. */
+kiln_status tuner_collect(const outcome **outcome, arena *arena, tuner *tuner, double seconds);
+
 /* Asks and submits until `window` candidates are outstanding, or none is left. */
 kiln_status tuner_refill(tuner *tuner, size_t window);
 

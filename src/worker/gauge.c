@@ -113,9 +113,14 @@ kiln_status gauge_flush_l2(gauge *gauge)
     return kiln_memory_fill(gauge->context, gauge->stream, gauge->flush, 0, size);
 }
 
+kiln_status gauge_hold(gauge *gauge, CUstream stream, double seconds)
+{
+    return KILN_LAUNCH(gauge->hold, KILN_LAUNCH_DESC(.grid = {1}, .stream = stream), (uint64_t)(seconds * 1e9));
+}
+
 kiln_status gauge_start(gauge *gauge, double lead)
 {
-    TRY(KILN_LAUNCH(gauge->hold, KILN_LAUNCH_DESC(.grid = {1}, .stream = gauge->stream), (uint64_t)(lead * 1e9)));
+    TRY(gauge_hold(gauge, gauge->stream, lead));
     return kiln_event_record(gauge->context, gauge->stream, gauge->start);
 }
 

@@ -42,6 +42,9 @@ kiln_status gauge_survey(tally *nonzero, gauge *gauge, numbers got, unsigned cha
 
 kiln_status gauge_flush_l2(gauge *gauge);
 
-/* Times what is queued between them. The GPU is held for `lead` seconds first, so that it never waits for the host. */
+/* Keeps the stream busy for `seconds`, so that the GPU does not wait for the host to queue what follows. */
+kiln_status gauge_hold(gauge *gauge, CUstream stream, double seconds);
+
+/* Times what is queued between them, after a hold of `lead` seconds. */
 kiln_status gauge_start(gauge *gauge, double lead);
 kiln_status gauge_stop(double *ms, gauge *gauge);

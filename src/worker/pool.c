@@ -5,6 +5,8 @@
 #include "worker/child.h"
 #include "worker/queue.h"
 
+static const double IDLE_SECONDS = 10;
+
 typedef struct job {
     parcel parcel;
     request request;
@@ -118,11 +120,21 @@ static void finish(pool *pool, job *job, kiln_status status)
     queue_put(pool->done, job);
 }
 
+/* A worker holds NVRTC's memory, so one that is left idle ends. */
+static job *take_job(pool *pool, child *worker)
+{
+    job *job = queue_take(pool->waiting, IDLE_SECONDS);
+    if (job)
+        return job;
+    child_stop(worker);
+    return queue_take(pool->waiting, INFINITY);
+}
+
 static void *drive_worker(void *argument)
 {
     pool *pool = argument;
     child worker = {0};
-    for (job *job; (job = queue_take(pool->waiting, INFINITY));) {
+    for (job *job; (job = take_job(pool, &worker));) {
         double start = clock_seconds();
         kiln_status status = compile(pool, &worker, job);
         job->result.seconds = clock_seconds() - start;

@@ -77,7 +77,13 @@ static kiln_status start_worker(rig *rig)
     builder device = message_begin(&scratch, RIG_DEVICE), subject = message_begin(&scratch, RIG_SUBJECT);
     settings_put(&device, settings);
     put_u32(&device, (uint32_t)rig->device);
-    TRY(tell(rig, &device));
+    kiln_status opened = tell(rig, &device);
+    if (opened == KILN_ERROR_NO_DEVICE || opened == KILN_ERROR_DRIVER)
+        return FAIL(KILN_ERROR_WORKER,
+                    "a worker cannot use GPU %d: %s. Where a GPU allows one process, tune with --in-process, or with "
+                    "kiln_template_tune and no `isolate`",
+                    rig->device, error_text());
+    TRY(opened);
     for (size_t i = 0; i < family->probes.count; i++)
         TRY(send_artifact(rig, &family->probes.items[i]));
     subject_put(&subject, rig->subject);
@@ -88,6 +94,8 @@ static kiln_status send_portion(rig *rig, portion portion, const char *from, boo
 {
     ARENA(scratch);
     if (!is_on_host) {
+        ENTER(context_of(rig));
+        BESIDE_CAPTURE(context_of(rig));
         char *staging;
         NEED(staging = NEW(&scratch, char, portion.size));
         TRY(kiln_memory_copy(context_of(rig), KILN_STREAM_PER_THREAD, staging, from, portion.size));

@@ -14,6 +14,7 @@
     X(devices, "Show the GPUs, driver, compiler and cache in use, or what is missing") \
     X(compile, "Compile a file or a built-in template through the cache")              \
     X(run, "Run a template or a plain kernel")                                         \
+    X(tune, "Find and record the fastest variant of a template")                       \
     X(prebuild, "Compile ahead of time, into the cache or a bundle")                   \
     X(cache, "Look after the cache")                                                   \
     X(records, "List, export and merge tuning records")

@@ -1,0 +1,121 @@
+#include "tune.h"
+
+#include "call.h"
+#include <limits.h>
+#include <stdlib.h>
+
+static const char usage[] =
+    "Usage: kiln tune TEMPLATE [FLAG...] NAME=VALUE...\n"
+    "       kiln tune CAPTURED_CALL [FLAG...]\n\n"
+    "Compiles, checks and times a template's variants in worker processes, and records the fastest.\n"
+    "Arguments are as for `kiln run`; an input that is left out gets random values. CAPTURED_CALL is a\n"
+    "folder that KILN_CAPTURE saved. An interrupted search resumes when it is started again.\n\n"
+    "  kiln tune transpose -D T=uint16_t rows=2776 cols=2080\n"
+    "  kiln tune blur.cu image=photo.npy --expect result=blurred.npy --budget 100";
+
+enum { USUAL_TOP = 10 };
+
+typedef struct tune_flags {
+    const char *budget, *seconds, *timeout, *seed, *strategy, *top, *tag, *source;
+    words expected;
+    bool cold_l2, all_devices, in_process, restart, emulate;
+} tune_flags;
+
+static kiln_tune_desc parse_search(const tune_flags *flags)
+{
+    if (flags->in_process && flags->all_devices)
+        fail_usage("give --in-process or --all-devices, not both");
+    return *KILN_TUNE_DESC(.candidates = flags->budget ? (int)flag_integer("--budget", flags->budget, 1, INT_MAX) : 0,
+                           .seconds = flags->seconds ? flag_real("--seconds", flags->seconds, 1e-3, 1e9) : 0,
+                           .timeout = flags->timeout ? flag_real("--timeout", flags->timeout, 1e-3, 1e9) : 0,
+                           .seed = flags->seed ? (uint64_t)flag_integer("--seed", flags->seed, 0, INT64_MAX) : 0,
+                           .strategy = flags->strategy, .isolate = !flags->in_process, .all_devices = flags->all_devices,
+                           .cold_l2 = flags->cold_l2, .restart = flags->restart, .progress = progress_show);
+}
+
+static const kiln_arg *read_expected(words assignments)
+{
+    kiln_arg *args = allocate(assignments.count, sizeof *args);
+    for (size_t i = 0; i < assignments.count; i++) {
+        const char *word = assignments.items[i], *equals = strchr(word, '=');
+        if (!equals)
+            fail_usage("--expect is '%s'. Give an output's name and a file, as in result=right.npy", word);
+        kiln_array *array = allocate(1, sizeof *array);
+        check(kiln_npy_read(array, equals + 1));
+        at_finish(free, array->data);
+        args[i] = (kiln_arg){KILN_SHAPED, KILN_UNKNOWN, sizeof *array, array, format("%.*s", (int)(equals - word), word)};
+    }
+    return args;
+}
+
+static void free_result(void *tuned)
+{
+    kiln_tune_result_free(tuned);
+}
+
+static void tune_call(const call *call, const kiln_tune_desc *search, size_t shown)
+{
+    kiln_tune_result *tuned;
+    progress_begin();
+    kiln_status status = kiln_template_tune(&tuned, call->tpl, NULL, search, call->args, call->count);
+    progress_end();
+    at_finish(free_result, tuned);
+    if (tuned)
+        ranking_report(tuned, shown);
+    check(status);
+    check(kiln_stream_wait(call->context, NULL));
+
+    const char *records = kiln_records_get_folder(call->context);
+    if (records)
+        say("recorded in %s\n", records);
+    json_object_set_new(result, "outputs", json_array());
+    for (size_t i = 0; i < call->variant->operand_count; i++)
+        if (call->buffers[i].saved_to)
+            buffer_report(&call->buffers[i], call->context);
+}
+
+void tune_command(int argc, char **argv)
+{
+    source source = {0};
+    tune_flags given = {0};
+    const flag flags[] = {
+        SOURCE_FLAGS(source),
+        {"budget", 0, "N", "try at most this many candidates (default: 256)", .text = &given.budget},
+        {"seconds", 0, "SECONDS", "search for this long, compiling included", .text = &given.seconds},
+        {"timeout", 0, "SECONDS", "give up on one candidate after this long", .text = &given.timeout},
+        {"strategy", 0, "NAME", "how to search (default: exhaustive if the budget allows)", .text = &given.strategy},
+        {"seed", 0, "N", "of the search (default: 0)", .text = &given.seed},
+        {"expect", 0, "NAME=FILE.npy", "hold an output to this array", .list = &given.expected},
+        {"cold-l2", 0, NULL, "flush L2 before each timed launch", .is_set = &given.cold_l2},
+        {"all-devices", 0, NULL, "use every GPU of this kind in the machine", .is_set = &given.all_devices},
+        {"in-process", 0, NULL, "run candidates here, on a GPU that allows one process", .is_set = &given.in_process},
+        {"tag", 0, "TEXT", "record the winner for templates with this tag", .text = &given.tag},
+        {"source", 0, "FILE", "tune this file on a captured call's data", .text = &given.source},
+        {"restart", 0, NULL, "do not resume an interrupted search", .is_set = &given.restart},
+        {"top", 0, "N", "rank this many candidates (default: 10)", .text = &given.top},
+        EMULATE_FLAG(given.emulate),
+        {0},
+    };
+    words others = flags_parse(argc, argv, usage, flags);
+    kiln_tune_desc search = parse_search(&given);
+    size_t shown = given.top ? (size_t)flag_integer("--top", given.top, 1, INT_MAX) : USUAL_TOP;
+    words assignments = source_take(&source, others, "tune");
+    capture_read(&source, &given.tag, &assignments);
+    if (given.source)
+        source.name = given.source;
+    if (!source_is_template(&source))
+        fail(KILN_ERROR_BAD_CONTRACT, "%s has no `#pragma kiln` lines to say what to tune. Add them, or give --contract",
+             source.name);
+    search.expected = read_expected(given.expected);
+    search.expected_count = given.expected.count;
+
+    kiln_context *context = open_context(KILN_CONTEXT_DESC(.driver = given.emulate ? "emulator" : NULL,
+                                                           .capture_dir = "off", .log = progress_log));
+    kiln_template_desc desc = source_template_desc(&source);
+    desc.tuning = KILN_TUNE_RECORDED;
+    desc.tag = given.tag;
+    call call;
+    call_prepare(&call, context, desc, assignments);
+    call_upload(&call);
+    tune_call(&call, &search, shown);
+}

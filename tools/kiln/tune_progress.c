@@ -1,0 +1,64 @@
+#include "tune.h"
+
+#include <signal.h>
+#include <unistd.h>
+
+enum { BAR_WIDTH = 24 };
+static const double REDRAW_SECONDS = 0.05;
+static const int cancelling_signals[] = {SIGINT, SIGTERM};
+
+static volatile sig_atomic_t is_cancelled;
+
+static void cancel(int signal)
+{
+    (void)signal;
+    is_cancelled = true;
+}
+
+static const char *line_eraser(void)
+{
+    return isatty(STDERR_FILENO) ? "\r\033[K" : "";
+}
+
+void progress_begin(void)
+{
+    struct sigaction action = {.sa_handler = cancel, .sa_flags = (int)(SA_RESETHAND | SA_RESTART)};
+    for (size_t i = 0; i < COUNT(cancelling_signals); i++)
+        sigaction(cancelling_signals[i], &action, NULL);
+}
+
+void progress_end(void)
+{
+    for (size_t i = 0; i < COUNT(cancelling_signals); i++)
+        signal(cancelling_signals[i], SIG_DFL);
+    fputs(line_eraser(), stderr);
+}
+
+void progress_log(void *user, kiln_log_level level, const char *message)
+{
+    (void)user;
+    (void)level;
+    fprintf(stderr, "%s%s\n", line_eraser(), message);
+}
+
+static void draw(const kiln_tune_result *so_far)
+{
+    size_t done = so_far->candidate_count, planned = so_far->planned_count > done ? so_far->planned_count : done;
+    char bar[BAR_WIDTH + 1] = "", best[48] = "";
+    for (size_t i = 0; i < BAR_WIDTH; i++)
+        bar[i] = (i + 1) * planned <= done * BAR_WIDTH ? '#' : '.';
+    if (so_far->best)
+        snprintf(best, sizeof best, ", best %.4g ms", so_far->best->ms);
+    fprintf(stderr, "%s[%s] %zu/%zu in %.1f s%s", line_eraser(), bar, done, planned, so_far->seconds, best);
+}
+
+bool progress_show(void *user, const kiln_tune_result *so_far)
+{
+    (void)user;
+    static double next_seconds;
+    if (so_far->seconds >= next_seconds && isatty(STDERR_FILENO)) {
+        next_seconds = so_far->seconds + REDRAW_SECONDS;
+        draw(so_far);
+    }
+    return !is_cancelled;
+}
