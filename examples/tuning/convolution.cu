@@ -1,5 +1,6 @@
 // A two-dimensional convolution with its filter in constant memory, held to a plain reference kernel.
 //   kiln tune convolution.cu rows=4096 cols=4096 filter=17x17
+// clang-format off
 #pragma kiln param FILTER = 17
 #pragma kiln constant float filter[FILTER][FILTER]
 
@@ -20,6 +21,7 @@
 #pragma kiln when 0
 #pragma kiln block 32, 8
 #pragma kiln grid ceil_div(cols, 32), ceil_div(rows, 8)
+// clang-format on
 
 __constant__ float filter[FILTER][FILTER];
 

@@ -126,7 +126,6 @@ static kiln_status save_call(kiln_template *tpl, choice choice, const call *call
 kiln_status choice_make(choice *choice, kiln_template *tpl, const call *call, const arguments *given, CUstream stream)
 {
     chooser *chooser = tpl->chooser;
-    choice->basis = choice->is_pinned ? KILN_BASIS_PINNED : KILN_BASIS_DEFAULT;
     bool is_free = !choice->is_pinned && tpl->tuning != KILN_TUNE_OFF, is_tuned = true;
     if (is_free)
         TRY(consult_records(choice, &is_tuned, tpl, call));

@@ -12,6 +12,7 @@ typedef struct route {
     call call;
     plan plan;
     struct watch *watch;
+    kiln_basis basis;
     bool is_provisional;
     bytes key;
 } route;

@@ -91,6 +91,7 @@ kiln_status route_create(route **route, arena *arena, kiln_template *tpl, argume
         TRY(space_default(&choice.point, &call->scope));
     if (!call->is_partial)
         TRY(choice_make(&choice, tpl, call, will_run ? &given : NULL, stream));
+    made->basis = choice.is_pinned ? KILN_BASIS_PINNED : choice.basis;
     made->watch = choice.watch;
     made->is_provisional = choice.is_provisional;
     return plan_choice(made, arena, given, &choice);

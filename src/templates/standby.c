@@ -104,16 +104,18 @@ static kiln_status serve_from_stock(bool *lacks_stand_in, choice *choice, standb
     TRY(note_finished(standby));
     if (standby->generics.count == 0)
         TRY(order_other_sections(standby, call, &choice->point));
-    bool is_ready, has_generic = !point_refusal(&call->scope, &choice->point, true).rule;
     TRY(remember(standby, &choice->point));
-    TRY(variant_is_ready(&is_ready, call, &choice->point, false));
+    bool is_ready, is_surplus, has_generic = !point_refusal(&call->scope, &choice->point, true).rule;
+    TRY(variant_is_surplus(&is_surplus, call, &choice->point));
+    bool wants_generic = is_surplus && has_generic;
+    TRY(variant_is_ready(&is_ready, call, &choice->point, wants_generic));
     if (is_ready)
         return has_generic ? order(&(bool){false}, standby, call, &choice->point, true) : KILN_OK;
 
     const point *stand_in = find_stand_in(standby, call, &choice->point);
     *lacks_stand_in = !stand_in && has_generic;
     if (stand_in)
-        TRY(order(&is_ready, standby, call, &choice->point, false));
+        TRY(order(&is_ready, standby, call, &choice->point, wants_generic));
     if (stand_in && !is_ready) {
         choice->point = *stand_in;
         choice->is_generic = choice->is_provisional = true;

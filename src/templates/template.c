@@ -57,7 +57,7 @@ kiln_status kiln_template_create(kiln_template **tpl, kiln_context *context, con
     TRY(describe_operands(&made->info.operands, &(kiln_operand *){0}, &own, contract));
 
     made->arena = arena_move(&own);
-    kiln_status status = chooser_create(made);
+    kiln_status status = chooser_create(made, &given);
     if (status != KILN_OK) {
         kiln_template_destroy(made);
         return status;
@@ -151,6 +151,7 @@ kiln_status kiln_template_prepare(kiln_variant_info **info, kiln_template *tpl, 
     owned_info *owned;
     NEED(owned = NEW(&own, owned_info, 1));
     TRY(describe_variant(&owned->info, &own, &route->plan));
+    owned->info.basis = route->basis;
     owned->arena = arena_move(&own);
     *info = &owned->info;
     return KILN_OK;

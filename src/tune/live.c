@@ -112,7 +112,7 @@ static kiln_status try_batch(bool *has_tried, live *live)
     batch batch = {0};
     TRY(gather(&batch, &scratch, live));
     *has_tried = batch.count > 0;
-    outcome *hopeful[BATCH], *others[BATCH];
+    outcome *hopeful[BATCH] = {0}, *others[BATCH];
     size_t hopeful_count = 0, other_count = 0;
     for (outcome *outcome = batch.outcomes; outcome < batch.outcomes + batch.count; outcome++)
         if (outcome->verdict == KILN_VERDICT_OK && outcome->ms <= HOPELESS * live->best_worker_ms)

@@ -71,8 +71,7 @@ static kiln_status send_variant(rig *rig, const pick *pick)
 static kiln_status start_worker(rig *rig)
 {
     ARENA(scratch);
-    const family *family = rig->subject->call.family;
-    const settings *settings = &family->context->settings;
+    const settings *settings = &context_of(rig)->settings;
     TRY(child_start(&rig->worker, settings, "try", rig->interrupt));
     builder device = message_begin(&scratch, RIG_DEVICE), subject = message_begin(&scratch, RIG_SUBJECT);
     settings_put(&device, settings);
@@ -84,8 +83,6 @@ static kiln_status start_worker(rig *rig)
                     "kiln_template_tune and no `isolate`",
                     rig->device, error_text());
     TRY(opened);
-    for (size_t i = 0; i < family->probes.count; i++)
-        TRY(send_artifact(rig, &family->probes.items[i]));
     subject_put(&subject, rig->subject);
     return tell(rig, &subject);
 }
