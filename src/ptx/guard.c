@@ -154,10 +154,24 @@ static kiln_status note_unguarded(rewrite *rewrite, guard_kernel *traits, bytes 
     return KILN_OK;
 }
 
+static bool ruins_context(const ptx_instruction *instruction)
+{
+    ptx_call call;
+    return opcode_among(instruction, "trap ") ||
+           (ptx_read_call(&call, instruction) && call.target.kind == PTX_FUNCTION &&
+            string_is(call.target.function->name, "__assertfail"));
+}
+
 static kiln_status write_instruction(rewrite *rewrite, twin *twin, const ptx_instruction *instruction, guard_site place)
 {
     guard_kernel *traits = &rewrite->traits[twin->function->index];
     memory_use use = memory_use_of(instruction);
+    if (ruins_context(instruction)) {
+        const char *guard;
+        NEED(guard = arena_copy(rewrite->arena, instruction->text.data,
+                                (size_t)(instruction->name.data - instruction->text.data)));
+        twin_stop_if_faulty(twin, guard);
+    }
     ptx_call call;
     if (ptx_read_call(&call, instruction)) {
         if (twin_call(twin, instruction, &call))

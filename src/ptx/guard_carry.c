@@ -138,6 +138,8 @@ static const ptx_function *choose_twin(twin *twin, const ptx_call *call)
     }
     if (!sample)
         return NULL;
+    EMIT_TEXT(twin, "setp.eq.u64 %kiln_ok, %kiln_z, 0");
+    twin_stop_if_faulty(twin, "@%kiln_ok ");
     builder_format(twin->out, "$kiln_%zu: .callprototype (", twin->label);
     for (size_t i = 0; i < sample->results.count; i++)
         builder_format(twin->out, "%s%.*s", i ? ", " : "", BYTES_ARGS(sample->results.items[i]->text));

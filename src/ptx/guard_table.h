@@ -52,7 +52,8 @@ typedef struct guard_table {
     uint32_t known_count, output_count;
     uint32_t shared_limit; /* of an untraced offset in shared memory */
     uint32_t has_faults;
-    uint64_t unused[3];
+    uint64_t has_stopped; /* some thread was ended early, for what it did after a failure */
+    uint64_t unused[2];
     guard_bounds bounds[]; /* one for each tag */
 } guard_table;
 

@@ -204,7 +204,7 @@ static void ask_to_decide(twin *twin, const memory_access *access, ptx_space spa
     write_size(twin, access);
     EMIT(twin,
          "call (%%kiln_low), kiln_guard_decide, (%%kiln_table, %zu, %%kiln_low, %%kiln_at, %%kiln_base, %%kiln_count, "
-         "%u)",
+         "%u, %%kiln_misses)",
          site, how);
     EMIT_TEXT(twin, "setp.ne.u32 %kiln_ok, %kiln_low, 0");
 }
@@ -222,4 +222,14 @@ void twin_test(twin *twin, const memory_access *access, size_t site, size_t pass
     make_generic(twin, &space);
     ask_to_decide(twin, access, written, origin, site);
     EMIT(twin, "@%%kiln_ok bra $kiln_%zu", pass);
+    EMIT_TEXT(twin, "add.u32 %kiln_misses, %kiln_misses, 1");
+}
+
+void twin_stop_if_faulty(twin *twin, const char *guard)
+{
+    EMIT_TEXT(twin, "mov.u32 %kiln_low, 0");
+    EMIT(twin, "%sld.volatile.global.u32 %%kiln_low, [%%kiln_table+%zu]", guard, offsetof(guard_table, has_faults));
+    EMIT_TEXT(twin, "setp.ne.u32 %kiln_p, %kiln_low, 0");
+    EMIT(twin, "@%%kiln_p st.global.u32 [%%kiln_table+%zu], 1", offsetof(guard_table, has_stopped));
+    EMIT_TEXT(twin, "@%kiln_p exit");
 }

@@ -18,9 +18,9 @@ typedef struct twin {
 
 #define TWIN_REGISTERS                                                            \
     "\t.reg .pred %kiln_ok, %kiln_p;\n"                                           \
-    "\t.reg .b32 %kiln_low, %kiln_count;\n"                                       \
+    "\t.reg .b32 %kiln_low, %kiln_count, %kiln_misses;\n"                         \
     "\t.reg .b64 %kiln_table, %kiln_at, %kiln_base, %kiln_x, %kiln_y, %kiln_z;\n" \
-    "\tld.param.b64 %kiln_table, [kiln_table];\n"
+    "\tld.param.b64 %kiln_table, [kiln_table];\n\tmov.u32 %kiln_misses, 0;\n"
 
 /* An operand's register or variable, without its offset or sign. */
 bytes twin_name_of(const ptx_operand *operand);
@@ -33,6 +33,10 @@ bool twin_must_test(twin *twin, const memory_access *access);
 
 /* Writes an access's guard. It goes on at label `pass` if the access may be made, else at what is written next. */
 void twin_test(twin *twin, const memory_access *access, size_t site, size_t pass);
+
+/* Goes before what would ruin the context, such as a trap. If some access has failed, its zero is the likely cause,
+ * and the thread ends instead. `guard` is "", or "@%kiln_ok " and the like. */
+void twin_stop_if_faulty(twin *twin, const char *guard);
 
 /* Declares the origins that varying cells carry, and reads those that the caller passed. */
 void twin_declare_origins(twin *twin);

@@ -19,13 +19,10 @@ static guard_span ask_driver(const kiln_context *context, CUdeviceptr address)
     return (guard_span){start, start + size};
 }
 
-guard_span check_find_allocation(size_basis *basis, const kiln_context *context, CUdeviceptr address)
+guard_span check_find_allocation(const kiln_context *context, CUdeviceptr address)
 {
     allocation own = memory_find(context, address);
-    guard_span span = own.size ? (guard_span){own.start, own.start + own.size} : ask_driver(context, address);
-    if (basis)
-        *basis = own.size ? BASIS_KILN : span.end ? BASIS_DRIVER : BASIS_NONE;
-    return span;
+    return own.size ? (guard_span){own.start, own.start + own.size} : ask_driver(context, address);
 }
 
 bool check_is_host_memory(CUdeviceptr address)
@@ -48,18 +45,15 @@ static void find_allocation(check_buffer *buffer, const kiln_context *context, b
 {
     if (buffer->pointer < NULL_PAGE_END)
         return;
-    buffer->allocation = check_find_allocation(&buffer->basis, context, buffer->pointer);
-    if (buffer->basis == BASIS_NONE) {
-        buffer->allocation = check_find_allocation(&buffer->basis, context, buffer->pointer - 1);
-    } else if (may_be_end && buffer->allocation.start == buffer->pointer) {
-        guard_span before = check_find_allocation(NULL, context, buffer->pointer - 1);
-        buffer->allocation.start = before.end ? before.start : buffer->pointer;
+    guard_span found = check_find_allocation(context, buffer->pointer);
+    if (!found.end || (may_be_end && found.start == buffer->pointer)) {
+        guard_span before = check_find_allocation(context, buffer->pointer - 1);
+        found = before.end ? (guard_span){before.start, MAX(before.end, found.end)} : found;
     }
-    if (buffer->basis == BASIS_NONE && shares_host_memory(context)) {
-        buffer->basis = BASIS_DRIVER;
-        buffer->allocation = (guard_span){NULL_PAGE_END, INT64_MAX};
-    }
-    buffer->span = buffer->allocation;
+    if (!found.end && shares_host_memory(context))
+        found = (guard_span){NULL_PAGE_END, INT64_MAX};
+    buffer->basis = found.end ? BASIS_ALLOCATION : BASIS_NONE;
+    buffer->span = buffer->allocation = found;
 }
 
 static kiln_status apply_shape(check_run *run, check_buffer *buffer, const buffer_bounds *bounds)

@@ -35,7 +35,7 @@ static kiln_status search_words(search *search, const char *data, size_t size)
         if (word < LOWEST_POINTER || word >= HIGHEST_POINTER ||
             (word >= search->latest.start && word < search->latest.end))
             continue;
-        guard_span found = check_find_allocation(NULL, search->run->context, word);
+        guard_span found = check_find_allocation(search->run->context, word);
         if (found.end)
             TRY(enqueue(search, search->latest = found));
     }
@@ -130,8 +130,9 @@ static kiln_status open_up(check_run *run)
 kiln_status check_find_known(const char **why_open, check_run *run)
 {
     search search = {run};
-    *why_open =
-        run->guarded->has_hidden_memory ? "it uses memory that the driver does not list, such as malloc's" : NULL;
+    *why_open = run->guarded->has_hidden_memory
+                    ? "it can reach memory that the driver does not list (malloc's, a cluster's or a grid barrier's)"
+                    : NULL;
     TRY(add_roots(&search));
     if (!*why_open)
         TRY(follow_pointers(why_open, &search));

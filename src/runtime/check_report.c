@@ -207,10 +207,34 @@ static kiln_status add_array_failure(check_run *run, const failure *failure, kil
                        advice);
 }
 
+/* "64x32", as a grid that was rounded up shows there. */
+static phrase show_threads(const launch *launch)
+{
+    phrase sides = {""};
+    for (int axis = 0; axis < 3; axis++) {
+        uint64_t side = (uint64_t)launch->grid[axis] * launch->block[axis];
+        if (axis == 0 || side > 1 || (axis == 1 && launch->grid[2] * launch->block[2] > 1))
+            sides = say("%s%s%" PRIu64, sides.text, axis ? "x" : "", side);
+    }
+    return say("%s thread%s", sides.text, string_is(sides.text, "1") ? "" : "s");
+}
+
+static phrase advise_on_buffer(const check_run *run, const check_buffer *buffer, array_view array, bool is_traced)
+{
+    phrase recalled = recall_buffer(run, buffer);
+    if (!is_traced)
+        return say("the pointer could not be traced, and %s is the nearest buffer. Test the index against the length",
+                   recalled.text);
+    if (array.place < array.start)
+        return say("that is before the start of %s. Test the index at its lower edge too, and check it for overflow",
+                   recalled.text);
+    return say(
+        "the launch has %s, and %s ends where its %s does. Test the index against the length, or pass a larger buffer",
+        show_threads(run->launch).text, recalled.text, buffer->basis == BASIS_SHAPE ? "shape" : "allocation");
+}
+
 static kiln_status report_in_buffer(check_run *run, const failure *failure, const check_buffer *buffer, bool is_traced)
 {
-    static const char *const bases[] = {
-        [BASIS_SHAPE] = "its shape", [BASIS_KILN] = "its allocation", [BASIS_DRIVER] = "its allocation"};
     kiln_finding finding =
         finding_about(run, buffer, buffer->basis ? KILN_ERROR_OUT_OF_BOUNDS : KILN_ERROR_NOT_DEVICE_MEMORY);
     finding.address = failure->position;
@@ -225,14 +249,7 @@ static kiln_status report_in_buffer(check_run *run, const failure *failure, cons
     array_view array = {name, (int64_t)(failure->position - buffer->pointer),
                         (int64_t)(buffer->span.start - buffer->pointer), (int64_t)(buffer->span.end - buffer->pointer),
                         buffer->element_size};
-    phrase recalled = recall_buffer(run, buffer);
-    return add_array_failure(
-        run, failure, finding, array,
-        is_traced
-            ? say("%s has the size of %s. Test the index against the length, or pass a larger buffer", recalled.text,
-                  bases[buffer->basis])
-            : say("the pointer could not be traced, and %s is the nearest buffer. Test the index against the length",
-                  recalled.text));
+    return add_array_failure(run, failure, finding, array, advise_on_buffer(run, buffer, array, is_traced));
 }
 
 static kiln_status report_in_variable(check_run *run, const failure *failure, const guard_origin *origin)
@@ -285,7 +302,7 @@ static kiln_status report_untraced(check_run *run, const failure *failure)
                             .address = is_shared ? 0 : address};
     phrase at = say("%u byte%s at %saddress %#" PRIx64, failure->size, plural(failure->size),
                     is_shared ? "shared " : "", address);
-    if (!is_misaligned && !is_shared && check_find_allocation(NULL, run->context, address).end &&
+    if (!is_misaligned && !is_shared && check_find_allocation(run->context, address).end &&
         !(nearest && address < nearest->span.end))
         return add_failure(run, failure, finding, say("%s, which no argument leads to", at.text),
                            say("that is some other allocation. Test the index; or, if the pointer is right, also pass "
@@ -370,10 +387,9 @@ kiln_status check_report_unwritten(check_run *run, const check_output *output, c
                            finding.count, finding.length, buffer->element_size ? "element" : "byte",
                            plural(finding.length), name_buffer(run, buffer).text, list_ranges(ranges, total).text)
                            .text,
-                       say("they keep whatever %s held before. Check that the grid covers it, that the index reaches "
-                           "every element, and that "
-                           "every path stores. A buffer that is written only in part is `inout`",
-                           recall_buffer(run, buffer).text)
+                       say("the launch has %s. Check that the index reaches every element of %s, and that every path "
+                           "stores. A buffer that is written only in part is `inout`",
+                           show_threads(run->launch).text, recall_buffer(run, buffer).text)
                            .text);
 }
 
@@ -408,6 +424,10 @@ kiln_status check_conclude(check_run *run)
     if (count > FINDINGS_SHOWN)
         error_append("note: %zu more finding%s not shown", count - FINDINGS_SHOWN,
                      count == FINDINGS_SHOWN + 1 ? " is" : "s are");
+    if (run->has_stopped)
+        error_append(
+            "note: a skipped load gives zero. A thread that then trapped, or failed 65536 times, was stopped, so "
+            "there may be more to find");
     if (settings->check_is_imposed && !settings->on_finding)
         log_verbatim(&settings->logger, KILN_LOG_ERROR, kiln_last_error());
     return status;

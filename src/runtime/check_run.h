@@ -11,8 +11,7 @@ enum { NULL_PAGE_END = 1 << 16 };
 typedef enum size_basis {
     BASIS_NONE, /* it is not device memory */
     BASIS_SHAPE,
-    BASIS_KILN,
-    BASIS_DRIVER,
+    BASIS_ALLOCATION,
     BASIS_NUMBER, /* it may be no address at all, so what comes from it counts as untraced */
 } size_basis;
 
@@ -48,6 +47,7 @@ typedef struct check_run {
     LIST(check_output) outputs;
     LIST(guard_span) known;
     LIST(kiln_finding) findings;
+    bool has_stopped; /* as in guard_table */
 } check_run;
 
 /* check_bounds.c */
@@ -55,8 +55,8 @@ typedef struct check_run {
 /* Fills `buffers` and `by_tag`. What must not be launched becomes findings. */
 kiln_status check_find_buffers(check_run *run);
 
-/* The allocation that holds an address, or an empty span. `basis` may be NULL. */
-guard_span check_find_allocation(size_basis *basis, const kiln_context *context, CUdeviceptr address);
+/* The allocation that holds an address, or an empty span. */
+guard_span check_find_allocation(const kiln_context *context, CUdeviceptr address);
 
 /* Whether the address is in ordinary memory that the process has used. */
 bool check_is_host_memory(CUdeviceptr address);

@@ -59,8 +59,9 @@ static kiln_status list_outputs(check_run *run)
     const guard_kernel *guarded = run->guarded;
     if (*guarded->unguarded)
         STATE_ONCE(run, WARNED_OF_UNGUARDED, check_locate(run, &guarded->unguarded_at),
-                   "%s uses %s, which cannot be tested. Its loads, stores and atomics are%s", run->info->name,
-                   guarded->unguarded, guarded->has_hidden_writes ? ", but unwritten outputs are not looked for" : "");
+                   "%s uses %s, which cannot be tested. Its plain loads, stores and atomics are tested%s",
+                   run->info->name, guarded->unguarded,
+                   guarded->has_hidden_writes ? ", but unwritten outputs are not looked for" : "");
     for (const check_buffer *buffer = run->buffers.items; buffer < run->buffers.items + run->buffers.count; buffer++) {
         if (!buffer->must_fill || guarded->has_hidden_writes)
             continue;
@@ -243,7 +244,8 @@ static kiln_status run_guarded(check_run *run, CUfunction twin, int static_share
     TRY(download(space.table, run, space.device, space.known_offset));
     if (space.table->has_faults)
         TRY(collect_faults(&space, run));
-    for (size_t i = 0; i < run->outputs.count; i++)
+    run->has_stopped = space.table->has_stopped;
+    for (size_t i = 0; i < run->outputs.count && !run->has_stopped; i++)
         TRY(collect_unwritten(&space, run, i));
     return check_conclude(run);
 }

@@ -1,4 +1,5 @@
 #include "call.h"
+#include "findings.h"
 
 static const char usage[] =
     "Usage: kiln run TEMPLATE [FLAG...] NAME=VALUE...\n"
@@ -173,8 +174,9 @@ void run_command(int argc, char **argv)
     if (!is_template && !has_launch)
         fail_usage("%s has no `#pragma kiln` contract, so it needs --grid and --block, or --threads", source.name);
 
-    kiln_context *context = open_context(
-        KILN_CONTEXT_DESC(.driver = emulate ? "emulator" : NULL, .check = checked ? KILN_ON : KILN_DEFAULT));
+    kiln_context *context =
+        open_context(KILN_CONTEXT_DESC(.driver = emulate ? "emulator" : NULL, .check = checked ? KILN_ON : KILN_DEFAULT,
+                                       .on_finding = findings_add));
     if (is_template)
         run_template(context, &source, given);
     else

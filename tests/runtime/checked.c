@@ -1,0 +1,339 @@
+/* Checked launches from C. tests/command/check.c has the tables of kernels. */
+#include "support/kernel.h"
+
+#include "runtime/memory.h"
+#include <dlfcn.h>
+#include <pthread.h>
+
+static const char kernels[] =
+    "__global__ void copy(int *out, const int *in) { out[threadIdx.x] = in[threadIdx.x]; }\n"
+    "struct View { int n; int *data; };\n"
+    "__global__ void by_value(View view) { view.data[threadIdx.x] = view.n; }\n"
+    "__global__ void by_address(const View *view) { view->data[threadIdx.x] = view->n; }\n"
+    "__device__ int *target;\n"
+    "__global__ void by_variable(int n) { target[threadIdx.x] = n; }\n"
+    "struct Views { int *data[2]; };\n"
+    "__global__ void by_index(const __grid_constant__ Views views) { views.data[threadIdx.x & 1][threadIdx.x] = 1; }\n"
+    "__global__ void by_number(unsigned long long address) { ((int *)address)[threadIdx.x] = 1; }\n"
+    "__global__ void range(int *begin, int *end) { while (end != begin) *--end = 1; }\n"
+    "__global__ void halves(int *low, int *high) { low[threadIdx.x] = high[threadIdx.x] = 1; }\n"
+    "__global__ void flip(int *out, const int *in, int width, int height) {\n"
+    "    int x = threadIdx.x, y = threadIdx.y;\n"
+    "    if (x < width && y < height) out[x * height + y] = in[y * width + x];\n"
+    "}\n"
+    "__global__ void odd(char *out) { out[2 * (blockIdx.x * blockDim.x + threadIdx.x)] = 1; }\n"
+    "template <class T> __global__ void fill(T *out) { out[threadIdx.x] = 1; }\n";
+
+typedef struct view {
+    int n;
+    int *data;
+} view;
+
+static kiln_kernel *kernel(const char *name)
+{
+    static kiln_module *module;
+    if (!module)
+        module = test_module(KILN_MODULE_DESC(.source = kernels, .check = KILN_ON));
+    return test_kernel(module, name);
+}
+
+#define RUN(name, threads, ...) \
+    KILN_LAUNCH(kernel(name), KILN_LAUNCH_DESC(.grid = {1}, .block = {threads}), __VA_ARGS__)
+
+static int *ints(size_t count)
+{
+    return test_device_alloc(count * sizeof(int));
+}
+
+static kiln_array output(void *data, int64_t count)
+{
+    return (kiln_array){data, .is_output = true, .rank = 1, .shape = {count}};
+}
+
+/* Memory that Kiln knows nothing of. */
+static void free_foreign(void *address)
+{
+    ENTER_TO_RELEASE(test_context());
+    test_context()->driver.cuMemFree((CUdeviceptr)address);
+}
+
+static void *foreign(size_t size)
+{
+    ENTER_TO_RELEASE(test_context());
+    CUdeviceptr address;
+    assert_int_equal(test_context()->driver.cuMemAlloc(&address, size), CUDA_SUCCESS);
+    assert_true(arena_defer(&test_arena, free_foreign, (void *)address));
+    return (void *)address;
+}
+
+TEST(a_skipped_load_gives_zero_a_skipped_store_changes_nothing_and_the_context_survives)
+{
+    int *in = test_upload((int[]){1, 2, 3, 4}, sizeof(int[4])), *out = test_upload((int[]){9, 9, 9, 9}, sizeof(int[4]));
+    assert_fails(RUN("copy", 4, KILN_ARRAY(out, 3), KILN_ARRAY(in, 2)), KILN_ERROR_OUT_OF_BOUNDS,
+                 "source.cu:1: error: copy read element 2 of argument 2, which has 2 (block 0, thread 2; 1 more) "
+                 "[out-of-bounds]");
+    assert_contains(kiln_last_error(), "copy wrote element 3 of argument 1, which has 3 (block 0, thread 3)");
+    assert_memory_equal(test_download(out, sizeof(int[4])), ((int[]){1, 2, 0, 9}), sizeof(int[4]));
+    assert_ok(RUN("copy", 4, out, in));
+    assert_memory_equal(test_download(out, sizeof(int[4])), ((int[]){1, 2, 3, 4}), sizeof(int[4]));
+    assert_string_equal(test_logged(), "");
+}
+
+TEST(bounds_come_from_the_shape_or_else_the_allocation)
+{
+    int *pool = foreign(64 * sizeof(int)), *in = ints(64);
+    assert_ok(RUN("copy", 64, pool, in));
+    assert_fails(RUN("copy", 64, pool + 1, in), KILN_ERROR_OUT_OF_BOUNDS, "element 63 of argument 1, which has 63");
+    assert_fails(RUN("copy", 17, KILN_ARRAY(pool + 8, 4, 4), in), KILN_ERROR_OUT_OF_BOUNDS,
+                 "element 16 of argument 1, which has 16");
+    assert_fails(RUN("copy", 1, KILN_ARRAY(pool + 8, 64), in), KILN_ERROR_BUFFER_TOO_SMALL,
+                 "needs 256 bytes, and its allocation has 224");
+    assert_fails(RUN("copy", 1, KILN_ARRAY(pool, 0), in), KILN_ERROR_OUT_OF_BOUNDS, "which has 0");
+}
+
+TEST(a_block_of_the_drivers_pool_has_its_own_bounds)
+{
+    ENTER_TO_RELEASE(test_context());
+    ARENA(scratch);
+    CUdeviceptr blocks[2];
+    for (size_t i = 0; i < COUNT(blocks); i++)
+        assert_ok(scratch_alloc(&blocks[i], &scratch, test_context(), NULL, 128 * sizeof(int)));
+    assert_ok(RUN("copy", 128, blocks[0], blocks[1]));
+    assert_fails(RUN("copy", 129, blocks[0], ints(129)), KILN_ERROR_OUT_OF_BOUNDS,
+                 "element 128 of argument 1, which has 128");
+}
+
+TEST(host_and_freed_memory_is_not_device_memory)
+{
+    int on_stack[4] = {0}, *on_heap = test_alloc(4, sizeof(int)), *live = ints(4), *freed = ints(4);
+    assert_fails(RUN("copy", 4, live, on_stack), KILN_ERROR_NOT_DEVICE_MEMORY, "argument 2 of copy");
+    assert_contains(kiln_last_error(), "which is host memory");
+    assert_fails(RUN("copy", 4, KILN_ARRAY(on_heap, 4), live), KILN_ERROR_NOT_DEVICE_MEMORY, "argument 1 of copy");
+    assert_fails(RUN("copy", 4, KILN_ARRAY(NULL, 4), live), KILN_ERROR_NOT_DEVICE_MEMORY, "is NULL");
+    assert_fails(RUN("by_value", 4, ((view){1, on_stack})), KILN_ERROR_NOT_DEVICE_MEMORY,
+                 "the pointer at byte 8 of argument 1, which is host memory");
+    assert_fails(RUN("by_address", 4, test_upload(&(view){1, on_heap}, sizeof(view))), KILN_ERROR_NOT_DEVICE_MEMORY,
+                 "which is host memory");
+    assert_ok(kiln_memory_free(test_context(), freed));
+    assert_fails(RUN("copy", 4, live, freed), KILN_ERROR_NOT_DEVICE_MEMORY, "may have been freed");
+}
+
+TEST(pointers_in_structs_memory_and_variables_are_legal_and_bounded)
+{
+    kiln_module *module = test_module(KILN_MODULE_DESC(.source = kernels, .check = KILN_ON));
+    int *const buffers[] = {ints(10), foreign(10 * sizeof(int))};
+    for (size_t i = 0; i < COUNT(buffers); i++) {
+        view given = {7, buffers[i]};
+        struct {
+            int *data[2];
+        } pair = {{buffers[i], buffers[i]}};
+        void *uploaded = test_upload(&given, sizeof given);
+        assert_ok(kiln_module_write(module, NULL, "target", &buffers[i], sizeof(int *)));
+        for (int threads = 10; threads <= 11; threads++) {
+            kiln_status expected = threads == 10 ? KILN_OK : KILN_ERROR_OUT_OF_BOUNDS;
+            assert_int_equal(RUN("by_value", threads, given), expected);
+            assert_int_equal(RUN("by_address", threads, uploaded), expected);
+            assert_int_equal(RUN("by_index", threads, pair), expected);
+            assert_int_equal(RUN("by_number", threads, (uint64_t)buffers[i]), expected);
+            assert_int_equal(
+                KILN_LAUNCH(test_kernel(module, "by_variable"), KILN_LAUNCH_DESC(.grid = {1}, .block = {threads}), 1),
+                expected);
+        }
+    }
+}
+
+TEST(what_cannot_be_searched_for_pointers_is_stated_once)
+{
+    view *large = test_device_alloc(17 << 20);
+    assert_ok(kiln_memory_copy(test_context(), NULL, large, &(view){7, foreign(10 * sizeof(int))}, sizeof(view)));
+    assert_ok(RUN("by_address", 10, large));
+    assert_contains(test_logged(), "too large to search for pointers");
+    assert_ok(RUN("by_address", 10, large));
+    assert_string_equal(test_logged(), "");
+    assert_ok(kiln_memory_free(test_context(), large));
+}
+
+TEST(a_pointer_may_mark_an_end)
+{
+    int *buffers[] = {ints(128), ints(128), ints(5)};
+    assert_ok(RUN("range", 1, buffers[0], buffers[0] + 128));
+    assert_ok(RUN("range", 1, buffers[2], buffers[2] + 5));
+}
+
+TEST(a_write_counts_whichever_argument_it_came_through)
+{
+    int *both = ints(8);
+    assert_ok(RUN("halves", 4, output(both, 8), both + 4));
+    assert_ok(RUN("halves", 4, output(both, 4), output(both + 4, 4)));
+    assert_ok(RUN("halves", 4, both + 4, output(both + 2, 6)));
+    assert_fails(RUN("halves", 3, output(both, 8), both + 4), KILN_ERROR_UNWRITTEN_OUTPUT,
+                 "2 of the 8 elements of argument 1 unwritten: 3, 7");
+}
+
+TEST(swapped_width_and_height_are_caught)
+{
+    int in[3][5] = {{0}}, out[5][3];
+    const kiln_launch_desc *launch = KILN_LAUNCH_DESC(.grid = {1}, .block = {5, 3});
+    assert_ok(KILN_LAUNCH(kernel("flip"), launch, KILN_OUT(*out, 5, 3), KILN_IN(*in, 3, 5), 5, 3));
+    assert_fails(KILN_LAUNCH(kernel("flip"), launch, KILN_OUT(*out, 5, 3), KILN_IN(*in, 3, 5), 3, 5),
+                 KILN_ERROR_UNWRITTEN_OUTPUT, "6 of the 15");
+
+    kiln_template *flip;
+    assert_ok(kiln_template_create(&flip, test_context(),
+                                   KILN_TEMPLATE_DESC(.path = test_source_path("tests/cases/launches/flip.cu"))));
+    uint16_t *matrix = test_device_alloc(sizeof(uint16_t[47][26])),
+             *result = test_device_alloc(sizeof(uint16_t[26][47]));
+    assert_ok(KILN_RUN(flip, NULL, result, KILN_ARRAY(matrix, 47, 26), 47, 26));
+    assert_fails(KILN_RUN(flip, NULL, result, KILN_ARRAY(matrix, 47, 26), 26, 47), KILN_ERROR_SHAPE_MISMATCH, "47");
+    kiln_template_destroy(flip);
+}
+
+TEST(an_instance_compiled_at_look_up_is_checked)
+{
+    assert_fails(RUN("fill<double>", 3, test_device_alloc(16)), KILN_ERROR_OUT_OF_BOUNDS,
+                 "source.cu:17: error: fill<double> wrote element 2");
+}
+
+TEST(ptx_is_checked_with_a_compiler_or_with_none)
+{
+    const char *ptx =
+        kiln_module_get_info(
+            test_module(
+                KILN_MODULE_DESC(.source = "extern \"C\" __global__ void ones(int *out) { out[threadIdx.x] = 1; }")))
+            ->ptx;
+    const char *const compilers[] = {NULL, "none"};
+    for (size_t i = 0; i < COUNT(compilers); i++) {
+        kiln_context *context;
+        kiln_module *module;
+        assert_ok(kiln_context_create(&context, KILN_CONTEXT_DESC(.nvrtc = compilers[i], .check = KILN_ON)));
+        assert_ok(kiln_module_create(&module, context, KILN_MODULE_DESC(.image = ptx, .name = "ones.ptx")));
+        int *out = ints(4);
+        assert_ok(KILN_LAUNCH(test_kernel(module, "ones"), KILN_LAUNCH_DESC(.grid = {1}, .block = {4}), out));
+        assert_fails(KILN_LAUNCH(test_kernel(module, "ones"), KILN_LAUNCH_DESC(.grid = {1}, .block = {5}), out),
+                     KILN_ERROR_OUT_OF_BOUNDS, "element 4 of argument 1, which has 4");
+        assert_contains(kiln_last_error(), "ones.ptx:");
+        kiln_module_destroy(module);
+        kiln_context_destroy(context);
+    }
+}
+
+static void keep_finding(void *user, const kiln_finding *finding)
+{
+    builder_format(
+        user, "%s %s %d `%s` %s:%d access %d element %lld of %lld x %zu, count %lld, thread %lld, %zu ranges\n",
+        kiln_status_id(finding->status), finding->kernel, finding->argument, finding->name, finding->file,
+        finding->line, finding->access, (long long)finding->element, (long long)finding->length, finding->element_size,
+        (long long)finding->count, (long long)finding->thread.x, finding->range_count);
+}
+
+TEST(findings_come_back_as_data)
+{
+    builder heard = {.arena = &test_arena};
+    kiln_context *context;
+    kiln_module *module;
+    assert_ok(kiln_context_create(
+        &context, KILN_CONTEXT_DESC(.check = KILN_ON, .on_finding = keep_finding, .finding_user = &heard)));
+    assert_ok(kiln_module_create(&module, context, KILN_MODULE_DESC(.source = kernels)));
+    assert_fails(KILN_LAUNCH(test_kernel(module, "copy"), KILN_LAUNCH_DESC(.grid = {1}, .block = {8}),
+                             output(ints(10), 10), ints(5)),
+                 KILN_ERROR_OUT_OF_BOUNDS, "[unwritten-output]");
+    assert_fails(KILN_LAUNCH(test_kernel(module, "odd"), KILN_LAUNCH_DESC(.threads = {2048}),
+                             output((char *)ints(1025) + 3, 4096)),
+                 KILN_ERROR_UNWRITTEN_OUTPUT, "and 2042 more runs");
+    bytes text;
+    assert_ok(builder_finish(&heard, &text));
+    assert_string_equal(
+        text.data,
+        "out-of-bounds copy 2 `in` source.cu:1 access 1 element 5 of 5 x 4, count 3, thread 5, 0 ranges\n"
+        "unwritten-output copy 1 `out` :0 access 0 element 8 of 10 x 4, count 2, thread 0, 1 ranges\n"
+        "unwritten-output odd 1 `out` :0 access 0 element 1 of 4096 x 1, count 2048, thread 0, 1024 ranges\n");
+    kiln_module_destroy(module);
+    kiln_context_destroy(context);
+}
+
+typedef struct rival {
+    pthread_t thread;
+    kiln_kernel *kernel;
+    kiln_stream stream;
+    int *buffer, length, agreed;
+} rival;
+
+static void *launch_often(void *argument)
+{
+    rival *own = argument;
+    for (int i = 0; i < 20; i++)
+        own->agreed += KILN_LAUNCH(own->kernel, KILN_LAUNCH_DESC(.grid = {1}, .block = {8}, .stream = own->stream),
+                                   output(own->buffer, own->length),
+                                   own->buffer) == (own->length < 8   ? KILN_ERROR_OUT_OF_BOUNDS
+                                                    : own->length > 8 ? KILN_ERROR_UNWRITTEN_OUTPUT
+                                                                      : KILN_OK);
+    return NULL;
+}
+
+TEST(threads_each_get_their_own_findings)
+{
+    rival rivals[3];
+    for (int i = 0; i < 3; i++) {
+        rivals[i] = (rival){.kernel = kernel("copy"), .buffer = ints(9), .length = 7 + i};
+        assert_ok(kiln_stream_create(&rivals[i].stream, test_context()));
+        assert_int_equal(pthread_create(&rivals[i].thread, NULL, launch_often, &rivals[i]), 0);
+    }
+    for (int i = 0; i < 3; i++) {
+        pthread_join(rivals[i].thread, NULL);
+        kiln_stream_destroy(test_context(), rivals[i].stream);
+        assert_int_equal(rivals[i].agreed, 20);
+    }
+}
+
+/* Calls a function of the driver that Kiln does not use. */
+#define CALL_DRIVER(name, ...)                                                                                        \
+    assert_int_equal(((int (*)(uintptr_t, uintptr_t, uintptr_t))driver_function(#name))(WORDS(__VA_ARGS__, 0, 0, 0)), \
+                     CUDA_SUCCESS)
+#define WORDS(a, b, c, ...) (uintptr_t)(a), (uintptr_t)(b), (uintptr_t)(c)
+static void (*driver_function(const char *name))(void)
+{
+    void (*function)(void), *found = dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name);
+    assert_non_null(found);
+    memcpy(&function, &found, sizeof found);
+    return function;
+}
+
+TEST(a_captured_launch_runs_unchecked_and_says_so_once)
+{
+    test_need_gpu();
+    ENTER_TO_RELEASE(test_context());
+    int *in = test_upload((int[]){1, 2, 3, 4}, sizeof(int[4])), *out = ints(4);
+    kiln_kernel *copy = kernel("copy");
+    kiln_stream stream;
+    void *graph, *executable;
+    assert_ok(kiln_stream_create(&stream, test_context()));
+    CALL_DRIVER(cuStreamBeginCapture_v2, stream, 0);
+    for (int i = 0; i < 2; i++) {
+        assert_ok(KILN_LAUNCH(copy, KILN_LAUNCH_DESC(.grid = {1}, .block = {4}, .stream = stream), out, in));
+        assert_int_equal(strstr(test_logged(), "a graph is capturing it") != NULL, i == 0);
+    }
+    CALL_DRIVER(cuStreamEndCapture, stream, &graph);
+    CALL_DRIVER(cuGraphInstantiateWithFlags, &executable, graph, 0ull);
+    CALL_DRIVER(cuGraphLaunch, executable, stream);
+    assert_ok(kiln_stream_wait(test_context(), stream));
+    assert_memory_equal(test_download(out, sizeof(int[4])), ((int[]){1, 2, 3, 4}), sizeof(int[4]));
+    CALL_DRIVER(cuGraphExecDestroy, executable);
+    CALL_DRIVER(cuGraphDestroy, graph);
+    kiln_stream_destroy(test_context(), stream);
+}
+
+TEST(pinned_and_managed_memory_is_legal_and_bounded)
+{
+    test_need_gpu();
+    ENTER_TO_RELEASE(test_context());
+    int *pinned, *managed;
+    CALL_DRIVER(cuMemAllocHost_v2, &pinned, sizeof(int[10]));
+    CALL_DRIVER(cuMemAllocManaged, &managed, sizeof(int[10]), 1u);
+    assert_ok(RUN("copy", 10, output(pinned, 10), managed));
+    assert_ok(RUN("by_address", 10, test_upload(&(view){7, pinned}, sizeof(view))));
+    assert_int_equal(pinned[9], 7);
+    assert_fails(RUN("copy", 11, managed, pinned), KILN_ERROR_OUT_OF_BOUNDS, "element 10 of argument 2");
+    assert_contains(kiln_last_error(), "element 10 of argument 1");
+    CALL_DRIVER(cuMemFreeHost, pinned);
+    CALL_DRIVER(cuMemFree_v2, managed);
+}
