@@ -58,11 +58,16 @@ add_executable(kiln-worker worker/main.c)
 target_link_libraries(kiln-worker PRIVATE kiln_internal)
 set_target_properties(kiln-worker PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${KILN_PRIVATE_DIR}")
 
-file(GLOB_RECURSE sources CONFIGURE_DEPENDS emulator/*.c)
-add_library(kiln-emulator MODULE ${sources})
-target_link_libraries(kiln-emulator PRIVATE kiln_internal)
+file(GLOB sources CONFIGURE_DEPENDS emulator/*.c emulator/instructions/*.c)
+add_library(kiln_interpreter STATIC ${sources})
+target_link_libraries(kiln_interpreter PUBLIC kiln_internal)
 # Instructions choose their own rounding, and none may be fused with its neighbour.
-target_compile_options(kiln-emulator PRIVATE -frounding-math -ffp-contract=off -fno-math-errno)
+target_compile_options(kiln_interpreter PRIVATE -frounding-math -ffp-contract=off -fno-math-errno)
+set_target_properties(kiln_interpreter PROPERTIES ARCHIVE_OUTPUT_DIRECTORY "${CMAKE_CURRENT_BINARY_DIR}")
+
+file(GLOB sources CONFIGURE_DEPENDS emulator/driver/*.c)
+add_library(kiln-emulator MODULE ${sources})
+target_link_libraries(kiln-emulator PRIVATE kiln_interpreter)
 # It exports only the driver's names, and its calls to them must not reach a real driver in the same process.
 target_link_options(kiln-emulator PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic LINKER:--as-needed)
 set_target_properties(kiln-emulator PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${KILN_PRIVATE_DIR}")

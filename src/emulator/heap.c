@@ -28,7 +28,7 @@ region *heap_allocate(region_kind kind, int device, uint64_t size)
     if (posix_memalign(&memory, ALIGNMENT, ALIGNMENT + size) != 0)
         return NULL;
     region *made = memory;
-    *made = (region){next_address + ALIGNMENT, size, (char *)memory + ALIGNMENT, kind, device};
+    *made = (region){next_address, size, (char *)memory + ALIGNMENT, kind, device};
     if (kind == REGION_MANAGED)
         made->address = (uintptr_t)made->host;
     if (!tsearch(made, &regions, compare)) {

@@ -90,6 +90,19 @@ static uint64_t distance(integer_type type, uint64_t a, uint64_t b)
     return is_less(type, a, b) ? b - a : a - b;
 }
 
+/* The variant is the width of each part. With .add, the distances are summed onto `total`. */
+static uint64_t distances(const operation *op, uint64_t x, uint64_t y, uint64_t total)
+{
+    integer_type part = integer_type_sized((uint32_t)op->variant, false);
+    uint64_t joined = 0;
+    for (uint32_t shift = 0; shift < 32; shift += part.bits) {
+        uint64_t apart = distance(part, widen(part, x >> shift), widen(part, y >> shift));
+        joined |= apart << shift;
+        total += apart;
+    }
+    return op->reduction ? total : joined;
+}
+
 /* clang-format off */
 LANEWISE(integer_add, x + y)
 static LANEWISE(subtract, x - y)
@@ -105,6 +118,7 @@ static LANEWISE(modulo, b ? a - quotient(type, a, b) * b : UINT64_MAX)
 static LANEWISE(negate, -x)
 static LANEWISE(absolute, distance(type, a, 0))
 static LANEWISE(add_distance, distance(type, a, b) + z)
+static LANEWISE(part_distances, distances(op, x, y, z))
 static LANEWISE(minimum, rectified(op, is_less(type, a, b) ? a : b))
 static LANEWISE(maximum, rectified(op, is_less(type, a, b) ? b : a))
 static LANEWISE(halves, reduce_halves(op, x, y))
@@ -157,6 +171,8 @@ const form integer_forms[] = {
     {"neg " SIGNED, "Tt", negate},
     {"abs " SIGNED, "Tt", absolute},
     {"sad " INTEGERS, "Tttt", add_distance},
+    {"vabsdiff2 u32 u32 u32 [add]", "Tttt", part_distances, 16},
+    {"vabsdiff4 u32 u32 u32 [add]", "Tttt", part_distances, 8},
     {"min " INTEGERS, "Ttt", minimum},
     {"max " INTEGERS, "Ttt", maximum},
     {"min relu s32", "Ttt", minimum},
