@@ -17,6 +17,12 @@
 
 #include <kiln/staging.cuh>
 
+struct __half;
+struct __nv_bfloat16;
+template <int COUNT> struct Bytes {
+    unsigned char byte[COUNT];
+};
+
 using kiln::WARP;
 using Size = long long;
 using Index = kiln::Bits<WIDE ? 8 : 4>;
@@ -57,8 +63,8 @@ struct Tile {
 // Rows that start on vectors, and result rows that start on sectors. Every global access is a whole vector: small
 // elements are flipped into words in registers, and an XOR swizzle keeps the tile free of bank conflicts both ways.
 // clang-format off
-#pragma kiln kernel transpose_aligned(out result[batches... stride result_stride][cols stride result_pitch][rows], \
-                                      in matrix[batches... stride matrix_stride][rows stride matrix_pitch][cols], \
+#pragma kiln kernel transpose_aligned(out T result[batches... stride result_stride][cols stride result_pitch][rows], \
+                                      in T matrix[batches... stride matrix_stride][rows stride matrix_pitch][cols], \
                                       rows, cols, batches = 1, matrix_pitch = cols, result_pitch = rows, \
                                       matrix_stride = rows * matrix_pitch, result_stride = cols * result_pitch, \
                                       down, across)
@@ -384,6 +390,7 @@ __global__ void __launch_bounds__(THREADS)
 #pragma kiln tune ASPECT = 1
 #pragma kiln tune BLOCK_ROWS = 8, 4, 16
 #pragma kiln let UNIT = min(SIZE, aligned_to) else 1
+#pragma kiln let UNITS = sizeof(T) / UNIT else sizeof(T)
 #pragma kiln grid ceil_div(batches * rows * cols, area)
 // clang-format on
 #ifdef KILN_KERNEL_transpose_plain
@@ -392,7 +399,7 @@ __global__ void __launch_bounds__(THREADS)
                     Size result_pitch, Size matrix_stride, Size result_stride)
 {
     struct Units {
-        kiln::Bits<UNIT> unit[sizeof(T) / UNIT];
+        kiln::Bits<UNIT> unit[UNITS];
     };
     Units *__restrict__ to = reinterpret_cast<Units *>(result);
     const Units *__restrict__ from = reinterpret_cast<const Units *>(matrix);

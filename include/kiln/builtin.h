@@ -7,6 +7,34 @@
 
 #include <kiln/device.h>
 
+/* matrix[rows][cols] into result[cols][rows], for any type from KILN_BOOL to KILN_C128. Bits are moved unchanged. */
+KILN_API kiln_status kiln_transpose(kiln_context *context, kiln_stream stream, kiln_type type, void *result,
+                                    const void *matrix, int64_t rows, int64_t cols);
+
+/* Pitches and strides count elements, and 0 means that there is no gap. The result's gaps are left as they are. */
+typedef struct kiln_transpose_desc {
+    size_t size;
+    kiln_type type;
+    size_t element_size; /* in place of `type`: elements of any size, at any alignment */
+    void *result;
+    const void *matrix;
+    int64_t rows, cols;                   /* of `matrix` */
+    int64_t matrix_pitch, result_pitch;   /* from one row to the next */
+    int64_t batches;                      /* how many matrices; 0 means 1 */
+    int64_t matrix_stride, result_stride; /* from one matrix to the next */
+} kiln_transpose_desc;
+#define KILN_TRANSPOSE_DESC(...) KILN_DESC_(kiln_transpose_desc, __VA_ARGS__)
+
+KILN_API kiln_status kiln_transpose_with(kiln_context *context, kiln_stream stream, const kiln_transpose_desc *desc);
+
+/* result[i] = start + i * step for i below n, in any integer or real floating type. Integers are exact, and wrap. */
+KILN_API kiln_status kiln_iota(kiln_context *context, kiln_stream stream, kiln_type type, void *result, int64_t n,
+                               int64_t start, int64_t step);
+
+/* The same for a floating type: each element is fma(i, step, start) in double, rounded to the nearest of the type. */
+KILN_API kiln_status kiln_iota_real(kiln_context *context, kiln_stream stream, kiln_type type, void *result, int64_t n,
+                                    double start, double step);
+
 /* The minimum along one axis of values[shape[0]]...[shape[rank - 1]]; `result` has the other axes. A negative axis
  * counts from the last. The type is any integer or real floating type, and a NaN wins, as in NumPy. */
 KILN_API kiln_status kiln_findmin(kiln_context *context, kiln_stream stream, kiln_type type, void *result,

@@ -1,0 +1,115 @@
+#include "bench.h"
+
+static const char usage[] =
+    "Usage: kiln bench [FLAG...] [ROW...]\n\n"
+    "Verifies the built-in kernels and times them beside the device's ceilings, then Kiln's overheads beside the\n"
+    "bare driver's. A ROW is `overheads`, the start of rows' names, such as `transpose` or `transpose/uint8`, or a\n"
+    "job of your own: transpose/float16/1000x70000, findmin/int8/30x4000x500/1 (along axis 1).";
+
+static const char *const rows[] = {
+    "transpose/uint16/2776x2080",    "transpose/uint8/16384x32768",   "transpose/uint16/16384x16384",
+    "transpose/float32/16384x16384", "transpose/float64/8192x16384",  "transpose/uint8/16383x32771",
+    "transpose/uint16/16383x16385",  "transpose/float32/16383x16385", "transpose/float32/67108864x3",
+    "transpose/float32/3x67108864",  "findmin/int32/256x1024x1024/0", "findmin/int32/10x5000x5000/0",
+    "findmin/int32/1048576x16x16/0", "findmin/int32/256x1024x1024/1", "findmin/int32/256x1024x1024/2",
+    "findmin/int32/4096x6500x10/2",  "iota/int32/268435456",          "pair_sum/float32/11585x4",
+    "all_pairs/float32/135168x4",
+};
+
+typedef struct selection {
+    words jobs;
+    bool has_overheads;
+} selection;
+
+static void select_word(selection *chosen, const char *word)
+{
+    size_t before = chosen->jobs.count, length = strlen(word);
+    for (size_t i = 0; i < COUNT(rows); i++)
+        if (strncmp(rows[i], word, length) == 0 && strchr("/", rows[i][length]))
+            words_add(&chosen->jobs, rows[i]);
+    if (is(word, "overheads"))
+        chosen->has_overheads = true;
+    else if (chosen->jobs.count == before)
+        words_add(&chosen->jobs, job_parse(word, false).name);
+}
+
+static selection select_rows(words given)
+{
+    selection chosen = {.has_overheads = given.count == 0};
+    for (size_t i = 0; given.count == 0 && i < COUNT(rows); i++)
+        words_add(&chosen.jobs, rows[i]);
+    for (size_t i = 0; i < given.count; i++)
+        select_word(&chosen, given.items[i]);
+    return chosen;
+}
+
+static words select_sweeps(words given)
+{
+    for (size_t i = 0; i < given.count; i++)
+        if (!is(given.items[i], "transpose") && !is(given.items[i], "findmin"))
+            fail_usage("--sweep takes transpose or findmin, not '%s'", given.items[i]);
+    return given.count ? given : words_split("transpose findmin", ' ');
+}
+
+static void say_row(const job *job, const outcome *outcome)
+{
+    const speed *best = outcome->tuned.variant ? &outcome->tuned : &outcome->untuned;
+    if (best->ms == 0) {
+        say("%-32s verified  %s\n", job->name, variant_text(best->variant));
+        return;
+    }
+    say("%-32s %9.4f %6.0f  %-7s %7.3f %6s  %s\n", job->name, best->ms, (double)outcome->bytes / best->ms / 1e6,
+        outcome->ceiling, outcome->untuned.fraction,
+        outcome->tuned.variant ? format("%.3f", outcome->tuned.fraction) : "-", variant_text(best->variant));
+}
+
+static void bench_rows(const bench *bench, words jobs, kiln_tune_level tuning)
+{
+    json_object_set_new(result, "rows", json_array());
+    if (!bench->device->is_emulator)
+        say("Each result is verified. `default` and `tuned` are the ceiling's time divided by the kernel's.\n\n"
+            "%-32s %9s %6s  %-7s %7s %6s  %s\n",
+            "row", "ms", "GB/s", "ceiling", "default", "tuned", "variant");
+    for (size_t i = 0; i < jobs.count; i++) {
+        job job = job_parse(jobs.items[i], bench->device->is_emulator);
+        outcome outcome = job_measure(bench, job, tuning);
+        json_array_append_new(json_object_get(result, "rows"), outcome_json(&job, &outcome));
+        say_row(&job, &outcome);
+        fflush(stdout);
+    }
+}
+
+void bench_command(int argc, char **argv)
+{
+    bool tune = false, sweep = false, emulate = false;
+    const char *shapes = NULL, *seed = NULL, *plot = NULL;
+    const flag flags[] = {
+        {"tune", 0, NULL, "tune the rows that have no record, and record the winners", .is_set = &tune},
+        {"sweep", 0, NULL, "run transpose and findmin, untuned, on random shapes and types", .is_set = &sweep},
+        {"shapes", 0, "N", "how many of each the sweep takes (200)", .text = &shapes},
+        {"seed", 0, "N", "the sweep's seed (1)", .text = &seed},
+        {"plot", 0, "FILE.svg", "draw the sweep", .text = &plot},
+        EMULATE_FLAG(emulate),
+        {0},
+    };
+    words given = flags_parse(argc, argv, usage, flags);
+    if (sweep ? tune : shapes || seed || plot)
+        fail_usage("--shapes, --seed and --plot need --sweep, and --tune does not go with it");
+    size_t shape_count = shapes ? (size_t)flag_integer("--shapes", shapes, 1, 10000) : 200;
+    uint64_t first_seed = seed ? (uint64_t)flag_integer("--seed", seed, 0, INT64_MAX) : 1;
+    selection chosen = sweep ? (selection){.jobs = select_sweeps(given)} : select_rows(given);
+
+    bench *bench = allocate(1, sizeof *bench);
+    bench_open(bench, open_context(KILN_CONTEXT_DESC(.driver = emulate ? "emulator" : NULL)));
+    const kiln_device_info *device = bench->device;
+    json_object_set_new(result, "device", json_text(device->name));
+    json_object_set_new(result, "emulator", json_boolean(device->is_emulator));
+    say("%s, %s%s\n", device->name, device->architecture,
+        device->is_emulator ? ": shapes are cut down and verified, and kernels are not timed" : "");
+    if (sweep)
+        bench_sweep(bench, chosen.jobs, shape_count, first_seed, plot);
+    else if (chosen.jobs.count > 0)
+        bench_rows(bench, chosen.jobs, tune ? KILN_TUNE_FIRST_USE : KILN_TUNE_RECORDED);
+    if (chosen.has_overheads)
+        bench_overheads(bench->context);
+}

@@ -1,0 +1,68 @@
+/* The parts of `kiln bench`. */
+#pragma once
+
+#include "call.h"
+
+/* The device, and the kernels that fill, check and time on it. */
+typedef struct bench {
+    kiln_context *context;
+    const kiln_device_info *device;
+    kiln_module *tools;
+    kiln_event start, end;
+} bench;
+
+void bench_open(bench *bench, kiln_context *context);
+
+/* One of the kernels in bench_tools.c. */
+kiln_kernel *bench_tool(const bench *bench, const char *name);
+
+/* Something to time: it queues one launch on the default stream. */
+typedef struct timed {
+    void (*queue)(const void *subject);
+    const void *subject;
+    double ms; /* the median */
+} timed;
+
+/* Times them in turn, several times round, so that a drifting clock treats them alike. */
+void bench_time(const bench *bench, timed *items, size_t count);
+
+/* Sorts them. */
+double median(double *numbers, size_t count);
+
+/* A built-in template on one shape, written TEMPLATE/TYPE/SHAPE[/AXIS]. */
+typedef struct job {
+    const char *name;
+    const struct job_kind *kind;
+    kiln_array input, output; /* with no input, its rank is -1 */
+    int axis;
+} job;
+
+/* Wrong usage where the text is no job. `is_small` cuts it down to a size for the emulator. */
+job job_parse(const char *text, bool is_small);
+
+typedef struct speed {
+    const kiln_variant_info *variant; /* NULL where it did not run */
+    double ms, fraction;              /* 0 on the emulator */
+} speed;
+
+typedef struct outcome {
+    size_t bytes; /* read and written */
+    const char *ceiling;
+    double ceiling_ms;
+    speed untuned, tuned;
+} outcome;
+
+/* Verifies the default variant and then times it; a wrong result is a failure. The same goes for the one that `tuning`
+ * chooses, if that was asked to tune or differs. */
+outcome job_measure(const bench *bench, job job, kiln_tune_level tuning);
+
+json_t *outcome_json(const job *job, const outcome *outcome);
+
+/* The section and its configuration. */
+const char *variant_text(const kiln_variant_info *variant);
+
+/* `count` seeded random shapes and types for each template; `plot` is an SVG file to write, or NULL. */
+void bench_sweep(const bench *bench, words templates, size_t count, uint64_t seed, const char *plot);
+
+/* Kiln's own costs, beside the bare driver's. */
+void bench_overheads(kiln_context *context);
