@@ -29,14 +29,9 @@ template <int BYTES> using Bits = typename BitsOf<BYTES>::Type;
 struct Divisor {
     unsigned reciprocal;
 
-    __device__ explicit Divisor(unsigned divisor) : reciprocal(~0u / divisor)
-    {
-    }
+    __device__ explicit Divisor(unsigned divisor) : reciprocal(~0u / divisor) {}
 
-    __device__ friend unsigned operator/(unsigned n, Divisor divisor)
-    {
-        return __umulhi(n + 1, divisor.reciprocal);
-    }
+    __device__ friend unsigned operator/(unsigned n, Divisor divisor) { return __umulhi(n + 1, divisor.reciprocal); }
 };
 
 // L2 fetches the whole 256 bytes around a load, so that DRAM sees long bursts even where a tile's edge cuts them.
@@ -195,29 +190,26 @@ template <int ELEMENT_BYTES, int VECTOR_BYTES, class Index> struct Staging {
         {
         }
 
-        __device__ Word &word(unsigned i) const
-        {
-            return words[i + __umulhi(i, reciprocal)];
-        }
+        __device__ Word &word(unsigned i) const { return words[i + __umulhi(i, reciprocal)]; }
 
         __device__ Element *element(unsigned i) const
         {
             return reinterpret_cast<Element *>(words) + i + __umulhi(i / PER_WORD, reciprocal) * PER_WORD;
         }
 
-        // The block's THREADS copy the places from `low` to `high`. element(0) is the start of the vector at `low`.
-        template <unsigned THREADS, unsigned LOADS>
+        // The block's threads copy the places from `low` to `high`. element(0) is the start of the vector at `low`.
+        template <unsigned BLOCK_SIZE, unsigned LOADS>
         __device__ void fill(const Source &source, Index low, Index high) const
         {
             Index start = low / PER_VECTOR * PER_VECTOR;
             unsigned vectors = unsigned(high - start + PER_VECTOR - 1) / PER_VECTOR;
             auto find = [&](unsigned n) {
-                unsigned i = threadIdx.x + n * THREADS;
+                unsigned i = threadIdx.x + n * BLOCK_SIZE;
                 return i < vectors ? start + i * PER_VECTOR : NOWHERE;
             };
             source.template stage<LOADS>(low, high, find, [&](unsigned n, const Vector &vector) {
                 for (unsigned w = 0; w < VECTOR_WORDS; w++)
-                    word((threadIdx.x + n * THREADS) * VECTOR_WORDS + w) = vector.word[w];
+                    word((threadIdx.x + n * BLOCK_SIZE) * VECTOR_WORDS + w) = vector.word[w];
             });
         }
     };
@@ -233,14 +225,14 @@ template <int ELEMENT_BYTES, int VECTOR_BYTES, class Index> struct Staging {
                     to[i] = unpack(word, i);
     }
 
-    // The block's THREADS store `count` elements, with each warp on whole lines. word(i) gives the aligned word that
+    // The block's threads store `count` elements, with each warp on whole lines. word(i) gives the aligned word that
     // starts at element i, and element(i) serves for the few before the first word and after the last.
-    template <unsigned THREADS, class GetWord, class GetElement>
+    template <unsigned BLOCK_SIZE, class GetWord, class GetElement>
     static __device__ void store_range(Element *to, int count, GetWord word, GetElement element)
     {
         int skew = phase(to, WARP * PER_WORD);
 #pragma unroll 4
-        for (int i = threadIdx.x * PER_WORD - skew; i <= count - int(PER_WORD); i += THREADS * PER_WORD)
+        for (int i = threadIdx.x * PER_WORD - skew; i <= count - int(PER_WORD); i += BLOCK_SIZE * PER_WORD)
             if (i >= 0)
                 *reinterpret_cast<Word *>(to + i) = word(i);
         if (PER_WORD > 1 && threadIdx.x < PER_WORD) {

@@ -63,6 +63,3 @@ const char *variant_text(const kiln_variant_info *variant);
 
 /* `count` seeded random shapes and types for each template; `plot` is an SVG file to write, or NULL. */
 void bench_sweep(const bench *bench, words templates, size_t count, uint64_t seed, const char *plot);
-
-/* Kiln's own costs, beside the bare driver's. */
-void bench_overheads(kiln_context *context);

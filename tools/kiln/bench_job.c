@@ -45,8 +45,8 @@ static int64_t elements(const kiln_array *array)
 }
 
 /* Runs a tool that strides over `count` items. */
-#define RUN_TOOL(work, name, count, ...)                                                                     \
-    check(KILN_LAUNCH(bench_tool((work)->bench, name),                                                       \
+#define RUN_TOOL(work, name, count, ...)                                                                        \
+    check(KILN_LAUNCH(bench_tool((work)->bench, name),                                                          \
                       KILN_LAUNCH_DESC(.threads = {(int64_t)fmin((double)(count), 1 << 22)}, .block = {BLOCK}), \
                       __VA_ARGS__))
 
@@ -193,7 +193,8 @@ static void fill_input(const work *work)
     if (work->job.kind->first_type == KILN_F32)
         set = 0x3F8000003F800000, keep = 0x007FFFFF007FFFFF;
     size_t words = (work->input_bytes + 7) / 8;
-    RUN_TOOL(work, "scramble", words, input->data, words, keep, set);
+    if (words > 0)
+        RUN_TOOL(work, "scramble", words, input->data, words, keep, set);
 }
 
 static work work_create(const bench *bench, job job)

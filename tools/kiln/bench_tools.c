@@ -8,7 +8,7 @@
 
 /* The checks share nothing with the templates: each is the plainest loop, and sets `wrong` where a result is. */
 /* clang-format off */
-static const char source[] = CUDA(
+static const char tools[] = CUDA(
     typedef unsigned long long u64;
 
     __device__ u64 first() { return u64(blockIdx.x) * blockDim.x + threadIdx.x; }
@@ -94,7 +94,7 @@ static const char source[] = CUDA(
     }
 );
 
-static const char more_source[] = CUDA(
+static const char more_tools[] = CUDA(
     __global__ void check_iota(int *wrong, const void *result, u64 n, int size)
     {
         for (u64 i = first(); i < n; i += stride())
@@ -143,7 +143,7 @@ void bench_open(bench *bench, kiln_context *context)
     *bench = (struct bench){.context = context, .device = kiln_context_get_device(context)};
     at_finish(close_bench, bench);
     /* In two parts, as a C string need not hold more than 4095 characters. */
-    const char *text = format("%s\n%s", source, more_source);
+    const char *text = format("%s\n%s", tools, more_tools);
     check(kiln_module_create(&bench->tools, context, KILN_MODULE_DESC(.source = text, .name = "bench.cu")));
     check(kiln_event_create(&bench->start, context));
     check(kiln_event_create(&bench->end, context));

@@ -16,6 +16,7 @@
     X(run, "Run a template or a plain kernel")                                         \
     X(tune, "Find and record the fastest variant of a template")                       \
     X(prebuild, "Compile ahead of time, into the cache or a bundle")                   \
+    X(bench, "Time the built-in kernels and the overheads beside their ceilings")      \
     X(cache, "Look after the cache")                                                   \
     X(records, "List, export and merge tuning records")
 

@@ -1,0 +1,14 @@
+/* A template's search space, for tests that run all of it. */
+#pragma once
+
+#include "support/test.h"
+
+typedef struct test_variant {
+    const char *section;
+    const char *name;          /* the section and its settings */
+    const char *const *config; /* for kiln_template_pin */
+} test_variant;
+typedef LIST(test_variant) test_variants;
+
+/* Every configuration that the contract allows for this call, section by section. */
+test_variants test_list_variants(kiln_template *tpl, const kiln_arg *args, size_t count);
