@@ -15,6 +15,7 @@ typedef struct rewrite {
     guard_kernel *traits;   /* of each function by itself */
     const char *counted_to; /* the place in the PTX that is on line `counted_lines` + 1 */
     uint32_t counted_lines;
+    bool has_grid_barrier;
 } rewrite;
 
 /* Lines. */
@@ -220,8 +221,14 @@ static void write_kernel_heading(rewrite *rewrite, const ptx_function *kernel)
         builder_format(out, "%.*s, ", BYTES_ARGS(kernel->parameters.items[i]->text));
     builder_string(out, ".param .u64 kiln_table)\n");
     const kiln_kernel_info *info = guard_hint_for(rewrite->hints, kernel);
-    if (!kernel->max_threads[0] && !kernel->required_threads[0] && !kernel->max_registers)
-        builder_format(out, ".maxntid %d, 1, 1\n", most_threads(info ? info->registers : 0));
+    int registers = info ? info->registers : 0;
+    if (kernel->max_threads[0] || kernel->required_threads[0] || kernel->max_registers)
+        return;
+    /* A grid that synchronises must all be resident, so its twin may take no more of a multiprocessor. */
+    if (rewrite->has_grid_barrier && registers > 0)
+        builder_format(out, ".maxnreg %d\n", MIN(MAX((registers + 7) / 8 * 8, 32), 255));
+    else
+        builder_format(out, ".maxntid %d, 1, 1\n", most_threads(registers));
 }
 
 static void write_heading(rewrite *rewrite, const ptx_function *function)
@@ -286,12 +293,13 @@ static void write_in_variable(rewrite *rewrite)
         for (size_t j = 0; j < variables->items[i]->relocations.count; j++)
             trace_operand(&rewrite->trace, NULL, &variables->items[i]->relocations.items[j].target);
 
-    builder_string(twin.out, ".func (.param .b32 found) kiln_guard_in_variable(.param .b64 first, .param .b64 last)\n"
-                             "{\n\t.reg .pred %p;\n\t.reg .b32 %found;\n\t.reg .b64 %first, %last, %start, %end;\n"
-                             "\tld.param.b64 %first, [first];\n\tld.param.b64 %last, [last];\n\tmov.u32 %found, 0;\n");
+    builder_string(twin.out,
+                   ".func (.param .b32 $found) kiln_guard_in_variable(.param .b64 $first, .param .b64 $last)\n"
+                   "{\n\t.reg .pred %p;\n\t.reg .b32 %found;\n\t.reg .b64 %first, %last, %start, %end;\n"
+                   "\tld.param.b64 %first, [$first];\n\tld.param.b64 %last, [$last];\n\tmov.u32 %found, 0;\n");
     for (size_t tag = 0; tag < rewrite->trace.variables.count; tag++)
         write_variable_test(&twin, rewrite->trace.variables.items[tag]);
-    builder_string(twin.out, "\tst.param.b32 [found], %found;\n\tret;\n}\n");
+    builder_string(twin.out, "\tst.param.b32 [$found], %found;\n\tret;\n}\n");
 }
 
 static kiln_status describe_kernel(rewrite *rewrite, const ptx_function *kernel, bool uses_heap)
@@ -344,6 +352,7 @@ kiln_status guard_rewrite(bytes *guarded, guard_map *map, arena *arena, const pt
         return FAIL(KILN_ERROR_BAD_FORMAT, "its PTX is that of a checked module already");
     *map = (guard_map){.obstacle = ""};
     rewrite rewrite = {.arena = arena, .module = module, .hints = hints, .map = map, .out.arena = arena};
+    rewrite.has_grid_barrier = memmem(module->text.data, module->text.size, "%envreg", strlen("%envreg"));
     NEED(rewrite.traits = NEW(arena, guard_kernel, module->functions.count));
     TRY(trace_module(&rewrite.trace, arena, map, module, hints));
 
