@@ -10,13 +10,13 @@ static json_t *candidate_json(const kiln_candidate *candidate)
     if (!candidate)
         return json_null();
     bool is_ok = candidate->verdict == KILN_VERDICT_OK;
-    return json_pack("{so so so ss so* sf si si si sb sb}", "section", json_text(candidate->section), "config",
-                     config_json(candidate->config, candidate->config_count), "ms",
-                     is_ok ? json_real(candidate->ms) : json_null(), "status", kiln_verdict_name(candidate->verdict),
-                     "message", is_ok ? NULL : json_text(candidate->message), "compile_seconds",
-                     candidate->compile_seconds, "registers", candidate->registers, "spill_bytes",
-                     candidate->spill_bytes, "static_shared_bytes", candidate->static_shared_bytes, "finalist",
-                     candidate->is_finalist, "resumed", candidate->is_resumed);
+    return json_pack(
+        "{so so so ss so* sf sf si si si sb sb}", "section", json_text(candidate->section), "config",
+        config_json(candidate->config, candidate->config_count), "ms", is_ok ? json_real(candidate->ms) : json_null(),
+        "status", kiln_verdict_name(candidate->verdict), "message", is_ok ? NULL : json_text(candidate->message),
+        "compile_seconds", candidate->compile_seconds, "found_seconds", candidate->found_seconds, "registers",
+        candidate->registers, "spill_bytes", candidate->spill_bytes, "static_shared_bytes",
+        candidate->static_shared_bytes, "finalist", candidate->is_finalist, "resumed", candidate->is_resumed);
 }
 
 static void fill_result(const kiln_tune_result *tuned)
@@ -24,14 +24,14 @@ static void fill_result(const kiln_tune_result *tuned)
     json_t *candidates = json_array();
     for (size_t i = 0; i < tuned->candidate_count; i++)
         json_array_append_new(candidates, candidate_json(tuned->candidates[i]));
-    json_object_update_new(
-        result, json_pack("{so so so so sb ss sI sI sI sb sf so so so}", "template", json_text(tuned->name),
-                          "parameters", json_text(tuned->parameters), "sizes", json_text(tuned->sizes), "device",
-                          json_text(tuned->device), "emulated", tuned->is_emulated, "strategy", tuned->strategy, "seed",
-                          (json_int_t)tuned->seed, "space", (json_int_t)tuned->space_size, "allowed",
-                          (json_int_t)tuned->allowed_count, "complete", tuned->is_complete, "seconds", tuned->seconds,
-                          "best", candidate_json(tuned->best), "default", candidate_json(tuned->baseline), "candidates",
-                          candidates));
+    json_object_update_new(result, json_pack("{so so so so sb ss sI sI sI sb sf so so so}", "template",
+                                             json_text(tuned->name), "parameters", json_text(tuned->parameters),
+                                             "sizes", json_text(tuned->sizes), "device", json_text(tuned->device),
+                                             "emulated", tuned->is_emulated, "strategy", tuned->strategy, "seed",
+                                             (json_int_t)tuned->seed, "space", (json_int_t)tuned->space_size, "allowed",
+                                             (json_int_t)tuned->allowed_count, "complete", tuned->is_complete,
+                                             "seconds", tuned->seconds, "best", candidate_json(tuned->best), "default",
+                                             candidate_json(tuned->baseline), "candidates", candidates));
 }
 
 /* With its section, where the search had more than one. */
