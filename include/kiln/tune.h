@@ -75,7 +75,8 @@ typedef struct kiln_tune_desc {
 
 /* Waits for the stream, tunes, records the winner, and then runs the call once as kiln_template_run does: the
  * caller's buffers end as one launch leaves them. After a failure they are untouched; `cancelled` leaves the search to
- * be resumed. `result` may be NULL. Otherwise free it, after a failure too: it holds what was tried, or is NULL. */
+ * be resumed. `result` may be NULL. Otherwise free it, after a failure too: it holds what was tried, or is NULL, as it
+ * is for a call whose outputs are empty. */
 KILN_API kiln_status kiln_template_tune(kiln_tune_result **result, kiln_template *tpl, kiln_stream stream,
                                         const kiln_tune_desc *desc, const kiln_arg *args, size_t count);
 #define KILN_TUNE(result, tpl, stream, desc, ...) kiln_template_tune(result, tpl, stream, desc, KILN_ARGS(__VA_ARGS__))

@@ -164,7 +164,7 @@ static kiln_status save_scalar(const char **value, arena *arena, const char *fol
         return write_array(value, arena, folder, name, (kiln_array){.type = KILN_STRUCT, .element_size = arg->size},
                            arg->value);
     if (type_is_floating(arg->type))
-        NEED(*value = arena_format(arena, "%a", kiln_number_get(arg->type, arg->value)));
+        NEED(*value = arena_format(arena, "%.17g", kiln_number_get(arg->type, arg->value)));
     else if (type_is_signed(arg->type))
         NEED(*value = arena_format(arena, "%lld", (long long)integer_get(arg->type, arg->value)));
     else

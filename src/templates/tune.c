@@ -11,18 +11,24 @@ struct kiln_tuner {
     bool is_finished;
 };
 
+static kiln_status bind_arguments(call *call, arguments *given, arena *arena, family *family, const kiln_arg *args,
+                                  size_t count)
+{
+    kiln_arg *room;
+    NEED(room = NEW(arena, kiln_arg, CONTRACT_MAX_OPERANDS));
+    TRY(arguments_order(given, room, &family->contract, args, count));
+    return call_bind(call, arena, family, *given, false);
+}
+
 static kiln_status open_tuner(kiln_tuner *opened, kiln_stream stream, const kiln_tune_desc *given_desc,
                               const kiln_arg *args, size_t count)
 {
     ARENA(scratch);
-    family *family = opened->tpl->family;
     kiln_tune_desc desc;
-    kiln_arg room[CONTRACT_MAX_OPERANDS];
     arguments given;
     call call;
     TRY(DESCRIPTOR_READ(&desc, given_desc));
-    TRY(arguments_order(&given, room, &family->contract, args, count));
-    TRY(call_bind(&call, &scratch, family, given, false));
+    TRY(bind_arguments(&call, &given, &scratch, opened->tpl->family, args, count));
     return tuner_create(&opened->tuner, &opened->arena, &call, given, stream, opened->tpl->tag, &desc);
 }
 
@@ -32,8 +38,6 @@ kiln_status kiln_tuner_create(kiln_tuner **tuner, kiln_template *tpl, kiln_strea
     GIVEN(tuner);
     *tuner = NULL;
     GIVEN(tpl);
-    if (count > 0)
-        GIVEN(args);
     arena own = {0};
     kiln_tuner *created;
     NEED(created = NEW(&own, kiln_tuner, 1));
@@ -129,6 +133,11 @@ kiln_status kiln_template_tune(kiln_tune_result **result, kiln_template *tpl, ki
     if (result)
         *result = NULL;
     GIVEN(tpl);
+    ARENA(scratch);
+    call call;
+    TRY(bind_arguments(&call, &(arguments){0}, &scratch, tpl->family, args, count));
+    if (call.is_empty)
+        return KILN_OK;
     kiln_tuner *tuner;
     TRY(kiln_tuner_create(&tuner, tpl, stream, desc, args, count));
     kiln_status status = conclude(result, tuner, tuner_search(&tuner->tuner));

@@ -1,7 +1,7 @@
 #include "tune/finals.h"
 
 #include "contract/tally.h"
-#include "worker/bench.h"
+#include "worker/gauge.h"
 #include <stdio.h>
 
 enum { MOST_LEADERS = MOST_FINALISTS - 1, MOST_ROUNDS = 9, MOST_HEATS = 3 };
@@ -77,7 +77,7 @@ static kiln_status run_heat(study *study, const heat *heat, int rounds, retime_f
             times[i][round] = outcomes[i].ms;
     }
     for (size_t i = 0; i < heat->count; i++) {
-        outcomes[i].ms = median(times[i], (size_t)rounds);
+        outcomes[i].ms = quantile(times[i], (size_t)rounds, 0.5);
         heat->finalists[i]->candidate.is_finalist = true;
         TRY(study_revise(study, heat->finalists[i], &outcomes[i]));
     }

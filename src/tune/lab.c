@@ -86,7 +86,15 @@ static kiln_status judge_next(report *report, post *post)
     TRY(pool_take(&compiled, &scratch, post->lab->pool, INFINITY));
     if (!compiled)
         return FAIL(KILN_ERROR_CANCELLED, "the search has ended");
-    return judge(&report->outcome, &report->parcel.arena, post, compiled);
+    TRY(judge(&report->outcome, &report->parcel.arena, post, compiled));
+    const family *family = post->lab->subject->call.family;
+    const char *config;
+    TRY(point_format(&config, &scratch, &family->contract, &((const submission *)compiled->user)->pick.point));
+    int device = post->station.rig.device;
+    log_note(&family->context->settings.logger, KILN_LOG_DEBUG, "GPU %d: %s: %s, %g ms",
+             device == RIG_IN_PROCESS ? family->context->device.ordinal : device, config,
+             kiln_verdict_name(report->outcome.verdict), report->outcome.ms);
+    return KILN_OK;
 }
 
 static void report_failure(report *report, const post *post)
@@ -115,6 +123,8 @@ static bool can_take_part(post *post)
 static void *work_at_post(void *argument)
 {
     post *post = argument;
+    ENTER_TO_RELEASE(post->lab->subject->call.family->context);
+    BESIDE_CAPTURE(post->lab->subject->call.family->context);
     for (bool is_working = can_take_part(post); is_working;) {
         report *report = NEW_PARCEL(struct report);
         if (!report) {

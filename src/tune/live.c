@@ -1,5 +1,6 @@
 #include "tune/live.h"
 
+#include "base/clock.h"
 #include "tune/finals.h"
 #include "worker/pool.h"
 #include <math.h>
@@ -13,7 +14,8 @@ static const double HOPELESS = 4, CLEAR_LOSS = 1.3, POLL_SECONDS = 0.02;
 
 kiln_status live_create(live *live, arena *arena, const plan *plan, CUstream stream, arguments given, live_host host)
 {
-    *live = (struct live){.first = plan->point, .host = host, .arena = arena, .best_worker_ms = INFINITY};
+    *live = (struct live){
+        .first = plan->point, .tuner.start = clock_seconds(), .host = host, .arena = arena, .best_worker_ms = INFINITY};
     TRY(call_copy(&live->call, arena, plan->call));
     TRY(subject_create(&live->tuner.subject, arena, plan, given));
     return subject_keep_data(&live->tuner.subject, arena, stream);

@@ -1,5 +1,6 @@
 #include "tune/station.h"
 
+#include "base/clock.h"
 #include <math.h>
 
 /* A sample is enough launches, back to back, to last SAMPLE_MS; a variant is sampled for about TIMING_MS. A run of
@@ -78,10 +79,11 @@ kiln_status station_prepare(station *station)
     order order = {TASK_REFERENCE, station->rig.subject->terms.reference};
     /* It is run twice. */
     double seconds = station->timeout > 0 ? 2 * station->timeout : REFERENCE_TIMEOUT;
+    double start = clock_seconds();
     kiln_status status = rig_obey(&answer, &station->rig, &order, seconds);
     if (status != KILN_OK)
         return blame_reference(station, status);
-    station->reference_ms = answer.ms;
+    station->reference_seconds = (clock_seconds() - start) / 2;
     station->has_witness = subject_runs_reference(station->rig.subject) && !answer.difference[0];
     station->witness = order.pick;
     if (station->is_reporting)
@@ -105,9 +107,8 @@ static kiln_status give_up_process(const station *station, const pick *pick)
 static kiln_status obey(outcome *outcome, arena *arena, station *station, order order)
 {
     TRY(station_prepare(station));
-    double seconds = station->timeout > 0
-                         ? station->timeout
-                         : fmax(SHORTEST_TIMEOUT, REFERENCES_IN_TIMEOUT * station->reference_ms * 1e-3);
+    double seconds = station->timeout > 0 ? station->timeout
+                                          : fmax(SHORTEST_TIMEOUT, REFERENCES_IN_TIMEOUT * station->reference_seconds);
     answer answer = {0};
     kiln_status status = rig_obey(&answer, &station->rig, &order, seconds);
     kiln_verdict verdict = status != KILN_OK      ? verdict_for(station, status)

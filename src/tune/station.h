@@ -12,7 +12,7 @@ typedef struct station {
     double timeout;    /* in seconds; 0 for one that follows from the reference's time */
     bool is_reporting; /* it warns of a reference that proves little */
 
-    double reference_ms;
+    double reference_seconds; /* of one run, by the host's clock */
     bool has_witness;
     pick witness;                   /* a variant that was right */
     kiln_verdict reference_verdict; /* after a failure: not ok where the reference was the cause */

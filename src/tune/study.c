@@ -96,13 +96,13 @@ static kiln_status list_openers(study *study)
 }
 
 kiln_status study_create(study **study, arena *arena, const subject *subject, const char *tag,
-                         const kiln_tune_desc *desc, const char *manner)
+                         const kiln_tune_desc *desc, const char *manner, double start)
 {
     struct study *created;
     NEED(*study = created = NEW(arena, struct study, 1));
     size_t expected_budget = desc->candidates > 0 ? (size_t)desc->candidates : DEFAULT_BUDGET;
     bool is_endless = desc->seconds > 0 || (desc->strategy && string_is(desc->strategy, "exhaustive"));
-    *created = (struct study){arena, subject, .start = clock_seconds(), .restarts = desc->restart,
+    *created = (struct study){arena, subject, .start = start, .restarts = desc->restart,
                               .budget = desc->candidates == 0 && is_endless ? SIZE_MAX : expected_budget};
     created->deadline = desc->seconds > 0 ? created->start + desc->seconds : INFINITY;
     TRY(recorded_key(&created->key, arena, &subject->call, tag));

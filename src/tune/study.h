@@ -39,7 +39,7 @@ typedef struct study {
 /* It reads `desc`'s budgets, strategy, seed, timeout and `restart`. `manner` tells apart ways of timing whose figures
  * cannot be compared. The subject outlives the study. */
 kiln_status study_create(study **study, arena *arena, const subject *subject, const char *tag,
-                         const kiln_tune_desc *desc, const char *manner);
+                         const kiln_tune_desc *desc, const char *manner, double start);
 
 /* Has the point tried among the first, if it is allowed. */
 kiln_status study_suggest(study *study, const point *point);

@@ -1,5 +1,6 @@
 #include "tune/tuner.h"
 
+#include "base/clock.h"
 #include "tune/finals.h"
 
 static const double PROGRESS_SECONDS = 0.1;
@@ -45,7 +46,7 @@ static kiln_status create_subject(subject *subject, arena *arena, const call *ca
 kiln_status tuner_create(tuner *tuner, arena *arena, const call *call, arguments given, CUstream stream,
                          const char *tag, const kiln_tune_desc *desc)
 {
-    *tuner = (struct tuner){0};
+    *tuner = (struct tuner){clock_seconds()};
     TRY(check_desc(desc));
     if (call->is_empty)
         return FAIL(KILN_ERROR_INVALID_ARGUMENT,
@@ -63,7 +64,7 @@ kiln_status tuner_open(tuner *tuner, arena *arena, const char *tag, const kiln_t
     tuner->subject.terms.is_cold = desc->cold_l2;
     for (size_t i = 0; i < desc->expected_count; i++)
         TRY(subject_expect(&tuner->subject, &desc->expected[i]));
-    TRY(study_create(&tuner->study, arena, &tuner->subject, tag, desc, manner));
+    TRY(study_create(&tuner->study, arena, &tuner->subject, tag, desc, manner, tuner->start));
     return lab_create(&tuner->lab, arena, &tuner->subject, &tuner->study->domain, desc);
 }
 

@@ -5,6 +5,7 @@
 #include "tune/study.h"
 
 typedef struct tuner {
+    double start; /* of its time budget */
     subject subject;
     study *study;
     lab *lab;
@@ -18,7 +19,7 @@ typedef struct tuner {
 kiln_status tuner_create(tuner *tuner, arena *arena, const call *call, arguments given, CUstream stream,
                          const char *tag, const kiln_tune_desc *desc);
 
-/* The second half of tuner_create, for a tuner whose subject is set. `manner` is study_create's. */
+/* The second half of tuner_create, for a tuner whose start and subject are set. `manner` is study_create's. */
 kiln_status tuner_open(tuner *tuner, arena *arena, const char *tag, const kiln_tune_desc *desc, const char *manner);
 
 /* The variant that stands for a candidate. */

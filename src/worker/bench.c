@@ -4,7 +4,6 @@
 #include "base/type.h"
 #include "worker/gauge.h"
 #include <stdio.h>
-#include <stdlib.h>
 
 /* Around each buffer, and compared with it, so that a write just past either end is a wrong result. It also lets a
  * copy keep its original's alignment. */
@@ -33,17 +32,6 @@ struct bench {
     pick pick;
     plan *plan;
 };
-
-static int compare_doubles(const void *a, const void *b)
-{
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
-}
-
-double median(double *values, size_t count)
-{
-    qsort(values, count, sizeof *values, compare_doubles);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
-}
 
 static numbers numbers_of(element element)
 {
@@ -230,9 +218,10 @@ static kiln_status set_tolerance(answer *answer, bench *bench, size_t operand)
     if (nonzero.count == 0)
         answer->all_zeros = (int)operand;
     copies->relative = contract->has_tolerance ? contract->relative_tolerance : default_tolerance(reference.type);
-    copies->absolute = contract->absolute_tolerance > 0
-                           ? contract->absolute_tolerance
-                           : copies->relative * nonzero.magnitudes / (double)MAX(nonzero.count, 1);
+    double typical = 0;
+    if (nonzero.count > 0 && type_is_floating(reference.type))
+        TRY(gauge_typical_magnitude(&typical, &bench->gauge, reference, nonzero.first));
+    copies->absolute = contract->absolute_tolerance > 0 ? contract->absolute_tolerance : copies->relative * typical;
     return KILN_OK;
 }
 
@@ -309,7 +298,7 @@ static kiln_status sample(answer *answer, bench *bench, const order *order)
     size_t count = (size_t)MIN(order->samples, MOST_SAMPLES);
     for (size_t i = 0; i < count; i++)
         TRY(run_timed(&samples[i], bench, launches, false));
-    answer->ms = median(samples, count);
+    answer->ms = quantile(samples, count, 0.5);
     return KILN_OK;
 }
 

@@ -42,6 +42,3 @@ kiln_status bench_fill(bench *bench, portion portion, const void *from);
 
 /* A variant that cannot be launched fails as its launch does. */
 kiln_status bench_obey(answer *answer, bench *bench, const order *order);
-
-/* Sorts the values. */
-double median(double *values, size_t count);

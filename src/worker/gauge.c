@@ -1,8 +1,10 @@
 #include "worker/gauge.h"
 
 #include "base/embedded.h"
+#include <math.h>
+#include <stdlib.h>
 
-enum { CHUNK = 16, BLOCK_THREADS = 256, BLOCKS_PER_MULTIPROCESSOR = 8, SURVEYED_CHUNKS = 4096 };
+enum { CHUNK = 16, BLOCK_THREADS = 256, BLOCKS_PER_MULTIPROCESSOR = 8, SAMPLED_RUNS = 16, RUN_BYTES = 256 };
 
 typedef struct device_block {
     kiln_context *context;
@@ -68,7 +70,7 @@ static uint32_t format_of(kiln_type type)
 
 typedef struct comparison {
     const char *wanted;
-    uint64_t step, blank;
+    uint64_t blank;
     double relative, absolute;
 } comparison;
 
@@ -76,12 +78,12 @@ static kiln_status count_numbers(tally *counted, gauge *gauge, numbers got, comp
 {
     kiln_context *context = gauge->context;
     int64_t most_threads = (int64_t)context->device.multiprocessors * BLOCKS_PER_MULTIPROCESSOR * BLOCK_THREADS;
-    kiln_dim threads = {MIN((int64_t)(got.size / how.step) + 1, most_threads)};
+    kiln_dim threads = {MIN((int64_t)(got.size / CHUNK) + 1, most_threads)};
     *counted = (tally){.first = UINT64_MAX};
     TRY(kiln_memory_copy(context, gauge->stream, gauge->tally, counted, sizeof *counted));
     TRY(KILN_LAUNCH(gauge->compare,
                     KILN_LAUNCH_DESC(.threads = threads, .block = {BLOCK_THREADS}, .stream = gauge->stream), got.data,
-                    how.wanted, (uint64_t)got.size, how.step, got.width, format_of(got.type), how.blank, how.relative,
+                    how.wanted, (uint64_t)got.size, got.width, format_of(got.type), how.blank, how.relative,
                     how.absolute, gauge->tally));
     TRY(kiln_memory_copy(context, gauge->stream, counted, gauge->tally, sizeof *counted));
     return kiln_stream_wait(context, gauge->stream);
@@ -90,19 +92,42 @@ static kiln_status count_numbers(tally *counted, gauge *gauge, numbers got, comp
 kiln_status gauge_compare(tally *differing, gauge *gauge, numbers got, const char *wanted, double relative,
                           double absolute)
 {
-    return count_numbers(differing, gauge, got, (comparison){wanted, CHUNK, 0, relative, absolute});
+    return count_numbers(differing, gauge, got, (comparison){wanted, 0, relative, absolute});
 }
 
 kiln_status gauge_survey(tally *nonzero, gauge *gauge, numbers got, unsigned char blank)
 {
-    /* An odd step does not stay in one column of a matrix whose width is a power of two. */
-    comparison how = {.step = (got.size / CHUNK / SURVEYED_CHUNKS | 1) * CHUNK};
+    comparison how = {0};
     memset(&how.blank, blank, got.width);
-    TRY(count_numbers(nonzero, gauge, got, how));
-    if (nonzero->count > 0 || how.step == CHUNK)
-        return KILN_OK;
-    how.step = CHUNK;
     return count_numbers(nonzero, gauge, got, how);
+}
+
+static int compare_doubles(const void *a, const void *b)
+{
+    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+}
+
+double quantile(double *values, size_t count, double fraction)
+{
+    qsort(values, count, sizeof *values, compare_doubles);
+    return values[(size_t)(fraction * (double)(count - 1))];
+}
+
+kiln_status gauge_typical_magnitude(double *magnitude, gauge *gauge, numbers got, size_t offset)
+{
+    char run[RUN_BYTES];
+    double magnitudes[SAMPLED_RUNS * sizeof run / sizeof(uint16_t)];
+    size_t count = 0, step = ((got.size - offset) / sizeof run / SAMPLED_RUNS + 1) * sizeof run;
+    for (size_t start = offset; start < got.size; start += step) {
+        size_t size = MIN(sizeof run, got.size - start);
+        TRY(kiln_memory_copy(gauge->context, gauge->stream, run, got.data + start, size));
+        for (size_t at = 0; at < size; at += got.width) {
+            magnitudes[count] = fabs(kiln_number_get(got.type, run + at));
+            count += isfinite(magnitudes[count]) && magnitudes[count] > 0;
+        }
+    }
+    *magnitude = count > 0 ? quantile(magnitudes, count, 0.25) : 0;
+    return KILN_OK;
 }
 
 kiln_status gauge_flush_l2(gauge *gauge)

@@ -30,15 +30,18 @@ typedef struct numbers {
 typedef struct tally {
     uint64_t count;
     uint64_t first; /* its offset in bytes */
-    double magnitudes;
 } tally;
 
 /* The numbers that are further from `wanted` than absolute + relative * |wanted|. A NaN equals any NaN. */
 kiln_status gauge_compare(tally *differing, gauge *gauge, numbers got, const char *wanted, double relative,
                           double absolute);
 
-/* The numbers that are neither zero nor made of the byte `blank`: in a sample, unless that has none. */
+/* The numbers that are neither zero nor made of the byte `blank`. */
 kiln_status gauge_survey(tally *nonzero, gauge *gauge, numbers got, unsigned char blank);
+
+/* Of floating-point numbers: the lower quartile of the finite magnitudes above zero, in a sample from `offset` on; or
+ * 0. A mean would follow a few huge values, such as FLT_MAX for "none". */
+kiln_status gauge_typical_magnitude(double *magnitude, gauge *gauge, numbers got, size_t offset);
 
 kiln_status gauge_flush_l2(gauge *gauge);
 
@@ -48,3 +51,6 @@ kiln_status gauge_hold(gauge *gauge, CUstream stream, double seconds);
 /* Times what is queued between them, after a hold of `lead` seconds. */
 kiln_status gauge_start(gauge *gauge, double lead);
 kiln_status gauge_stop(double *ms, gauge *gauge);
+
+/* The value `fraction` of the way through them, which it sorts. There is at least one. */
+double quantile(double *values, size_t count, double fraction);

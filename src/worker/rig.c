@@ -91,8 +91,6 @@ static kiln_status send_portion(rig *rig, portion portion, const char *from, boo
 {
     ARENA(scratch);
     if (!is_on_host) {
-        ENTER(context_of(rig));
-        BESIDE_CAPTURE(context_of(rig));
         char *staging;
         NEED(staging = NEW(&scratch, char, portion.size));
         TRY(kiln_memory_copy(context_of(rig), KILN_STREAM_PER_THREAD, staging, from, portion.size));

@@ -32,6 +32,11 @@ static void read_assignment(call *call, const char *word)
             (kiln_arg){KILN_SHAPED, KILN_UNKNOWN, sizeof(kiln_array), &call->buffers[index].array, operand->name};
     } else if (number_parse(&number, equals + 1)) {
         call->args[call->count++] = number_arg(number, operand->name);
+    } else if (strstr(equals + 1, ".npy")) {
+        buffer file;
+        buffer_parse(&file, operand->name, equals + 1, KILN_ROLE_IN);
+        call->args[call->count++] =
+            (kiln_arg){KILN_STRUCT, KILN_UNKNOWN, buffer_size(&file), file.contents, operand->name};
     } else {
         fail(KILN_ERROR_ARGUMENT_TYPE, "%s takes a number, and was given '%s'", operand->name, equals + 1);
     }

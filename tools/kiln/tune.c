@@ -29,8 +29,9 @@ static kiln_tune_desc parse_search(const tune_flags *flags)
                            .seconds = flags->seconds ? flag_real("--seconds", flags->seconds, 1e-3, 1e9) : 0,
                            .timeout = flags->timeout ? flag_real("--timeout", flags->timeout, 1e-3, 1e9) : 0,
                            .seed = flags->seed ? (uint64_t)flag_integer("--seed", flags->seed, 0, INT64_MAX) : 0,
-                           .strategy = flags->strategy, .isolate = !flags->in_process, .all_devices = flags->all_devices,
-                           .cold_l2 = flags->cold_l2, .restart = flags->restart, .progress = progress_show);
+                           .strategy = flags->strategy, .isolate = !flags->in_process,
+                           .all_devices = flags->all_devices, .cold_l2 = flags->cold_l2, .restart = flags->restart,
+                           .progress = progress_show);
 }
 
 static const kiln_arg *read_expected(words assignments)
@@ -43,7 +44,8 @@ static const kiln_arg *read_expected(words assignments)
         kiln_array *array = allocate(1, sizeof *array);
         check(kiln_npy_read(array, equals + 1));
         at_finish(free, array->data);
-        args[i] = (kiln_arg){KILN_SHAPED, KILN_UNKNOWN, sizeof *array, array, format("%.*s", (int)(equals - word), word)};
+        args[i] =
+            (kiln_arg){KILN_SHAPED, KILN_UNKNOWN, sizeof *array, array, format("%.*s", (int)(equals - word), word)};
     }
     return args;
 }
@@ -66,8 +68,12 @@ static void tune_call(const call *call, const kiln_tune_desc *search, size_t sho
     check(kiln_stream_wait(call->context, NULL));
 
     const char *records = kiln_records_get_folder(call->context);
-    if (records)
+    if (!tuned) {
+        say("the outputs are empty, so there is nothing to tune\n");
+        json_object_update_new(result, json_pack("{sn s[]}", "best", "candidates"));
+    } else if (records) {
         say("recorded in %s\n", records);
+    }
     json_object_set_new(result, "outputs", json_array());
     for (size_t i = 0; i < call->variant->operand_count; i++)
         if (call->buffers[i].saved_to)
@@ -104,13 +110,13 @@ void tune_command(int argc, char **argv)
     if (given.source)
         source.name = given.source;
     if (!source_is_template(&source))
-        fail(KILN_ERROR_BAD_CONTRACT, "%s has no `#pragma kiln` lines to say what to tune. Add them, or give --contract",
-             source.name);
+        fail(KILN_ERROR_BAD_CONTRACT,
+             "%s has no `#pragma kiln` lines to say what to tune. Add them, or give --contract", source.name);
     search.expected = read_expected(given.expected);
     search.expected_count = given.expected.count;
 
-    kiln_context *context = open_context(KILN_CONTEXT_DESC(.driver = given.emulate ? "emulator" : NULL,
-                                                           .capture_dir = "off", .log = progress_log));
+    kiln_context *context = open_context(
+        KILN_CONTEXT_DESC(.driver = given.emulate ? "emulator" : NULL, .capture_dir = "off", .log = progress_log));
     kiln_template_desc desc = source_template_desc(&source);
     desc.tuning = KILN_TUNE_RECORDED;
     desc.tag = given.tag;
