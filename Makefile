@@ -7,7 +7,7 @@ CTEST = ctest --parallel $(JOBS) --output-on-failure --no-tests=error
 
 all:
 	@tools/setup.sh packages build
-	cmake -S . -B build
+	cmake -S . -B build $(CMAKE_FLAGS)
 	cmake --build build --parallel $(JOBS)
 	@tools/setup.sh compiler build
 
@@ -16,7 +16,7 @@ demo: all
 
 test:
 	@tools/setup.sh packages build test
-	cmake --preset default
+	cmake --preset default $(CMAKE_FLAGS)
 	cmake --build build --parallel $(JOBS) --target kiln_command
 	@tools/setup.sh compiler build
 	cmake --build build --parallel $(JOBS)
@@ -30,4 +30,4 @@ package: all
 	cpack --config build/CPackConfig.cmake -B build/packages
 
 clean:
-	rm -rf build build-asan build-tsan build-coverage
+	rm -rf build build-asan build-tsan

@@ -10,7 +10,8 @@ set_source_files_properties(support/files.c PROPERTIES COMPILE_DEFINITIONS "SOUR
 
 # FOLDER/NAME.c is the program FOLDER_NAME, labelled FOLDER.
 list(TRANSFORM KILN_LAYERS APPEND "/*.c" OUTPUT_VARIABLE patterns)
-file(GLOB programs RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS ${patterns} emulator/*.c command/*.c gpu/*.c)
+file(GLOB programs RELATIVE "${CMAKE_CURRENT_SOURCE_DIR}" CONFIGURE_DEPENDS ${patterns}
+    emulator/*.c command/*.c docs/*.c examples/*.c gpu/*.c guest/*.c)
 foreach(program IN LISTS programs)
     string(REGEX REPLACE "(.*)/(.*)\\.c" "\\1_\\2" name "${program}")
     cmake_path(GET program PARENT_PATH folder)
@@ -19,6 +20,13 @@ foreach(program IN LISTS programs)
     add_test(NAME ${name} COMMAND ${name})
     set_tests_properties(${name} PROPERTIES LABELS ${folder} SKIP_RETURN_CODE 77 TIMEOUT 600)
 endforeach()
+
+# What ThreadSanitizer runs.
+set(threaded guest_sharing runtime_launch)
+add_custom_target(threaded_tests DEPENDS ${threaded} kiln_command kiln-worker kiln-emulator)
+set_property(TEST ${threaded} APPEND PROPERTY LABELS threads)
+
+target_link_options(guest_allocation_failure PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=strdup)
 
 add_test(NAME layering COMMAND ${CMAKE_COMMAND} "-DROOT=${PROJECT_SOURCE_DIR}" "-DLAYERS=${KILN_LAYERS}"
     -P "${CMAKE_CURRENT_SOURCE_DIR}/layering.cmake")

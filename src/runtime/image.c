@@ -1,5 +1,6 @@
 #include "runtime/image.h"
 
+#include "compile/symbol.h"
 #include <elf.h>
 
 typedef struct fatbin_header {
@@ -126,7 +127,7 @@ static kiln_status describe_kernel(artifact_kernel *kernel, arena *arena, kiln_c
     const char *symbol;
     DRIVER(context, cuFuncGetName, &symbol, function);
     NEED(info->symbol = arena_string(arena, symbol));
-    info->name = info->symbol;
+    TRY(symbol_name(&info->name, arena, info->symbol));
     /* Asking for a function by name is what loads it, where the driver loads lazily. */
     DRIVER(context, cuModuleGetFunction, &function, handle, symbol);
     DRIVER(context, cuFuncGetAttribute, &info->registers, CU_FUNC_ATTRIBUTE_NUM_REGS, function);

@@ -1,5 +1,6 @@
 #include "store/record.h"
 
+#include <errno.h>
 #include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
@@ -105,9 +106,9 @@ static kiln_status parse_document(json_t **items, arena *scratch, bytes text, co
                     RECORD_TEXT_LIMIT >> 20);
     TRY(bytes_clean_text(&text, scratch, text));
     json_error_t error;
+    errno = 0;
     json_t *document = json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES, &error);
-    /* Where its own memory runs out, Jansson may say nothing. */
-    NEED(document || (*error.text && json_error_code(&error) != json_error_out_of_memory));
+    NEED(document || errno != ENOMEM); /* Jansson may blame the text where its own memory ran out */
     if (!document)
         return FAIL(KILN_ERROR_BAD_FORMAT, "'%s' is not JSON: %s, at line %d", origin, error.text, error.line);
     NEED(arena_defer(scratch, release_json, document));
@@ -198,11 +199,14 @@ kiln_status record_format(bytes *text, arena *arena, const record *records, size
     ARENA(scratch);
     json_t *document = json_pack("{s:s, s:i, s:[]}", "format", FORMAT, "version", RECORD_VERSION, "records");
     NEED(document && arena_defer(&scratch, release_json, document));
+    errno = 0;
     for (size_t i = 0; i < count; i++)
-        if (json_array_append_new(json_object_get(document, "records"), format_one(&records[i])) != 0)
+        if (json_array_append_new(json_object_get(document, "records"), format_one(&records[i])) != 0) {
+            NEED(errno != ENOMEM);
             return FAIL(KILN_ERROR_INVALID_ARGUMENT,
                         "the tuning record of %s cannot be written as JSON. Use UTF-8 in its name, tag and parameters",
                         or_empty(records[i].key.name));
+        }
     builder out = {.arena = arena};
     NEED(json_dump_callback(document, add_text, &out, JSON_INDENT(2) | JSON_REAL_PRECISION(6)) == 0);
     builder_string(&out, "\n");

@@ -110,4 +110,6 @@ void bench_command(int argc, char **argv)
         bench_sweep(bench, chosen.jobs, shape_count, first_seed, plot);
     else if (chosen.jobs.count > 0)
         bench_rows(bench, chosen.jobs, tune ? KILN_TUNE_FIRST_USE : KILN_TUNE_RECORDED);
+    if (chosen.has_overheads)
+        bench_overheads(bench->context);
 }

@@ -63,3 +63,6 @@ const char *variant_text(const kiln_variant_info *variant);
 
 /* `count` seeded random shapes and types for each template; `plot` is an SVG file to write, or NULL. */
 void bench_sweep(const bench *bench, words templates, size_t count, uint64_t seed, const char *plot);
+
+/* Prints what a launch, a compile and a disk hit cost beside the bare driver's, and sets the result's `overheads`. */
+void bench_overheads(kiln_context *context);

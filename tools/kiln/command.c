@@ -3,6 +3,7 @@
 
 #include <ctype.h>
 #include <stdlib.h>
+#include <time.h>
 
 enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
@@ -151,6 +152,13 @@ void fail_usage(const char *format, ...)
     fprintf(stderr, "error: %s [usage]\n", format_list(format, arguments));
     va_end(arguments);
     finish(EXIT_USAGE);
+}
+
+double seconds_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_MONOTONIC, &now);
+    return (double)now.tv_sec + (double)now.tv_nsec * 1e-9;
 }
 
 void write_file(const char *path, const void *data, size_t size)

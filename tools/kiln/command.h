@@ -89,6 +89,9 @@ const char *one_line(const char *text);
 /* Writes a whole file, or fails. */
 void write_file(const char *path, const void *data, size_t size);
 
+/* On a clock that never goes back. */
+double seconds_now(void);
+
 static inline bool is(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;

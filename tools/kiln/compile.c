@@ -113,17 +113,20 @@ void compile_command(int argc, char **argv)
 
     kiln_context *context = open_context_to_compile(KILN_CONTEXT_DESC(.architecture = architecture));
     const kiln_kernel_info *chosen = NULL;
+    double started = seconds_now();
     const kiln_module_info *module = is_template ? compile_template(&chosen, context, &source, kernel, sizes)
                                                  : compile_plain(&chosen, context, &source, kernel);
+    double ms = (seconds_now() - started) * 1e3;
     if (form)
         emit(module, form, output);
     if (form && !output)
         return;
     architecture = kiln_context_get_device(context)->architecture;
     json_object_set_new(result, "cache", json_string(cache_outcome(context, module)));
+    json_object_set_new(result, "ms", json_real(ms));
     json_object_set_new(result, "architecture", json_text(architecture));
     json_object_set_new(result, "kernels", json_array());
-    say("compiled %s for %s (cache: %s)\n", source.name, architecture, cache_outcome(context, module));
+    say("compiled %s for %s in %.1f ms (cache: %s)\n", source.name, architecture, ms, cache_outcome(context, module));
     for (size_t i = 0; i < (chosen ? 1 : module->kernel_count); i++)
         report_kernel(chosen ? chosen : module->kernels[i]);
 }

@@ -1,0 +1,101 @@
+#include "support/command.h"
+
+#include <stdlib.h>
+
+static const char axpy[] = "__global__ void axpy(float *sum, float *y, const float *x, float a, int n)\n"
+                           "{\n"
+                           "    int i = blockIdx.x * blockDim.x + threadIdx.x;\n"
+                           "    if (i < n) sum[i] = y[i] += a * x[i];\n"
+                           "}\n";
+
+static const char *folder_with_axpy(void)
+{
+    const char *folder = test_folder();
+    test_write(folder, "axpy.cu", axpy);
+    assert_ok(kiln_npy_write(&KILN_IN(((float[]){1, 2, 3}), 3), test_format("%s/x.npy", folder)));
+    return folder;
+}
+
+static kiln_array load(const char *folder, const char *name)
+{
+    kiln_array array;
+    assert_ok(kiln_npy_read(&array, test_format("%s/%s", folder, name)));
+    assert_true(arena_defer(&test_arena, free, array.data));
+    return array;
+}
+
+#define AXPY "kiln", "run", "axpy.cu", "--threads", "3"
+
+TEST(a_plain_kernel_takes_numbers_fills_and_files)
+{
+    const char *folder = folder_with_axpy();
+    const char *said = test_succeeds(folder, AXPY, "out:3", "inout:3=10:y.npy", "in:x.npy", "-2.5", "3");
+    assert_contains(said, "sum is float[3]: 7.5, 5, 2.5");
+    assert_memory_equal(load(folder, "y.npy").data, ((float[]){7.5F, 5, 2.5F}), sizeof(float[3]));
+}
+
+TEST(random_data_repeats_from_run_to_run_and_differs_between_buffers)
+{
+    const char *folder = folder_with_axpy();
+    test_succeeds(folder, AXPY, "out:3:a.npy", "inout:3", "in:3", "-1", "3");
+    test_succeeds(folder, AXPY, "out:3:b.npy", "inout:3", "in:3", "-1", "3");
+    assert_memory_equal(load(folder, "a.npy").data, load(folder, "b.npy").data, sizeof(float[3]));
+    assert_true(*(float *)load(folder, "a.npy").data != 0);
+}
+
+TEST(an_input_file_is_never_written_to)
+{
+    const char *folder = folder_with_axpy();
+    test_succeeds(folder, AXPY, "out:3", "inout:x.npy", "in:3=1", "1", "3");
+    assert_exits(1, "would overwrite the input", folder, AXPY, "out:3", "inout:x.npy:./x.npy", "in:3", "1", "3");
+    assert_exits(1, "would overwrite the input", folder, "kiln", "run", "findmin", "values=x.npy", "result=x.npy");
+    assert_exits(2, "would both be saved", folder, AXPY, "out:3:a.npy", "inout:3:a.npy", "in:3", "1", "3");
+    assert_memory_equal(load(folder, "x.npy").data, ((float[]){1, 2, 3}), sizeof(float[3]));
+}
+
+TEST(a_plain_kernels_bad_arguments_are_named)
+{
+    const char *folder = folder_with_axpy();
+    assert_exits(1, "[argument-count]", folder, AXPY, "out:3", "3");
+    assert_exits(1, "2.5 is not a whole number", folder, AXPY, "out:3", "inout:3", "in:3", "1", "2.5");
+    assert_exits(2, "argument 1 is 'x.npy'", folder, AXPY, "x.npy");
+    assert_exits(2, "An output needs a shape", folder, AXPY, "out:sum.npy");
+    assert_exits(2, "Give a number", folder, AXPY, "out:3", "inout:3=ten");
+    assert_exits(1, "overflows", folder, AXPY, "out:4294967296x4294967296", "inout:3", "in:3", "1", "3");
+    assert_exits(2, "needs --grid and --block", folder, "kiln", "run", "axpy.cu");
+    assert_exits(2, "Give X, X,Y or X,Y,Z", folder, "kiln", "run", "axpy.cu", "--grid", "1,1,1,1");
+}
+
+TEST(a_template_takes_its_sizes_and_type_from_the_input)
+{
+    const char *folder = test_folder();
+    assert_ok(kiln_npy_write(&KILN_IN(((int16_t[]){1, 2, 3, 4, 5, -6}), 2, 3), test_format("%s/a.npy", folder)));
+    const char *json = test_succeeds(folder, "kiln", "run", "transpose", "matrix=a.npy", "result=b c.npy", "--json");
+    assert_string_equal(test_json(json, "device"), kiln_context_get_device(test_context())->name);
+    assert_string_equal(test_json(json, "outputs/0/shape"), "[3,2]");
+    kiln_array result = load(folder, "b c.npy");
+    assert_int_equal(result.type, KILN_I16);
+    assert_memory_equal(result.data, ((int16_t[]){1, 4, 2, 5, 3, -6}), sizeof(int16_t[6]));
+
+    assert_exits(1, "[shape-mismatch]", folder, "kiln", "run", "transpose", "matrix=a.npy", "rows=3");
+    assert_exits(1, "[argument-type]", folder, "kiln", "run", "transpose", "matrix=a.npy", "-DT=float");
+    assert_exits(2, "is given twice", folder, "kiln", "run", "transpose", "matrix=a.npy", "matrix=3x3");
+    assert_exits(2, "is not NAME=VALUE", folder, "kiln", "run", "transpose", "a.npy");
+    assert_exits(1, "takes a number", folder, "kiln", "run", "iota", "n=many");
+}
+
+TEST(an_empty_array_is_a_job_that_gives_an_empty_file)
+{
+    const char *folder = test_folder();
+    test_succeeds(folder, "kiln", "run", "transpose", "matrix=0x5", "result=b.npy");
+    kiln_array result = load(folder, "b.npy");
+    assert_true(result.rank == 2 && result.shape[0] == 5 && result.shape[1] == 0);
+}
+
+TEST(the_emulator_is_never_chosen_silently)
+{
+    if (test_has_gpu())
+        skip();
+    assert_exits(1, "[no-device]", NULL, "KILN_DRIVER=", "kiln", "run", "iota", "n=3");
+    assert_contains(test_succeeds(NULL, "KILN_DRIVER=", "kiln", "run", "iota", "n=3", "--emulate"), "0, 1, 2");
+}

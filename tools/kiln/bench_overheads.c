@@ -1,0 +1,274 @@
+/* Each pair is timed by the host's clock, in turns, so that both sides meet the same machine. A figure is a median. */
+#include "bench.h"
+
+#include "bare.h"
+#include "source.h"
+#include <ftw.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+enum {
+    LAUNCHES_IN_A_BATCH = 200, /* few enough that the driver's queue never fills */
+    SIDE = 16,
+    MOST_ROUNDS = 301,
+};
+
+#define CONTRACT                                                                            \
+    "#pragma kiln kernel flip(out result[cols][rows], in matrix[rows][cols], rows, cols)\n" \
+    "#pragma kiln block 16, 16\n"                                                           \
+    "#pragma kiln grid ceil_div(cols, 16), ceil_div(rows, 16)\n"
+#define KERNEL                                                                                      \
+    "extern \"C\" __global__ void flip(float *result, const float *matrix, int rows, int cols) {\n" \
+    "    int c = blockIdx.x * 16 + threadIdx.x, r = blockIdx.y * 16 + threadIdx.y;\n"               \
+    "    if (r < rows && c < cols) result[c * rows + r] = matrix[r * cols + c];\n"                  \
+    "}\n"
+#define STANDARD_HEADERS                                                                                       \
+    "#include <cmath>\n#include <cstdint>\n#include <cfloat>\n#include <cstdio>\n#include <limits>\n#include " \
+    "<type_traits>\n"
+
+typedef struct samples {
+    double seconds[MOST_ROUNDS];
+    size_t count;
+} samples;
+
+static void add_since(samples *samples, double start, int repeats)
+{
+    samples->seconds[samples->count++] = (seconds_now() - start) / repeats;
+}
+
+static double middle(samples samples)
+{
+    return median(samples.seconds, samples.count);
+}
+
+static void report(const char *name, const samples *kiln, const char *baseline, const samples *bare)
+{
+    samples ratios = {.count = kiln->count};
+    for (size_t i = 0; i < kiln->count; i++)
+        ratios.seconds[i] = kiln->seconds[i] / bare->seconds[i];
+    double us = middle(*kiln) * 1e6, bare_us = middle(*bare) * 1e6;
+    say("%-38s%11.2f   %-27s%11.2f%8.3f\n", name, us, baseline, bare_us, middle(ratios));
+    json_array_append_new(json_object_get(result, "overheads"),
+                          json_pack("{sssfsssfsf}", "name", name, "us", us, "baseline", baseline, "baseline_us",
+                                    bare_us, "ratio", middle(ratios)));
+}
+
+typedef struct launcher {
+    kiln_context *context;
+    const bare *bare;
+    kiln_kernel *kernel;
+    kiln_template *tpl;
+    kiln_stream stream;
+    float *result, *matrix;
+} launcher;
+
+typedef enum way { BARE_LAUNCH, KERNEL_LAUNCH, TEMPLATE_LAUNCH, CONTEXTLESS_LAUNCH, WAYS } way;
+
+static void launch_batch(samples *samples, launcher *with, way way)
+{
+    void *function = kiln_kernel_get_function(with->kernel), *popped;
+    int side = SIDE, batch = with->bare->is_emulator ? 2 : LAUNCHES_IN_A_BATCH;
+    if (way == CONTEXTLESS_LAUNCH)
+        BARE(with->bare, cuCtxPopCurrent_v2, &popped);
+    double start = seconds_now();
+    for (int i = 0; i < batch; i++)
+        if (way == BARE_LAUNCH)
+            BARE(with->bare, cuLaunchKernel, function, 1, 1, 1, SIDE, SIDE, 1, 0, with->stream,
+                 (void *[]){&with->result, &with->matrix, &side, &side}, NULL);
+        else if (way == TEMPLATE_LAUNCH)
+            check(KILN_RUN(with->tpl, with->stream, with->result, with->matrix, side, side));
+        else
+            check(KILN_LAUNCH(with->kernel,
+                              KILN_LAUNCH_DESC(.threads = {side, side}, .block = {SIDE, SIDE}, .stream = with->stream),
+                              with->result, with->matrix, side, side));
+    add_since(samples, start, batch);
+    if (way == CONTEXTLESS_LAUNCH)
+        BARE(with->bare, cuCtxPushCurrent_v2, with->bare->cuda);
+    check(kiln_stream_wait(with->context, with->stream));
+}
+
+static void bench_launches(kiln_context *context, const bare *bare)
+{
+    launcher with = {context, bare, .tpl = open_template(context, KILN_TEMPLATE_DESC(.source = CONTRACT KERNEL))};
+    kiln_module *module;
+    check(kiln_module_create(&module, context, KILN_MODULE_DESC(.source = KERNEL)));
+    check(kiln_module_get_kernel(&with.kernel, module, "flip"));
+    check(kiln_stream_create(&with.stream, context));
+    check(kiln_memory_alloc(&with.result, context, sizeof(float[SIDE][SIDE])));
+    check(kiln_memory_alloc(&with.matrix, context, sizeof(float[SIDE][SIDE])));
+    samples taken[WAYS] = {0};
+    for (unsigned round = 0; round < MOST_ROUNDS; round++)
+        for (unsigned turn = round; turn < round + WAYS; turn++)
+            launch_batch(&taken[turn % WAYS], &with, turn % WAYS);
+    report("launch", &taken[KERNEL_LAUNCH], "cuLaunchKernel", &taken[BARE_LAUNCH]);
+    report("launch through a template", &taken[TEMPLATE_LAUNCH], "cuLaunchKernel", &taken[BARE_LAUNCH]);
+    report("launch with no current context", &taken[CONTEXTLESS_LAUNCH], "cuLaunchKernel", &taken[BARE_LAUNCH]);
+    kiln_stream_destroy(context, with.stream);
+    kiln_module_destroy(module);
+}
+
+/* Sources that differ, so that each is new to the cache. */
+typedef struct workload {
+    const bare *bare;
+    kiln_context_desc context;
+    size_t count;
+    const char **plain;  /* text */
+    const char **nested; /* paths of files that include a header, which includes another */
+    const void **images; /* of the plain ones, from NVRTC alone */
+} workload;
+
+static void time_module(samples *samples, kiln_context *context, const kiln_module_desc *desc, kiln_origin expected)
+{
+    kiln_module *module;
+    kiln_kernel *kernel;
+    double start = seconds_now();
+    check(kiln_module_create(&module, context, desc));
+    check(kiln_module_get_kernel(&kernel, module, "flip"));
+    add_since(samples, start, 1);
+    if (kiln_module_get_info(module)->origin != expected)
+        fail(KILN_ERROR_FILE, "the benchmark's own cache did not give a %s. Set TMPDIR to a folder with room",
+             kiln_origin_name(expected));
+    kiln_module_destroy(module);
+}
+
+static void time_bare_load(samples *samples, const bare *bare, const void *image, double start)
+{
+    void *module = bare_load(bare, image, "flip");
+    add_since(samples, start, 1);
+    BARE(bare, cuModuleUnload, module);
+}
+
+static void bench_compiles(workload *work)
+{
+    kiln_context *context = open_context(&work->context);
+    samples bare = {0}, plain = {0}, with_headers = {0}, unreported = {0};
+    for (size_t i = 0; i < work->count; i++) {
+        double start = seconds_now();
+        work->images[i] = bare_compile(work->bare, work->plain[i]);
+        time_bare_load(&bare, work->bare, work->images[i], start);
+        time_module(&plain, context, KILN_MODULE_DESC(.source = work->plain[i]), KILN_ORIGIN_MISS);
+        time_module(&with_headers, context, KILN_MODULE_DESC(.source = format(STANDARD_HEADERS "%s", work->plain[i])),
+                    KILN_ORIGIN_MISS);
+        time_module(&unreported, context, KILN_MODULE_DESC(.path = work->nested[i]), KILN_ORIGIN_MISS);
+    }
+    report("compile and load", &plain, "NVRTC and cuModuleLoadData", &bare);
+    report("compile with six standard headers", &with_headers, "the same with none", &plain);
+}
+
+static void bench_hits(const workload *work)
+{
+    samples bare = {0}, plain = {0}, nested = {0};
+    while (bare.count + work->count <= (work->bare->is_emulator ? work->count : MOST_ROUNDS / 2)) {
+        kiln_context *context; /* a new one has nothing in memory */
+        check(kiln_context_create(&context, &work->context));
+        for (size_t i = 0; i < work->count; i++) {
+            time_bare_load(&bare, work->bare, work->images[i], seconds_now());
+            time_module(&plain, context, KILN_MODULE_DESC(.source = work->plain[i]), KILN_ORIGIN_HIT);
+            time_module(&nested, context, KILN_MODULE_DESC(.path = work->nested[i]), KILN_ORIGIN_HIT);
+        }
+        kiln_context_destroy(context);
+    }
+    report("disk hit", &plain, "cuModuleLoadData", &bare);
+    report("disk hit of a file with two headers", &nested, "cuModuleLoadData", &bare);
+}
+
+/* What a new `kiln compile` says that its module took, once its context existed. */
+static double first_hit_ms(const workload *work, const char *path)
+{
+    const char *arguments[] = {"env",
+                               format("KILN_CACHE_DIR=%s", work->context.cache_dir),
+                               format("KILN_DRIVER=%s", work->context.driver),
+                               "KILN_CHECK=0",
+                               format("/proc/%d/exe", getpid()),
+                               "compile",
+                               path,
+                               "--kernel",
+                               "flip",
+                               "--json",
+                               NULL};
+    FILE *output = tmpfile();
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    pid_t child;
+    if (!output || posix_spawn_file_actions_adddup2(&actions, fileno(output), STDOUT_FILENO) != 0 ||
+        posix_spawnp(&child, "env", &actions, NULL, (char *const *)arguments, environ) != 0 ||
+        waitpid(child, NULL, 0) != child)
+        fail(KILN_ERROR_FILE, "cannot run `kiln compile`: %m");
+    posix_spawn_file_actions_destroy(&actions);
+    rewind(output);
+    json_t *said = json_loadf(output, 0, NULL);
+    fclose(output);
+    const char *cache = "";
+    double ms = 0;
+    if (json_unpack(said, "{sssF}", "cache", &cache, "ms", &ms) != 0 || !is(cache, "hit"))
+        fail(KILN_ERROR_FILE, "a new process did not find '%s' in the benchmark's cache", path);
+    json_decref(said);
+    return ms;
+}
+
+static void bench_first_hit(const workload *work)
+{
+    samples first = {0}, bare = {0};
+    for (size_t i = 0; i < 3; i++) {
+        first.seconds[first.count++] = first_hit_ms(work, work->nested[i]) / 1e3;
+        time_bare_load(&bare, work->bare, work->images[i], seconds_now());
+    }
+    report("first disk hit in a process", &first, "a later cuModuleLoadData", &bare);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+static void remove_folder(void *path)
+{
+    nftw(path, remove_entry, 8, FTW_DEPTH | FTW_PHYS);
+}
+
+static const char *write_text(const char *path, const char *text)
+{
+    write_file(path, text, strlen(text));
+    return path;
+}
+
+static workload make_workload(const bare *bare, const kiln_device_info *device)
+{
+    const char *temporary = getenv("TMPDIR");
+    char *folder = format("%s/kiln-bench-XXXXXX", temporary ? temporary : P_tmpdir);
+    if (!mkdtemp(folder))
+        fail(KILN_ERROR_FILE, "cannot create '%s': %m", folder);
+    at_finish(remove_folder, folder);
+    workload work = {
+        bare, *KILN_CONTEXT_DESC(.driver = device->driver, .cache_dir = format("%s/cache", folder), .check = KILN_OFF),
+        device->is_emulator ? 3 : 15};
+    work.plain = allocate(work.count, sizeof *work.plain);
+    work.nested = allocate(work.count, sizeof *work.nested);
+    work.images = allocate(work.count, sizeof *work.images);
+    write_text(format("%s/outer.cuh", folder), "#include \"inner.cuh\"\n");
+    write_text(format("%s/inner.cuh", folder), "typedef float real;\n");
+    for (size_t i = 0; i < work.count; i++) {
+        work.plain[i] = format("typedef char number[%zu];\n" KERNEL, i + 1);
+        work.nested[i] =
+            write_text(format("%s/flip%zu.cu", folder, i), format("#include \"outer.cuh\"\n%s", work.plain[i]));
+    }
+    return work;
+}
+
+void bench_overheads(kiln_context *context)
+{
+    bare bare;
+    bare_open(&bare, context);
+    BARE(&bare, cuCtxPushCurrent_v2, bare.cuda);
+    json_object_set_new(result, "overheads", json_array());
+    say("%-38s%11s   %-27s%11s%8s\n", "host time of", "us", "beside", "us", "ratio");
+    bench_launches(context, &bare);
+    workload work = make_workload(&bare, kiln_context_get_device(context));
+    bench_compiles(&work);
+    bench_hits(&work);
+    bench_first_hit(&work);
+    BARE(&bare, cuCtxPopCurrent_v2, &bare.cuda);
+}
