@@ -26,10 +26,10 @@ template <class _Tp> struct alignas(__KILN_COMPLEX_ALIGNMENT) complex {
     {                                                                         \
         return *this = *this __sign complex(__z);                             \
     }
-    __KILN_ASSIGNMENT(+);
-    __KILN_ASSIGNMENT(-);
-    __KILN_ASSIGNMENT(*);
-    __KILN_ASSIGNMENT(/);
+    __KILN_ASSIGNMENT(+)
+    __KILN_ASSIGNMENT(-)
+    __KILN_ASSIGNMENT(*)
+    __KILN_ASSIGNMENT(/)
 #undef __KILN_ASSIGNMENT
 
     // As friends, these take any number for the real operand: 2 * z, z * 0.5.

@@ -1,4 +1,5 @@
-// The types are libcu++'s, which declares them too: those of 64 bits are `long long`, and the fast ones are exact.
+// The types are those that libcu++ declares too: the fast ones are exact, and __KILN_INT64 is `long long`. It is `long`
+// for a source that compiles only so.
 #pragma once
 
 typedef signed char int8_t;
@@ -7,28 +8,28 @@ typedef short int16_t;
 typedef unsigned short uint16_t;
 typedef int int32_t;
 typedef unsigned int uint32_t;
-typedef long long int64_t;
-typedef unsigned long long uint64_t;
+typedef __KILN_INT64 int64_t;
+typedef unsigned __KILN_INT64 uint64_t;
 typedef signed char int_least8_t;
 typedef unsigned char uint_least8_t;
 typedef short int_least16_t;
 typedef unsigned short uint_least16_t;
 typedef int int_least32_t;
 typedef unsigned int uint_least32_t;
-typedef long long int_least64_t;
-typedef unsigned long long uint_least64_t;
+typedef __KILN_INT64 int_least64_t;
+typedef unsigned __KILN_INT64 uint_least64_t;
 typedef signed char int_fast8_t;
 typedef unsigned char uint_fast8_t;
 typedef short int_fast16_t;
 typedef unsigned short uint_fast16_t;
 typedef int int_fast32_t;
 typedef unsigned int uint_fast32_t;
-typedef long long int_fast64_t;
-typedef unsigned long long uint_fast64_t;
-typedef long long intptr_t;
-typedef unsigned long long uintptr_t;
-typedef long long intmax_t;
-typedef unsigned long long uintmax_t;
+typedef __KILN_INT64 int_fast64_t;
+typedef unsigned __KILN_INT64 uint_fast64_t;
+typedef __KILN_INT64 intptr_t;
+typedef unsigned __KILN_INT64 uintptr_t;
+typedef __KILN_INT64 intmax_t;
+typedef unsigned __KILN_INT64 uintmax_t;
 
 #define INT8_MIN (-127 - 1)
 #define INT8_MAX 127

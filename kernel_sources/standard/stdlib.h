@@ -1,6 +1,5 @@
 // malloc, free and abs are built in.
 #pragma once
-#include <sys/types.h>
 
 #define EXIT_SUCCESS 0
 #define EXIT_FAILURE 1

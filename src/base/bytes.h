@@ -26,6 +26,11 @@ static inline bool bytes_is(bytes a, const char *string)
     return bytes_equal(a, bytes_of(string));
 }
 
+static inline bool bytes_hold(bytes text, const char *words)
+{
+    return text.size > 0 && memmem(text.data, text.size, words, strlen(words));
+}
+
 static inline bool string_is(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;

@@ -21,8 +21,8 @@ typedef struct build {
     strings defines;
     outline outline;
 
-    bool minimal, traced, trusts_outline;
-    strings missed_names;
+    bool minimal, traced, trusts_outline, has_tried_long;
+    prelude prelude;
 
     probes probes;
     program program;
@@ -63,6 +63,8 @@ static kiln_status list_options(strings *options, const build *build, bool wants
         NEED(PUSH(arena, options, "--no-cache"));
     if (build->minimal)
         NEED(PUSH(arena, options, "--minimal"));
+    if (build->outline.uses_int128 && !options_find(flags, "--device-int128"))
+        NEED(PUSH(arena, options, "--device-int128"));
     if (request->checked && !options_find(flags, "--generate-line-info") && !options_find(flags, "--device-debug"))
         NEED(PUSH(arena, options, "--generate-line-info"));
     for (size_t i = 0; i < build->toolkit->include_dirs.count; i++) {
@@ -83,7 +85,7 @@ static kiln_status run(build *build, bool wants_cubin)
     const source *source = build->request->source;
     builder before = {.arena = arena};
     probes_write_prelude(&before);
-    prelude_write(&before, &build->outline, source, build->missed_names);
+    prelude_write(&before, &build->prelude);
     program_desc desc = {source, build->defines, .traced = build->traced};
     TRY(builder_finish(&before, &desc.before));
     TRY(builder_finish(&build->probes.text, &desc.after));
@@ -108,42 +110,33 @@ static kiln_status start_probes(build *build, bool from_outline)
     return KILN_OK;
 }
 
-static kiln_status note_missed_name(bool *is_new, build *build, const message *error)
-{
-    bytes subject = message_subject(error);
-    const char *name;
-    NEED(name = arena_copy(build->scratch, subject.data, subject.size));
-    for (size_t i = 0; i < build->missed_names.count; i++)
-        if (string_is(build->missed_names.items[i], name))
-            return KILN_OK;
-    if (prelude_can_supply(name)) {
-        NEED(PUSH(build->scratch, &build->missed_names, name));
-        *is_new = true;
-    }
-    return KILN_OK;
-}
-
 /* Changes whatever may have caused the errors, or would help to explain them. */
 static kiln_status revise(bool *revised, build *build)
 {
-    bool lacks_a_name = false, in_header = false, in_probes = false, has_new_name = false;
+    bool lacks_a_name = false, in_header = false, in_probes = false, doubts_int64 = false;
     messages list = build->diagnosis.messages;
+    *revised = false;
     for (const message *error = list.items; error < list.items + list.count; error++) {
         if (error->severity != SEVERITY_ERROR)
             continue;
-        if (strstr(error->text, "is undefined")) {
-            lacks_a_name = true;
-            TRY(note_missed_name(&has_new_name, build, error));
-        }
+        TRY(prelude_revise(revised, &build->prelude, error));
+        doubts_int64 |= prelude_doubts_int64(&build->prelude, error);
+        lacks_a_name |= strstr(error->text, "is undefined") != NULL;
         bool in_main_file = bytes_is(error->file, build->request->source->files.items[0].name);
         in_probes |= message_is_kilns(error) || strstr(error->text, "__kiln_");
         in_header |= error->file.size > 0 && !in_main_file && !message_is_kilns(error);
     }
-    *revised = has_new_name || (build->minimal && (lacks_a_name || in_header)) || (in_header && !build->traced) ||
-               (in_probes && build->trusts_outline);
+    *revised |= (build->minimal && (lacks_a_name || in_header)) || (in_header && !build->traced) ||
+                (in_probes && build->trusts_outline);
     build->minimal = false;
     build->traced |= in_header;
     build->trusts_outline &= !in_probes;
+
+    /* This is the last resort, and where it fails too, the errors of the usual choice are the ones to report. */
+    if (!*revised && (build->prelude.int64_is_long || (doubts_int64 && !build->has_tried_long))) {
+        build->prelude.int64_is_long = !build->has_tried_long;
+        *revised = build->has_tried_long = true;
+    }
     return KILN_OK;
 }
 
@@ -261,7 +254,8 @@ kiln_status build_artifact(artifact *artifact, arena *arena, const nvrtc *nvrtc,
     build build = {&scratch, nvrtc, toolkit, request, .trusts_outline = true};
     TRY(request_defines(&build.defines, &scratch, request));
     TRY(outline_read(&build.outline, &scratch, request, build.defines));
-    build.minimal = nvrtc->version >= MINIMAL_VERSION && prelude_may_be_minimal(&build.outline, request->source);
+    build.prelude = (prelude){&scratch, request->source, &build.outline};
+    build.minimal = nvrtc->version >= MINIMAL_VERSION && prelude_may_be_minimal(&build.prelude);
     TRY(compile(&build));
 
     *artifact = (struct artifact){.cubin.size = build.attempt.cubin.size, .guards = bytes_of("")};

@@ -21,11 +21,6 @@ bool message_is_kilns(const message *message)
     return bytes_is(message->file, PROGRAM_OWN_LINES) || bytes_is(message->file, "__nv_name_map");
 }
 
-static bool holds(bytes text, const char *words)
-{
-    return text.size > 0 && memmem(text.data, text.size, words, strlen(words));
-}
-
 static bool is_the_users(const diagnosis *diagnosis, bytes file)
 {
     return source_path_of(diagnosis->source, file) != NULL;
@@ -95,7 +90,7 @@ static kiln_status write_detail(builder *out, const diagnosis *diagnosis, bytes 
 {
     bytes line;
     for (int count = 0; count < MOST_DETAIL_LINES && next_line(&line, &detail); count++) {
-        if (holds(line, PROGRAM_FOLDER) || holds(line, "__kiln_") || holds(line, "nv_mangled_name"))
+        if (bytes_hold(line, PROGRAM_FOLDER) || bytes_hold(line, "__kiln_") || bytes_hold(line, "nv_mangled_name"))
             break;
         if (line.size > LONGEST_DETAIL_LINE)
             continue;
@@ -132,12 +127,21 @@ static kiln_status write_message(builder *out, const diagnosis *diagnosis, const
     return KILN_OK;
 }
 
+/* The user can do nothing about a warning that is wholly within a system header. */
+static bool is_worth_telling(const diagnosis *diagnosis, const message *message)
+{
+    struct message alone = *message;
+    alone.within = NULL;
+    return !message_is_kilns(message) && !strstr(message->text, "__kiln_") &&
+           (message->severity == SEVERITY_ERROR || is_the_users(diagnosis, users_place(diagnosis, &alone).file));
+}
+
 kiln_status diagnosis_warnings(bytes *log, arena *arena, const diagnosis *diagnosis)
 {
     builder out = {.arena = arena};
     for (size_t i = 0, written = 0; i < diagnosis->messages.count && written < MOST_MESSAGES; i++) {
         const message *message = &diagnosis->messages.items[i];
-        if (message_is_kilns(message) || strstr(message->text, "__kiln_"))
+        if (!is_worth_telling(diagnosis, message))
             continue;
         TRY(write_message(&out, diagnosis, message, message->severity == SEVERITY_NOTE ? NULL : "compiler-warning"));
         written++;
@@ -197,7 +201,7 @@ static const char *host_cause(const diagnosis *diagnosis, const message *error)
     next_line(&line, &detail);
     if (strstr(text, "function main ") || strstr(text, "\"main\""))
         return "main is host code";
-    if (holds(line, "<<<"))
+    if (bytes_hold(line, "<<<"))
         return "a launch with <<<...>>> is host code";
     if (strstr(text, "__host__") || strstr(text, "host function") || strstr(text, "host variable"))
         return "this declares something for the host";
@@ -289,8 +293,9 @@ kiln_status diagnosis_fail(const diagnosis *diagnosis)
         const message *message = &list->items[i];
         bool same_line =
             message->line > 0 && message->line == headline.line && bytes_equal(message->file, headline.file);
-        if (message == original || (same_line && message->severity == SEVERITY_ERROR) || message_is_kilns(message) ||
-            status == KILN_ERROR_HOST_CODE || behind_misplaced_global(list, message) != message)
+        if (message == original || (same_line && message->severity == SEVERITY_ERROR) ||
+            !is_worth_telling(diagnosis, message) || status == KILN_ERROR_HOST_CODE ||
+            behind_misplaced_global(list, message) != message)
             continue;
         static const char *const ids[] = {NULL, "compiler-warning", "compile-error"};
         TRY(write_message(&out, diagnosis, message, ids[message->severity]));

@@ -35,6 +35,7 @@ static kiln_status note_name(scanner *scanner, bytes text, unsigned uses)
     outline_name *name = table_find(&outline->by_text, text);
     if (!name) {
         NEED(name = NEW(scanner->arena, outline_name, 1));
+        outline->uses_int128 |= word_is_among(text, " __int128 __int128_t __uint128_t ");
         name->text = text;
         NEED(table_put(&outline->by_text, scanner->arena, text, name) && PUSH(scanner->arena, &outline->names, name));
     }
@@ -61,6 +62,8 @@ static kiln_status note_token(scanner *scanner, token token, lexer rest, unsigne
         uses |= is_declared_here(scanner, rest) ? NAME_DECLARED : 0;
         uses |= token_is(before[0], "::") && token_is(before[1], "std") && !token_is(before[2], "::") ? NAME_IN_STD : 0;
         TRY(note_name(scanner, token.text, uses));
+        scanner->outline->uses_namespace_std |=
+            token_is(token, "std") && token_is(before[0], "namespace") && token_is(before[1], "using");
     }
     memmove(scanner->before + 1, scanner->before, sizeof scanner->before - sizeof token);
     scanner->before[0] = token;

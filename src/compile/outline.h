@@ -28,6 +28,7 @@ typedef struct outline {
     LIST(outline_kernel) kernels;
     LIST(outline_name *) names; /* every identifier, once */
     table by_text;
+    bool uses_namespace_std, uses_int128;
 } outline;
 
 /* `defines` are request_defines'. */

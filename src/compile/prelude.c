@@ -3,15 +3,17 @@
 #include "base/embedded.h"
 #include "compile/lexer.h"
 
-#define STANDARD "kernel_sources/standard/"
+#define SOURCES "kernel_sources/"
+#define STANDARD SOURCES "standard/"
 
 /* In these, a one-line #define or typedef stands alone, so it can be supplied without the rest of its header. */
-static const char *const headers_of_names[] = {STANDARD "math.h", STANDARD "limits.h", STANDARD "float.h",
-                                               STANDARD "stdint.h", STANDARD "sys/types.h"};
+static const char *const headers_of_names[] = {"math.h",   "limits.h", "float.h",     "stdint.h",      "stddef.h",
+                                               "stdlib.h", "time.h",   "sys/types.h", "cuda_runtime.h"};
 
-static const char *const headers_of_std[] = {STANDARD "cmath",   STANDARD "cstdint",     STANDARD "cstdlib",
-                                             STANDARD "cstring", STANDARD "type_traits", STANDARD "limits",
-                                             STANDARD "utility", STANDARD "algorithm",   STANDARD "complex"};
+/* Each comes after those that it includes. */
+static const char *const headers_of_std[] = {"type_traits", "cmath",   "cstdint", "cstddef",    "cstdio",    "cstdlib",
+                                             "cstring",     "limits",  "utility", "functional", "algorithm", "iterator",
+                                             "array",       "complex", "numeric", "tuple",      "bit"};
 
 static const struct {
     const char *header, *types;
@@ -22,132 +24,195 @@ static const struct {
     {"cuComplex.h", " cuComplex cuFloatComplex cuDoubleComplex "},
 };
 
+/* Empty where there is no such header. */
+static bytes text_of(const char *folder, bytes header)
+{
+    for (const embedded_file *file = embedded_files; file->name; file++)
+        if (string_starts(file->name, folder) && bytes_is(header, file->name + strlen(folder)))
+            return file->text;
+    return bytes_of("");
+}
+
 typedef struct declaration {
     bytes name, line;
+    size_t header; /* the next of headers_of_names */
+    bytes rest;
 } declaration;
 
-/* Takes the next line that declares a name that is not reserved. */
-static bool next_declaration(declaration *found, const char **rest)
+/* Takes the next line that declares a name that is not reserved. Zero is the start. */
+static bool next_declaration(declaration *found)
 {
-    while (**rest) {
-        bytes line = {*rest, strcspn(*rest, "\n")};
-        *rest += line.size + (line.data[line.size] == '\n');
-        const char *name = NULL;
-        if (string_starts(line.data, "#define "))
-            name = line.data + strlen("#define ");
-        else if (string_starts(line.data, "typedef "))
-            name = (const char *)memrchr(line.data, ' ', line.size) + 1;
-        if (name && *name != '_') {
-            *found = (declaration){{name, strcspn(name, " (;\n")}, line};
-            return true;
+    for (;;) {
+        while (!next_line(&found->line, &found->rest)) {
+            if (found->header == COUNT(headers_of_names))
+                return false;
+            found->rest = text_of(STANDARD, bytes_of(headers_of_names[found->header++]));
         }
-    }
-    return false;
-}
-
-static const char *text_of(const char *header)
-{
-    const embedded_file *file = embedded_find(header);
-    return file ? file->text.data : "";
-}
-
-bool prelude_can_supply(const char *name)
-{
-    declaration found;
-    for (size_t i = 0; i < COUNT(headers_of_names); i++)
-        for (const char *rest = text_of(headers_of_names[i]); next_declaration(&found, &rest);)
-            if (bytes_is(found.name, name))
-                return true;
-    return false;
-}
-
-static bool is_wanted(bytes text, const outline *outline, strings missed)
-{
-    for (size_t i = 0; i < missed.count; i++)
-        if (bytes_is(text, missed.items[i]))
+        const char *line = found->line.data, *name = "_";
+        if (string_starts(line, "#define "))
+            name = line + strlen("#define ");
+        else if (string_starts(line, "typedef "))
+            name = (const char *)memrchr(line, ' ', found->line.size) + 1;
+        found->name = (bytes){name, strcspn(name, " (;\n")};
+        if (*name != '_')
             return true;
-    const outline_name *name = outline_find(outline, text);
-    return name && !(name->uses & NAME_DECLARED);
+    }
 }
 
-static bool includes(const source *source, const char *header)
+static bool stands_alone(bytes name)
 {
-    for (size_t i = 0; i < source->files.count; i++) {
-        source_links links = source->files.items[i].links;
-        for (size_t k = 0; k < links.count; k++)
-            if (bytes_is((bytes){links.items[k].spelling + 1, strlen(links.items[k].spelling) - 2}, header))
-                return true;
-    }
+    for (declaration found = {0}; next_declaration(&found);)
+        if (bytes_equal(found.name, name))
+            return true;
     return false;
 }
 
-static bool mentions(const char *header, bytes name)
+static bool is_supplied(const prelude *prelude, bytes text)
 {
-    bytes text = bytes_of(text_of(header));
-    if (!memmem(text.data, text.size, name.data, name.size))
+    const outline_name *name = outline_find(prelude->outline, text);
+    return table_find(&prelude->missed, text) ||
+           (name && !(name->uses & NAME_DECLARED) && !table_find(&prelude->withheld, text));
+}
+
+/* Whether the name stands outside every class and function of a header that opens one namespace. */
+static bool declares(bytes header, bytes name)
+{
+    if (!memmem(header.data, header.size, name.data, name.size))
         return false;
-    lexer rest = lexer_of_phrase(text);
-    for (token token; (token = lexer_next(&rest)).kind != TOKEN_END;)
-        if (bytes_equal(token.text, name))
+    lexer rest = lexer_of_file(header);
+    int depth = 0;
+    for (token token; (token = lexer_next(&rest)).kind != TOKEN_END;) {
+        depth += token_is(token, "{") - token_is(token, "}");
+        if (depth <= 1 && token.kind == TOKEN_NAME && bytes_equal(token.text, name))
             return true;
+    }
     return false;
 }
 
-/* The header to add for std::`name`: none where the source includes one that has it. */
-static const char *header_for_std(const source *source, bytes name)
+/* A source that was written for NVRTC may fill namespace std itself. */
+static const char *header_for_std(const prelude *prelude, bytes name)
 {
-    const char *first = NULL;
-    for (size_t i = 0; i < COUNT(headers_of_std); i++) {
-        const char *header = headers_of_std[i] + strlen(STANDARD);
-        if (!mentions(headers_of_std[i], name))
-            continue;
-        if (includes(source, header))
-            return NULL;
-        first = first ? first : header;
-    }
-    return first;
+    const outline_name *std = outline_find(prelude->outline, bytes_of("std"));
+    if (!std || std->uses & NAME_DECLARED || word_is_among(name, " move forward initializer_list "))
+        return NULL;
+    bytes stem = name;
+    if (name.size > 2 && word_is_among((bytes){name.data + name.size - 2, 2}, " _t _v "))
+        stem.size -= 2; /* macros give each trait these forms, and each maths function its f */
+    for (size_t i = 0; i < COUNT(headers_of_std); i++)
+        if (declares(text_of(STANDARD, bytes_of(headers_of_std[i])), name))
+            return headers_of_std[i];
+    if (declares(text_of(STANDARD, bytes_of("type_traits")), stem))
+        return "type_traits";
+    bool is_for_floats = name.size > 1 && name.data[name.size - 1] == 'f';
+    return is_for_floats && declares(text_of(STANDARD, bytes_of("cmath")), (bytes){name.data, name.size - 1}) ? "cmath"
+                                                                                                              : NULL;
 }
 
-static const char *header_for(const outline_name *name, const source *source, bool has_own_std)
+static const char *header_for(const prelude *prelude, const outline_name *name)
 {
-    if (name->uses & NAME_IN_STD && !has_own_std)
-        return header_for_std(source, name->text);
+    if (name->uses & NAME_IN_STD)
+        return header_for_std(prelude, name->text);
     for (size_t i = 0; i < COUNT(toolkit_types) && name->uses == NAME_IN_VALUE; i++)
         if (word_is_among(name->text, toolkit_types[i].types))
             return toolkit_types[i].header;
     return NULL;
 }
 
-void prelude_write(builder *out, const outline *outline, const source *source, strings missed)
+void prelude_write(builder *out, const prelude *prelude)
 {
-    const outline_name *std = outline_find(outline, bytes_of("std"));
-    for (size_t i = 0; i < outline->names.count; i++) {
-        const char *header = header_for(outline->names.items[i], source, std && std->uses & NAME_DECLARED);
+    builder_format(out, "#define __KILN_INT64 %s\n", prelude->int64_is_long ? "long" : "long long");
+    for (size_t i = 0; i < prelude->outline->names.count; i++) {
+        const char *header = header_for(prelude, prelude->outline->names.items[i]);
         if (header)
             builder_format(out, "#include <%s>\n", header);
     }
-    declaration found;
-    for (size_t i = 0; i < COUNT(headers_of_names); i++)
-        for (const char *rest = text_of(headers_of_names[i]); next_declaration(&found, &rest);)
-            if (is_wanted(found.name, outline, missed))
-                builder_format(out, "%.*s\n", BYTES_ARGS(found.line));
+    for (size_t i = 0; i < prelude->headers.count; i++)
+        builder_format(out, "#include <%s>\n", prelude->headers.items[i]);
+    for (declaration found = {0}; next_declaration(&found);)
+        if (is_supplied(prelude, found.name))
+            builder_format(out, "%.*s\n", BYTES_ARGS(found.line));
+}
+
+static kiln_status add_name(bool *revised, prelude *prelude, table *names, bytes name)
+{
+    *revised |= !table_find(names, name);
+    NEED(table_put(names, prelude->arena, name, prelude));
+    return KILN_OK;
+}
+
+static kiln_status add_header(bool *revised, prelude *prelude, const char *header)
+{
+    for (size_t i = 0; i < prelude->headers.count; i++)
+        if (string_is(prelude->headers.items[i], header))
+            return KILN_OK;
+    *revised = true;
+    NEED(PUSH(prelude->arena, &prelude->headers, header));
+    return KILN_OK;
+}
+
+/* The source may declare a name in a way that the outline does not know. If it does not, the name is missed next. */
+static kiln_status withhold_names(bool *revised, prelude *prelude, bytes line)
+{
+    lexer rest = lexer_of_phrase(line);
+    for (token token; (token = lexer_next(&rest)).kind != TOKEN_END;)
+        if (token.kind == TOKEN_NAME && is_supplied(prelude, token.text) && stands_alone(token.text))
+            TRY(add_name(revised, prelude, &prelude->withheld, token.text));
+    return KILN_OK;
+}
+
+kiln_status prelude_revise(bool *revised, prelude *prelude, const message *error)
+{
+    bytes subject = message_subject(error), line = bytes_of(""), detail = error->detail;
+    if (string_starts(error->text, "more than one instance of overloaded function"))
+        return declares(text_of(SOURCES, bytes_of("kiln/promotion.cuh")), subject)
+                   ? add_header(revised, prelude, "kiln/promotion.cuh")
+                   : KILN_OK;
+    if (strstr(error->text, "is undefined") || strstr(error->text, "is not a template") ||
+        strstr(error->text, "must be a class or namespace name") || strstr(error->text, "global scope has no")) {
+        if (stands_alone(subject))
+            return add_name(revised, prelude, &prelude->missed, subject);
+        const char *header = declares(text_of(STANDARD, bytes_of("math.h")), subject) ? "math.h"
+                             : prelude->outline->uses_namespace_std                   ? header_for_std(prelude, subject)
+                                                                                      : NULL;
+        return header ? add_header(revised, prelude, header) : KILN_OK;
+    }
+    next_line(&line, &detail);
+    if (strstr(error->text, "already been declared") || strstr(error->text, "invalid redeclaration"))
+        line = bytes_of(error->text + strcspn(error->text, "\"") + (subject.size > 0));
+    else if (!string_starts(error->text, "expected a"))
+        return KILN_OK;
+    return withhold_names(revised, prelude, line);
+}
+
+bool prelude_doubts_int64(const prelude *prelude, const message *error)
+{
+    static const char *const names[] = {"int64_t", "uint64_t", "intptr_t", "uintptr_t"};
+    bool names_one = false;
+    for (size_t i = 0; i < COUNT(names); i++)
+        names_one |= outline_find(prelude->outline, bytes_of(names[i])) != NULL;
+    const char *const clues[] = {"int64_t", "intptr_t", "long long"};
+    for (size_t i = 0; names_one && i < COUNT(clues); i++)
+        if (strstr(error->text, clues[i]) || bytes_hold(error->detail, clues[i]))
+            return true;
+    return false;
 }
 
 static bool header_may_be_minimal(source_link link)
 {
-    char path[64] = STANDARD;
-    bytes name = {link.spelling + 1, strlen(link.spelling) - 2};
-    strncat(path, name.data, MIN(name.size, sizeof path - sizeof STANDARD));
-    return link.file != SOURCE_NOT_THE_USERS || string_starts(name.data, "kiln/") || embedded_find(path) ||
+    bytes name = {link.spelling + 1, strlen(link.spelling) - 2}, text = text_of(STANDARD, name);
+    if (text.size > 0)
+        return !bytes_hold(text, "#include <cub/");
+    return link.file != SOURCE_NOT_THE_USERS || string_starts(name.data, "kiln/") || header_is_for_the_host(name) ||
            word_is_among(name, " cuda_fp16.h cuda_bf16.h ");
 }
 
-bool prelude_may_be_minimal(const outline *outline, const source *source)
+bool prelude_may_be_minimal(const prelude *prelude)
 {
     static const char *const starts[] = {"cuda", "CUDA", "__CUDART", "tex1D", "tex2D", "tex3D", "texCube", "surf"};
-    for (size_t i = 0; i < outline->names.count; i++)
+    const source *source = prelude->source;
+    for (size_t i = 0; i < prelude->outline->names.count; i++)
         for (size_t k = 0; k < COUNT(starts); k++)
-            if (string_starts(outline->names.items[i]->text.data, starts[k]))
+            if (string_starts(prelude->outline->names.items[i]->text.data, starts[k]))
                 return false;
     for (size_t i = 0; i < source->files.count; i++)
         for (size_t k = 0; k < source->files.items[i].links.count; k++)

@@ -2,11 +2,25 @@
 #pragma once
 
 #include "compile/outline.h"
+#include "compile/transcript.h"
 
-/* `missed` are names that the compiler found undefined although the source seemed to declare them. */
-void prelude_write(builder *out, const outline *outline, const source *source, strings missed);
+/* `prelude all = {arena, source, outline};` is the first guess. */
+typedef struct prelude {
+    arena *arena;
+    const source *source;
+    const outline *outline;
+    table missed, withheld; /* names on which the compiler has contradicted the outline */
+    strings headers;        /* that its errors called for */
+    bool int64_is_long;     /* as with nvcc; libcu++ needs `long long` */
+} prelude;
 
-bool prelude_can_supply(const char *name);
+void prelude_write(builder *out, const prelude *prelude);
+
+/* Sets `*revised` where a different prelude may mend the error. Each change is made once. */
+kiln_status prelude_revise(bool *revised, prelude *prelude, const message *error);
+
+/* Whether the error may come of taking int64_t for `long long`. */
+bool prelude_doubts_int64(const prelude *prelude, const message *error);
 
 /* Whether the source surely has no use for the texture, surface and runtime declarations that --minimal leaves out. */
-bool prelude_may_be_minimal(const outline *outline, const source *source);
+bool prelude_may_be_minimal(const prelude *prelude);

@@ -1,0 +1,1 @@
+// threadIdx and its kind are built in.
