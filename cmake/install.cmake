@@ -17,7 +17,7 @@ configure_package_config_file(cmake/kiln-config.cmake.in package/kiln-config.cma
 write_basic_package_version_file(package/kiln-config-version.cmake COMPATIBILITY AnyNewerVersion)
 configure_file(cmake/kiln.pc.in package/kiln.pc @ONLY)
 install(FILES "${PROJECT_BINARY_DIR}/package/kiln-config.cmake" "${PROJECT_BINARY_DIR}/package/kiln-config-version.cmake"
-    DESTINATION "${package_dir}")
+    cmake/kiln_embed.cmake DESTINATION "${package_dir}")
 install(FILES "${PROJECT_BINARY_DIR}/package/kiln.pc" DESTINATION "${CMAKE_INSTALL_LIBDIR}/pkgconfig")
 
 add_custom_command(OUTPUT package/kiln.1

@@ -1,16 +1,16 @@
-# Puts kernel sources, or a bundle that is made at build time, inside a program. docs/deployment.md describes both.
+# Puts kernel sources, or a bundle that is made at build time, inside a program. docs/cache.md describes both.
 include_guard(GLOBAL)
 
-# Appends to `code` a definition of `symbol`: the bytes of `file`, SYMBOL_end, and a NUL.
-function(_kiln_include_file code symbol file)
+# Appends to the caller's `code` a definition of `symbol`: the bytes of `file`, SYMBOL_end, and a NUL.
+function(_kiln_include_file symbol file)
     # Once for the assembler's string, and once for C's.
     foreach(pass RANGE 1)
         string(REGEX REPLACE "([\\\\\"])" "\\\\\\1" file "${file}")
     endforeach()
-    string(APPEND ${code} "__asm__(\".pushsection .rodata\\n.balign 16\\n\"\n"
+    string(APPEND code "__asm__(\".pushsection .rodata\\n.balign 16\\n\"\n"
         "        \".globl ${symbol}, ${symbol}_end\\n.hidden ${symbol}, ${symbol}_end\\n\"\n"
         "        \"${symbol}: .incbin \\\"${file}\\\"\\n${symbol}_end: .byte 0\\n.popsection\");\n")
-    set(${code} "${${code}}" PARENT_SCOPE)
+    set(code "${code}" PARENT_SCOPE)
 endfunction()
 
 # Writes NAME.h and its source, which is compiled again when one of the remaining arguments changes.
@@ -51,10 +51,10 @@ endfunction()
 function(kiln_embed_sources target)
     cmake_parse_arguments(PARSE_ARGV 1 arg "" "NAME;BASE_DIR" "FILES")
     _kiln_check_arguments(kiln_embed_sources)
-    get_filename_component(base "${CMAKE_CURRENT_SOURCE_DIR}" ABSOLUTE)
-    if(arg_BASE_DIR)
-        get_filename_component(base "${arg_BASE_DIR}" ABSOLUTE)
+    if(NOT arg_BASE_DIR)
+        set(arg_BASE_DIR .)
     endif()
+    cmake_path(ABSOLUTE_PATH arg_BASE_DIR NORMALIZE OUTPUT_VARIABLE base)
     set(declarations "extern const kiln_header ${arg_NAME}[];\n")
     set(code "")
     set(rows "")
@@ -64,7 +64,7 @@ function(kiln_embed_sources target)
         file(RELATIVE_PATH name "${base}" "${path}")
         string(MAKE_C_IDENTIFIER "${arg_NAME}_${name}" symbol)
         string(REGEX REPLACE "([\\\\\"?])" "\\\\\\1" name "${name}")
-        _kiln_include_file(code ${symbol} "${path}")
+        _kiln_include_file(${symbol} "${path}")
         string(APPEND declarations "extern const char ${symbol}[];\n")
         string(APPEND rows "    {\"${name}\", ${symbol}},\n")
         list(APPEND paths "${path}")
@@ -102,13 +102,13 @@ function(kiln_embed_bundle target)
     add_custom_command(OUTPUT "${bundle}"
         COMMAND "${CMAKE_COMMAND}" -E env KILN_RECORDS_DIR=off "$<TARGET_FILE:kiln::command>" prebuild --quiet
             ${arg_SOURCES} ${arg_BUILTINS} ${arg_SIZES} ${words} --output "${bundle}" --depfile "${bundle}.d"
-        DEPENDS kiln::command ${inputs}
+        DEPENDS kiln::command $<TARGET_NAME_IF_EXISTS:kiln-worker> ${inputs}
         DEPFILE "${bundle}.d"
         COMMENT "Prebuilding ${arg_NAME}.bundle"
         VERBATIM)
     target_sources(${target} PRIVATE "${bundle}")
     set(code "")
-    _kiln_include_file(code ${arg_NAME} "${bundle}")
+    _kiln_include_file(${arg_NAME} "${bundle}")
     _kiln_add_generated(${target} ${arg_NAME}
         "extern const char ${arg_NAME}[], ${arg_NAME}_end[];\n#define ${arg_NAME}_size ((size_t)((uintptr_t)${arg_NAME}_end - (uintptr_t)${arg_NAME}))\n"
         "${code}" "${bundle}")

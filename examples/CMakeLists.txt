@@ -15,6 +15,7 @@ add_example(online online/main.c)
 add_example(spmv tuning/spmv.c)
 
 if(KILN_BUILD_TESTS)
+    add_subdirectory(bundle bundle_build) # its build needs NVRTC
     add_example(cpp cpp/main.cpp)
     target_compile_features(example_cpp PRIVATE cxx_std_17)
     find_package(CUDAToolkit QUIET)

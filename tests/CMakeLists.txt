@@ -27,6 +27,7 @@ add_custom_target(threaded_tests DEPENDS ${threaded} kiln_command kiln-worker ki
 set_property(TEST ${threaded} APPEND PROPERTY LABELS threads)
 
 target_link_options(guest_allocation_failure PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=strdup)
+add_subdirectory(fuzz)
 
 add_test(NAME layering COMMAND ${CMAKE_COMMAND} "-DROOT=${PROJECT_SOURCE_DIR}" "-DLAYERS=${KILN_LAYERS}"
     -P "${CMAKE_CURRENT_SOURCE_DIR}/layering.cmake")

@@ -1,6 +1,5 @@
 #include "prebuild/expand.h"
 
-#include "base/embedded.h"
 #include "base/file.h"
 #include "prebuild/select.h"
 #include <errno.h>
@@ -87,6 +86,21 @@ static kiln_status read_size(kiln_arg *arg, arena *arena, const contract *contra
     return KILN_OK;
 }
 
+/* With a compiler at hand, a call takes its special variant, so the generic one in a cache spares it nothing. */
+static kiln_status note_need_of_sizes(build_list *list, const contract *contract)
+{
+    for (size_t i = 0; i < contract->symbols.count; i++) {
+        const symbol *let = contract->symbols.items[i];
+        if (let->generic)
+            return list_add_text(&list->uncovered, list,
+                                 arena_format(list->arena,
+                                              "%s is specialised on its sizes (`let %s`), so a first call may still "
+                                              "compile. Give the sizes as NAME=VALUE",
+                                              contract->name, let->name));
+    }
+    return KILN_OK;
+}
+
 static kiln_status expand_sizes(build_list *list, const order *order, family *family)
 {
     ARENA(scratch);
@@ -95,7 +109,7 @@ static kiln_status expand_sizes(build_list *list, const order *order, family *fa
     if (meter.ranges.count == 0 || list->is_for_bundle)
         TRY(select_for_any_sizes(list, order, family, meter.ranges.count == 0));
     if (meter.ranges.count == 0)
-        return KILN_OK;
+        return list->is_for_bundle || order->is_from_manifest ? KILN_OK : note_need_of_sizes(list, &family->contract);
     do {
         ARENA(once);
         kiln_arg *sizes;
@@ -143,14 +157,9 @@ static kiln_status expand_template(build_list *list, const order *order, kiln_co
 static kiln_status load_source(source **loaded, arena *arena, const kiln_template_desc *desc,
                                const char *const *defines)
 {
-    source_desc where = {desc->source,  desc->path,    desc->name, desc->include_dirs,
-                         desc->options, desc->headers, defines};
-    if (desc->builtin) {
-        const char *name;
-        NEED(name = arena_format(arena, "templates/%s.cu", desc->builtin));
-        where.name = path_name(name);
-        where.text = embedded_find(name)->text.data;
-    }
+    source_desc where;
+    TRY(family_locate_source(&where, arena, desc));
+    where.defines = defines;
     NEED(*loaded = NEW(arena, source, 1));
     return source_load(*loaded, arena, &where);
 }

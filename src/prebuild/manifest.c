@@ -165,7 +165,7 @@ kiln_status manifest_parse(order_list *orders, arena *arena, bytes text, const c
                            "a manifest must be JSON objects, one after another: %s", error.text);
         NEED(arena_defer(&scratch, release_json, value));
         for (size_t i = 0; i < (json_is_array(value) ? json_array_size(value) : 1); i++) {
-            order order = {.desc.size = sizeof order.desc};
+            order order = {.desc.size = sizeof order.desc, .is_from_manifest = true};
             TRY(read_entry(&order, &in, json_is_array(value) ? json_array_get(value, i) : value));
             NEED(PUSH(arena, orders, order));
         }

@@ -1,4 +1,4 @@
-/* What a prebuild is asked for, from its descriptor and its manifests. docs/deployment.md has the manifest's format. */
+/* What a prebuild is asked for, from its descriptor and its manifests. docs/cache.md has the manifest's format. */
 #pragma once
 
 #include "base/bytes.h"
@@ -19,7 +19,7 @@ typedef struct order {
     strings architectures, kernels;
     bool shares_ranges; /* so a name that it lacks may be another's */
     bool as_module;     /* whether or not it has a contract */
-    bool all_variants;
+    bool all_variants, is_from_manifest;
 } order;
 typedef LIST(order) order_list;
 

@@ -1,4 +1,4 @@
-/* The format of a bundle: sources, artifacts and tuning records in one sealed file. docs/deployment.md has the layout.
+/* The format of a bundle: sources, artifacts and tuning records in one sealed file. docs/cache.md has the layout.
  * Every later release reads this version, so the bytes of its parts may not change either. */
 #pragma once
 

@@ -5,6 +5,23 @@
 /* The widest access that a kernel can make. */
 enum { FULL_ALIGNMENT = 16 };
 
+/* Every param, and each tune that a define fixed, once however many sections have it. */
+static kiln_status add_parameters(record_key *key, arena *arena, const contract *contract)
+{
+    for (size_t i = 0; i < contract->symbols.count; i++) {
+        const symbol *symbol = contract->symbols.items[i];
+        const char *parameter;
+        if (symbol->kind != SYMBOL_PARAM && !symbol->is_defined)
+            continue;
+        NEED(parameter = arena_format(arena, "%s=%s", symbol->name, symbol->runs.items[0].text));
+        bool is_listed = false;
+        for (size_t k = 0; k < key->parameters.count; k++)
+            is_listed |= string_is(key->parameters.items[k], parameter);
+        NEED(is_listed || PUSH(arena, &key->parameters, parameter));
+    }
+    return KILN_OK;
+}
+
 /* Where the contract looks at alignment, the winner for a misaligned buffer says little of an aligned one. */
 static kiln_status add_misalignments(record_key *key, arena *arena, const call *call)
 {
@@ -31,8 +48,7 @@ kiln_status recorded_key(record_key *key, arena *arena, const call *call, const 
                         .device = device->name,
                         .architecture = device->architecture,
                         .emulated = device->is_emulator};
-    if (*family->parameters)
-        NEED(PUSH(arena, &key->parameters, family->parameters));
+    TRY(add_parameters(key, arena, &family->contract));
     for (size_t i = 0; i < call->sizes.count; i++)
         NEED(PUSH(arena, &key->sizes, (record_size){call->sizes.items[i].name, call->sizes.items[i].value}));
     return add_misalignments(key, arena, call);

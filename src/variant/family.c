@@ -28,20 +28,25 @@ static kiln_status find_builtin(source_desc *where, arena *arena, const char *na
     return FAIL(KILN_ERROR_INVALID_ARGUMENT, "no built-in template is called `%s`. They are %s", name, names.data);
 }
 
-static kiln_status read_source(family *family, arena *arena, const kiln_template_desc *desc)
+kiln_status family_locate_source(source_desc *where, arena *arena, const kiln_template_desc *desc)
 {
     if (!!desc->source + !!desc->path + !!desc->builtin != 1)
         return FAIL(KILN_ERROR_INVALID_ARGUMENT,
                     "a template's descriptor needs exactly one of `source`, `path` and `builtin`");
-    source_desc where = {.text = desc->source,
-                         .path = desc->path,
-                         .name = desc->name,
-                         .include_dirs = desc->include_dirs,
-                         .options = desc->options,
-                         .headers = desc->headers,
-                         .defines = desc->defines};
-    if (desc->builtin)
-        TRY(find_builtin(&where, arena, desc->builtin));
+    *where = (source_desc){.text = desc->source,
+                           .path = desc->path,
+                           .name = desc->name,
+                           .include_dirs = desc->include_dirs,
+                           .options = desc->options,
+                           .headers = desc->headers,
+                           .defines = desc->defines};
+    return desc->builtin ? find_builtin(where, arena, desc->builtin) : KILN_OK;
+}
+
+static kiln_status read_source(family *family, arena *arena, const kiln_template_desc *desc)
+{
+    source_desc where;
+    TRY(family_locate_source(&where, arena, desc));
     return compiler_load_source(&family->source, arena, family->context->compiler, &where);
 }
 

@@ -37,6 +37,9 @@ typedef struct family {
  * it are read. The family lasts until `arena` is freed. */
 kiln_status family_create(family **family, arena *arena, kiln_context *context, const kiln_template_desc *desc);
 
+/* Where the source that `desc` names is; a built-in template's is its text. */
+kiln_status family_locate_source(source_desc *where, arena *arena, const kiln_template_desc *desc);
+
 /* The whole family, with its constants' values, for another process. It is rebuilt unchecked, and points into the
  * reader's data. */
 void family_put(builder *out, family *family);

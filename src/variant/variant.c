@@ -32,10 +32,11 @@ static kiln_status check_parameter(const pass *pass, const pass_argument *argume
                      "kernel's order",
                      argument->name, position, pass->kernel, parameter->name);
     if (!is_buffer && parameter->type == KILN_POINTER)
-        return WRONG(argument->where,
-                     "parameter %zu of %s (`%s`) is a pointer, and `%s` is written as a number. Give it a direction and "
-                     "a shape, as in `in %s[n]`, or list the arguments in the kernel's order",
-                     position, pass->kernel, parameter->name, argument->name, argument->name);
+        return WRONG(
+            argument->where,
+            "parameter %zu of %s (`%s`) is a pointer, and `%s` is written as a number. Give it a direction and "
+            "a shape, as in `in %s[n]`, or list the arguments in the kernel's order",
+            position, pass->kernel, parameter->name, argument->name, argument->name);
     if (argument->must_fill && parameter->is_const)
         return WRONG(argument->where,
                      "`%s` is `out`, and parameter %zu of %s (`%s`) points to const. Make it `in`, or list the "
@@ -54,9 +55,9 @@ static kiln_status find_kernel(kiln_kernel **kernel, kiln_module *module, const 
     TRY(status);
     const kiln_kernel_info *info = kiln_kernel_get_info(*kernel);
     if (info->parameter_count != pass->arguments.count)
-        return WRONG(pass->where, "%s has %zu parameter%s, and this line lists %zu. List them all, in the kernel's order",
-                     pass->kernel, info->parameter_count, plural((long long)info->parameter_count),
-                     pass->arguments.count);
+        return WRONG(
+            pass->where, "%s has %zu parameter%s, and this line lists %zu. List them all, in the kernel's order",
+            pass->kernel, info->parameter_count, plural((long long)info->parameter_count), pass->arguments.count);
     for (size_t i = 0; i < info->parameter_count; i++)
         TRY(check_parameter(pass, &pass->arguments.items[i], &info->parameters[i]));
     return KILN_OK;
@@ -148,6 +149,7 @@ kiln_status variant_get(variant **variant, const call *call, const point *point,
     struct variant *made;
     arena *kept;
     TRY(variant_load(&made, &own, call, point, is_generic));
+    usage_log_request(compiler_usage(family->context->compiler), &made->module->request);
     NEED(kept = NEW(&own, arena, 1));
     LOCK(&family->mutex);
     if ((*variant = table_find(&family->variants, key_bytes(&key))))

@@ -1,0 +1,1 @@
+#define MARK(block, whole) ((block) * 10 + (whole))

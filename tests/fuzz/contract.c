@@ -1,0 +1,36 @@
+#include "fuzz.h"
+
+#include "contract/space.h"
+
+static void choose_default(const contract *contract, arena *arena, int64_t size)
+{
+    static const kiln_device_info device = {.multiprocessors = 132,
+                                            .max_threads_per_block = 1024,
+                                            .max_shared_bytes = 232448,
+                                            .max_block = {1024, 1024, 64},
+                                            .max_grid = {INT32_MAX, 65535, 65535}};
+    scope call = {contract, &device, NEW(arena, binding, contract->symbols.count)};
+    for (size_t i = 0; i < contract->symbols.count; i++)
+        call.bindings[i] = (binding){size, contract->symbols.items[i]->kind == SYMBOL_SCALAR, true, 2, 256, 4};
+    point point;
+    const char *text;
+    if (accepted(space_default(&point, &call))) {
+        require(point.section < contract->sections.count);
+        require(point_format(&text, arena, contract, &point) == KILN_OK);
+        point_refusal(&call, &point, true);
+    }
+}
+
+FUZZ(input, arena)
+{
+    named_text text = {"fuzz.cu"};
+    require(bytes_clean_text(&text.text, arena, input) == KILN_OK);
+    contract contract;
+    bool has_own;
+    require(contract_is_in(&has_own, text.text) == KILN_OK);
+    named_text separate = has_own ? (named_text){0} : text;
+    if (accepted(contract_parse(&contract, arena, text, separate))) {
+        require(contract.sections.count > 0);
+        choose_default(&contract, arena, input.size % 2 ? 1000 : INT64_MAX);
+    }
+}

@@ -1,0 +1,286 @@
+/* Bundles on a machine with no compiler, no cache and none of the files that they were made from. */
+#include "support/test.h"
+
+#include "base/file.h"
+#include "compile/bundles.h"
+#include <stdlib.h>
+#include <unistd.h>
+
+static void destroy_context(void *context)
+{
+    kiln_context_destroy(context);
+}
+
+static kiln_context *open_context(kiln_context_desc desc)
+{
+    kiln_context *context;
+    desc.size = sizeof desc;
+    desc.log = test_log;
+    desc.jobs = 2;
+    assert_ok(kiln_context_create(&context, &desc));
+    assert_true(arena_defer(&test_arena, destroy_context, context));
+    return context;
+}
+
+#define CONTEXT(...) open_context((kiln_context_desc){__VA_ARGS__})
+#define TARGET(bundle, ...) \
+    CONTEXT(.nvrtc = "none", .cache_dir = "off", .records_dir = "off", .bundles = KILN_LIST(bundle), __VA_ARGS__)
+
+static const char *golden(const char *name)
+{
+    return test_source_path(test_format("tests/data/formats/%s", name));
+}
+
+/* A copy of mark.cu and its header, which write BLOCK * 10 + WHOLE. */
+static const char *copy_of_mark(void)
+{
+    const char *folder = test_folder();
+    test_write(folder, "mark.h", test_read(golden("mark.h")).data);
+    return test_write(folder, "mark.cu", test_read(golden("mark.cu")).data);
+}
+
+/* The golden record (BLOCK=64 at n=256), as if it had been made on the context's device. */
+static void give_record(kiln_context *context)
+{
+    const kiln_device_info *device = kiln_context_get_device(context);
+    record_list list = {0};
+    bytes text;
+    assert_ok(record_parse(&list, &test_arena, test_read(golden("records-1.json")), "golden"));
+    record_key *key = &list.items[0].key;
+    key->device = device->name;
+    key->architecture = device->architecture;
+    key->emulated = device->is_emulator;
+    assert_ok(record_format(&text, &test_arena, list.items, 1));
+    assert_ok(kiln_records_merge(NULL, context, text.data));
+}
+
+static const char *make_bundle(kiln_context *context, kiln_prebuild_desc desc)
+{
+    desc.size = sizeof desc;
+    desc.output = test_format("%s/app.bundle", test_folder());
+    assert_ok(kiln_prebuild(NULL, context, &desc));
+    return desc.output;
+}
+#define BUNDLE(context, ...) make_bundle(context, (kiln_prebuild_desc){__VA_ARGS__})
+
+static const char *tuned_bundle(void)
+{
+    kiln_context *builder = CONTEXT(.records_dir = "off");
+    give_record(builder);
+    return BUNDLE(builder, .sources = KILN_LIST(copy_of_mark()), .sizes = KILN_LIST("n=256"));
+}
+
+static int run_mark(kiln_context *context, const char *path, int n)
+{
+    kiln_template *mark;
+    int *result = test_alloc((size_t)n, sizeof *result);
+    assert_ok(kiln_template_create(&mark, context, KILN_TEMPLATE_DESC(.path = path)));
+    assert_ok(KILN_RUN(mark, NULL, KILN_OUT(result, n)));
+    kiln_template_destroy(mark);
+    for (int i = 0; i < n; i++)
+        assert_int_equal(result[i], result[0]);
+    return result[0];
+}
+
+TEST(the_tuned_variant_runs_and_so_does_a_size_that_nobody_foresaw)
+{
+    const char *bundle = tuned_bundle();
+    bytes stored = test_read(bundle);
+    kiln_context *targets[] = {TARGET(bundle), TARGET(NULL)};
+    char *unaligned = (char *)memcpy((char *)test_alloc(stored.size + 1, 1) + 1, stored.data, stored.size);
+    assert_ok(kiln_context_add_bundle(targets[1], unaligned, stored.size));
+    for (size_t i = 0; i < COUNT(targets); i++) {
+        assert_int_equal(run_mark(targets[i], "/no/such/folder/mark.cu", 256), 641);
+        assert_int_equal(run_mark(targets[i], "mark.cu", 1001), 640);
+        assert_int_equal(kiln_context_count(targets[i], KILN_ORIGIN_BUNDLE), 2);
+    }
+    assert_int_equal(run_mark(TARGET(bundle, .tuning = KILN_TUNE_OFF), "mark.cu", 256), 321);
+    assert_string_equal(test_logged(), "");
+}
+
+TEST(a_missing_variant_is_compiled_where_that_is_possible)
+{
+    const char *bundle = BUNDLE(CONTEXT(.records_dir = "off"), .sources = KILN_LIST(copy_of_mark()));
+    assert_int_equal(run_mark(TARGET(bundle), "mark.cu", 256), 320);
+    kiln_context *with_compiler = CONTEXT(.cache_dir = "off", .bundles = KILN_LIST(bundle));
+    assert_int_equal(run_mark(with_compiler, "mark.cu", 256), 321);
+    assert_int_equal(kiln_context_count(with_compiler, KILN_ORIGIN_OFF), 1);
+
+    kiln_template *mark;
+    assert_ok(kiln_template_create(&mark, TARGET(bundle),
+                                   KILN_TEMPLATE_DESC(.path = "mark.cu", .defines = KILN_LIST("T=float"))));
+    assert_fails(kiln_template_prepare(NULL, mark, &KILN_NAMED("n", 5), 1), KILN_ERROR_NO_COMPILER, "T=float");
+    assert_contains(kiln_last_error(), bundle);
+    kiln_template_destroy(mark);
+}
+
+TEST(with_no_compiler_the_tuner_chooses_among_the_bundled)
+{
+    const char *bundle = tuned_bundle();
+    test_output tuned = test_run(test_folder(), "KILN_NVRTC=none", "KILN_CACHE_DIR=off", "KILN_RECORDS_DIR=off",
+                                 test_format("KILN_BUNDLE=%s", bundle), "kiln", "tune", "mark.cu", "n=100", "--json");
+    assert_int_equal(tuned.exit, 0);
+    assert_contains(tuned.out, "\"BLOCK\": 32");
+    assert_contains(tuned.out, "\"BLOCK\": 64");
+    assert_lacks(tuned.out, "compile-error");
+}
+
+TEST(a_file_that_is_here_and_has_changed_is_never_served_from_the_bundle)
+{
+    const char *bundle = tuned_bundle(), *path = copy_of_mark(), *folder = path_folder(&test_arena, path);
+    unlink(test_format("%s/mark.h", folder));
+    assert_int_equal(run_mark(TARGET(bundle), path, 256), 641);
+
+    test_write(folder, "mark.h", "#define MARK(block, whole) 7\n");
+    kiln_template *mark;
+    assert_ok(kiln_template_create(&mark, TARGET(bundle), KILN_TEMPLATE_DESC(.path = path)));
+    assert_fails(kiln_template_prepare(NULL, mark, &KILN_NAMED("n", 256), 1), KILN_ERROR_NO_COMPILER, "other text");
+    kiln_template_destroy(mark);
+    assert_int_equal(run_mark(CONTEXT(.bundles = KILN_LIST(bundle)), path, 256), 7);
+
+    unlink(path);
+    assert_fails(kiln_template_create(&mark, TARGET(bundle), KILN_TEMPLATE_DESC(.path = path)), KILN_ERROR_FILE, path);
+}
+
+TEST(two_sources_of_one_name_are_not_guessed_between)
+{
+    const char *one = test_write(test_folder(), "put.cu", "__global__ void put(int *out) { *out = 1; }");
+    const char *two = test_write(test_folder(), "put.cu", "__global__ void put(int *out) { *out = 2; }");
+    kiln_context *target = TARGET(BUNDLE(CONTEXT(.records_dir = "off"), .sources = KILN_LIST(one, two)));
+    kiln_module *module;
+    assert_fails(kiln_module_create(&module, target, KILN_MODULE_DESC(.path = "put.cu")), KILN_ERROR_FILE, "several");
+    assert_ok(kiln_module_create(&module, target, KILN_MODULE_DESC(.source = test_read(two).data)));
+    kiln_module_destroy(module);
+}
+
+TEST(a_separate_contract_and_a_computed_include_travel_too)
+{
+    const char *folder = test_folder();
+    const char *source =
+        test_write(folder, "put.cu", "#include HEADER\n__global__ void put(int *out) { *out = VALUE; }");
+    const char *contract =
+        test_write(folder, "put.kiln", "kernel put(out out[1])\nparam HEADER = 0\nblock 1\ngrid 1\n");
+    test_write(folder, "1.h", "#define VALUE 11\n");
+    test_write(folder, "2.h", "#define VALUE 22\n");
+    kiln_context *target = TARGET(BUNDLE(CONTEXT(.records_dir = "off"), .sources = KILN_LIST(source),
+                                         .contract_path = contract, .defines = KILN_LIST("HEADER=\"1.h\",\"2.h\"")));
+    for (int i = 1, out = 0; i <= 2; i++) {
+        kiln_template *put;
+        assert_ok(kiln_template_create(&put, target,
+                                       KILN_TEMPLATE_DESC(.path = "put.cu", .contract_path = "put.kiln",
+                                                          .defines = KILN_LIST(test_format("HEADER=\"%d.h\"", i)))));
+        assert_ok(KILN_RUN(put, NULL, KILN_OUT(&out, 1)));
+        assert_int_equal(out, 11 * i);
+        kiln_template_destroy(put);
+    }
+}
+
+TEST(a_built_in_template_runs_at_any_shape)
+{
+    kiln_context *target =
+        TARGET(BUNDLE(CONTEXT(.records_dir = "off"), .sources = KILN_LIST("transpose"), .defines = KILN_LIST("T=int")));
+    const int shapes[][2] = {{64, 128}, {3, 500}, {301, 5}, {67, 45}, {1, 1}};
+    kiln_template *transpose;
+    assert_ok(kiln_template_create(&transpose, target,
+                                   KILN_TEMPLATE_DESC(.builtin = "transpose", .defines = KILN_LIST("T=int32_t"))));
+    for (size_t k = 0; k < COUNT(shapes); k++) {
+        static int matrix[64 * 128], result[64 * 128];
+        int rows = shapes[k][0], cols = shapes[k][1];
+        for (int i = 0; i < rows * cols; i++)
+            matrix[i] = i;
+        assert_ok(KILN_RUN(transpose, NULL, KILN_OUT(result, cols, rows), KILN_IN(matrix, rows, cols)));
+        for (int i = 0; i < rows * cols; i++)
+            assert_int_equal(result[i], i % rows * cols + i / rows);
+    }
+    kiln_template_destroy(transpose);
+}
+
+TEST(a_later_gpu_gets_the_ptx_and_an_earlier_one_a_clear_error)
+{
+    const struct {
+        const char *code, *device;
+        fit fit;
+    } cases[] = {{"sm_80", "sm_86", FIT_CUBIN},  {"sm_86", "sm_80", FIT_NONE},     {"sm_80", "sm_120", FIT_PTX},
+                 {"sm_90a", "sm_90", FIT_CUBIN}, {"sm_90a", "sm_100", FIT_NONE},   {"sm_100a", "sm_103", FIT_NONE},
+                 {"sm_90", "sm_90a", FIT_NONE},  {"sm_100f", "sm_103", FIT_CUBIN}, {"sm_100f", "sm_120", FIT_NONE}};
+    for (size_t i = 0; i < COUNT(cases); i++)
+        assert_int_equal(architecture_fit(cases[i].code, cases[i].device), cases[i].fit);
+
+    kiln_context *builder = CONTEXT(.architecture = "sm_75", .records_dir = "off");
+    const char *bundle = BUNDLE(builder, .sources = KILN_LIST(copy_of_mark()));
+    assert_int_equal(run_mark(TARGET(bundle), "mark.cu", 100), 320);
+    kiln_template *mark;
+    assert_ok(
+        kiln_template_create(&mark, TARGET(bundle, .architecture = "sm_70"), KILN_TEMPLATE_DESC(.path = "mark.cu")));
+    assert_fails(kiln_template_prepare(NULL, mark, &KILN_NAMED("n", 5), 1), KILN_ERROR_NO_COMPILER, "(sm_75)");
+    kiln_template_destroy(mark);
+}
+
+TEST(the_same_inputs_give_the_same_bytes_from_any_folder_in_any_order)
+{
+    const char *one = BUNDLE(CONTEXT(.architecture = "sm_90"), .sources = KILN_LIST(copy_of_mark()),
+                             .architectures = KILN_LIST("sm_80", "sm_90"), .sizes = KILN_LIST("n=256,5"));
+    const char *two = BUNDLE(CONTEXT(.architecture = "sm_75", .cache_dir = "off"), .sources = KILN_LIST(copy_of_mark()),
+                             .architectures = KILN_LIST("sm_90", "sm_80"), .sizes = KILN_LIST("n=5", "n=256"));
+    bytes stored = test_read(one);
+    assert_true(bytes_equal(stored, test_read(two)));
+    assert_null(memmem(stored.data, stored.size, "kiln test", strlen("kiln test")));
+}
+
+/* These two files are never made again. A change that fails here breaks every bundle and record that users hold. */
+TEST(the_bundle_and_the_record_of_version_1_still_serve)
+{
+    kiln_context *target = TARGET(golden("mark-1.bundle"));
+    char *records;
+    assert_ok(kiln_records_export(&records, target));
+    assert_string_equal(records, test_read(golden("records-1.json")).data);
+    free(records);
+    give_record(target);
+    assert_int_equal(run_mark(target, "mark.cu", 256), 641);
+    assert_int_equal(run_mark(target, golden("mark.cu"), 1001), 640);
+
+    kiln_module *module;
+    kiln_kernel *kernel;
+    float value = 3;
+    assert_ok(
+        kiln_module_create(&module, target, KILN_MODULE_DESC(.path = "scale.cu", .options = KILN_LIST("-std=c++17"))));
+    assert_ok(kiln_module_get_kernel(&kernel, module, "scale<float>"));
+    assert_ok(KILN_LAUNCH(kernel, KILN_LAUNCH_DESC(.threads = {1}, .block = {1}), KILN_INOUT(&value, 1), 2));
+    assert_true(value == 6);
+    kiln_module_destroy(module);
+}
+
+TEST(a_newer_or_damaged_bundle_is_refused_by_name_and_left_untouched)
+{
+    bytes sound = test_read(golden("mark-1.bundle"));
+    const struct {
+        size_t flipped, size;
+        kiln_status status;
+        const char *words;
+    } cases[] = {
+        {8, sound.size, KILN_ERROR_NEWER_FORMAT, "of version 3"},
+        {0, sound.size, KILN_ERROR_BAD_FORMAT, "not a bundle"},
+        {12, sound.size, KILN_ERROR_BAD_FORMAT, "damaged"},
+        {20, sound.size, KILN_ERROR_BAD_FORMAT, "damaged"},
+        {sound.size / 2, sound.size, KILN_ERROR_BAD_FORMAT, "damaged"},
+        {sound.size, sound.size - 1, KILN_ERROR_BAD_FORMAT, "cut short"},
+        {sound.size, 10, KILN_ERROR_BAD_FORMAT, "cut short"},
+        {sound.size, 0, KILN_ERROR_BAD_FORMAT, "not a bundle"},
+    };
+    const char *path = test_format("%s/app.bundle", test_folder());
+    const kiln_context_desc *desc = KILN_CONTEXT_DESC(.architecture = "sm_90", .bundles = KILN_LIST(path));
+    kiln_context *context;
+    assert_fails(kiln_context_create(&context, desc), KILN_ERROR_FILE, "KILN_BUNDLE");
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        char *data = arena_copy(&test_arena, sound.data, sound.size);
+        data[cases[i].flipped] ^= 2;
+        bytes changed = {data, cases[i].size};
+        assert_ok(file_write(path, &changed, 1, false));
+        assert_fails(kiln_context_create(&context, desc), cases[i].status, cases[i].words);
+        assert_contains(kiln_last_error(), path);
+        assert_true(bytes_equal(test_read(path), changed));
+    }
+    assert_int_equal(truncate(path, BUNDLE_LIMIT + 1), 0);
+    assert_fails(kiln_context_create(&context, desc), KILN_ERROR_LIMIT, path);
+    assert_fails(kiln_context_add_bundle(test_context(), sound.data, BUNDLE_LIMIT + 1), KILN_ERROR_LIMIT, "4 GiB");
+}
