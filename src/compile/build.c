@@ -65,8 +65,9 @@ static kiln_status list_options(strings *options, const build *build, bool wants
         NEED(PUSH(arena, options, "--minimal"));
     if (build->outline.uses_int128 && !options_find(flags, "--device-int128"))
         NEED(PUSH(arena, options, "--device-int128"));
+    /* Guards need lines in the PTX alone, and NVRTC 12.0 can crash while it puts them in a cubin. */
     if (request->checked && !options_find(flags, "--generate-line-info") && !options_find(flags, "--device-debug"))
-        NEED(PUSH(arena, options, "--generate-line-info"));
+        TRY(strings_add(options, arena, KILN_LIST("--generate-line-info", "-Xptxas=-suppress-debug-info")));
     for (size_t i = 0; i < build->toolkit->include_dirs.count; i++) {
         const char *folder;
         NEED((folder = arena_format(arena, "-I%s", build->toolkit->include_dirs.items[i])) &&
