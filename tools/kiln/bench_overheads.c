@@ -6,6 +6,7 @@
 #include <ftw.h>
 #include <spawn.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -174,6 +175,49 @@ static void bench_hits(const workload *work)
     report("disk hit of a file with two headers", &nested, "cuModuleLoadData", &bare);
 }
 
+static void note_file(void *files, const kiln_cache_entry *entry)
+{
+    words_add(files, format("%s", entry->file));
+}
+
+/* A cache of `count` entries: the workload's, and links to them under other keys, which are eight digits and more. */
+static kiln_context_desc crowd_cache(const workload *work, words files, size_t count)
+{
+    kiln_context_desc crowded = work->context;
+    crowded.cache_dir = format("%s-%zu", work->context.cache_dir, count);
+    bool is_made = mkdir(crowded.cache_dir, S_IRWXU) == 0;
+    for (size_t i = 0; is_made && i < count; i++) {
+        const char *name = files.items[i % files.count];
+        is_made = link(format("%s/%s", work->context.cache_dir, name),
+                       i < files.count ? format("%s/%s", crowded.cache_dir, name)
+                                       : format("%s/%08zx%s", crowded.cache_dir, i, name + 8)) == 0;
+    }
+    if (!is_made)
+        fail(KILN_ERROR_FILE, "cannot fill '%s': %m. Set TMPDIR to a local folder", crowded.cache_dir);
+    return crowded;
+}
+
+static void bench_crowded_hits(const workload *work)
+{
+    words files = {0};
+    check(kiln_cache_list(open_context(&work->context), note_file, &files));
+    size_t many = work->bare->is_emulator ? 1000 : 100000;
+    const kiln_context_desc caches[] = {crowd_cache(work, files, 100), crowd_cache(work, files, many)};
+    samples taken[2] = {0};
+    while (taken[0].count + work->count <= (work->bare->is_emulator ? work->count : MOST_ROUNDS)) {
+        kiln_context *contexts[2];
+        for (size_t k = 0; k < 2; k++)
+            check(kiln_context_create(&contexts[k], &caches[k]));
+        for (size_t i = 0; i < work->count; i++)
+            for (size_t turn = i; turn < i + 2; turn++)
+                time_module(&taken[turn % 2], contexts[turn % 2], KILN_MODULE_DESC(.source = work->plain[i]),
+                            KILN_ORIGIN_HIT);
+        for (size_t k = 0; k < 2; k++)
+            kiln_context_destroy(contexts[k]);
+    }
+    report(format("disk hit among %zu entries", many), &taken[1], "the same among 100", &taken[0]);
+}
+
 /* What a new `kiln compile` says that its module took, once its context existed. */
 static double first_hit_ms(const workload *work, const char *path)
 {
@@ -270,5 +314,6 @@ void bench_overheads(kiln_context *context)
     bench_compiles(&work);
     bench_hits(&work);
     bench_first_hit(&work);
+    bench_crowded_hits(&work);
     BARE(&bare, cuCtxPopCurrent_v2, &bare.cuda);
 }
