@@ -1,13 +1,14 @@
-/* For each body, the sum of INTERACTION with every body, itself included.
- *
- * Arithmetic sets the speed, so a thread keeps BODIES bodies in registers, and one read of the shared tile serves them
- * all. SLICES threads share each body's partners, which gives a few thousand bodies enough threads to fill the GPU. */
-
-/* clang-format off */
+// For each body, the sum of INTERACTION with every body, itself included.
+//
+// Arithmetic sets the speed, so a thread keeps BODIES bodies in registers, and one read of the shared tile serves them
+// all. SLICES threads share each body's partners, which gives a few thousand bodies enough threads to fill the GPU.
+// clang-format off
 #pragma kiln param T = float
 #pragma kiln param INTERACTION = sum
-#pragma kiln check T == "float" || T == "double" "all_pairs takes float or double"
-#pragma kiln check n < 1 << 31 "n is {n}, and all_pairs takes fewer than 2^31 bodies"
+#pragma kiln check T == "float" || T == "double" "T must be float or double"
+#pragma kiln check min(alignment(result), alignment(bodies)) >= sizeof(T) \
+    "a buffer is not aligned to its elements of {sizeof(T)} bytes"
+#pragma kiln check n < 1 << 31 "n is {n}, and there must be fewer than 2^31 bodies"
 #pragma kiln tolerance 1e-3
 
 #pragma kiln kernel all_pairs(out T result[n][4], in T bodies[n][4], n, softening = 0.01)
@@ -18,10 +19,15 @@
 #pragma kiln require THREADS * BODIES <= 1024 && BODIES * UNROLL <= 128
 #pragma kiln block THREADS / SLICES, SLICES
 #pragma kiln grid ceil_div(n, THREADS / SLICES * BODIES)
-/* clang-format on */
+// clang-format on
 
 struct alignas(16) Body {
     T x, y, z, w;
+
+    // An interaction may give four numbers of any type in braces, or a float4 or the like.
+    Body() = default;
+    template <class X, class Y, class Z, class W> __device__ Body(X x, Y y, Z z, W w) : x(x), y(y), z(z), w(w) {}
+    template <class Vector, class = decltype(Vector().w)> __device__ Body(Vector v) : Body(v.x, v.y, v.z, v.w) {}
 
     __device__ static Body at(const T *bodies, size_t index)
     {
@@ -32,7 +38,7 @@ struct alignas(16) Body {
     __device__ Body operator*(T scale) const { return {x * scale, y * scale, z * scale, w * scale}; }
 };
 
-/* rsqrtf spends three more instructions on subnormal numbers. */
+// rsqrtf spends three more instructions on subnormal numbers.
 __device__ float inverse_root(float square)
 {
     asm("rsqrt.approx.ftz.f32 %0, %0;" : "+f"(square));
@@ -43,27 +49,27 @@ __device__ double inverse_root(double square)
     return rsqrt(square);
 }
 
-/* The acceleration towards `other`, whose mass is w. Adding -0 changes nothing, so that lane costs nothing. */
-template <bool Guarded> __device__ Body attraction(Body self, Body other, T softening)
+// The acceleration towards `other`, whose mass is w. Adding -0 changes nothing, so that lane costs nothing.
+template <bool IS_GUARDED> __device__ Body attraction(Body self, Body other, T softening)
 {
     const Body gap = other - self;
     const T inverse = inverse_root(fma(gap.z, gap.z, fma(gap.y, gap.y, fma(gap.x, gap.x, softening * softening))));
-    const bool coincide = Guarded && gap.x == 0 && gap.y == 0 && gap.z == 0;
+    const bool coincide = IS_GUARDED && gap.x == 0 && gap.y == 0 && gap.z == 0;
     const T pull = coincide ? 0 : other.w * inverse * (inverse * inverse);
-    return {gap.x * pull, gap.y * pull, gap.z * pull, T(-0.0)};
+    return {gap.x * pull, gap.y * pull, gap.z * pull, -0.0};
 }
 
-template <bool Guarded> __device__ Body interact(const Body self, const Body other, const T softening)
+template <bool IS_GUARDED> __device__ Body interact(const Body self, const Body other, const T softening)
 {
-    [[maybe_unused]] const Body sum = other, gravity = attraction<Guarded>(self, other, softening);
+    [[maybe_unused]] const Body sum = other, gravity = attraction<IS_GUARDED>(self, other, softening);
     return INTERACTION;
 }
 
-template <bool Guarded> __device__ void meet(Body (&totals)[BODIES], const Body *selves, Body other, T softening)
+template <bool IS_GUARDED> __device__ void meet(Body (&totals)[BODIES], const Body *selves, Body other, T softening)
 {
 #pragma unroll
     for (int own = 0; own < BODIES; own++)
-        totals[own] = totals[own] + interact<Guarded>(selves[own], other, softening);
+        totals[own] = totals[own] + interact<IS_GUARDED>(selves[own], other, softening);
 }
 
 __global__ void __launch_bounds__(THREADS, 1)
@@ -72,7 +78,7 @@ __global__ void __launch_bounds__(THREADS, 1)
     constexpr unsigned tile_size = 1024, across = THREADS / SLICES, per_block = across * BODIES, unroll = UNROLL;
     __shared__ Body tile[tile_size];
     const unsigned slice = threadIdx.y, thread = slice * across + threadIdx.x, first = blockIdx.x * per_block;
-    /* With less softening than this, a body's pull on itself may be zero times infinity. */
+    // With less softening than this, a body's pull on itself may be zero times infinity.
     const bool is_soft = softening >= T(1e-6);
 
     Body selves[BODIES], totals[BODIES] = {};

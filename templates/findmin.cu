@@ -56,7 +56,7 @@ struct alignas(16) Columns {
 
     // Takes the vectors at `start` + row * inner, for every `step`th row from `row` to below `end`. To see an element
     // twice changes nothing, so a row past `last` is read as that one, and the loop needs no remainder.
-    template <int LOADS, bool IS_ALIGNED>
+    template <bool IS_ALIGNED>
     __device__ void scan(const T *values, Index count, Index start, Index inner, Index row, Index step, Index last,
                          Index end)
     {
@@ -165,20 +165,20 @@ __global__ void __launch_bounds__(THREADS) findmin_columns(T *result, const T *v
     Element *to = reinterpret_cast<Element *>(result) + slab * inner;
     Index column = (thread - slab * vectors) * PER_VECTOR - (ALIGNED ? 0 : S::phase(to, PER_VECTOR));
     Columns columns;
-    columns.scan<LOADS, ALIGNED>(values, outer * length * inner, slab * length * inner + column, inner, 0, 1,
-                                 length - 1, length);
+    columns.scan<ALIGNED>(values, outer * length * inner, slab * length * inner + column, inner, 0, 1, length - 1,
+                          length);
 
     if (ALIGNED || (column >= 0 && column + PER_VECTOR <= inner)) {
         S::Vector vector;
         for (int w = 0; w < S::VECTOR_WORDS; w++)
             vector.word[w] = S::pack([&](int i) { return Keys::bits(columns.best[w * PER_WORD + i].key); });
         *reinterpret_cast<S::Vector *>(to + column) = vector;
-        return;
-    }
+    } else {
 #pragma unroll
-    for (int i = 0; i < PER_VECTOR; i++)
-        if (column + i >= 0 && column + i < inner)
-            to[column + i] = Keys::bits(columns.best[i].key);
+        for (int i = 0; i < PER_VECTOR; i++)
+            if (column + i >= 0 && column + i < inner)
+                to[column + i] = Keys::bits(columns.best[i].key);
+    }
 }
 #endif
 
@@ -244,9 +244,8 @@ __global__ void __launch_bounds__(THREADS)
     Index left = Index(blockIdx.x % tiles) * lanes * PER_VECTOR, column = left + threadIdx.x * PER_VECTOR;
     Columns columns;
     if (slab < outer && column < fold * inner)
-        columns.scan<LOADS, ALIGNED>(values, outer * length * inner, slab * length * inner + column, inner,
-                                     (part * slices + threadIdx.y) * fold, parts * slices * fold, length - fold,
-                                     length);
+        columns.scan<ALIGNED>(values, outer * length * inner, slab * length * inner + column, inner,
+                              (part * slices + threadIdx.y) * fold, parts * slices * fold, length - fold, length);
 #if INDEXED
     for (unsigned i = 0; i < PER_VECTOR; i++)
         columns.best[i].index += fold > 1 ? (unsigned(column) + i) / kiln::Divisor(inner) : 0;

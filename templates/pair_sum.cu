@@ -1,18 +1,19 @@
-/* items[i] + items[j] for every i < j in row order, or for `count` of those pairs from `first`.
- *
- * The writes set the speed, so threads are laid over the flat result and each store is an aligned 16 bytes. A thread
- * works out its first pair once and steps from there; the items come from the cache. */
-
-/* clang-format off */
+// items[i] + items[j] for every i < j in row order, or for `count` of those pairs from `first`.
+//
+// The writes set the speed, so threads are laid over the flat result and each store is an aligned 16 bytes. A thread
+// works out its first pair once and steps from there; the items come from the cache.
+// clang-format off
 #pragma kiln param T = float
 #pragma kiln check sizeof(T) <= 16 && sizeof(T) == ceil_pow2(sizeof(T)) \
     "T has {sizeof(T)} bytes. Give the type of one component, and their number as the width"
+#pragma kiln check min(alignment(result), alignment(items)) >= sizeof(T) \
+    "a buffer is not aligned to its elements of {sizeof(T)} bytes"
 #pragma kiln check n <= 3037000499 "the number of pairs of {n} items overflows"
 #pragma kiln check first >= 0 && first <= pairs "first is {first}, and {n} items have {pairs} pairs"
 #pragma kiln check count <= pairs - first "{count} pairs from {first} pass the end: {n} items have {pairs} pairs"
 #pragma kiln value pairs = n * (n - 1) / 2
 
-#pragma kiln kernel pair_sum(out T result[count][width], in T items[n][width], n, width, \
+#pragma kiln kernel pair_sum(out T result[count][width...], in T items[n][width...], n, width, \
                              first = 0, count = pairs - first)
 #pragma kiln tune THREADS = 256, 128, 512
 #pragma kiln tune UNROLL = 2, 1, 4, 8 default LANES * sizeof(T) == 16 && ONE_PIECE ? 2 : 4
@@ -22,14 +23,14 @@
 #pragma kiln let WIDE = n * width >= 1 << 31 else 1
 #pragma kiln block THREADS
 #pragma kiln grid ceil_div(count * width, THREADS * UNROLL * PIECES * LANES)
-/* clang-format on */
+// clang-format on
 
 #include <kiln/staging.cuh>
 
 using Index = kiln::Bits<WIDE ? 8 : 4>;
 using Count = unsigned long long;
 
-/* As much of one item as loads at once, and as many such pieces as are stored at once. */
+// As much of one item as loads at once, and as many such pieces as are stored at once.
 struct alignas(LANES * sizeof(T)) Piece {
     T lanes[LANES];
 };
@@ -55,7 +56,7 @@ __device__ Count triangle(Count side)
     return side * (side + 1) / 2;
 }
 
-/* The largest side whose triangle is at most `area`. The square root is only a first guess. */
+// The largest side whose triangle is at most `area`. The square root is only a first guess.
 __device__ Count triangle_side(Count area)
 {
     Count side = area >> 44 ? Count(sqrt(2.0 * area)) : Count(sqrtf(2.0f * area));
@@ -66,12 +67,12 @@ __device__ Count triangle_side(Count area)
     return side;
 }
 
-/* A place in the result. Everything is counted in pieces. */
+// A place in the result. Everything is counted in pieces.
 struct Cursor {
-    Index width, end; /* of an item, and of all of them */
-    Index left;       /* where item i starts */
-    Index right;      /* the piece of item j */
-    Index column;     /* that piece's place in its item */
+    Index width, end; // of an item, and of all of them
+    Index left;       // where item i starts
+    Index right;      // the piece of item j
+    Index column;     // that piece's place in its item
 
     __device__ Cursor(Count pair, Index column, Index n, Index width) : width(width), end(n * width), column(column)
     {

@@ -23,12 +23,9 @@ template <bool IS_FIRST, class First, class Second> using Either = typename Eith
 template <class T, bool IS_SMALL = sizeof(T) < 4> struct Keys {
     using Key = T;
 
-    template <bool EXACT> static __device__ Key get(Bits<sizeof(T)> word, unsigned)
-    {
-        return __builtin_bit_cast(Key, word);
-    }
+    template <bool EXACT> static __device__ Key get(Bits<sizeof(T)> word, unsigned) { return bit_cast<Key>(word); }
 
-    static __device__ Bits<sizeof(T)> bits(Key key) { return __builtin_bit_cast(Bits<sizeof(T)>, key); }
+    static __device__ Bits<sizeof(T)> bits(Key key) { return bit_cast<Bits<sizeof(T)>>(key); }
 };
 
 // A small integer moves to the top of its word. Its neighbours below it only break ties, so they are cleared only

@@ -25,6 +25,14 @@ template <> struct BitsOf<16> {
 };
 template <int BYTES> using Bits = typename BitsOf<BYTES>::Type;
 
+template <class To, class From> __device__ To bit_cast(From from)
+{
+    static_assert(sizeof(To) == sizeof(From));
+    To to;
+    memcpy(&to, &from, sizeof to);
+    return to;
+}
+
 // Divides by a number that is not known until run time, with one multiplication. Exact while n * divisor < 2^31.
 struct Divisor {
     unsigned reciprocal;
@@ -118,7 +126,7 @@ template <int ELEMENT_BYTES, int VECTOR_BYTES, class Index> struct Staging {
     {
         Bits<VECTOR_BYTES> bits;
         fetch(bits, from);
-        return __builtin_bit_cast(Vector, bits);
+        return bit_cast<Vector>(bits);
     }
 
     // A buffer, seen as whole vectors: places count elements from the aligned address at or before its start.

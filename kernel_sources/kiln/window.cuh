@@ -23,8 +23,6 @@ template <class S, bool IS_ALIGNED> struct Window {
     // Registers cannot be indexed, so each bit of the skew is a round of selects.
     __device__ typename S::Vector vector() const
     {
-        if (IS_ALIGNED)
-            return low;
         constexpr unsigned WORDS = S::VECTOR_WORDS;
         typename S::Word word[2 * WORDS];
         for (unsigned w = 0; w < WORDS; w++)
@@ -38,7 +36,7 @@ template <class S, bool IS_ALIGNED> struct Window {
         for (unsigned w = 0; w < WORDS; w++)
             shifted.word[w] =
                 S::PER_WORD > 1 ? __funnelshift_r(word[w], word[w + 1], skew * 32 / S::PER_WORD) : word[w];
-        return shifted;
+        return IS_ALIGNED ? low : shifted;
     }
 };
 

@@ -42,7 +42,7 @@ static kiln_status join_axes(kiln_array *values, int *axis, const kiln_findmin_d
     values->rank = 3;
     for (int i = 0; i < 3; i++)
         if (!shape_bytes(&values->shape[i], job->shape + bounds[i], bounds[i + 1] - bounds[i], 1))
-            return FAIL(KILN_ERROR_INVALID_ARGUMENT, "findmin: the product of the %d extents overflows 64 bits",
+            return FAIL(KILN_ERROR_SHAPE_MISMATCH, "findmin: the product of the %d extents overflows 64 bits",
                         job->rank);
     *axis = 1;
     return KILN_OK;

@@ -1,0 +1,327 @@
+#!/usr/bin/env python3
+"""Time torch, torch.compile, CuPy, JAX and cuBLAS on the rows of `kiln bench`, in one run with it.
+
+Each figure is the time of the ceiling that `kiln bench` measured, divided by the kernel's. The peers compile side by
+side, in processes of their own, and are then timed one at a time. Samples of every result are compared with NumPy's.
+CuPy makes the data and holds the clock, so it is needed whichever peers are chosen.
+"""
+
+import argparse
+import importlib
+import importlib.util
+import json
+import math
+import multiprocessing
+import os
+import statistics
+import subprocess
+import sys
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass
+from functools import partial
+from multiprocessing.connection import Connection
+from typing import Any
+
+Array = Any
+Function = Callable[..., Array]
+Outcome = float | str  # milliseconds, or why there are none
+
+TEMPLATES = ("transpose", "findmin", "iota", "pair_sum", "all_pairs")
+SOFTENING = 0.01
+ROUNDS = 5
+SHORTEST_FOR_HOST_CLOCK_MS = 0.05
+
+
+@dataclass(frozen=True)
+class Row:
+    name: str
+    template: str
+    dtype: str
+    shape: tuple[int, ...]
+    axis: int
+
+    @staticmethod
+    def parse(name: str) -> "Row":
+        template, dtype, shape, *axis = name.split("/")
+        extents = tuple(int(extent) for extent in shape.split("x"))
+        return Row(name, template, dtype, extents, int(axis[0]) if axis else 0)
+
+
+def make_inputs(row: Row) -> list[Array]:
+    """Hashed values on the device. pair_sum also gets its pairs' indices, which its peers are not charged for."""
+    import cupy
+
+    if row.template == "iota":
+        return []
+    values = cupy.empty(row.shape, row.dtype)
+    value = "1 + (mixed >> 41) / 8388608.0" if values.dtype.kind == "f" else "mixed >> 24"
+    mix = "unsigned long long mixed = (i + 1) * 0x9E3779B97F4A7C15; mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9"
+    cupy.ElementwiseKernel("", "T x", f"{mix}; x = T({value})", "scramble")(values)
+    if row.template != "pair_sum":
+        return [values]
+    n = row.shape[0]
+    left, right = (cupy.empty(n * (n - 1) // 2, "int32") for _ in range(2))
+    place = "long long a = i / n, b = i % n, at = a * (2 * n - a - 1) / 2 + b - a - 1"
+    cupy.ElementwiseKernel(
+        "int64 n", "raw int32 left, raw int32 right", f"{place}; if (a < b) left[at] = a, right[at] = b", "pairs"
+    )(n, left, right, size=n * n)
+    return [values, left, right]
+
+
+def gravity(xp: Any, selves: Array, others: Array) -> Array:
+    x, y, z = (others[None, :, lane] - selves[:, None, lane] for lane in range(3))
+    inverse = (x * x + y * y + z * z + SOFTENING**2) ** -0.5
+    pull = others[None, :, 3] * inverse * inverse * inverse
+    return xp.stack([(x * pull).sum(1), (y * pull).sum(1), (z * pull).sum(1)], 1)
+
+
+def is_right(row: Row, inputs: list[Array], result: Array) -> bool:
+    """Compares the first, a middle and the last line of the result with NumPy's."""
+    import cupy
+    import numpy
+
+    def is_line_right(k: int) -> bool:
+        got = result[k].get()
+        if row.template == "iota":
+            return bool(got == numpy.array(k).astype(row.dtype))
+        if row.template == "transpose":
+            return bool(numpy.array_equal(got, inputs[0][:, k].get()))
+        if row.template == "findmin":
+            return bool(numpy.array_equal(got, cupy.moveaxis(inputs[0], row.axis, 1)[k].get().min(0)))
+        values = inputs[0].get()
+        if row.template == "pair_sum":
+            return bool(numpy.array_equal(got, values[int(inputs[1][k])] + values[int(inputs[2][k])]))
+        wanted = gravity(numpy, values[k : k + 1].astype("float64"), values.astype("float64"))[0]
+        return bool(numpy.linalg.norm(got - wanted) <= 1e-3 * numpy.linalg.norm(wanted))
+
+    return all(is_line_right(k) for k in (0, len(result) // 2, len(result) - 1))
+
+
+def time_with_events(call: Callable[[], Array], launches: int) -> float:
+    """Behind a busy kernel, so that the host runs ahead."""
+    import cupy
+
+    source = 'extern "C" __global__ void busy(long long n) { for (long long t = clock64(); clock64() - t < n;) {} }'
+    start, end = cupy.cuda.Event(), cupy.cuda.Event()
+    cupy.RawKernel(source, "busy")((1,), (1,), (cupy.int64(300_000 * (launches + 2)),))
+    call()
+    start.record()
+    for _ in range(launches):
+        call()
+    end.record()
+    end.synchronize()
+    return float(cupy.cuda.get_elapsed_time(start, end)) / launches
+
+
+def time_with_host_clock(call: Callable[[], Array], launches: int) -> float:
+    """For JAX, whose stream takes no events. The first launch is left out, and hides the others' dispatch."""
+    results = [call() for _ in range(launches + 1)]
+    results[0].block_until_ready()
+    start = time.perf_counter()
+    results[-1].block_until_ready()
+    return (time.perf_counter() - start) * 1e3 / launches
+
+
+def array_function(xp: Any, row: Row, copy: Function, **placement: str) -> Function | None:
+    """The row in the words that the array libraries share. Unfused, all_pairs would need n * n numbers at once."""
+    functions: dict[str, Function] = {
+        "transpose": lambda matrix: copy(matrix.T),
+        "findmin": lambda values: xp.amin(values, row.axis),
+        "iota": lambda: xp.arange(row.shape[0], dtype=getattr(xp, row.dtype), **placement),
+        "pair_sum": lambda items, left, right: items[left] + items[right],
+    }
+    return functions.get(row.template)
+
+
+def torch_function(torch: Any, row: Row) -> Function | None:
+    return array_function(torch, row, lambda view: view.contiguous(), device="cuda")
+
+
+def compiled_function(torch: Any, row: Row) -> Function | None:
+    function = torch_function(torch, row) or (lambda bodies: gravity(torch, bodies, bodies))
+    compiled: Function = torch.compile(function, dynamic=False, fullgraph=True)
+    return compiled
+
+
+def cupy_function(cupy: Any, row: Row) -> Function | None:
+    return array_function(cupy, row, cupy.ascontiguousarray)
+
+
+def jax_function(jax: Any, row: Row) -> Function | None:
+    function = array_function(jax.numpy, row, lambda view: view)
+    return function and jax.jit(function)
+
+
+def cublas_function(cupy: Any, row: Row) -> Function | None:
+    if row.template != "transpose" or row.dtype not in ("float32", "float64"):
+        return None
+    geam = importlib.import_module("cupy.cublas").geam
+    return lambda matrix: geam("T", "T", 1, matrix, 0, matrix, cupy.empty(matrix.shape[::-1], matrix.dtype))
+
+
+@dataclass(frozen=True)
+class Peer:
+    module: str
+    make_function: Callable[[Any, Row], Function | None]
+    processes: int = 1
+    clock: Callable[[Callable[[], Array], int], float] = time_with_events
+
+
+PEERS = {
+    "torch": Peer("torch", torch_function),
+    "torch.compile": Peer("torch", compiled_function, processes=10),
+    "cupy": Peer("cupy", cupy_function),
+    "jax": Peer("jax", jax_function, processes=3, clock=time_with_host_clock),
+    "cublas": Peer("cupy", cublas_function),
+}
+
+
+def run_row(peer: Peer, row: Row, function: Function, is_timed: bool) -> Outcome:
+    """Checks the function, which compiles it, or else times it."""
+    import cupy
+
+    library = importlib.import_module(peer.module)
+    try:
+        inputs = make_inputs(row)
+        cupy.cuda.Device().synchronize()
+        adopt = library.numpy.from_dlpack if peer.module == "jax" else library.from_dlpack
+        call = partial(function, *map(adopt, inputs))
+        if not is_timed:
+            return 0.0 if is_right(row, inputs, cupy.from_dlpack(call())) else "a wrong result"
+        once = peer.clock(call, 2)
+        launches = max(1, min(10, math.ceil(3 / once)))
+        return statistics.median(peer.clock(call, launches) for _ in range(ROUNDS)) if once < 20 else once
+    except Exception as error:  # noqa: BLE001 - each library has its own, and one row must not end the others
+        return f"{type(error).__name__}: {error}"
+
+
+def release_memory() -> None:
+    sys.modules["cupy"].get_default_memory_pool().free_all_blocks()
+    if "torch" in sys.modules:
+        sys.modules["torch"].cuda.empty_cache()
+
+
+def serve(name: str, parent: Connection) -> None:
+    """Compiles the rows that it is sent, says so, and times them when it is told to."""
+    os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
+    os.environ.update(TORCHINDUCTOR_COMPILE_THREADS="1", XLA_PYTHON_CLIENT_PREALLOCATE="false", JAX_ENABLE_X64="true")
+    peer = PEERS[name]
+    library = importlib.import_module(peer.module)
+    importlib.import_module("cupy")
+    functions = {row: function for row in parent.recv() if (function := peer.make_function(library, row))}
+    outcomes: dict[str, Outcome] = {}
+    for is_timed in (False, True):
+        for row, function in functions.items():
+            if not isinstance(outcomes.get(row.name), str):
+                outcomes[row.name] = run_row(peer, row, function, is_timed)
+                release_memory()
+        parent.send(outcomes)
+        parent.recv()
+
+
+@dataclass
+class Worker:
+    peer: str
+    share: slice  # of the rows
+    connection: Connection
+
+    def send(self, message: object) -> None:
+        with suppress(OSError):
+            self.connection.send(message)
+
+    def receive(self, rows: list[Row]) -> dict[str, Outcome]:
+        try:
+            return dict(self.connection.recv())
+        except (EOFError, OSError):
+            return {row.name: "its process ended" for row in rows[self.share]}
+
+
+def start_worker(peer: str, share: slice) -> Worker:
+    ours, theirs = multiprocessing.Pipe()
+    multiprocessing.get_context("spawn").Process(target=serve, args=(peer, theirs), daemon=True).start()
+    theirs.close()
+    return Worker(peer, share, ours)
+
+
+def run_peers(workers: list[Worker], rows: list[Row]) -> dict[str, dict[str, Outcome]]:
+    outcomes: dict[str, dict[str, Outcome]] = {row.name: {} for row in rows}
+    for worker in workers:
+        worker.send(rows[worker.share])
+    for worker in workers:
+        worker.receive(rows)
+    for worker in workers:
+        worker.send("time")
+        for name, outcome in worker.receive(rows).items():
+            outcomes[name][worker.peer] = outcome
+    return outcomes
+
+
+def describe(peer: str, outcome: Outcome, ceiling_ms: float) -> dict[str, Any]:
+    if isinstance(outcome, str):
+        return {"error": outcome}
+    if PEERS[peer].clock is time_with_host_clock and ceiling_ms < SHORTEST_FOR_HOST_CLOCK_MS:
+        return {"skipped": "too short for the host's clock"}
+    return {"ms": outcome, "fraction": ceiling_ms / outcome}
+
+
+def print_table(report: dict[str, Any], peers: list[str]) -> None:
+    def cell(speed: dict[str, Any] | None) -> str:
+        if speed and "ms" in speed:
+            return f"{speed['fraction']:.3f}"
+        return "failed" if speed and "error" in speed else "-"
+
+    print(f"{report['device']}: the ceiling's time divided by the kernel's\n")
+    print(f"{'row':32}" + "".join(f"{title:>14}" for title in ["kiln", "kiln tuned", *peers]))
+    for row in report["rows"]:
+        speeds = [row["default"], row["tuned"], *(row["peers"].get(peer) for peer in peers)]
+        print(f"{row['name']:32}" + "".join(f"{cell(speed):>14}" for speed in speeds))
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("rows", nargs="*", default=TEMPLATES, help="as for kiln bench (default: all 19)")
+    parser.add_argument("--peer", action="append", choices=PEERS, help="may be repeated (default: all installed)")
+    parser.add_argument("--kiln", default="kiln", help="the kiln command")
+    parser.add_argument("--tune", action="store_true", help="pass --tune to kiln bench")
+    parser.add_argument("--json", action="store_true", help="print kiln bench's JSON, with `peers` in each row")
+    return parser.parse_args()
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    peers = arguments.peer or [name for name, peer in PEERS.items() if importlib.util.find_spec(peer.module)]
+    for module in ["cupy", *(PEERS[peer].module for peer in peers)]:
+        if not importlib.util.find_spec(module):
+            sys.exit(f"peers.py needs the Python package {module}")
+    workers = [
+        start_worker(peer, slice(first, None, PEERS[peer].processes))
+        for peer in peers
+        for first in range(PEERS[peer].processes)
+    ]
+    command = [arguments.kiln, "bench", "--json", *(["--tune"] if arguments.tune else []), *arguments.rows]
+    try:
+        report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    except (OSError, subprocess.CalledProcessError) as error:
+        sys.exit(f"kiln bench failed: {error}")
+    if report["emulator"] or "rows" not in report:
+        sys.exit("peers.py needs a GPU, and at least one row of a kernel")
+
+    outcomes = run_peers(workers, [Row.parse(row["name"]) for row in report["rows"]])
+    failures = 0
+    for row in report["rows"]:
+        row["peers"] = {peer: describe(peer, got, row["ceiling_ms"]) for peer, got in outcomes[row["name"]].items()}
+        for peer, speed in row["peers"].items():
+            if "error" in speed:
+                print(f"{peer} failed on {row['name']}: {speed['error']}", file=sys.stderr)
+                failures += 1
+    if arguments.json:
+        print(json.dumps(report, indent=2))
+    else:
+        print_table(report, peers)
+    return 1 if failures else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main())
