@@ -4,7 +4,7 @@
 #pragma kiln tune BLOCK = 64, 128, 256
 #pragma kiln let KNOWN_COLS = cols else 0
 #pragma kiln block BLOCK
-#pragma kiln grid ceil_div(rows *LANES, BLOCK)
+#pragma kiln grid ceil_div(rows, BLOCK / LANES)
 
 #include "lanes.cuh"
 

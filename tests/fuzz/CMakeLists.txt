@@ -15,7 +15,7 @@ set_property(SOURCE ${readers} TARGET_DIRECTORY kiln_objects APPEND PROPERTY COM
 
 set(KILN_FUZZ_SECONDS 3 CACHE STRING "How long each fuzz test runs")
 set(more_seeds_contract "${PROJECT_SOURCE_DIR}/templates")
-set(more_seeds_bundle "${PROJECT_SOURCE_DIR}/tests/data/formats")
+set(more_seeds_ptx "${PROJECT_SOURCE_DIR}/kernel_sources/kiln")
 set(more_seeds_record "${PROJECT_SOURCE_DIR}/tests/data/formats")
 list(TRANSFORM targets REPLACE "\\.c$" "")
 foreach(name IN LISTS targets)
