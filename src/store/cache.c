@@ -84,6 +84,12 @@ kiln_status cache_create(cache **created, arena *arena, const settings *settings
     return KILN_OK;
 }
 
+static folder_state settle(cache *cache, folder_state state)
+{
+    cache->state = state;
+    return state;
+}
+
 /* Cached code gets executed, so the default folder is used only where nobody else could have filled it. */
 static folder_state inspect(cache *cache)
 {
@@ -91,7 +97,7 @@ static folder_state inspect(cache *cache)
     if (cache->state != UNSEEN || (cache->folder && stat(cache->folder, &status) != 0))
         return cache->state;
     if (cache->folder && !(status.st_mode & (S_IWGRP | S_IWOTH)) && (status.st_uid == geteuid() || status.st_uid == 0))
-        return cache->state = WRITABLE;
+        return settle(cache, WRITABLE);
     if (!cache->folder)
         warn_once(cache, "there is no home folder for the cache");
     else if (!atomic_exchange(&cache->warned, true))
@@ -99,7 +105,7 @@ static folder_state inspect(cache *cache)
                     "other users can write to '%s', so it is not used as the cache. Make it yours alone (chmod 700), "
                     "or name it in KILN_CACHE_DIR if you trust them",
                     cache->folder);
-    return cache->state = UNUSABLE;
+    return settle(cache, UNUSABLE);
 }
 
 const char *cache_folder(cache *cache)

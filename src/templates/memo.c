@@ -56,7 +56,7 @@ lane *memo_borrow(memo *memo)
 
 static uint64_t *add_array(uint64_t *word, const kiln_array *array)
 {
-    *word++ = (uint64_t)(uint32_t)array->rank << 32 | (uint16_t)array->place << 8 | (uint8_t)array->type;
+    *word++ = (uint64_t)(uint32_t)array->rank << 32 | (uint64_t)(uint16_t)array->place << 8 | (uint8_t)array->type;
     *word++ = array->element_size;
     for (int axis = 0; axis < MIN(array->rank, KILN_MAX_RANK); axis++)
         *word++ = (uint64_t)array->shape[axis];
@@ -86,7 +86,7 @@ bytes memo_key(uint64_t words[static MEMO_KEY_WORDS], const contract *contract, 
         const symbol *operand = contract->operands.items[i];
         if (!arg->value)
             continue;
-        uint64_t head = (uint64_t)arg->size << 40 | i << 32 | (uint8_t)arg->element << 8 | (uint8_t)arg->type;
+        uint64_t head = (uint64_t)arg->size << 40 | i << 32 | (uint64_t)(uint8_t)arg->element << 8 | (uint8_t)arg->type;
         if (operand->kind == SYMBOL_BUFFER && argument_address(arg))
             head |= (operand->is_aligned ? argument_alignment(arg) : 1) << 16;
         *word++ = head;
