@@ -1,10 +1,8 @@
 /* `kiln run --check`, over tables of launches. A row's `names` are what its diagnostic must say, joined by " & ".
  * An `ok` row must be silent if they are "-", and may warn if they are "any". */
-#include "support/test.h"
+#include "support/command.h"
 
-#include <jansson.h>
-
-enum { MOST_WORDS = 32 };
+enum { MOST_WORDS = 32, FIRST_WITH_CUB = 12040 };
 
 static bool says_all(const char *text, char *names)
 {
@@ -61,6 +59,10 @@ TEST(wrong_kernels_are_caught_and_right_ones_pass)
 
 TEST(so_it_is_with_the_toolkits_libraries)
 {
+    const kiln_compiler_info *compiler;
+    assert_ok(kiln_context_get_compiler(&compiler, test_context()));
+    if (compiler->version < FIRST_WITH_CUB)
+        skip();
     run_table("tests/cases/checks", "libraries.tsv");
 }
 
@@ -70,23 +72,24 @@ TEST(and_with_tensor_cores_and_scarce_registers)
     run_table("tests/cases/checks", "hardware.tsv");
 }
 
+TEST(templates_are_clean_on_awkward_shapes_and_each_pass_is_checked)
+{
+    run_table("tests/cases/checks", "templates.tsv");
+}
+
 TEST(findings_are_in_the_json)
 {
-    test_output run =
+    const char *said =
         test_run(test_source_path("tests/cases/launches"), "kiln", "run", "tiles.cu", "--json", "--check", "--kernel",
-                 "tile_total", "--grid", "4", "--block", "4", "--shared", "64", "in:16=1", "out:20", "16");
-    json_t *said = json_loads(run.out, 0, NULL);
-    const char *id, *name, *access, *file, *second_id;
-    int line, element, length, count, first_unwritten, unwritten;
-    assert_int_equal(json_unpack(said, "{s[{sssssssssisisisi}{sss[{sisi}!]}!]}", "findings", "id", &id, "name", &name,
-                                 "access", &access, "file", &file, "line", &line, "element", &element, "length",
-                                 &length, "count", &count, "id", &second_id, "ranges", "first", &first_unwritten,
-                                 "count", &unwritten),
-                     0);
-    assert_string_equal(test_format("%s %s:%d %s %s[%d] of %d, %d times; %s %d+%d", id, file, line, access, name,
-                                    element, length, count, second_id, first_unwritten, unwritten),
-                        "out-of-bounds tiles.cu:8 read items[16] of 16, 16 times; unwritten-output 16+4");
-    json_decref(said);
+                 "tile_total", "--grid", "4", "--block", "4", "--shared", "64", "in:16=1", "out:20", "16")
+            .out;
+    const char *const expected[][2] = {
+        {"0/id", "out-of-bounds"},    {"0/file", "tiles.cu"},     {"0/line", "8"},
+        {"0/access", "read"},         {"0/name", "items"},        {"0/element", "16"},
+        {"0/length", "16"},           {"0/count", "16"},          {"0/thread", "[0,0,0]"},
+        {"1/id", "unwritten-output"}, {"1/ranges/0/first", "16"}, {"1/ranges/0/count", "4"}};
+    for (size_t i = 0; i < COUNT(expected); i++)
+        assert_string_equal(test_json(said, test_format("findings/%s", expected[i][0])), expected[i][1]);
 }
 
 TEST(the_variable_checks_an_unchanged_command_and_it_speaks_once)

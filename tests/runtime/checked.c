@@ -2,7 +2,7 @@
 #include "support/kernel.h"
 
 #include "runtime/memory.h"
-#include <dlfcn.h>
+#include "support/raw_driver.h"
 #include <pthread.h>
 
 static const char kernels[] =
@@ -285,19 +285,6 @@ TEST(threads_each_get_their_own_findings)
     }
 }
 
-/* Calls a function of the driver that Kiln does not use. */
-#define CALL_DRIVER(name, ...)                                                                                        \
-    assert_int_equal(((int (*)(uintptr_t, uintptr_t, uintptr_t))driver_function(#name))(WORDS(__VA_ARGS__, 0, 0, 0)), \
-                     CUDA_SUCCESS)
-#define WORDS(a, b, c, ...) (uintptr_t)(a), (uintptr_t)(b), (uintptr_t)(c)
-static void (*driver_function(const char *name))(void)
-{
-    void (*function)(void), *found = dlsym(dlopen("libcuda.so.1", RTLD_LAZY), name);
-    assert_non_null(found);
-    memcpy(&function, &found, sizeof found);
-    return function;
-}
-
 TEST(a_captured_launch_runs_unchecked_and_says_so_once)
 {
     test_need_gpu();
@@ -307,18 +294,18 @@ TEST(a_captured_launch_runs_unchecked_and_says_so_once)
     kiln_stream stream;
     void *graph, *executable;
     assert_ok(kiln_stream_create(&stream, test_context()));
-    CALL_DRIVER(cuStreamBeginCapture_v2, stream, 0);
+    RAW(cuStreamBeginCapture_v2, stream, 0);
     for (int i = 0; i < 2; i++) {
         assert_ok(KILN_LAUNCH(copy, KILN_LAUNCH_DESC(.grid = {1}, .block = {4}, .stream = stream), out, in));
         assert_int_equal(strstr(test_logged(), "a graph is capturing it") != NULL, i == 0);
     }
-    CALL_DRIVER(cuStreamEndCapture, stream, &graph);
-    CALL_DRIVER(cuGraphInstantiateWithFlags, &executable, graph, 0ull);
-    CALL_DRIVER(cuGraphLaunch, executable, stream);
+    RAW(cuStreamEndCapture, stream, &graph);
+    RAW(cuGraphInstantiateWithFlags, &executable, graph, 0ull);
+    RAW(cuGraphLaunch, executable, stream);
     assert_ok(kiln_stream_wait(test_context(), stream));
     assert_memory_equal(test_download(out, sizeof(int[4])), ((int[]){1, 2, 3, 4}), sizeof(int[4]));
-    CALL_DRIVER(cuGraphExecDestroy, executable);
-    CALL_DRIVER(cuGraphDestroy, graph);
+    RAW(cuGraphExecDestroy, executable);
+    RAW(cuGraphDestroy, graph);
     kiln_stream_destroy(test_context(), stream);
 }
 
@@ -327,13 +314,13 @@ TEST(pinned_and_managed_memory_is_legal_and_bounded)
     test_need_gpu();
     ENTER_TO_RELEASE(test_context());
     int *pinned, *managed;
-    CALL_DRIVER(cuMemAllocHost_v2, &pinned, sizeof(int[10]));
-    CALL_DRIVER(cuMemAllocManaged, &managed, sizeof(int[10]), 1u);
+    RAW(cuMemAllocHost_v2, &pinned, sizeof(int[10]));
+    RAW(cuMemAllocManaged, &managed, sizeof(int[10]), 1u);
     assert_ok(RUN("copy", 10, output(pinned, 10), managed));
     assert_ok(RUN("by_address", 10, test_upload(&(view){7, pinned}, sizeof(view))));
     assert_int_equal(pinned[9], 7);
     assert_fails(RUN("copy", 11, managed, pinned), KILN_ERROR_OUT_OF_BOUNDS, "element 10 of argument 2");
     assert_contains(kiln_last_error(), "element 10 of argument 1");
-    CALL_DRIVER(cuMemFreeHost, pinned);
-    CALL_DRIVER(cuMemFree_v2, managed);
+    RAW(cuMemFreeHost, pinned);
+    RAW(cuMemFree_v2, managed);
 }

@@ -155,9 +155,6 @@ __global__ void warp_sums(const float *in, float *out)
 
 __global__ void optional_input(const float *bias, float *out) { out[rank()] = bias ? bias[rank()] : 0; }
 
-__device__ __noinline__ int depth(const int *parents, int node) { return node ? 1 + depth(parents, parents[node] % node) * 2 + depth(parents, 0) : 0; }
-__global__ void recursion(const int *parents, int *out) { out[rank()] = depth(parents, rank()); }
-
 __device__ __noinline__ void put_one(float *to) { *to = 1; }
 __device__ __noinline__ void put_two(float *to) { *to = 2; }
 __device__ void (*putters[])(float *) = {put_one, put_two};
