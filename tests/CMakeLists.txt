@@ -31,3 +31,5 @@ add_subdirectory(fuzz)
 
 add_test(NAME layering COMMAND ${CMAKE_COMMAND} "-DROOT=${PROJECT_SOURCE_DIR}" "-DLAYERS=${KILN_LAYERS}"
     -P "${CMAKE_CURRENT_SOURCE_DIR}/layering.cmake")
+
+target_link_libraries(emulator_conformance PRIVATE kiln_interpreter)

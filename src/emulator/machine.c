@@ -3,7 +3,7 @@
 #include <fenv.h>
 #include <stdio.h>
 
-/* Another cluster starts once those that are resident have looped for this many rounds: they may be waiting for it. */
+/* Another cluster starts once those that are resident have polled for this many rounds: they may be waiting for it. */
 enum { PATIENCE = 256, MAX_CALL_DEPTH = 1024 };
 
 static const ptx_instruction *instruction_of(const warp *warp, const operation *op)
@@ -158,6 +158,7 @@ static bool take_turn(warp *warp)
     bool ran = false;
     for (warp->yielding = false; !warp->yielding && choose_lanes(warp); ran = true)
         run_lanes(warp);
+    warp->grid->polling |= warp->yielding;
     return ran;
 }
 
@@ -258,7 +259,8 @@ static void run_clusters(grid *grid)
     uint64_t total = (uint64_t)order->grid[0] * order->grid[1] * order->grid[2] / grid->blocks_per_cluster;
     uint64_t started = 0, resident = 0, capacity = order->resident_blocks / grid->blocks_per_cluster;
     cluster *running = NULL, *spare = NULL;
-    for (uint64_t rounds = 0; running || started < total; rounds++) {
+    for (uint64_t rounds = 0; running || started < total; rounds += grid->polling) {
+        grid->polling = false;
         uint64_t wanted = order->cooperative ? total : rounds >= PATIENCE ? MIN(2 * resident, capacity) : 1;
         for (; resident < wanted && started < total; resident++, rounds = 0) {
             cluster *next = spare ? spare : build_cluster(grid);

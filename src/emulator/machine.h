@@ -104,6 +104,7 @@ typedef struct grid {
     arena arena;
     uint32_t warps_per_block, blocks_per_cluster, shared_bytes;
     uint64_t clock;
+    bool polling;         /* a warp has given up its turn in this round */
     uint64_t workspace;   /* the address of a cooperative launch's barrier */
     frame **spare_frames; /* by routine */
     fault *fault;

@@ -158,6 +158,15 @@ static uint64_t reduce_reals(const operation *op, uint32_t flags, uint64_t x, ui
     return real_write(type, flags, real_read(type, flags, x) + real_read(type, flags, y));
 }
 
+/* Global memory hands on a NaN as it is. */
+static uint64_t add_doubles(uint64_t old, uint64_t value, bool shared)
+{
+    double a = real_read(PTX_F64, 0, old), b = real_read(PTX_F64, 0, value);
+    if (!shared && (isnan(a) || isnan(b)))
+        return isnan(b) ? value : old;
+    return real_write(PTX_F64, 0, isnan(a + b) ? first_nan(a, b, 0) : a + b);
+}
+
 /* Sums of floats are flushed in global memory, and not in shared. */
 static uint64_t updated(const operation *op, uint64_t address, uint64_t old, uint64_t value, uint64_t swap)
 {
@@ -167,6 +176,8 @@ static uint64_t updated(const operation *op, uint64_t address, uint64_t old, uin
     if (ptx_types[op->type].class != 'f')
         return reduce_integers(op->reduction, type, widen(type, old), widen(type, value));
     bool shared = op->space == PTX_SHARED || space_of(address) == PTX_SHARED;
+    if (op->type == PTX_F64)
+        return add_doubles(old, value, shared);
     uint64_t upper = is_pair(op->type) ? reduce_reals(op, 0, old >> 16, value >> 16) : 0;
     return upper << 16 | reduce_reals(op, op->type == PTX_F32 && !shared ? FLUSH : 0, old, value);
 }

@@ -13,6 +13,12 @@ static uint32_t limited(const operation *op, uint64_t count)
     return op->flags & CLAMP ? MIN((uint32_t)count, 32) : count & 31;
 }
 
+/* PTX allows a field's position and length up to 255. Beyond that, only the 32-bit instructions wrap. */
+static uint32_t field_bound(integer_type type, uint64_t bound)
+{
+    return (uint32_t)(type.bits == 32 ? bound & 0xFF : bound);
+}
+
 static uint64_t joined(uint64_t low, uint64_t high)
 {
     return high << 32 | (uint32_t)low;
@@ -51,6 +57,8 @@ static uint64_t with_field(uint64_t field, uint64_t base, uint32_t start, uint32
 
 static uint64_t nth_set_bit(uint64_t mask, uint32_t base, int32_t n)
 {
+    if (n == INT32_MIN) /* as an H100 answers */
+        return 0;
     if (n == 0)
         return base < 32 && mask >> base & 1 ? base : UINT32_MAX;
     int32_t step = n > 0 ? 1 : -1;
@@ -104,8 +112,8 @@ static LANEWISE(count_zeros, leading_zeros(type, a))
 static LANEWISE(find_highest, highest_bit(op, type, a))
 static LANEWISE(find_nth, nth_set_bit(x, (uint32_t)y, (int32_t)z))
 static LANEWISE(reverse, reversed(type, x))
-static LANEWISE(extract, field_of(type, a, y & 0xFF, z & 0xFF))
-static LANEWISE(insert, with_field(x, y, z & 0xFF, w & 0xFF))
+static LANEWISE(extract, field_of(type, a, field_bound(type, y), field_bound(type, z)))
+static LANEWISE(insert, with_field(x, y, field_bound(type, z), field_bound(type, w)))
 static LANEWISE(make_mask, low_bits(limited(op, y)) << limited(op, x))
 static LANEWISE(extend, field_of(type, a, 0, limited(op, y)))
 static LANEWISE(permute, permuted(joined(x, y), z))

@@ -1,7 +1,7 @@
 /* cvt. */
 #include "emulator/instructions/real.h"
 
-/* .ftz applies only to the side that is a float. */
+/* .ftz applies only to the side that is a float, and not to one that becomes a half. */
 static uint32_t flags_for(const operation *op, ptx_type type)
 {
     return type == PTX_F32 ? op->flags : op->flags & ~(uint32_t)FLUSH;
@@ -37,10 +37,30 @@ static uint64_t real_from_integer(const operation *op, integer_type type, uint64
     return real_write(op->type, op->flags, value);
 }
 
+static uint32_t fraction_bits(ptx_type type)
+{
+    return type == PTX_F64 ? 52 : type == PTX_F32 ? 23 : type == PTX_F16 ? 10 : 7;
+}
+
+/* To or from a double, a NaN keeps its sign and the top of its payload, and is made quiet. */
+static uint64_t carried_nan(const operation *op, uint64_t x)
+{
+    uint32_t digits = fraction_bits(op->type), top = type_bits(op->type) - 1;
+    x = op->source == PTX_F32 && op->flags & FLUSH ? INT32_MAX : x;
+    uint64_t sign = x >> (type_bits(op->source) - 1) & 1, payload = x << (64 - fraction_bits(op->source));
+    return sign << top | (low_bits(top) & ~low_bits(digits - 1)) | payload >> (64 - digits);
+}
+
 static uint64_t real_from_real(const operation *op, uint64_t x)
 {
-    double value = real_read(op->source, flags_for(op, op->source), x);
     ptx_type type = element_of(op->type);
+    if (!op->flags && (type == PTX_F32 || type == PTX_F64) && op->source == type)
+        return x;
+    if (!op->flags && type == PTX_F32 && op->source == PTX_BF16)
+        return x << 16;
+    double value = real_read(op->source, type == PTX_F16 ? 0 : flags_for(op, op->source), x);
+    if (isnan(value) && !(op->flags & SATURATE) && (type == PTX_F64 || op->source == PTX_F64))
+        return carried_nan(op, x);
     return real_write(type, flags_for(op, type), op->flags & INTEGRAL ? nearbyint(value) : value);
 }
 

@@ -21,6 +21,8 @@ uint32_t small_from_double(small_format format, double value, bool finite)
     return (signbit(value) ? sign : 0) | (uint32_t)(finite ? MIN(magnitude, format.largest) : magnitude);
 }
 
+enum { DIVIDES = -1 };
+
 /* The product is exact. An inexact sum is made odd, so that rounding it again gives what rounding once would. */
 static double small_fused(double a, double b, double c)
 {
@@ -30,9 +32,14 @@ static double small_fused(double a, double b, double c)
     return isfinite(sum) && error != 0 && even ? nextafter(sum, copysign(INFINITY, error)) : sum;
 }
 
-ALWAYS_INLINE double fused(ptx_type type, double a, double b, double c)
+/* Rounding twice in one direction does no harm. */
+ALWAYS_INLINE double fused(const operation *op, ptx_type type, uint32_t flags, double a, double b, double c)
 {
-    return type == PTX_F64 ? fma(a, b, c) : type == PTX_F32 ? fmaf((float)a, (float)b, (float)c) : small_fused(a, b, c);
+    if (type == PTX_F64)
+        return fma(a, b, c);
+    if (type == PTX_F32 && !(flags & FLUSH))
+        return fmaf((float)a, (float)b, (float)c);
+    return op->rounding ? a * b + c : small_fused(a, b, c);
 }
 
 /* The variant is the relation of the one that is kept to the other. Minus zero is less than zero. */
@@ -56,7 +63,15 @@ static double rough_quotient(double a, double b)
 /* The approximations of doubles read and give only the upper word. */
 static double upper_word(double value)
 {
-    return (real_bits){isnan(value) ? (uint64_t)INT32_MAX << 32 : (real_bits){.full = value}.bits >> 32 << 32}.full;
+    return (real_bits){(real_bits){.full = value}.bits >> 32 << 32}.full;
+}
+
+/* The NaN that an instruction on doubles gives. The variant of a division says that it looks at its dividend first. */
+static uint64_t double_nan(const operation *op, double a, double b, double c)
+{
+    if (op->flags & FLUSH)
+        return (uint64_t)INT32_MAX << 32;
+    return (real_bits){.full = op->variant == DIVIDES ? first_nan(a, b, 0) : first_nan(b, c, a)}.bits;
 }
 
 /* Defines a handler from an expression of a, b and c. The common types get loops of their own. */
@@ -64,10 +79,9 @@ static double upper_word(double value)
     ALWAYS_INLINE uint64_t name##_of(const operation *op, ptx_type type, uint32_t flags, uint64_t x, uint64_t y, \
                                      uint64_t z)                                                                 \
     {                                                                                                            \
-        __attribute__((unused)) double a = real_read(type, flags, x), b = real_read(type, flags, y),             \
-                                       c = real_read(type, flags, z);                                            \
-        (void)op;                                                                                                \
-        return real_write(type, flags, __VA_ARGS__);                                                             \
+        double a = real_read(type, flags, x), b = real_read(type, flags, y), c = real_read(type, flags, z);      \
+        double result = __VA_ARGS__;                                                                             \
+        return type == PTX_F64 && isnan(result) ? double_nan(op, a, b, c) : real_write(type, flags, result);     \
     }                                                                                                            \
     static uint64_t name##_of_any(const operation *op, uint64_t x, uint64_t y, uint64_t z)                       \
     {                                                                                                            \
@@ -80,6 +94,12 @@ static double upper_word(double value)
         if (op->type == PTX_F32 && !op->flags)                                                                   \
             EACH_LANE (lane, warp->enabled)                                                                      \
                 result[lane] = name##_of(op, PTX_F32, 0, x[lane], y[lane], z[lane]);                             \
+        else if (op->type == PTX_F32)                                                                            \
+            EACH_LANE (lane, warp->enabled)                                                                      \
+                result[lane] = name##_of(op, PTX_F32, op->flags, x[lane], y[lane], z[lane]);                     \
+        else if (op->type == PTX_F64 && !op->flags)                                                              \
+            EACH_LANE (lane, warp->enabled)                                                                      \
+                result[lane] = name##_of(op, PTX_F64, 0, x[lane], y[lane], z[lane]);                             \
         else                                                                                                     \
             each_element(warp, op, name##_of_any);                                                               \
     }
@@ -97,7 +117,7 @@ static void each_element(warp *warp, const operation *op,
 FLOATING(add, a + b)
 FLOATING(subtract, a - b)
 FLOATING(multiply, (a * b))
-FLOATING(multiply_add, fused(type, a, b, c))
+FLOATING(multiply_add, fused(op, type, flags, a, b, c))
 FLOATING(divide, a / b)
 FLOATING(divide_roughly, rough_quotient(a, b))
 FLOATING(negate, -a)
@@ -144,7 +164,7 @@ static LANEWISE(copy_sign, (x & ~(type.mask >> 1)) | (y & type.mask >> 1))
         {"fma rn [ftz] [sat|relu] " HALVES, "Tttt", multiply_add},
         {"fma rn [relu] " BFLOATS, "Tttt", multiply_add},
         {"div " ROUNDINGS "|full [ftz] f32", "Ttt", divide},
-        {"div " ROUNDINGS " f64", "Ttt", divide},
+        {"div " ROUNDINGS " f64", "Ttt", divide, DIVIDES},
         {"div approx [ftz] f32", "Ttt", divide_roughly},
         {"neg [ftz] f32|" HALVES, "Tt", negate},
         {"neg f64|" BFLOATS, "Tt", negate},

@@ -48,24 +48,40 @@ ALWAYS_INLINE double real_read(ptx_type type, uint32_t flags, uint64_t bits)
     return flags & FLUSH ? flushed(type, value) : value;
 }
 
-/* Rounds to `type`, applying FLUSH, SATURATE, RELU and FINITE. Only a double keeps a NaN's payload. */
+ALWAYS_INLINE uint32_t single_bits(float value)
+{
+    uint32_t bits;
+    memcpy(&bits, &value, sizeof bits);
+    return isnan(value) ? INT32_MAX : bits;
+}
+
+ALWAYS_INLINE uint64_t rounded(ptx_type type, uint32_t flags, double value)
+{
+    if (type == PTX_F64)
+        return (real_bits){.full = value}.bits;
+    if (type == PTX_F32)
+        return single_bits((float)value);
+    small_format format = type == PTX_F16 ? (small_format){16, 10, 0x7BFF} : (small_format){16, 7, 0x7F7F};
+    return small_from_double(format, value, flags & FINITE);
+}
+
+/* Rounds to `type`, applying FLUSH, SATURATE, RELU and FINITE. Only a double keeps a NaN's payload. A result is
+ * flushed if it would be subnormal with all its digits, which it has when doubled. */
 ALWAYS_INLINE uint64_t real_write(ptx_type type, uint32_t flags, double value)
 {
     if (flags & SATURATE)
         value = value > 0 ? MIN(value, 1) : 0;
     if (flags & RELU && value <= 0)
         value = 0;
-    real_bits result = {0};
-    if (type == PTX_F64)
-        result.full = value;
-    else if (type == PTX_F32 && isnan(value))
-        result.bits = INT32_MAX;
-    else if (type == PTX_F32)
-        result.single = (float)value;
-    else
-        result.bits = small_from_double(
-            type == PTX_F16 ? (small_format){16, 10, 0x7BFF} : (small_format){16, 7, 0x7F7F}, value, flags & FINITE);
-    if (flags & FLUSH && real_read(type, FLUSH, result.bits) == 0)
-        result.bits &= ~low_bits(type_bits(type) - 1);
-    return result.bits;
+    if (flags & FLUSH && flushed(type, value) == 0)
+        value = flushed(type, real_read(type, 0, rounded(type, 0, 2 * value)) / 2);
+    return rounded(type, flags, value);
+}
+
+/* Arithmetic on doubles hands on the first NaN among its operands, made quiet. The host's own choice may differ. */
+static inline double first_nan(double a, double b, double c)
+{
+    real_bits chosen = {.full = isnan(a) ? a : isnan(b) ? b : isnan(c) ? c : -INFINITY};
+    chosen.bits |= (uint64_t)1 << (DBL_MANT_DIG - 2);
+    return chosen.full;
 }
