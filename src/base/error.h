@@ -44,7 +44,8 @@ typedef struct location {
 /* A diagnostic is cut at this many bytes, on a character's boundary. */
 enum { ERROR_CAPACITY = 16384 };
 
-PRINTF(3) void error_set(kiln_status status, location where, const char *format, ...);
+/* Cold, so that the compiler keeps every path to a failure out of the way of a launch. */
+__attribute__((cold)) PRINTF(3) void error_set(kiln_status status, location where, const char *format, ...);
 
 /* Adds lines below the thread's diagnostic, as they are. */
 PRINTF(1) void error_append(const char *format, ...);

@@ -14,6 +14,13 @@ typedef struct argument_text {
 } argument_text;
 argument_text argument_describe(argument_label label);
 
+/* Whether the argument is a number or pointer of the parameter's very type: the usual case, which needs no call. */
+static inline bool argument_is_exact(const kiln_parameter *parameter, const kiln_arg *arg)
+{
+    return arg->type == parameter->type && arg->value && arg->type >= KILN_BOOL && arg->type <= KILN_POINTER &&
+           (arg->element == parameter->element || arg->element == KILN_UNKNOWN);
+}
+
 /* Gives the parameter's bytes in `*value`: the argument's own where they serve, else converted into `slot`. The
  * value of a kiln_array is its `data`. Fails with `argument-type`. */
 kiln_status argument_convert(void **value, uint64_t *slot, const kiln_parameter *parameter, const kiln_arg *arg,

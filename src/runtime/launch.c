@@ -68,8 +68,6 @@ static kiln_status run_timed(const launch *launch, const kiln_launch_desc *desc,
                              const buffer_bounds *bounds)
 {
     kiln_context *context = launch->kernel->context;
-    if (!desc->ms)
-        return launch_run(launch, desc->stream, values, bounds);
     if (context_is_capturing(context, desc->stream))
         return FAIL(KILN_ERROR_INVALID_ARGUMENT,
                     "a timed launch waits for its kernel, so a graph cannot capture it. Leave `ms` out");
@@ -134,7 +132,7 @@ static kiln_status run_with_arrays(const launch *launch, const kiln_launch_desc 
             has_host_array = true;
         }
     }
-    TRY(run_timed(launch, desc, values, bounds));
+    TRY(desc->ms ? run_timed(launch, desc, values, bounds) : launch_run(launch, desc->stream, values, bounds));
     if (!has_host_array)
         return KILN_OK;
     for (size_t i = 0; i < count; i++)
@@ -207,6 +205,9 @@ kiln_status kiln_kernel_launch(kiln_kernel *kernel, const kiln_launch_desc *desc
     uint64_t slots[KILN_MAX_ARGUMENTS];
     bool has_array = false;
     for (size_t i = 0; i < count; i++) {
+        values[i] = (void *)args[i].value;
+        if (argument_is_exact(&info->parameters[i], &args[i]))
+            continue;
         TRY(argument_convert(&values[i], &slots[i], &info->parameters[i], &args[i], label_of(kernel, i)));
         has_array |= args[i].type == KILN_SHAPED;
     }
@@ -215,5 +216,7 @@ kiln_status kiln_kernel_launch(kiln_kernel *kernel, const kiln_launch_desc *desc
     TRY(launch_plan(&launch, kernel, desc));
     if (launch.is_empty)
         warn_of_forgotten_grid(kernel, desc, args);
-    return has_array ? run_with_arrays(&launch, desc, values, args, count) : run_timed(&launch, desc, values, NULL);
+    if (has_array)
+        return run_with_arrays(&launch, desc, values, args, count);
+    return desc->ms ? run_timed(&launch, desc, values, NULL) : launch_run(&launch, desc->stream, values, NULL);
 }

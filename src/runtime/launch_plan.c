@@ -28,7 +28,7 @@ static int64_t volume(extents size)
     return size.at[0] * size.at[1] * size.at[2];
 }
 
-static extents_text show(extents size)
+__attribute__((cold)) static extents_text show(extents size)
 {
     extents_text out;
     snprintf(out.text, sizeof out.text, "%lldx%lldx%lld", (long long)size.at[0], (long long)size.at[1],

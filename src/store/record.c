@@ -106,12 +106,12 @@ static kiln_status parse_document(json_t **items, arena *scratch, bytes text, co
                     RECORD_TEXT_LIMIT >> 20);
     TRY(bytes_clean_text(&text, scratch, text));
     json_error_t error;
-    errno = 0;
     json_t *document = json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES, &error);
-    NEED(document || errno != ENOMEM); /* Jansson may blame the text where its own memory ran out */
+    /* Where its own memory runs out, Jansson may say nothing. */
+    NEED(document || (*error.text && json_error_code(&error) != json_error_out_of_memory));
+    NEED(arena_defer(scratch, release_json, document));
     if (!document)
         return FAIL(KILN_ERROR_BAD_FORMAT, "'%s' is not JSON: %s, at line %d", origin, error.text, error.line);
-    NEED(arena_defer(scratch, release_json, document));
 
     const char *format;
     json_int_t version;
@@ -129,7 +129,7 @@ static kiln_status parse_document(json_t **items, arena *scratch, bytes text, co
 kiln_status record_parse(record_list *list, arena *arena, bytes text, const char *origin)
 {
     ARENA(scratch);
-    json_t *items;
+    json_t *items = NULL;
     TRY(parse_document(&items, &scratch, text, origin));
     record_list longer = *list;
     for (size_t i = 0; i < json_array_size(items); i++) {

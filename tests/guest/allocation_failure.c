@@ -31,6 +31,16 @@ WRAP(void *, calloc, (size_t count, size_t size), count, size)
 WRAP(char *, strdup, (const char *text), text)
 /* NOLINTEND(bugprone-reserved-identifier) */
 
+/* Jansson's parser may blame the text when its own memory runs out. */
+static atomic_bool was_janssons;
+
+static void *allocate_for_jansson(size_t size)
+{
+    void *memory = malloc(size);
+    was_janssons |= !memory;
+    return memory;
+}
+
 static int count_open_files(void)
 {
     int count = 0;
@@ -89,7 +99,7 @@ static void fail_each_allocation(scenario *run, kiln_status expected, kiln_conte
 {
     desc.size = sizeof desc;
     desc.log = discard;
-    json_set_alloc_funcs(malloc, free);
+    json_set_alloc_funcs(allocate_for_jansson, free);
     test_context();
     assert_int_equal(play(run, &desc), expected);
     int files = count_open_files();
@@ -99,7 +109,9 @@ static void fail_each_allocation(scenario *run, kiln_status expected, kiln_conte
         until_failure = turn;
         kiln_status status = play(run, &desc);
         was_reached = atomic_exchange(&until_failure, -1) < 0;
-        if (status != expected && !(was_reached && status == KILN_ERROR_OUT_OF_MEMORY))
+        bool may_blame_text = atomic_exchange(&was_janssons, false);
+        if (status != expected && !(was_reached && status == KILN_ERROR_OUT_OF_MEMORY) &&
+            !(may_blame_text && status == KILN_ERROR_BAD_FORMAT))
             test_fail("with allocation %ld failed: %s", turn, status ? kiln_last_error() : "ok");
         refusals += status == KILN_ERROR_OUT_OF_MEMORY;
     }

@@ -150,7 +150,8 @@ typedef struct workload {
     const void **images; /* of the plain ones, from NVRTC alone */
 } workload;
 
-static void time_module(samples *samples, kiln_context *context, const kiln_module_desc *desc, kiln_origin expected)
+static kiln_module *time_module(samples *samples, kiln_context *context, const kiln_module_desc *desc,
+                                kiln_origin expected)
 {
     kiln_module *module;
     kiln_kernel *kernel;
@@ -161,14 +162,14 @@ static void time_module(samples *samples, kiln_context *context, const kiln_modu
     if (kiln_module_get_info(module)->origin != expected)
         fail(KILN_ERROR_FILE, "the benchmark's own cache did not give a %s. Set TMPDIR to a folder with room",
              kiln_origin_name(expected));
-    kiln_module_destroy(module);
+    return module;
 }
 
-static void time_bare_load(samples *samples, const bare *bare, const void *image, double start)
+static void *time_bare_load(samples *samples, const bare *bare, const void *image, double start)
 {
     void *module = bare_load(bare, image, "flip");
     add_since(samples, start, 1);
-    BARE(bare, cuModuleUnload, module);
+    return module;
 }
 
 static void bench_compiles(workload *work)
@@ -178,26 +179,39 @@ static void bench_compiles(workload *work)
     for (size_t i = 0; i < work->count; i++) {
         double start = seconds_now();
         work->images[i] = bare_compile(work->bare, work->plain[i]);
-        time_bare_load(&bare, work->bare, work->images[i], start);
-        time_module(&plain, context, KILN_MODULE_DESC(.source = work->plain[i]), KILN_ORIGIN_MISS);
-        time_module(&with_headers, context, KILN_MODULE_DESC(.source = format(STANDARD_HEADERS "%s", work->plain[i])),
-                    KILN_ORIGIN_MISS);
-        time_module(&unreported, context, KILN_MODULE_DESC(.path = work->nested[i]), KILN_ORIGIN_MISS);
+        BARE(work->bare, cuModuleUnload, time_bare_load(&bare, work->bare, work->images[i], start));
+        kiln_module_destroy(time_module(&plain, context, KILN_MODULE_DESC(.source = work->plain[i]), KILN_ORIGIN_MISS));
+        kiln_module_destroy(time_module(&with_headers, context,
+                                        KILN_MODULE_DESC(.source = format(STANDARD_HEADERS "%s", work->plain[i])),
+                                        KILN_ORIGIN_MISS));
+        kiln_module_destroy(
+            time_module(&unreported, context, KILN_MODULE_DESC(.path = work->nested[i]), KILN_ORIGIN_MISS));
     }
     report("compile and load", &plain, "NVRTC and cuModuleLoadData", &bare);
     report("compile with six standard headers", &with_headers, "the same with none", &plain);
 }
 
+/* Modules stay loaded until their round ends, as an application's do. */
 static void bench_hits(const workload *work)
 {
     samples bare = {0}, plain = {0}, nested = {0};
+    struct {
+        void *bare;
+        kiln_module *plain, *nested;
+    } *loaded = allocate(work->count, sizeof *loaded);
     while (bare.count + work->count <= (work->bare->is_emulator ? work->count : MOST_ROUNDS / 2)) {
         kiln_context *context; /* a new one has nothing in memory */
         check(kiln_context_create(&context, &work->context));
         for (size_t i = 0; i < work->count; i++) {
-            time_bare_load(&bare, work->bare, work->images[i], seconds_now());
-            time_module(&plain, context, KILN_MODULE_DESC(.source = work->plain[i]), KILN_ORIGIN_HIT);
-            time_module(&nested, context, KILN_MODULE_DESC(.path = work->nested[i]), KILN_ORIGIN_HIT);
+            loaded[i].bare = time_bare_load(&bare, work->bare, work->images[i], seconds_now());
+            loaded[i].plain = time_module(&plain, context, KILN_MODULE_DESC(.source = work->plain[i]), KILN_ORIGIN_HIT);
+            loaded[i].nested =
+                time_module(&nested, context, KILN_MODULE_DESC(.path = work->nested[i]), KILN_ORIGIN_HIT);
+        }
+        for (size_t i = 0; i < work->count; i++) {
+            BARE(work->bare, cuModuleUnload, loaded[i].bare);
+            kiln_module_destroy(loaded[i].plain);
+            kiln_module_destroy(loaded[i].nested);
         }
         kiln_context_destroy(context);
     }
@@ -240,8 +254,8 @@ static void bench_crowded_hits(const workload *work)
             check(kiln_context_create(&contexts[k], &caches[k]));
         for (size_t i = 0; i < work->count; i++)
             for (size_t turn = i; turn < i + 2; turn++)
-                time_module(&taken[turn % 2], contexts[turn % 2], KILN_MODULE_DESC(.source = work->plain[i]),
-                            KILN_ORIGIN_HIT);
+                kiln_module_destroy(time_module(&taken[turn % 2], contexts[turn % 2],
+                                                KILN_MODULE_DESC(.source = work->plain[i]), KILN_ORIGIN_HIT));
         for (size_t k = 0; k < 2; k++)
             kiln_context_destroy(contexts[k]);
     }
@@ -287,7 +301,7 @@ static void bench_first_hit(const workload *work)
     samples first = {0}, bare = {0};
     for (size_t i = 0; i < 3; i++) {
         first.seconds[first.count++] = first_hit_ms(work, work->nested[i]) / 1e3;
-        time_bare_load(&bare, work->bare, work->images[i], seconds_now());
+        BARE(work->bare, cuModuleUnload, time_bare_load(&bare, work->bare, work->images[i], seconds_now()));
     }
     report("first disk hit in a process", &first, "a later cuModuleLoadData", &bare);
 }
