@@ -123,8 +123,11 @@ static kiln_status write_bundle(prebuild *work)
     TRY(bundle_encode(&stored, list->arena, &list->bundle));
     work->info.bytes = stored.size;
     work->info.ptx_driver = compiler->version;
-    /* A cubin loads on any driver of its compiler's major version. */
+    /* A cubin loads on any driver of its compiler's major version, and "compute_90" has none. */
     work->info.cubin_driver = compiler->version / 1000 * 1000;
+    for (size_t i = 0; i < list->bundle.architectures.count; i++)
+        if (string_starts(list->bundle.architectures.items[i], "compute_"))
+            work->info.cubin_driver = compiler->version;
     return file_write(work->desc->output, &stored, 1, true);
 }
 
