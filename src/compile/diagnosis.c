@@ -2,6 +2,7 @@
 
 #include "compile/lexer.h"
 #include "compile/symbol.h"
+#include "compile/system.h"
 #include <ctype.h>
 #include <stdlib.h>
 

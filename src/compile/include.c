@@ -123,7 +123,7 @@ static kiln_status look_in_folder(uint32_t *index, follower *follower, const cha
     const char *path, *separator = !*folder || string_ends(folder, "/") ? "" : "/";
     struct stat status;
     NEED(path = arena_format(follower->scratch, "%s%s%s", folder, separator, name));
-    if (*index != SOURCE_NOT_THE_USERS || stat(path, &status) != 0 || folder_is_system(folder))
+    if (*index != SOURCE_NOT_THE_USERS || stat(path, &status) != 0 || header_is_the_systems(folder, name))
         return KILN_OK;
     return look_on_disk(index, follower, name, path);
 }

@@ -1,10 +1,7 @@
 #include "compile/prelude.h"
 
-#include "base/embedded.h"
 #include "compile/lexer.h"
-
-#define SOURCES "kernel_sources/"
-#define STANDARD SOURCES "standard/"
+#include "compile/system.h"
 
 /* In these, a one-line #define or typedef stands alone, so it can be supplied without the rest of its header. */
 static const char *const headers_of_names[] = {"math.h",   "limits.h", "float.h",     "stdint.h",      "stddef.h",
@@ -24,13 +21,9 @@ static const struct {
     {"cuComplex.h", " cuComplex cuFloatComplex cuDoubleComplex "},
 };
 
-/* Empty where there is no such header. */
-static bytes text_of(const char *folder, bytes header)
+static bytes text_of(const char *header)
 {
-    for (const embedded_file *file = embedded_files; file->name; file++)
-        if (string_starts(file->name, folder) && bytes_is(header, file->name + strlen(folder)))
-            return file->text;
-    return bytes_of("");
+    return system_header(bytes_of(header))->text;
 }
 
 typedef struct declaration {
@@ -46,7 +39,7 @@ static bool next_declaration(declaration *found)
         while (!next_line(&found->line, &found->rest)) {
             if (found->header == COUNT(headers_of_names))
                 return false;
-            found->rest = text_of(STANDARD, bytes_of(headers_of_names[found->header++]));
+            found->rest = text_of(headers_of_names[found->header++]);
         }
         const char *line = found->line.data, *name = "_";
         if (string_starts(line, "#define "))
@@ -99,13 +92,12 @@ static const char *header_for_std(const prelude *prelude, bytes name)
     if (name.size > 2 && word_is_among((bytes){name.data + name.size - 2, 2}, " _t _v "))
         stem.size -= 2; /* macros give each trait these forms, and each maths function its f */
     for (size_t i = 0; i < COUNT(headers_of_std); i++)
-        if (declares(text_of(STANDARD, bytes_of(headers_of_std[i])), name))
+        if (declares(text_of(headers_of_std[i]), name))
             return headers_of_std[i];
-    if (declares(text_of(STANDARD, bytes_of("type_traits")), stem))
+    if (declares(text_of("type_traits"), stem))
         return "type_traits";
     bool is_for_floats = name.size > 1 && name.data[name.size - 1] == 'f';
-    return is_for_floats && declares(text_of(STANDARD, bytes_of("cmath")), (bytes){name.data, name.size - 1}) ? "cmath"
-                                                                                                              : NULL;
+    return is_for_floats && declares(text_of("cmath"), (bytes){name.data, name.size - 1}) ? "cmath" : NULL;
 }
 
 static const char *header_for(const prelude *prelude, const outline_name *name)
@@ -118,16 +110,24 @@ static const char *header_for(const prelude *prelude, const outline_name *name)
     return NULL;
 }
 
+static void write_include(builder *out, const char *header)
+{
+    const embedded_file *own = system_header(bytes_of(header));
+    builder_format(out, "#include <%s>\n", own ? system_header_spelling(own) : header);
+}
+
 void prelude_write(builder *out, const prelude *prelude)
 {
     builder_format(out, "#define __KILN_INT64 %s\n", prelude->int64_is_long ? "long" : "long long");
+    if (outline_find(prelude->outline, bytes_of("main")))
+        builder_string(out, "namespace main {}\n"); /* makes the function an error, but only where #if leaves it in */
     for (size_t i = 0; i < prelude->outline->names.count; i++) {
         const char *header = header_for(prelude, prelude->outline->names.items[i]);
         if (header)
-            builder_format(out, "#include <%s>\n", header);
+            write_include(out, header);
     }
     for (size_t i = 0; i < prelude->headers.count; i++)
-        builder_format(out, "#include <%s>\n", prelude->headers.items[i]);
+        write_include(out, prelude->headers.items[i]);
     for (declaration found = {0}; next_declaration(&found);)
         if (is_supplied(prelude, found.name))
             builder_format(out, "%.*s\n", BYTES_ARGS(found.line));
@@ -163,17 +163,18 @@ static kiln_status withhold_names(bool *revised, prelude *prelude, bytes line)
 kiln_status prelude_revise(bool *revised, prelude *prelude, const message *error)
 {
     bytes subject = message_subject(error), line = bytes_of(""), detail = error->detail;
+    if (strstr(error->text, "Unresolved extern function") && strstr(error->text, "powi"))
+        return add_header(revised, prelude, "kiln/powi.cuh");
     if (string_starts(error->text, "more than one instance of overloaded function"))
-        return declares(text_of(SOURCES, bytes_of("kiln/promotion.cuh")), subject)
-                   ? add_header(revised, prelude, "kiln/promotion.cuh")
-                   : KILN_OK;
+        return declares(text_of("kiln/promotion.cuh"), subject) ? add_header(revised, prelude, "kiln/promotion.cuh")
+                                                                : KILN_OK;
     if (strstr(error->text, "is undefined") || strstr(error->text, "is not a template") ||
         strstr(error->text, "must be a class or namespace name") || strstr(error->text, "global scope has no")) {
         if (stands_alone(subject))
             return add_name(revised, prelude, &prelude->missed, subject);
-        const char *header = declares(text_of(STANDARD, bytes_of("math.h")), subject) ? "math.h"
-                             : prelude->outline->uses_namespace_std                   ? header_for_std(prelude, subject)
-                                                                                      : NULL;
+        const char *header = declares(text_of("math.h"), subject)   ? "math.h"
+                             : prelude->outline->uses_namespace_std ? header_for_std(prelude, subject)
+                                                                    : NULL;
         return header ? add_header(revised, prelude, header) : KILN_OK;
     }
     next_line(&line, &detail);
@@ -199,11 +200,9 @@ bool prelude_doubts_int64(const prelude *prelude, const message *error)
 
 static bool header_may_be_minimal(source_link link)
 {
-    bytes name = {link.spelling + 1, strlen(link.spelling) - 2}, text = text_of(STANDARD, name);
-    if (text.size > 0)
-        return !bytes_hold(text, "#include <cub/");
-    return link.file != SOURCE_NOT_THE_USERS || string_starts(name.data, "kiln/") || header_is_for_the_host(name) ||
-           word_is_among(name, " cuda_fp16.h cuda_bf16.h ");
+    bytes name = link_name(link);
+    return link.file != SOURCE_NOT_THE_USERS || header_is_for_the_host(name) ||
+           (system_header(name) && !bytes_is(name, "cub/cub.cuh")) || word_is_among(name, " cuda_fp16.h cuda_bf16.h ");
 }
 
 bool prelude_may_be_minimal(const prelude *prelude)

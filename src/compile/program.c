@@ -1,7 +1,7 @@
 #include "compile/program.h"
 
-#include "base/embedded.h"
 #include "compile/include.h"
+#include "compile/system.h"
 
 typedef struct writer {
     program *program;
@@ -10,16 +10,6 @@ typedef struct writer {
     const source_file *file;
     int line;
 } writer;
-
-bool header_is_for_the_host(bytes name)
-{
-    return word_is_among(
-        name, " iostream istream ostream fstream sstream iomanip ios iosfwd string vector list deque map set "
-              "unordered_map unordered_set queue stack memory random chrono thread mutex future filesystem regex "
-              "stdexcept exception typeinfo locale cctype ctype.h cerrno errno.h csignal signal.h cstdarg stdarg.h "
-              "malloc.h memory.h unistd.h fcntl.h getopt.h pthread.h omp.h mpi.h sys/time.h sys/stat.h sys/mman.h "
-              "windows.h conio.h cuda_profiler_api.h helper_cuda.h helper_functions.h helper_timer.h ");
-}
 
 /* These configure system headers, so those must see them. */
 static bool is_for_system_headers(const char *define)
@@ -92,24 +82,22 @@ static void write_hiding(builder *out, strings defines, bool hide)
     }
 }
 
-static bytes name_in(source_link link)
-{
-    return (bytes){link.spelling + 1, strlen(link.spelling) - 2};
-}
-
 static void write_target(builder *out, source_link link)
 {
-    if (link.file == SOURCE_NOT_THE_USERS)
-        builder_format(out, "<%.*s>", BYTES_ARGS(name_in(link)));
-    else
+    if (link.file != SOURCE_NOT_THE_USERS) {
         builder_format(out, "\"" PROGRAM_FOLDER "file%u\"", link.file);
+        return;
+    }
+    const embedded_file *own = system_header(link_name(link));
+    bytes name = own ? bytes_of(system_header_spelling(own)) : link_name(link);
+    builder_format(out, "<%.*s>", BYTES_ARGS(name));
 }
 
 /* With no link, the directive stays as it is. */
 static kiln_status write_include(writer *writer, builder *out, const source_link *link, bytes directive)
 {
     bool is_system = link && link->file == SOURCE_NOT_THE_USERS;
-    program_include include = {writer->file, writer->line, is_system && header_is_for_the_host(name_in(*link))};
+    program_include include = {writer->file, writer->line, is_system && header_is_for_the_host(link_name(*link))};
     builder lines = {.arena = writer->arena};
     if (writer->desc->traced)
         builder_format(&lines, "#pragma message(\"" PROGRAM_TRACE "%zu\")\n", writer->program->includes.count);
@@ -227,8 +215,11 @@ static bool has_header(const program *program, bytes name)
 static kiln_status add_computed_names(writer *writer, source_links links)
 {
     for (const source_link *link = links.items; link < links.items + links.count; link++) {
-        bytes name = name_in(*link);
-        if (!link->computed_at || link->file == SOURCE_NOT_THE_USERS || has_header(writer->program, name))
+        bytes name = link_name(*link);
+        if (!link->computed_at || has_header(writer->program, name))
+            continue;
+        const embedded_file *own = system_header(name);
+        if (link->file == SOURCE_NOT_THE_USERS && (!own || bytes_is(name, system_header_spelling(own))))
             continue;
         builder lines = {.arena = writer->arena};
         builder_string(&lines, "#include ");
@@ -241,13 +232,10 @@ static kiln_status add_computed_names(writer *writer, source_links links)
 
 static kiln_status add_embedded_headers(program *program, arena *arena)
 {
-    static const char *const folders[] = {"kernel_sources/standard/", "kernel_sources/"};
     for (const embedded_file *file = embedded_files; file->name; file++) {
-        const char *folder = folders[!string_starts(file->name, folders[0])];
-        if (!string_starts(file->name, folder) || has_header(program, bytes_of(file->name + strlen(folder))))
-            continue;
-        NEED(PUSH(arena, &program->header_names, file->name + strlen(folder)));
-        NEED(PUSH(arena, &program->header_texts, file->text.data));
+        const char *spelling = system_header_spelling(file);
+        if (spelling && !has_header(program, bytes_of(spelling)))
+            NEED(PUSH(arena, &program->header_names, spelling) && PUSH(arena, &program->header_texts, file->text.data));
     }
     return KILN_OK;
 }

@@ -36,6 +36,3 @@ typedef struct program {
 } program;
 
 kiln_status program_build(program *program, arena *arena, const program_desc *desc);
-
-/* Whether this is a standard or system header that has nothing for device code. */
-bool header_is_for_the_host(bytes name);

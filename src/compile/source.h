@@ -27,6 +27,11 @@ typedef struct source_link {
 
 typedef LIST(source_link) source_links;
 
+static inline bytes link_name(source_link link)
+{
+    return (bytes){link.spelling + 1, strlen(link.spelling) - 2};
+}
+
 typedef struct source_file {
     const char *name; /* portable: it holds no folder of this machine */
     const char *path; /* as the user would write it, for diagnostics; no part of any key */

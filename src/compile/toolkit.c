@@ -3,6 +3,7 @@
 #include "base/codec.h"
 #include "base/file.h"
 #include "base/install.h"
+#include "compile/lexer.h"
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
@@ -45,9 +46,14 @@ static bool folder_holds(const char *folder, const char *name)
     return path_format(path, "%s/%s", folder, name) && access(path, R_OK) == 0;
 }
 
-bool folder_is_system(const char *folder)
+bool header_is_the_systems(const char *folder, const char *name)
 {
-    return folder_holds(folder, "cuda_runtime.h") || folder_holds(folder, "gnu-versions.h") ||
+    bytes first = {name, strcspn(name, "/")};
+    if (name[first.size] == '/' &&
+        !word_is_among(first, " sys bits gnu linux asm crt nv cuda cub thrust cooperative_groups "))
+        return false;
+    return (folder_holds(folder, "cuda_runtime.h") && folder_holds(folder, "sm_60_atomic_functions.h")) ||
+           folder_holds(folder, "gnu-versions.h") ||
            (folder_holds(folder, "../cuda_runtime.h") && folder_holds(folder, "cub/cub.cuh"));
 }
 

@@ -12,5 +12,5 @@ typedef struct toolkit {
 /* `wanted` is a library's path or name, "none", or NULL for the first that is found. Fails with `no-compiler`. */
 kiln_status toolkit_find(toolkit *toolkit, arena *arena, const char *wanted);
 
-/* Whether a folder holds a toolkit's headers, or the host's. Neither counts as the user's own. */
-bool folder_is_system(const char *folder);
+/* Whether that is one of a toolkit's headers or the C library's. A library's in /usr/include counts as the user's. */
+bool header_is_the_systems(const char *folder, const char *name);

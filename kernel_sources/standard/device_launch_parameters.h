@@ -1,1 +1,0 @@
-// threadIdx and its kind are built in.

@@ -1,0 +1,54 @@
+#include "compile/system.h"
+
+#include "compile/lexer.h"
+
+#define SOURCES "kernel_sources/"
+#define STANDARD SOURCES "standard/"
+
+static const char thrust_algorithms[] =
+    " thrust/binary_search.h thrust/copy.h thrust/count.h thrust/equal.h thrust/extrema.h thrust/fill.h thrust/find.h "
+    "thrust/for_each.h thrust/generate.h thrust/inner_product.h thrust/logical.h thrust/merge.h thrust/reduce.h "
+    "thrust/remove.h thrust/replace.h thrust/reverse.h thrust/scan.h thrust/sequence.h thrust/sort.h thrust/swap.h "
+    "thrust/transform.h thrust/transform_reduce.h thrust/unique.h thrust/device_ptr.h ";
+
+/* What these have for device code is built in. */
+static const char parts_of_the_runtime[] = " device_launch_parameters.h device_functions.h math_functions.h "
+                                           "texture_fetch_functions.h surface_functions.h cuda_texture_types.h ";
+
+static const char host_headers[] =
+    " iostream istream ostream fstream sstream iomanip ios iosfwd string string_view vector list forward_list deque "
+    "map set unordered_map unordered_set queue stack valarray any memory random chrono thread mutex atomic future "
+    "condition_variable filesystem regex stdexcept exception system_error typeinfo locale cctype ctype.h cerrno "
+    "errno.h csignal signal.h cstdarg stdarg.h cfenv fenv.h strings.h malloc.h alloca.h memory.h unistd.h fcntl.h "
+    "getopt.h dlfcn.h pthread.h omp.h mpi.h sys/time.h sys/stat.h sys/mman.h sys/resource.h windows.h conio.h "
+    "cuda_profiler_api.h cuda_gl_interop.h helper_cuda.h helper_functions.h helper_timer.h helper_string.h "
+    "thrust/host_vector.h thrust/device_vector.h thrust/universal_vector.h thrust/device_malloc.h "
+    "thrust/device_free.h ";
+
+const embedded_file *system_header(bytes name)
+{
+    if (word_is_among(name, thrust_algorithms))
+        name = bytes_of("thrust/execution_policy.h");
+    else if (word_is_among(name, parts_of_the_runtime))
+        name = bytes_of("cuda_runtime.h");
+    for (const embedded_file *file = embedded_files; file->name; file++) {
+        const char *folder = string_starts(file->name, STANDARD) ? STANDARD : SOURCES;
+        if (string_starts(file->name, folder) && bytes_is(name, file->name + strlen(folder)))
+            return file;
+    }
+    return NULL;
+}
+
+/* The toolkit's headers include C's by their own names. They cannot have C++'s: the libcu++ of CUDA 12.0 includes its
+ * own "limits", and NVRTC would give it the one in memory. */
+const char *system_header_spelling(const embedded_file *file)
+{
+    if (string_starts(file->name, STANDARD) && strchr(file->name, '.'))
+        return file->name + strlen(STANDARD);
+    return string_starts(file->name, SOURCES) ? file->name + strlen(SOURCES) : NULL;
+}
+
+bool header_is_for_the_host(bytes name)
+{
+    return word_is_among(name, host_headers);
+}
