@@ -24,7 +24,7 @@ __global__ void __launch_bounds__(64) square(unsigned *result, const unsigned *v
         return;
     const volatile unsigned *value = values + i;
     for (int wasted = WAY == SLOW ? 200 : WAY == STEADY ? 80 : WAY == QUICK ? 10 : 0; wasted > 0; wasted--)
-        (void)*value;
+        value += *value - values[i];
     while (WAY == HANGS && *value == *value)
         continue;
     if (WAY == FAULTS)

@@ -1,0 +1,236 @@
+/* `kiln tune`, and the examples of tuning. They are small on the emulator, and of their full size on a GPU. */
+#include "support/test.h"
+
+#include "base/clock.h"
+#include <glob.h>
+#include <jansson.h>
+#include <signal.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#define CASES test_source_path("tests/cases/tuning")
+#define EXAMPLES test_source_path("examples/tuning")
+
+static void release_json(void *json)
+{
+    json_decref(json);
+}
+
+static json_t *result_of(test_output run)
+{
+    if (run.exit != 0)
+        test_fail("exit %d: %s", run.exit, run.err);
+    json_t *result = json_loads(run.out, 0, NULL);
+    assert_true(result && arena_defer(&test_arena, release_json, result));
+    return result;
+}
+
+static const char *text_at(const json_t *object, const char *key)
+{
+    const char *text = json_string_value(json_object_get(object, key));
+    return text ? text : "";
+}
+
+static size_t count_with(const json_t *result, const char *status)
+{
+    const json_t *candidates = json_object_get(result, "candidates");
+    size_t count = 0;
+    for (size_t i = 0; i < json_array_size(candidates); i++)
+        count += string_is(text_at(json_array_get(candidates, i), "status"), status);
+    return count;
+}
+
+static const char *own_records(void)
+{
+    return test_format("KILN_RECORDS_DIR=%s", test_folder());
+}
+
+TEST(each_flaw_gets_its_status_and_the_best_right_candidate_wins)
+{
+    const char *records = own_records();
+    json_t *result = result_of(test_run(CASES, records, "kiln", "tune", "flawed.cu", "n=64", "--timeout", "1", "--json"));
+    const char *const statuses[] = {"ok", "fault", "timeout", "compile-error", "wrong", "refused", "ok", "ok"};
+    const json_t *candidates = json_object_get(result, "candidates"), *best = json_object_get(result, "best");
+    assert_int_equal(json_array_size(candidates), COUNT(statuses));
+    for (size_t i = 0; i < COUNT(statuses); i++) {
+        const json_t *candidate = json_array_get(candidates, i);
+        assert_string_equal(text_at(candidate, "status"), statuses[i]);
+        assert_int_equal(json_is_real(json_object_get(candidate, "ms")), string_is(statuses[i], "ok"));
+    }
+    assert_string_equal(text_at(json_object_get(best, "config"), "WAY"), "QUICK");
+    assert_true(json_real_value(json_object_get(best, "ms")) > 0);
+
+    json_t *run = result_of(test_run(CASES, records, "kiln", "run", "flawed.cu", "n=64", "--json"));
+    assert_string_equal(text_at(json_object_get(run, "config"), "WAY"), "QUICK");
+}
+
+TEST(the_table_ranks_candidates_and_says_why_others_failed)
+{
+    const char *contract = test_write(test_folder(), "ways",
+                                      "kernel square(out result[n], in values[n], n)\nblock 64\ngrid 1\n"
+                                      "tune WAY = SLOW, CHEATS, STEADY, QUICK");
+    test_output run = test_run(CASES, "kiln", "tune", "flawed.cu", "--contract", contract, "n=64", "--top", "1");
+    assert_string_equal(run.err, "");
+    assert_contains(run.out, "WAY=QUICK\n   3 ");
+    assert_contains(run.out, "WAY=SLOW (default)");
+    assert_lacks(run.out, "STEADY");
+    assert_contains(run.out, "wrong: WAY=CHEATS: `result` differs in 1 of 64 values");
+    assert_contains(run.out, "best: WAY=QUICK");
+}
+
+TEST(outputs_can_be_held_to_files)
+{
+    const char *folder = test_folder(), *bump = test_format("%s/bump.cu", CASES);
+    assert_int_equal(test_run(folder, "kiln", "run", bump, "values=64=5:six.npy", "step=1").exit, 0);
+    json_t *result = result_of(test_run(folder, "kiln", "tune", bump, "values=64=4", "step=2", "--expect",
+                                        "values=six.npy", "--in-process", "--json"));
+    assert_int_equal(count_with(result, "ok"), 3);
+    test_output wrong = test_run(folder, "kiln", "tune", bump, "values=64=4", "step=1", "--expect", "values=six.npy");
+    assert_int_equal(wrong.exit, 1);
+    assert_contains(wrong.err, "3 with the status wrong");
+}
+
+TEST(wrong_usage_and_empty_work_are_told_apart)
+{
+    const char *const flags[][2] = {{"--budget", "0"},  {"--timeout", "-1"}, {"--seed", "x"},
+                                    {"--expect", "a"},  {"--seconds", "0"},  {"--in-process", "--all-devices"}};
+    for (size_t i = 0; i < COUNT(flags); i++)
+        assert_int_equal(test_run(CASES, "kiln", "tune", "bump.cu", "n=64", "step=1", flags[i][0], flags[i][1]).exit, 2);
+    assert_contains(test_run(NULL, "kiln", "tune", test_write(test_folder(), "plain.cu", "")).err, "[bad-contract]");
+    json_t *empty = result_of(test_run(CASES, "kiln", "tune", "bump.cu", "n=0", "step=1", "--json"));
+    assert_true(json_is_null(json_object_get(empty, "best")));
+}
+
+TEST(all_devices_share_one_search)
+{
+    /* One device is kept busy by the hang, so the other has to take what follows. */
+    const char *contract = test_write(test_folder(), "ways",
+                                      "kernel square(out result[n], in values[n], n)\nblock 64\ngrid 1\n"
+                                      "tune WAY = SLOW, HANGS, STEADY, QUICK");
+    test_output run = test_run(CASES, "KILN_EMULATOR_DEVICES=2", "KILN_LOG=debug", "KILN_JOBS=1", "kiln", "tune",
+                               "flawed.cu", "--contract", contract, "n=64", "--emulate", "--all-devices", "--timeout",
+                               "1", "--json");
+    assert_int_equal(count_with(result_of(run), "ok"), 3);
+    assert_contains(run.err, "GPU 0: WAY=");
+    assert_contains(run.err, "GPU 1: WAY=");
+}
+
+static bool exists_with(const char *pattern, const char *words)
+{
+    glob_t found;
+    bool exists = glob(pattern, 0, NULL, &found) == 0 && strstr(test_read(found.gl_pathv[0]).data, words);
+    globfree(&found);
+    return exists;
+}
+
+/* Starts a search that comes to hang, and returns once the candidate before the hang has its verdict. Every process of
+ * it holds the pipe, as its standard error. */
+static pid_t start_hanging_search(FILE **errors, const char *records, const char *contract)
+{
+    int ends[2];
+    assert_int_equal(pipe(ends), 0);
+    pid_t child = test_fork();
+    if (child == 0) {
+        dup2(ends[1], STDERR_FILENO);
+        dup2(ends[1], STDOUT_FILENO);
+        setenv("KILN_RECORDS_DIR", records, true);
+        setenv("KILN_LOG", "debug", true);
+        setenv("KILN_JOBS", "1", true);
+        execl(test_build_path("bin/kiln"), "kiln", "tune", test_format("%s/flawed.cu", CASES), "--contract", contract,
+              "n=64", "--timeout", "500", NULL);
+        _exit(EXIT_FAILURE);
+    }
+    close(ends[1]);
+    *errors = fdopen(ends[0], "r");
+    for (double start = clock_seconds(); !exists_with(test_format("%s/unfinished/*", records), "\"point\":1,");
+         usleep(10000))
+        assert_true(clock_seconds() - start < 120);
+    return child;
+}
+
+TEST(an_interrupted_search_leaves_no_worker_and_resumes)
+{
+    const char *contract = test_write(test_folder(), "ways",
+                                      "kernel square(out result[n], in values[n], n)\nblock 64\ngrid 1\n"
+                                      "tune WAY = SLOW, QUICK, HANGS");
+    const int signals[] = {SIGINT, SIGKILL};
+    for (size_t i = 0; i < COUNT(signals); i++) {
+        const char *records = test_folder();
+        FILE *errors;
+        pid_t child = start_hanging_search(&errors, records, contract);
+        kill(child, signals[i]);
+        assert_int_equal(test_wait(child), signals[i] == SIGINT ? 1 : 128 + SIGKILL);
+        while (fgetc(errors) != EOF)
+            continue;
+        fclose(errors);
+
+        test_output run = test_run(CASES, test_format("KILN_RECORDS_DIR=%s", records), "kiln", "tune", "flawed.cu",
+                                   "--contract", contract, "n=64", "--timeout", "500", "--budget", "2");
+        assert_contains(run.out, "tried 2, 2 of them in an earlier run");
+        assert_contains(run.out, "best: WAY=QUICK");
+        assert_false(exists_with(test_format("%s/unfinished/*", records), ""));
+    }
+}
+
+/* On a GPU, the whole space at full size; else a few candidates at a small one. All must be right. */
+static void tune_example(const char *file, size_t allowed, const char *const *full, const char *const *small)
+{
+    const char *words[16] = {"kiln", "tune", file, "--json", "--budget", test_has_gpu() ? "256" : "3"};
+    size_t count = 6;
+    for (const char *const *word = test_has_gpu() ? full : small; *word; word++)
+        words[count++] = *word;
+    test_output run = test_run_list(EXAMPLES, words);
+    json_t *result = result_of(run);
+    assert_string_equal(run.err, "");
+    assert_int_equal(json_integer_value(json_object_get(result, "allowed")), allowed);
+    assert_int_equal(count_with(result, "ok"), test_has_gpu() ? allowed : 3);
+}
+
+TEST(the_tiled_transpose_has_108_right_configurations)
+{
+    tune_example("tiles.cu", 108, KILN_LIST("rows=2776", "cols=2080"), KILN_LIST("rows=70", "cols=33"));
+}
+
+TEST(the_convolution_is_tuned_with_its_filter_in_constant_memory)
+{
+    tune_example("convolution.cu", 144, KILN_LIST("rows=2048", "cols=2048", "filter=17x17"),
+                 KILN_LIST("rows=9", "cols=33", "-DFILTER=3", "filter=3x3"));
+}
+
+TEST(the_sum_is_tuned_over_both_its_passes)
+{
+    tune_example("sum.cu", 96, KILN_LIST("n=100000000"), KILN_LIST("n=3000"));
+}
+
+TEST(the_sparse_product_is_tuned_on_a_captured_call)
+{
+    const char *records = own_records(), *calls = test_folder(), *rows = test_has_gpu() ? "200000" : "20";
+    const char *program = test_build_path("examples/spmv");
+    test_output first = test_run(EXAMPLES, records, test_format("KILN_CAPTURE=%s", calls), program, "spmv.cu", rows);
+    assert_int_equal(first.exit, 0);
+    assert_contains(first.out, "from the default");
+    json_t *result =
+        result_of(test_run(calls, records, "kiln", "tune", "spmv", "--json", "--budget", test_has_gpu() ? "18" : "3"));
+    assert_int_equal(count_with(result, "ok"), test_has_gpu() ? 18 : 3);
+    test_output again = test_run(EXAMPLES, records, program, "spmv.cu", rows);
+    assert_int_equal(again.exit, 0);
+    assert_contains(again.out, "from a record");
+}
+
+TEST(the_online_example_settles_near_the_best_and_starts_there_next_time)
+{
+    const char *records = own_records(), *folder = test_source_path("examples/online");
+    const char *program = test_build_path("examples/online"), *states = test_has_gpu() ? "33554432" : "256";
+    test_output first = test_run(folder, records, program, "advance.cu", states);
+    assert_int_equal(first.exit, 0);
+    assert_contains(first.out, "ms with BLOCK=32 STATES_EACH=1\n");
+    assert_contains(first.out, "\n0 wrong states");
+    /* The emulator's times repeat exactly. */
+    if (!test_has_gpu())
+        assert_contains(first.out, "the choice takes 1.000 times the exhaustive best's");
+
+    test_output again = test_run(folder, records, program, "advance.cu", states);
+    assert_true(string_starts(again.out, "from call 1 "));
+    assert_contains(again.out, "settled\n0 wrong states in 50 calls");
+}

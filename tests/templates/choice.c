@@ -1,0 +1,233 @@
+/* The levels of tuning. */
+#include "support/bump.h"
+
+#include "base/clock.h"
+#include "runtime/context.h"
+#include <dlfcn.h>
+#include <unistd.h>
+
+enum { N = 64 };
+static const double PATIENCE_SECONDS = 120;
+
+static bumps at_level(kiln_tune_level level, const kiln_context_desc *context, int n)
+{
+    return bumps_open(test_open_context(context), KILN_TEMPLATE_DESC(.tuning = level), n);
+}
+
+static void tune(bumps *bumps)
+{
+    assert_ok(kiln_template_tune(NULL, bumps->tpl, NULL, NULL, BUMPS_ARGS(bumps)));
+    bumps->total++;
+}
+
+TEST(recorded_takes_the_exact_record_else_the_nearest_that_is_allowed_else_the_default)
+{
+    const kiln_context_desc *shared = KILN_CONTEXT_DESC(.records_dir = test_folder());
+    bumps tuned = at_level(KILN_TUNE_RECORDED, shared, N);
+    bumps_run(&tuned, NULL);
+    assert_choice(&tuned, 60, KILN_BASIS_DEFAULT);
+    tune(&tuned);
+
+    bumps later = at_level(KILN_TUNE_RECORDED, shared, N);
+    bumps near = bumps_resized(&later, 64 * N), barred = bumps_resized(&later, 128 * N);
+    assert_choice(&later, 0, KILN_BASIS_RECORD);
+    assert_choice(&near, 0, KILN_BASIS_NEAREST);
+    assert_choice(&barred, 60, KILN_BASIS_DEFAULT);
+
+    bumps off = at_level(KILN_TUNE_OFF, shared, N);
+    bumps tagged = bumps_open(later.context, KILN_TEMPLATE_DESC(.tag = "other"), N);
+    const char *source = test_read(test_source_path("tests/cases/tuning/bump.cu")).data;
+    bumps edited = bumps_open(later.context, KILN_TEMPLATE_DESC(.source = test_format("%s// edited\n", source)), N);
+    assert_choice(&off, 60, KILN_BASIS_DEFAULT);
+    assert_choice(&tagged, 60, KILN_BASIS_DEFAULT);
+    assert_choice(&edited, 60, KILN_BASIS_DEFAULT);
+}
+
+TEST(a_pin_wins_over_tuning_until_it_is_lifted)
+{
+    bumps bumps = at_level(KILN_TUNE_FIRST_USE, NULL, N);
+    assert_ok(kiln_template_pin(bumps.tpl, KILN_LIST("WASTE=25")));
+    bumps_run(&bumps, NULL);
+    assert_choice(&bumps, 25, KILN_BASIS_PINNED);
+    assert_ok(kiln_template_pin(bumps.tpl, NULL));
+    assert_choice(&bumps, 60, KILN_BASIS_DEFAULT);
+    bumps_run(&bumps, NULL);
+    assert_choice(&bumps, 0, KILN_BASIS_RECORD);
+    bumps_check(&bumps);
+}
+
+static void *run_once(void *argument)
+{
+    bumps *bumps = argument;
+    return kiln_template_run(bumps->tpl, NULL, BUMPS_ARGS(bumps)) == KILN_OK ? bumps : NULL;
+}
+
+TEST(first_use_tunes_once_for_all_threads_and_for_sizes_nearby)
+{
+    bumps first = at_level(KILN_TUNE_FIRST_USE, KILN_CONTEXT_DESC(.log_level = KILN_LOG_INFO), 2 * N);
+    bumps each[] = {first, bumps_resized(&first, 2 * N), bumps_resized(&first, 3 * N)};
+    pthread_t threads[COUNT(each)];
+    for (size_t i = 0; i < COUNT(each); i++)
+        assert_int_equal(pthread_create(&threads[i], NULL, run_once, &each[i]), 0);
+    for (size_t i = 0; i < COUNT(each); i++) {
+        void *done;
+        pthread_join(threads[i], &done);
+        assert_non_null(done);
+        each[i].total++;
+        bumps_check(&each[i]);
+    }
+    const char *note = strstr(test_logged(), "is tuned to WASTE=0");
+    assert_non_null(note);
+    assert_lacks(note + 1, "is tuned to");
+
+    bumps far = bumps_resized(&first, 16 * N);
+    bumps_run(&far, NULL);
+    assert_choice(&far, 0, KILN_BASIS_RECORD);
+}
+
+static bool is_searching(const bumps *bumps)
+{
+    return string_ends(bumps_choice(bumps), test_format(" %d", KILN_BASIS_SEARCHING));
+}
+
+static void run_until_settled(bumps *bumps, kiln_stream stream)
+{
+    for (double start = clock_seconds(); is_searching(bumps); usleep(2000)) {
+        assert_true(clock_seconds() - start < PATIENCE_SECONDS);
+        for (int call = 0; call < 16; call++)
+            bumps_run(bumps, stream);
+        bumps_check(bumps);
+    }
+}
+
+TEST(a_call_that_cannot_be_tuned_is_served_with_one_warning)
+{
+    for (kiln_tune_level level = KILN_TUNE_FIRST_USE; level <= KILN_TUNE_ONLINE; level++) {
+        bumps bumps = at_level(level, KILN_CONTEXT_DESC(.worker = "/nowhere/kiln-worker"), N);
+        struct bumps other = bumps_resized(&bumps, 16 * N);
+        bumps_run(&bumps, NULL);
+        run_until_settled(&bumps, NULL);
+        assert_contains(test_logged(), "[tuning-failed]");
+        bumps_run(&other, NULL);
+        assert_string_equal(test_logged(), "");
+        assert_choice(&bumps, 60, KILN_BASIS_DEFAULT);
+        bumps_check(&bumps);
+        bumps_check(&other);
+    }
+}
+
+TEST(online_serves_every_call_rightly_and_settles_on_the_best)
+{
+    const kiln_context_desc *shared = KILN_CONTEXT_DESC(.records_dir = test_folder());
+    bumps bumps = at_level(KILN_TUNE_ONLINE, shared, N);
+    assert_choice(&bumps, 60, KILN_BASIS_SEARCHING);
+    run_until_settled(&bumps, NULL);
+    assert_choice(&bumps, 0, KILN_BASIS_RECORD);
+    struct bumps later = at_level(KILN_TUNE_ONLINE, shared, N);
+    assert_choice(&later, 0, KILN_BASIS_RECORD);
+    assert_string_equal(test_logged(), "");
+}
+
+TEST(online_never_serves_a_flawed_candidate)
+{
+    /* Without the hang, which would take the default timeout. */
+    const char *contract = "kernel square(out result[n], in values[n], n)\nblock 64\ngrid 1\n"
+                           "tune WAY = STEADY, FAULTS, BROKEN, CHEATS, QUICK";
+    bumps input = at_level(KILN_TUNE_OFF, NULL, N), output = bumps_resized(&input, N);
+    kiln_template *tpl = test_open_template(
+        input.context, KILN_TEMPLATE_DESC(.path = test_source_path("tests/cases/tuning/flawed.cu"),
+                                          .contract = contract, .tuning = KILN_TUNE_ONLINE));
+    kiln_variant_info *info = NULL;
+    for (double start = clock_seconds(); !info || info->basis == KILN_BASIS_SEARCHING; usleep(200)) {
+        assert_true(clock_seconds() - start < PATIENCE_SECONDS);
+        unsigned last;
+        assert_ok(KILN_RUN(tpl, NULL, output.values, input.values, N));
+        assert_ok(kiln_memory_copy(input.context, NULL, &last, output.values + N - 1, sizeof last));
+        assert_int_equal(last, (N - 1) * (N - 1));
+        kiln_variant_info_free(info);
+        assert_ok(kiln_template_prepare(&info, tpl, KILN_ARGS(output.values, input.values, N)));
+    }
+    assert_string_equal(info->config[0].value, "QUICK");
+    kiln_variant_info_free(info);
+}
+
+TEST(online_moves_on_from_a_call_that_never_comes_again)
+{
+    bumps once = at_level(KILN_TUNE_ONLINE, KILN_CONTEXT_DESC(.log_level = KILN_LOG_INFO), 16 * N);
+    bumps often = bumps_resized(&once, N);
+    bumps_run(&once, NULL);
+    run_until_settled(&often, NULL);
+    assert_contains(test_logged(), "set aside");
+    assert_choice(&often, 0, KILN_BASIS_RECORD);
+    assert_choice(&once, 0, KILN_BASIS_SEARCHING);
+}
+
+/* With no disk cache and a worker that never answers, only this process can compile. */
+TEST(online_compiles_for_the_first_call_alone)
+{
+    const char *worker = test_write(test_folder(), "silent", "#!/bin/sh\nexec sleep 100\n");
+    assert_int_equal(test_run(NULL, "chmod", "+x", worker).exit, 0);
+    bumps whole = at_level(KILN_TUNE_ONLINE, KILN_CONTEXT_DESC(.cache_dir = "off", .worker = worker), N);
+    bumps others[] = {whole, bumps_resized(&whole, N + 1), bumps_resized(&whole, 2 * N)};
+    for (size_t i = 0; i < COUNT(others); i++) {
+        bumps_run(&others[i], NULL);
+        bumps_check(&others[i]);
+        assert_int_equal(kiln_context_count(whole.context, KILN_ORIGIN_OFF), 1);
+    }
+}
+
+static CUresult always_capturing(CUstream stream, int *status)
+{
+    (void)stream;
+    *status = CU_STREAM_CAPTURE_STATUS_NONE + 1;
+    return CUDA_SUCCESS;
+}
+
+TEST(nothing_is_tuned_or_saved_while_a_graph_is_captured)
+{
+    const char *calls = test_folder();
+    bumps bumps = at_level(KILN_TUNE_FIRST_USE, KILN_CONTEXT_DESC(.capture_dir = calls), N);
+    driver real = bumps.context->driver;
+    bumps.context->driver.cuStreamIsCapturing = always_capturing;
+    bumps_run(&bumps, NULL);
+    assert_fails(kiln_template_tune(NULL, bumps.tpl, NULL, NULL, BUMPS_ARGS(&bumps)), KILN_ERROR_INVALID_ARGUMENT,
+                 "graph");
+    assert_choice(&bumps, 60, KILN_BASIS_DEFAULT);
+    assert_int_not_equal(access(test_format("%s/bump", calls), F_OK), 0);
+
+    bumps.context->driver = real;
+    bumps_run(&bumps, NULL);
+    assert_choice(&bumps, 0, KILN_BASIS_RECORD);
+    assert_int_equal(access(test_format("%s/bump/call.json", calls), F_OK), 0);
+    bumps_check(&bumps);
+}
+
+#define CALL_DRIVER(name, parameters, ...)                                                           \
+    assert_int_equal((__extension__(CUresult(*) parameters) dlsym(library, #name))(__VA_ARGS__), 0)
+
+TEST(graphs_are_captured_and_replayed_all_through_an_online_search)
+{
+    test_need_gpu();
+    bumps bumps = at_level(KILN_TUNE_ONLINE, KILN_CONTEXT_DESC(.cache_dir = "off"), N);
+    void *library = dlopen(bumps.context->driver.path, RTLD_NOW), *graph, *runnable;
+    ENTER_TO_RELEASE(bumps.context);
+    kiln_stream stream;
+    assert_ok(kiln_stream_create(&stream, bumps.context));
+    for (double start = clock_seconds(); is_searching(&bumps);) {
+        assert_true(clock_seconds() - start < PATIENCE_SECONDS);
+        CALL_DRIVER(cuStreamBeginCapture_v2, (CUstream, int), stream, 0);
+        for (int call = 0; call < 16; call++)
+            bumps_run(&bumps, stream);
+        usleep(500);
+        CALL_DRIVER(cuStreamEndCapture, (CUstream, void **), stream, &graph);
+        CALL_DRIVER(cuGraphInstantiateWithFlags, (void **, void *, unsigned long long), &runnable, graph, 0);
+        CALL_DRIVER(cuGraphLaunch, (void *, CUstream), runnable, stream);
+        for (int call = 0; call < 16; call++)
+            bumps_run(&bumps, stream);
+        bumps_check(&bumps);
+        CALL_DRIVER(cuGraphExecDestroy, (void *), runnable);
+        CALL_DRIVER(cuGraphDestroy, (void *), graph);
+    }
+    assert_choice(&bumps, 0, KILN_BASIS_RECORD);
+    kiln_stream_destroy(bumps.context, stream);
+}
