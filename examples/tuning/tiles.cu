@@ -12,14 +12,15 @@
 __global__ void tiles(unsigned short *result, const unsigned short *matrix, int rows, int cols)
 {
     __shared__ unsigned short tile[TILE_DIM][TILE_DIM + PADDING];
-    int top = blockIdx.y * TILE_DIM, left = blockIdx.x * TILE_DIM;
-    for (int y = threadIdx.y; y < TILE_DIM; y += BLOCK_Y)
-        for (int x = threadIdx.x; x < TILE_DIM; x += BLOCK_X)
-            if (top + y < rows && left + x < cols)
-                tile[y][x] = matrix[size_t(top + y) * cols + left + x];
+    int col = blockIdx.x * TILE_DIM + threadIdx.x, row = blockIdx.y * TILE_DIM + threadIdx.y;
+    for (int y = 0; y < TILE_DIM; y += BLOCK_Y)
+        for (int x = 0; x < TILE_DIM; x += BLOCK_X)
+            if (row + y < rows && col + x < cols)
+                tile[threadIdx.y + y][threadIdx.x + x] = matrix[(row + y) * cols + col + x];
     __syncthreads();
-    for (int x = threadIdx.y; x < TILE_DIM; x += BLOCK_Y)
-        for (int y = threadIdx.x; y < TILE_DIM; y += BLOCK_X)
-            if (top + y < rows && left + x < cols)
-                result[size_t(left + x) * rows + top + y] = tile[y][x];
+    row = blockIdx.y * TILE_DIM + threadIdx.x, col = blockIdx.x * TILE_DIM + threadIdx.y;
+    for (int y = 0; y < TILE_DIM; y += BLOCK_Y)
+        for (int x = 0; x < TILE_DIM; x += BLOCK_X)
+            if (col + y < cols && row + x < rows)
+                result[(col + y) * rows + row + x] = tile[threadIdx.x + x][threadIdx.y + y];
 }

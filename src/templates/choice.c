@@ -22,25 +22,24 @@ static const logger *logger_of(const kiln_template *tpl)
     return &tpl->family->context->settings.logger;
 }
 
-/* A call that cannot be saved or tuned is still served. */
-static bool is_fatal(kiln_status status)
-{
-    return status == KILN_ERROR_OUT_OF_MEMORY;
-}
-
+/* A call that cannot be saved is still served. */
 static kiln_status excuse_capture(const kiln_template *tpl, kiln_status status)
 {
-    if (status == KILN_OK || is_fatal(status))
+    if (status == KILN_OK || status == KILN_ERROR_OUT_OF_MEMORY)
         return status;
     log_warning(logger_of(tpl), "capture-failed", (location){0}, "no call of %s is saved for KILN_CAPTURE: %s",
                 tpl->family->contract.name, error_text());
     return KILN_OK;
 }
 
-void choice_warn_of_failure(const kiln_template *tpl)
+bool choice_gives_up(const kiln_template *tpl, kiln_status status)
 {
+    if (status == KILN_ERROR_ARGUMENT_COUNT || status == KILN_ERROR_ARGUMENT_TYPE ||
+        status == KILN_ERROR_BUFFER_TOO_SMALL || status == KILN_ERROR_OVERLAP)
+        return false;
     log_warning(logger_of(tpl), "tuning-failed", (location){0}, "%s goes on without tuning: %s",
                 tpl->family->contract.name, error_text());
+    return true;
 }
 
 kiln_status chooser_create(kiln_template *tpl, const kiln_template_desc *desc)
@@ -103,10 +102,8 @@ static kiln_status tune_at_first_use(choice *choice, kiln_template *tpl, const c
         template_forget(tpl);
         return consult_records(choice, &is_tuned, tpl, call);
     }
-    if (is_fatal(status))
-        return status;
-    choice_warn_of_failure(tpl);
-    chooser->has_failed = true;
+    chooser->has_failed = choice_gives_up(tpl, status);
+    choice->is_provisional = !chooser->has_failed;
     return KILN_OK;
 }
 

@@ -23,5 +23,6 @@ kiln_status choice_make(choice *choice, kiln_template *tpl, const call *call, co
 /* Runs a watched call, whose buffers have been checked, with `plan` (the choice's) or with another. */
 kiln_status choice_run(struct watch *watch, const plan *plan, CUstream stream, arguments given);
 
-/* Says that the template goes on untuned, for the reason in the thread's diagnostic. */
-void choice_warn_of_failure(const kiln_template *tpl);
+/* After a search failed: false where one call's arguments were at fault, which that call reports. Otherwise it warns
+ * that the template goes on untuned. */
+bool choice_gives_up(const kiln_template *tpl, kiln_status status);

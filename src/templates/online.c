@@ -130,8 +130,7 @@ static void end_search(online *online, kiln_status status)
         online->searched->sampler.calls = 0;
         online->calls_to_start = MIN(2 * online->calls_to_start, MOST_CALLS_TO_START);
     } else if (status != KILN_OK) {
-        choice_warn_of_failure(online->tpl);
-        online->has_failed = true;
+        online->has_failed = choice_gives_up(online->tpl, status);
     }
     arena_free(&online->session);
 }

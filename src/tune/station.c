@@ -18,7 +18,8 @@ static const family *family_of(const station *station)
 /* KILN_VERDICT_OK where the failure is not the variant's. */
 static kiln_verdict verdict_for(const station *station, kiln_status status)
 {
-    if (status == KILN_ERROR_CANCELLED || status == KILN_ERROR_OUT_OF_MEMORY || status == KILN_ERROR_WORKER)
+    if (status == KILN_ERROR_CANCELLED || status == KILN_ERROR_OUT_OF_MEMORY || status == KILN_ERROR_WORKER ||
+        status == KILN_ERROR_ARGUMENT_COUNT)
         return KILN_VERDICT_OK;
     if (status == KILN_ERROR_LIMIT && !station->rig.is_open)
         return KILN_VERDICT_TIMEOUT;

@@ -1,6 +1,7 @@
 #include "worker/serve.h"
 
 #include "worker/rig.h"
+#include <malloc.h>
 #include <math.h>
 
 static void keep_warning(void *user, kiln_log_level level, const char *message)
@@ -39,8 +40,18 @@ static kiln_status answer_compile(channel parent, compiler *compiler, builder *w
     return channel_send(parent, message, INFINITY);
 }
 
+/* Each compile frees all that it took. Giving that back to the system, and faulting it in again, costs a tenth of its
+ * time. */
+static void keep_freed_memory(void)
+{
+    mallopt(M_TRIM_THRESHOLD, 256 << 20);
+    mallopt(M_MMAP_THRESHOLD, 32 << 20);
+    mallopt(M_TOP_PAD, 4 << 20);
+}
+
 kiln_status serve_compiles(channel parent)
 {
+    keep_freed_memory();
     ARENA(own);
     bytes message;
     TRY(channel_receive(&message, &own, parent, INFINITY));

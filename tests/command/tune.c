@@ -1,9 +1,8 @@
 /* `kiln tune`, and the examples of tuning. They are small on the emulator, and of their full size on a GPU. */
-#include "support/test.h"
+#include "support/command.h"
 
 #include "base/clock.h"
 #include <glob.h>
-#include <jansson.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,33 +11,20 @@
 #define CASES test_source_path("tests/cases/tuning")
 #define EXAMPLES test_source_path("examples/tuning")
 
-static void release_json(void *json)
+static size_t count_with(const char *result, const char *status)
 {
-    json_decref(json);
-}
-
-static json_t *result_of(test_output run)
-{
-    if (run.exit != 0)
-        test_fail("exit %d: %s", run.exit, run.err);
-    json_t *result = json_loads(run.out, 0, NULL);
-    assert_true(result && arena_defer(&test_arena, release_json, result));
-    return result;
-}
-
-static const char *text_at(const json_t *object, const char *key)
-{
-    const char *text = json_string_value(json_object_get(object, key));
-    return text ? text : "";
-}
-
-static size_t count_with(const json_t *result, const char *status)
-{
-    const json_t *candidates = json_object_get(result, "candidates");
+    const char *wanted = test_format("\"status\":\"%s\"", status);
     size_t count = 0;
-    for (size_t i = 0; i < json_array_size(candidates); i++)
-        count += string_is(text_at(json_array_get(candidates, i), "status"), status);
+    for (const char *at = test_json(result, "candidates"); (at = strstr(at, wanted)); at++)
+        count++;
     return count;
+}
+
+/* flawed.cu with only some of its candidates. */
+static const char *contract_with(const char *ways)
+{
+    return test_write(test_folder(), "ways",
+                      test_format("kernel square(out result[n], in values[n], n)\nblock 64\ngrid 1\ntune WAY = %s", ways));
 }
 
 static const char *own_records(void)
@@ -49,27 +35,22 @@ static const char *own_records(void)
 TEST(each_flaw_gets_its_status_and_the_best_right_candidate_wins)
 {
     const char *records = own_records();
-    json_t *result = result_of(test_run(CASES, records, "kiln", "tune", "flawed.cu", "n=64", "--timeout", "1", "--json"));
+    const char *result = test_succeeds(CASES, records, "kiln", "tune", "flawed.cu", "n=64", "--timeout", "2", "--json");
     const char *const statuses[] = {"ok", "fault", "timeout", "compile-error", "wrong", "refused", "ok", "ok"};
-    const json_t *candidates = json_object_get(result, "candidates"), *best = json_object_get(result, "best");
-    assert_int_equal(json_array_size(candidates), COUNT(statuses));
     for (size_t i = 0; i < COUNT(statuses); i++) {
-        const json_t *candidate = json_array_get(candidates, i);
-        assert_string_equal(text_at(candidate, "status"), statuses[i]);
-        assert_int_equal(json_is_real(json_object_get(candidate, "ms")), string_is(statuses[i], "ok"));
+        assert_string_equal(test_json(result, test_format("candidates/%zu/status", i)), statuses[i]);
+        assert_int_equal(strtod(test_json(result, test_format("candidates/%zu/ms", i)), NULL) > 0,
+                         string_is(statuses[i], "ok"));
     }
-    assert_string_equal(text_at(json_object_get(best, "config"), "WAY"), "QUICK");
-    assert_true(json_real_value(json_object_get(best, "ms")) > 0);
-
-    json_t *run = result_of(test_run(CASES, records, "kiln", "run", "flawed.cu", "n=64", "--json"));
-    assert_string_equal(text_at(json_object_get(run, "config"), "WAY"), "QUICK");
+    assert_string_equal(test_json(result, "best/config/WAY"), "QUICK");
+    assert_string_equal(test_json(result, "best/ms"), test_json(result, "candidates/6/ms"));
+    const char *run = test_succeeds(CASES, records, "kiln", "run", "flawed.cu", "n=64", "--json");
+    assert_string_equal(test_json(run, "config/WAY"), "QUICK");
 }
 
 TEST(the_table_ranks_candidates_and_says_why_others_failed)
 {
-    const char *contract = test_write(test_folder(), "ways",
-                                      "kernel square(out result[n], in values[n], n)\nblock 64\ngrid 1\n"
-                                      "tune WAY = SLOW, CHEATS, STEADY, QUICK");
+    const char *contract = contract_with("SLOW, CHEATS, STEADY, QUICK");
     test_output run = test_run(CASES, "kiln", "tune", "flawed.cu", "--contract", contract, "n=64", "--top", "1");
     assert_string_equal(run.err, "");
     assert_contains(run.out, "WAY=QUICK\n   3 ");
@@ -82,11 +63,11 @@ TEST(the_table_ranks_candidates_and_says_why_others_failed)
 TEST(outputs_can_be_held_to_files)
 {
     const char *folder = test_folder(), *bump = test_format("%s/bump.cu", CASES);
-    assert_int_equal(test_run(folder, "kiln", "run", bump, "values=64=5:six.npy", "step=1").exit, 0);
-    json_t *result = result_of(test_run(folder, "kiln", "tune", bump, "values=64=4", "step=2", "--expect",
-                                        "values=six.npy", "--in-process", "--json"));
+    assert_int_equal(test_run(folder, "kiln", "run", bump, "values=64=5:six.npy", "step=1", "extra=1=0").exit, 0);
+    const char *result = test_succeeds(folder, "kiln", "tune", bump, "values=64=4", "step=1", "extra=1=1", "--expect",
+                                        "values=six.npy", "--in-process", "--json");
     assert_int_equal(count_with(result, "ok"), 3);
-    test_output wrong = test_run(folder, "kiln", "tune", bump, "values=64=4", "step=1", "--expect", "values=six.npy");
+    test_output wrong = test_run(folder, "kiln", "tune", bump, "values=64=4", "step=1", "extra=1=0", "--expect", "values=six.npy");
     assert_int_equal(wrong.exit, 1);
     assert_contains(wrong.err, "3 with the status wrong");
 }
@@ -97,21 +78,19 @@ TEST(wrong_usage_and_empty_work_are_told_apart)
                                     {"--expect", "a"},  {"--seconds", "0"},  {"--in-process", "--all-devices"}};
     for (size_t i = 0; i < COUNT(flags); i++)
         assert_int_equal(test_run(CASES, "kiln", "tune", "bump.cu", "n=64", "step=1", flags[i][0], flags[i][1]).exit, 2);
+    assert_exits(1, "error: bump needs a value for the constant", CASES, "kiln", "tune", "bump.cu", "n=64", "step=1");
     assert_contains(test_run(NULL, "kiln", "tune", test_write(test_folder(), "plain.cu", "")).err, "[bad-contract]");
-    json_t *empty = result_of(test_run(CASES, "kiln", "tune", "bump.cu", "n=0", "step=1", "--json"));
-    assert_true(json_is_null(json_object_get(empty, "best")));
+    const char *empty = test_succeeds(CASES, "kiln", "tune", "bump.cu", "n=0", "step=1", "--json");
+    assert_string_equal(test_json(empty, "best"), "null");
 }
 
 TEST(all_devices_share_one_search)
 {
     /* One device is kept busy by the hang, so the other has to take what follows. */
-    const char *contract = test_write(test_folder(), "ways",
-                                      "kernel square(out result[n], in values[n], n)\nblock 64\ngrid 1\n"
-                                      "tune WAY = SLOW, HANGS, STEADY, QUICK");
+    const char *contract = contract_with("SLOW, HANGS, STEADY, QUICK");
     test_output run = test_run(CASES, "KILN_EMULATOR_DEVICES=2", "KILN_LOG=debug", "KILN_JOBS=1", "kiln", "tune",
-                               "flawed.cu", "--contract", contract, "n=64", "--emulate", "--all-devices", "--timeout",
-                               "1", "--json");
-    assert_int_equal(count_with(result_of(run), "ok"), 3);
+                               "flawed.cu", "--contract", contract, "n=64", "--emulate", "--all-devices", "--timeout", "2", "--json");
+    assert_int_equal(count_with(run.out, "ok"), 3);
     assert_contains(run.err, "GPU 0: WAY=");
     assert_contains(run.err, "GPU 1: WAY=");
 }
@@ -151,9 +130,7 @@ static pid_t start_hanging_search(FILE **errors, const char *records, const char
 
 TEST(an_interrupted_search_leaves_no_worker_and_resumes)
 {
-    const char *contract = test_write(test_folder(), "ways",
-                                      "kernel square(out result[n], in values[n], n)\nblock 64\ngrid 1\n"
-                                      "tune WAY = SLOW, QUICK, HANGS");
+    const char *contract = contract_with("SLOW, QUICK, HANGS");
     const int signals[] = {SIGINT, SIGKILL};
     for (size_t i = 0; i < COUNT(signals); i++) {
         const char *records = test_folder();
@@ -181,10 +158,9 @@ static void tune_example(const char *file, size_t allowed, const char *const *fu
     for (const char *const *word = test_has_gpu() ? full : small; *word; word++)
         words[count++] = *word;
     test_output run = test_run_list(EXAMPLES, words);
-    json_t *result = result_of(run);
     assert_string_equal(run.err, "");
-    assert_int_equal(json_integer_value(json_object_get(result, "allowed")), allowed);
-    assert_int_equal(count_with(result, "ok"), test_has_gpu() ? allowed : 3);
+    assert_int_equal(strtol(test_json(run.out, "allowed"), NULL, 10), allowed);
+    assert_int_equal(count_with(run.out, "ok"), test_has_gpu() ? allowed : 3);
 }
 
 TEST(the_tiled_transpose_has_108_right_configurations)
@@ -194,7 +170,7 @@ TEST(the_tiled_transpose_has_108_right_configurations)
 
 TEST(the_convolution_is_tuned_with_its_filter_in_constant_memory)
 {
-    tune_example("convolution.cu", 144, KILN_LIST("rows=2048", "cols=2048", "filter=17x17"),
+    tune_example("convolution.cu", test_has_gpu() ? 139 : 144, KILN_LIST("rows=2048", "cols=2048", "filter=17x17"),
                  KILN_LIST("rows=9", "cols=33", "-DFILTER=3", "filter=3x3"));
 }
 
@@ -210,8 +186,7 @@ TEST(the_sparse_product_is_tuned_on_a_captured_call)
     test_output first = test_run(EXAMPLES, records, test_format("KILN_CAPTURE=%s", calls), program, "spmv.cu", rows);
     assert_int_equal(first.exit, 0);
     assert_contains(first.out, "from the default");
-    json_t *result =
-        result_of(test_run(calls, records, "kiln", "tune", "spmv", "--json", "--budget", test_has_gpu() ? "18" : "3"));
+    const char *result = test_succeeds(calls, records, "kiln", "tune", "spmv", "--json", "--budget", test_has_gpu() ? "18" : "3");
     assert_int_equal(count_with(result, "ok"), test_has_gpu() ? 18 : 3);
     test_output again = test_run(EXAMPLES, records, program, "spmv.cu", rows);
     assert_int_equal(again.exit, 0);

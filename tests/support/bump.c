@@ -29,6 +29,8 @@ kiln_template *test_open_template(kiln_context *context, const kiln_template_des
     kiln_template *tpl;
     assert_ok(kiln_template_create(&tpl, context, &own));
     assert_true(arena_defer(&test_arena, destroy_template, tpl));
+    if (string_is(kiln_template_get_info(tpl)->name, "bump") && !own.contract)
+        assert_ok(kiln_template_set_constant(tpl, "extra", &(unsigned){0}, sizeof(unsigned)));
     return tpl;
 }
 

@@ -3,7 +3,7 @@
 
 #include "base/clock.h"
 #include "runtime/context.h"
-#include <dlfcn.h>
+#include "support/raw_driver.h"
 #include <unistd.h>
 
 enum { N = 64 };
@@ -116,6 +116,15 @@ TEST(a_call_that_cannot_be_tuned_is_served_with_one_warning)
     }
 }
 
+TEST(a_refused_call_does_not_end_tuning)
+{
+    bumps bumps = at_level(KILN_TUNE_FIRST_USE, NULL, N);
+    assert_fails(KILN_RUN(bumps.tpl, NULL, bumps.values, 2 * N, 1), KILN_ERROR_BUFFER_TOO_SMALL, "values");
+    bumps_run(&bumps, NULL);
+    assert_choice(&bumps, 0, KILN_BASIS_RECORD);
+    assert_string_equal(test_logged(), "");
+}
+
 TEST(online_serves_every_call_rightly_and_settles_on_the_best)
 {
     const kiln_context_desc *shared = KILN_CONTEXT_DESC(.records_dir = test_folder());
@@ -202,31 +211,28 @@ TEST(nothing_is_tuned_or_saved_while_a_graph_is_captured)
     bumps_check(&bumps);
 }
 
-#define CALL_DRIVER(name, parameters, ...)                                                           \
-    assert_int_equal((__extension__(CUresult(*) parameters) dlsym(library, #name))(__VA_ARGS__), 0)
-
 TEST(graphs_are_captured_and_replayed_all_through_an_online_search)
 {
     test_need_gpu();
     bumps bumps = at_level(KILN_TUNE_ONLINE, KILN_CONTEXT_DESC(.cache_dir = "off"), N);
-    void *library = dlopen(bumps.context->driver.path, RTLD_NOW), *graph, *runnable;
+    void *graph, *runnable;
     ENTER_TO_RELEASE(bumps.context);
     kiln_stream stream;
     assert_ok(kiln_stream_create(&stream, bumps.context));
     for (double start = clock_seconds(); is_searching(&bumps);) {
         assert_true(clock_seconds() - start < PATIENCE_SECONDS);
-        CALL_DRIVER(cuStreamBeginCapture_v2, (CUstream, int), stream, 0);
+        RAW(cuStreamBeginCapture_v2, stream, 0);
         for (int call = 0; call < 16; call++)
             bumps_run(&bumps, stream);
         usleep(500);
-        CALL_DRIVER(cuStreamEndCapture, (CUstream, void **), stream, &graph);
-        CALL_DRIVER(cuGraphInstantiateWithFlags, (void **, void *, unsigned long long), &runnable, graph, 0);
-        CALL_DRIVER(cuGraphLaunch, (void *, CUstream), runnable, stream);
+        RAW(cuStreamEndCapture, stream, &graph);
+        RAW(cuGraphInstantiateWithFlags, &runnable, graph, 0ull);
+        RAW(cuGraphLaunch, runnable, stream);
         for (int call = 0; call < 16; call++)
             bumps_run(&bumps, stream);
         bumps_check(&bumps);
-        CALL_DRIVER(cuGraphExecDestroy, (void *), runnable);
-        CALL_DRIVER(cuGraphDestroy, (void *), graph);
+        RAW(cuGraphExecDestroy, runnable);
+        RAW(cuGraphDestroy, graph);
     }
     assert_choice(&bumps, 0, KILN_BASIS_RECORD);
     kiln_stream_destroy(bumps.context, stream);
