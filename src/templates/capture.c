@@ -18,6 +18,7 @@ typedef struct text_file {
 } text_file;
 
 struct capture {
+    const char *name; /* of its folder */
     json_t *call;
     LIST(text_file) texts;
 };
@@ -96,6 +97,7 @@ kiln_status capture_create(capture **capture, arena *arena, family *family, cons
     NEED(created->call = json_pack("{si sb s[] s[] s[] s{}}", "version", CAPTURE_VERSION, "builtin",
                                    desc->builtin != NULL, "defines", "include_dirs", "options", "arguments"));
     NEED(arena_defer(arena, release_json, created->call));
+    NEED(created->name = arena_string(arena, desc->builtin ? desc->builtin : family->contract.name));
     TRY(set(created->call, "tag", desc->tag ? desc->tag : ""));
     TRY(describe_source(created, arena, desc));
     TRY(describe_defines(json_object_get(created->call, "defines"), arena, family));
@@ -104,9 +106,8 @@ kiln_status capture_create(capture **capture, arena *arena, family *family, cons
 }
 
 /* NAME, else NAME-2 and so on: no earlier capture is lost, and processes that share the folder do not mix. */
-static kiln_status make_new_folder(const char **folder, arena *arena, const family *family)
+static kiln_status make_new_folder(const char **folder, arena *arena, const char *root, const char *name)
 {
-    const char *root = family->context->settings.capture_dir, *name = family->contract.name;
     TRY(folder_make(root, 0777));
     for (int number = 1;; number++) {
         NEED(*folder = number == 1 ? arena_format(arena, "%s/%s", root, name)
@@ -217,14 +218,14 @@ kiln_status capture_save(capture *capture, const plan *plan, arguments given, CU
     const family *family = plan->call->family;
     const char *folder;
     char *text;
-    TRY(make_new_folder(&folder, &scratch, family));
+    TRY(make_new_folder(&folder, &scratch, family->context->settings.capture_dir, capture->name));
     TRY(save_arguments(json_object_get(capture->call, "arguments"), folder, plan, given, stream));
     for (size_t i = 0; i < capture->texts.count; i++)
         TRY(write_text(folder, capture->texts.items[i]));
     NEED(text = json_dumps(capture->call, JSON_INDENT(2)));
     NEED(arena_defer(&scratch, free, text));
     TRY(write_text(folder, (text_file){"call.json", text}));
-    log_note(&family->context->settings.logger, KILN_LOG_INFO, "the first call of %s is saved in '%s'",
-             family->contract.name, folder);
+    log_note(&family->context->settings.logger, KILN_LOG_INFO, "the first call of %s is saved in '%s'", capture->name,
+             folder);
     return KILN_OK;
 }
