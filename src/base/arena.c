@@ -110,6 +110,22 @@ bool arena_defer(arena *arena, void (*release)(void *), void *resource)
     return true;
 }
 
+static void release_adopted(void *adopted)
+{
+    arena_free(adopted);
+}
+
+bool arena_adopt(arena *owner, arena *from)
+{
+    arena *adopted = NEW(from, arena, 1);
+    if (!adopted) {
+        arena_free(from);
+        return false;
+    }
+    *adopted = arena_move(from);
+    return arena_defer(owner, release_adopted, adopted);
+}
+
 bool arena_grow(arena *arena, void *items, size_t count, size_t *capacity, size_t size)
 {
     if (count < *capacity)

@@ -1,5 +1,6 @@
 #include "contract/parse.h"
 
+#include "base/file.h"
 #include "base/type.h"
 #include "contract/tune.h"
 
@@ -135,6 +136,8 @@ static kiln_status parse_range(symbol *tune, parser *parser)
 static kiln_status parse_tune_item(symbol *tune, parser *parser)
 {
     lexer *lexer = &parser->lexer, start = *lexer;
+    if (lexer_is(lexer, "{") || lexer_is(lexer, "["))
+        return WRONG(lexer->token.where, "write the values with no brackets, as in `tune %s = 16, 32`", tune->name);
     bool may_be_type = lexer->token.kind == TOKEN_NAME;
     for (int depth = 0; !lexer_ended(lexer) && (depth > 0 || !(lexer_is(lexer, ",") || lexer_is(lexer, "default")));) {
         if (lexer_is(lexer, "..") || lexer_is(lexer, "...")) {
@@ -268,10 +271,24 @@ static kiln_status repeated(const parser *parser, const char *owner)
     return WRONG(parser->keyword.where, "%s already has a `%.*s` line", owner, BYTES_ARGS(parser->keyword.text));
 }
 
+/* `(x, y)`, `{x, y}` or `dim3(x, y)`. */
+static bool is_bracketed_list(lexer line)
+{
+    if (lexer_is(&line, "{") || lexer_is(&line, "dim3"))
+        return true;
+    int depth = lexer_accept(&line, "(");
+    for (; depth > 0 && !lexer_ended(&line) && !(depth == 1 && lexer_is(&line, ",")); lexer_take(&line))
+        depth += lexer_is(&line, "(") - lexer_is(&line, ")");
+    return depth > 0 && !lexer_ended(&line);
+}
+
 static kiln_status parse_launch_line(expression **parts, size_t most, parser *parser)
 {
     if (parts[0])
         return repeated(parser, this_pass(parser)->kernel);
+    if (most > 1 && is_bracketed_list(parser->lexer))
+        return WRONG(parser->lexer.token.where, "write the sides with no brackets, as in `%.*s 32, 8`",
+                     BYTES_ARGS(parser->keyword.text));
     size_t count = 0;
     do
         TRY(expression_parse(&parts[count++], parser));
@@ -454,6 +471,17 @@ static kiln_status settle_reference(const parser *parser)
     return WRONG(name.where, "no `kernel` line names `%.*s`%s", BYTES_ARGS(name.text), hint.text);
 }
 
+static kiln_status name_contract(contract *contract, arena *arena, const char *path)
+{
+    const char *file = path ? path_name(path) : "";
+    size_t stem = strcspn(file, ".");
+    contract->name = contract->sections.items[0].name;
+    if (contract->sections.count > 1 && stem > 0 && strncmp(contract->name, file, stem) == 0 &&
+        contract->name[stem] == '_')
+        NEED(contract->name = arena_copy(arena, file, stem));
+    return KILN_OK;
+}
+
 kiln_status contract_is_in(bool *found, bytes source)
 {
     ARENA(temporary);
@@ -481,7 +509,7 @@ kiln_status contract_parse(contract *contract, arena *arena, named_text source, 
     *contract = (struct contract){0};
     parser parser = {.arena = arena, .contract = contract};
     TRY(parse_lines(&parser, &lines, text.name));
-    contract->name = contract->sections.items[0].name;
+    TRY(name_contract(contract, arena, source.name));
     if (parser.has_reference)
         TRY(settle_reference(&parser));
     TRY(arguments_settle(&parser));

@@ -148,7 +148,7 @@ typedef struct section {
 } section;
 
 typedef struct contract {
-    const char *name; /* the first section's */
+    const char *name; /* the first section's; or the file's, where several sections' names begin with it */
     symbols symbols;
     symbols operands; /* a call's arguments in order, then the constants */
     size_t argument_count;
@@ -179,6 +179,10 @@ kiln_status contract_define(contract *contract, arena *arena, const char *define
 /* After the last define: gives each type one spelling, and lists every param and each tune that was defined, as
  * "T=float AXIS=0". */
 kiln_status contract_parameters(const char **parameters, contract *contract, arena *arena);
+
+/* Where one of the source's files would #define a `param`, `tune` or `let` name for good, points `text` at a copy with
+ * those lines blanked. */
+kiln_status contract_override(bytes *text, arena *arena, const contract *contract);
 
 /* What the name means in that section, or NULL. */
 symbol *contract_find(const contract *contract, size_t section, bytes name);

@@ -29,7 +29,9 @@ static kiln_status refuse_unknown(const contract *contract, bytes name)
     bytes list;
     TRY(builder_finish(&known, &list));
     return FAIL(KILN_ERROR_UNKNOWN_PARAMETER, "%s has no parameter `%.*s`; it has %s%s", contract->name,
-                BYTES_ARGS(name), list.size ? list.data : "none", hint.text);
+                BYTES_ARGS(name), list.size ? list.data : "none",
+                *hint.text ? hint.text
+                           : ". Give it a `param` line, or pass a plain macro among the compiler's options");
 }
 
 /* A type gets one spelling, so that `uint16` and `unsigned short` share variants and records. */

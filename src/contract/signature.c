@@ -31,6 +31,8 @@ static kiln_status parse_shape(const shape **result, parser *parser)
         if (shape->rank == KILN_MAX_RANK)
             return WRONG(where, "a shape has at most %d axes", KILN_MAX_RANK);
         TRY(parse_axis(&shape->axes[shape->rank++], parser));
+        if (lexer_is(&parser->lexer, ","))
+            return WRONG(parser->lexer.token.where, "each axis has brackets of its own, as in `[rows][cols]`");
         TRY(lexer_expect(&parser->lexer, "]"));
     }
     if (shape)
@@ -48,6 +50,8 @@ static kiln_status parse_typed_name(token *name, const char **type, parser *pars
         last = *lexer;
         TRY(lexer_name(name, lexer, "a name"));
     }
+    if (lexer_is(lexer, "*"))
+        return WRONG(lexer->token.where, "a shape takes the place of the `*`, as in `float values[n]`");
     *type = NULL;
     if (last.at > start.at)
         NEED(*type = lexer_since(parser->arena, start, &last));
@@ -86,6 +90,23 @@ static kiln_status find_or_declare(symbol **found, parser *parser, token name, s
     return *found && (*found)->kind == kind ? KILN_OK : parser_declare(found, parser, name, kind);
 }
 
+static kiln_status fail_on_shapeless(const parser *parser, token name)
+{
+    hint hint = {0};
+    for (size_t i = 0; i < parser->contract->symbols.count; i++) {
+        const symbol *other = parser->contract->symbols.items[i];
+        if (other->kind == SYMBOL_SCRATCH && bytes_is(name.text, other->name))
+            return WRONG(name.where,
+                         "`%s` is scratch of another section, on line %d. A further pass begins with `then`, and "
+                         "`kernel` opens a rival",
+                         other->name, other->where.line);
+        if (other->shape)
+            hint_offer(&hint, name.text, other->name);
+    }
+    return WRONG(name.where, "`%.*s` needs a shape, such as `[n]`, or `[*]` if it is not known%s",
+                 BYTES_ARGS(name.text), hint.text);
+}
+
 /* `role` is KILN_ROLE_SCALAR for scratch. */
 static kiln_status parse_buffer(pass_argument *argument, parser *parser, kiln_role role)
 {
@@ -99,8 +120,7 @@ static kiln_status parse_buffer(pass_argument *argument, parser *parser, kiln_ro
     symbol *buffer = contract_find(parser->contract, parser->section, name.text);
     if (!buffer || (buffer->kind != SYMBOL_BUFFER && buffer->kind != SYMBOL_SCRATCH)) {
         if (!argument->shape)
-            return WRONG(name.where, "`%.*s` needs a shape, such as `[n]`, or `[*]` if it is not known",
-                         BYTES_ARGS(name.text));
+            return fail_on_shapeless(parser, name);
         TRY(parser_declare(&buffer, parser, name, SYMBOL_BUFFER));
         buffer->role = role;
         buffer->shape = argument->shape;
@@ -126,7 +146,8 @@ static kiln_status parse_qualified_buffer(pass_argument *argument, parser *parse
     token word = lexer_take(lexer);
     hint hint = {0};
     for (size_t i = 0; i < COUNT(directions); i++) {
-        hint_offer(&hint, word.text, directions[i].word);
+        if (!bytes_is(word.text, "int"))
+            hint_offer(&hint, word.text, directions[i].word);
         if (!bytes_is(word.text, directions[i].word))
             continue;
         if (directions[i].role == KILN_ROLE_SCALAR ? is_optional : is_zeroed)
@@ -136,16 +157,17 @@ static kiln_status parse_qualified_buffer(pass_argument *argument, parser *parse
         argument->symbol->is_zeroed |= is_zeroed;
         return KILN_OK;
     }
-    return WRONG(
-        word.where,
-        "a buffer begins with `in`, `out`, `inout` or `scratch`, and a scalar is a bare name; this has `%.*s`%s",
-        BYTES_ARGS(word.text), hint.text);
+    return WRONG(word.where,
+                 "a buffer begins with `in`, `out`, `inout` or `scratch`, as in `in values[n]`, and a scalar is a bare "
+                 "name with no type; this has `%.*s`%s",
+                 BYTES_ARGS(word.text), hint.text);
 }
 
 static kiln_status parse_argument(pass_argument *argument, parser *parser)
 {
     token after = lexer_peek(&parser->lexer), name;
-    if (parser->lexer.token.kind == TOKEN_NAME && (after.kind == TOKEN_NAME || bytes_is(after.text, "[")))
+    if (parser->lexer.token.kind == TOKEN_NAME &&
+        (after.kind == TOKEN_NAME || bytes_is(after.text, "[") || bytes_is(after.text, "*")))
         return parse_qualified_buffer(argument, parser);
     TRY(lexer_name(&name, &parser->lexer, "an argument"));
     argument->where = name.where;

@@ -105,20 +105,14 @@ const route *lane_find(lane *lane, bytes key)
     return lane->latest;
 }
 
-static void release_route(void *resource)
-{
-    arena_free(&((route *)resource)->arena);
-}
-
-kiln_status lane_keep(lane *lane, bytes key, route *route)
+kiln_status lane_keep(lane *lane, bytes key, route *route, arena *own)
 {
     if (lane->routes.count == MOST_ROUTES)
         empty(lane);
-    NEED(arena_defer(&lane->arena, release_route, route));
-    NEED(lane->rooms || (lane->rooms = NEW(&lane->arena, known_rooms, 1)));
     route->key.size = key.size;
-    NEED((route->key.data = arena_copy(&route->arena, key.data, key.size)) &&
-         table_put(&lane->routes, &lane->arena, key, route));
+    NEED((route->key.data = arena_copy(own, key.data, key.size)) && arena_adopt(&lane->arena, own));
+    NEED(lane->rooms || (lane->rooms = NEW(&lane->arena, known_rooms, 1)));
+    NEED(table_put(&lane->routes, &lane->arena, key, route));
     lane->latest = route;
     return KILN_OK;
 }

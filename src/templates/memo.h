@@ -8,7 +8,6 @@
 
 /* How to serve one kind of call. */
 typedef struct route {
-    arena arena; /* holds the route */
     call call;
     plan plan;
     struct watch *watch;
@@ -47,5 +46,5 @@ bytes memo_key(uint64_t words[static MEMO_KEY_WORDS], const contract *contract, 
 /* NULL where there is none. */
 const route *lane_find(lane *lane, bytes key);
 
-/* The lane takes the route and its arena, even if it fails. */
-kiln_status lane_keep(lane *lane, bytes key, route *route);
+/* The lane takes the route, and the arena that holds it. */
+kiln_status lane_keep(lane *lane, bytes key, route *route, arena *own);

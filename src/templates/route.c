@@ -114,8 +114,7 @@ __attribute__((noinline)) static kiln_status run_unknown(kiln_template *tpl, lan
     TRY(route_create(&route, &own, tpl, given, stream, true));
     if (route->is_provisional)
         return follow(route, &(known_rooms){0}, stream, given);
-    route->arena = arena_move(&own);
-    TRY(lane_keep(lane, key, route));
+    TRY(lane_keep(lane, key, route, &own));
     return follow(route, lane->rooms, stream, given);
 }
 

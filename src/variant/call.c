@@ -29,7 +29,15 @@ static kiln_status take_size(binder *binder, const symbol *size, const kiln_arg 
     binding *binding = &binder->call->scope.bindings[size->index];
     void *value;
     uint64_t slot;
-    TRY(argument_convert(&value, &slot, &integer, arg, operand_label(binder->contract, size)));
+    argument_label label = operand_label(binder->contract, size);
+    kiln_status status = argument_convert(&value, &slot, &integer, arg, label);
+    if (status != KILN_OK && type_is_number(arg->type))
+        return FAIL(status,
+                    "%s is a size, and %.15g is not an integer of 64 bits. Check the value and the arguments' order",
+                    argument_describe(label).text, kiln_number_get(arg->type, arg->value));
+    if (status != KILN_OK)
+        return FAIL(status, "%s is a size, and was given no number. Check the arguments' order",
+                    argument_describe(label).text);
     memcpy(&binding->value, value, sizeof binding->value);
     binding->is_known = true;
     return KILN_OK;

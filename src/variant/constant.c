@@ -93,8 +93,7 @@ static kiln_status deliver_one(const plan *plan, CUstream stream, const symbol *
     size_t size;
     kiln_status status = kernel_find_variable(&address, &size, plan->variant->kernels[0], constant->name);
     if (status == KILN_ERROR_UNKNOWN_VARIABLE)
-        return family->contract.sections.count > 1 ? KILN_OK /* it may be under another section's #ifdef */
-                                                   : FAIL_AT(status, constant->where, "%s", error_text());
+        return KILN_OK; /* it is under another section's #ifdef */
     TRY(status);
     if (value.size > size)
         return FAIL_AT(KILN_ERROR_BUFFER_TOO_SMALL, constant->where,

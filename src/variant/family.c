@@ -2,6 +2,7 @@
 
 #include "base/embedded.h"
 #include "variant/constant.h"
+#include "variant/macro.h"
 
 static const char *const builtin_names[] = {"transpose", "findmin", "iota", "pair_sum", "all_pairs"};
 
@@ -87,6 +88,7 @@ static kiln_status complete(family *family, arena *arena)
     for (size_t i = 0; i < family->defines.count; i++)
         TRY(contract_define(contract, arena, family->defines.items[i]));
     TRY(contract_parameters(&family->parameters, contract, arena));
+    TRY(macros_clear_way(&family->compiled, arena, &family->source, contract));
     TRY(digest_with(&family->source_key, family->source.key, family->separate.text));
     TRY(digest_with(&family->key, family->source_key, bytes_of(family->parameters)));
     NEED(family->elements = NEW(arena, element, contract->symbols.count));
@@ -107,6 +109,12 @@ kiln_status family_create(family **family, arena *arena, kiln_context *context, 
     TRY(read_separate(made, arena, desc));
     TRY(strings_add(&made->defines, arena, desc->defines));
     return complete(made, arena);
+}
+
+void family_warn(family *family, family_warning kind, kiln_status status, location where)
+{
+    if (!(atomic_fetch_or(&family->warned, kind) & kind))
+        log_warning(&family->context->settings.logger, kiln_status_id(status), where, "%s", error_text());
 }
 
 void family_put(builder *out, family *family)

@@ -9,8 +9,9 @@ typedef struct family {
     /* Fixed at creation. */
     kiln_context *context;
     source source;
-    named_text separate; /* the contract's own text, where the source does not hold it */
-    strings defines;     /* the caller's */
+    const source *compiled; /* the same, less any #define that would override the contract */
+    named_text separate;    /* the contract's own text, where the source does not hold it */
+    strings defines;        /* the caller's */
     contract contract;
     bool is_checked;
     digest source_key;      /* of the source, its headers, options and contract */
@@ -19,6 +20,8 @@ typedef struct family {
 
     struct constants *constants;
     atomic_uint_fast64_t constants_version; /* 0 for a contract that has none */
+
+    atomic_uint warned; /* each family_warning that was given */
 
     /* Fixed by family_measure. */
     atomic_bool is_measured;
@@ -32,6 +35,11 @@ typedef struct family {
     table variants;   /* by their macros */
     table popularity; /* how many variants each point has */
 } family;
+
+typedef enum family_warning { WARNED_OF_ORDER = 1, WARNED_OF_NO_LINE = 2, WARNED_OF_NO_LAUNCH = 4 } family_warning;
+
+/* Makes the thread's diagnostic a warning, once for each kind. */
+void family_warn(family *family, family_warning kind, kiln_status status, location where);
 
 /* Reads the source and the contract that `desc` names, and compiles nothing. Only `desc->check` and the fields above
  * it are read. The family lasts until `arena` is freed. */

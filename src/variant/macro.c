@@ -49,6 +49,12 @@ kiln_status macros_at_rest(strings *defines, arena *arena, const scope *blank)
     return KILN_OK;
 }
 
+kiln_status macros_add_pass(request *request, arena *arena, const pass *pass)
+{
+    TRY(add(&request->defines, arena, arena_format(arena, "KILN_KERNEL_%s=1", pass->plain_name)));
+    return strchr(pass->kernel, '<') ? add(&request->kernels, arena, pass->kernel) : KILN_OK;
+}
+
 static kiln_status add_section(request *request, arena *arena, scope *scope)
 {
     const section *section = &scope->contract->sections.items[scope->point->section];
@@ -58,21 +64,63 @@ static kiln_status add_section(request *request, arena *arena, scope *scope)
         TRY(scope_value(&value, scope, section->lets.items[i]));
         TRY(add_let(&request->defines, arena, section->lets.items[i], value));
     }
-    for (const pass *pass = section->passes.items; pass < section->passes.items + section->passes.count; pass++) {
-        TRY(add(&request->defines, arena, arena_format(arena, "KILN_KERNEL_%s=1", pass->plain_name)));
-        if (strchr(pass->kernel, '<'))
-            TRY(add(&request->kernels, arena, pass->kernel));
-    }
+    for (size_t i = 0; i < section->passes.count; i++)
+        TRY(macros_add_pass(request, arena, &section->passes.items[i]));
     return KILN_OK;
 }
 
 kiln_status macros_request(request *request, arena *arena, const family *family, scope *scope, strings resting)
 {
-    *request = (struct request){&family->source, .architecture = family->context->device.architecture};
+    *request = (struct request){family->compiled, .architecture = family->context->device.architecture};
     TRY(add_choices(&request->defines, arena, scope, &family->contract.params));
     if (scope->point)
         TRY(add_section(request, arena, scope));
     for (size_t i = 0; i < resting.count; i++)
         TRY(add(&request->defines, arena, resting.items[i]));
     return KILN_OK;
+}
+
+static kiln_status begin_edit(source *edited, arena *arena, const source *original)
+{
+    *edited = *original;
+    NEED(edited->files.items = arena_copy(arena, original->files.items, original->files.count * sizeof(source_file)));
+    return KILN_OK;
+}
+
+/* Storing it and reading it back gives it the key that another process would. */
+static kiln_status finish_edit(const source **finished, arena *arena, const source *edited)
+{
+    builder out = {.arena = arena};
+    bytes stored;
+    source *made;
+    source_put(&out, edited);
+    TRY(builder_finish(&out, &stored));
+    NEED(*finished = made = NEW(arena, source, 1));
+    return source_get(made, arena, &(reader){.rest = stored});
+}
+
+kiln_status macros_clear_way(const source **compiled, arena *arena, const source *original, const contract *contract)
+{
+    ARENA(temporary);
+    source edited;
+    bool has_changed = false;
+    TRY(begin_edit(&edited, &temporary, original));
+    for (size_t i = 0; i < edited.files.count; i++) {
+        TRY(contract_override(&edited.files.items[i].text, &temporary, contract));
+        has_changed |= edited.files.items[i].text.data != original->files.items[i].text.data;
+    }
+    *compiled = original;
+    return has_changed ? finish_edit(compiled, arena, &edited) : KILN_OK;
+}
+
+kiln_status source_extend(const source **extended, arena *arena, const source *original, const char *more)
+{
+    ARENA(temporary);
+    source edited;
+    TRY(begin_edit(&edited, &temporary, original));
+    builder longer = {.arena = &temporary};
+    builder_add(&longer, edited.files.items[0].text.data, edited.files.items[0].text.size);
+    builder_string(&longer, more);
+    TRY(builder_finish(&longer, &edited.files.items[0].text));
+    return finish_edit(extended, arena, &edited);
 }

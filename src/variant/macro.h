@@ -8,3 +8,12 @@ kiln_status macros_at_rest(strings *defines, arena *arena, const scope *blank);
 
 /* The request for the section at the scope's point; with no point, for no section. `resting` gives the other macros. */
 kiln_status macros_request(request *request, arena *arena, const family *family, scope *scope, strings resting);
+
+/* Has the request compile a pass's kernel. */
+kiln_status macros_add_pass(request *request, arena *arena, const pass *pass);
+
+/* The source as it is compiled: itself, or a copy in which nothing redefines the contract's macros. */
+kiln_status macros_clear_way(const source **compiled, arena *arena, const source *original, const contract *contract);
+
+/* A copy of the source whose main file ends with `more`. */
+kiln_status source_extend(const source **extended, arena *arena, const source *original, const char *more);

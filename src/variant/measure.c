@@ -13,42 +13,25 @@ static const char *type_text(const symbol *symbol)
 
 static bool needs_probe(const contract *contract, const symbol *symbol)
 {
-    if (symbol->kind > SYMBOL_SCRATCH)
+    if (symbol->kind > SYMBOL_SCRATCH || (!type_text(symbol) && !symbol->first_use))
         return false;
     if (symbol->is_type_stated) {
         const struct symbol *named = contract_find(contract, symbol->section, bytes_of(symbol->type));
         return !named || named->kind == SYMBOL_PARAM;
     }
     /* With one section, each variant shows its own buffers' elements. */
-    return symbol->is_measured || (symbol->kind == SYMBOL_BUFFER && contract->sections.count > 1);
+    return symbol->is_measured || symbol->kind == SYMBOL_CONSTANT ||
+           (symbol->kind == SYMBOL_BUFFER && contract->sections.count > 1);
 }
 
-/* The source with one more kernel, whose parameter points to that type. */
-static kiln_status extend_source(const source **extended, arena *arena, const source *original, const char *type)
+/* The pass that first takes an operand, or NULL. */
+static const pass *first_pass(const contract *contract, const symbol *symbol)
 {
-    source edited = *original, *made;
-    NEED(edited.files.items = arena_copy(arena, original->files.items, original->files.count * sizeof(source_file)));
-    bytes *text = &edited.files.items[0].text, stored;
-    builder longer = {.arena = arena}, out = {.arena = arena};
-    builder_add(&longer, text->data, text->size);
-    builder_format(&longer, "\n\nusing kiln_measured = %s;\n__global__ void kiln_measure(kiln_measured *) {}\n", type);
-    TRY(builder_finish(&longer, text));
-    /* Storing it and reading it back gives it its key. */
-    source_put(&out, &edited);
-    TRY(builder_finish(&out, &stored));
-    NEED(*extended = made = NEW(arena, source, 1));
-    return source_get(made, arena, &(reader){.rest = stored});
-}
-
-static const pass *pass_of(const contract *contract, uint32_t *section, const pass_argument *argument)
-{
-    for (*section = 0; *section < contract->sections.count; ++*section) {
-        const struct section *in = &contract->sections.items[*section];
+    for (const section *in = contract->sections.items; in < contract->sections.items + contract->sections.count; in++)
         for (const pass *pass = in->passes.items; pass < in->passes.items + in->passes.count; pass++)
             for (size_t i = 0; i < pass->arguments.count; i++)
-                if (&pass->arguments.items[i] == argument)
+                if (&pass->arguments.items[i] == symbol->first_use)
                     return pass;
-    }
     return NULL;
 }
 
@@ -68,7 +51,8 @@ static kiln_status read_element(element *element, family *family, const request 
     return KILN_OK;
 }
 
-static kiln_status probe(family *family, arena *arena, const symbol *symbol)
+/* Asks the kernel that takes the symbol; or, where the type has a name, one that is added for the purpose. */
+static kiln_status probe(element *element, request *request, arena *arena, family *family, const symbol *symbol)
 {
     const contract *contract = &family->contract;
     SCOPE_AT(blank, &family->blank, NULL, true);
@@ -76,46 +60,29 @@ static kiln_status probe(family *family, arena *arena, const symbol *symbol)
         blank.bindings[i].element_size = family->elements[i].size ? (uint32_t)family->elements[i].size : PRETENDED_SIZE;
     strings resting = {0};
     TRY(macros_at_rest(&resting, arena, &blank));
+    TRY(macros_request(request, arena, family, &blank, resting));
 
-    uint32_t section;
-    bool is_by_name = symbol->is_type_stated || symbol->type_param || symbol->kind == SYMBOL_PARAM;
-    const pass *pass = is_by_name ? NULL : pass_of(contract, &section, symbol->first_use);
-    if (!pass && !is_by_name)
-        return KILN_OK;
-    request request;
-    TRY(macros_request(&request, arena, family, &blank, resting));
+    const pass *pass = symbol->is_type_stated || symbol->type_param ? NULL : first_pass(contract, symbol);
     if (pass) {
-        const char *marker;
-        NEED((marker = arena_format(arena, "KILN_KERNEL_%s=1", pass->plain_name)) &&
-             PUSH(arena, &request.defines, marker));
-        NEED(!strchr(pass->kernel, '<') || PUSH(arena, &request.kernels, pass->kernel));
-    } else {
-        TRY(extend_source(&request.source, arena, &family->source, type_text(symbol)));
+        TRY(macros_add_pass(request, arena, pass));
+        return read_element(element, family, request, pass->kernel,
+                            (size_t)(symbol->first_use - pass->arguments.items));
     }
-    TRY(read_element(&family->elements[symbol->index], family, &request, pass ? pass->kernel : "kiln_measure",
-                     pass ? (size_t)(symbol->first_use - pass->arguments.items) : 0));
-    NEED(PUSH(&family->arena, &family->probes, request));
-    return KILN_OK;
+    const char *more;
+    NEED(more = arena_format(arena, "\n\nusing kiln_measured = %s;\n__global__ void kiln_measure(kiln_measured *) {}\n",
+                             type_text(symbol)));
+    TRY(source_extend(&request->source, arena, family->compiled, more));
+    return read_element(element, family, request, "kiln_measure", 0);
 }
 
-static void release_arena(void *resource)
+/* One compile serves all that are of one `param` type. */
+static void share_element(family *family, const symbol *measured)
 {
-    arena_free(resource);
-}
-
-/* A failed probe leaves nothing behind, however often it is tried. */
-static kiln_status probe_and_keep(family *family, const symbol *symbol)
-{
-    ARENA(own);
-    arena *kept;
-    NEED(kept = NEW(&own, arena, 1));
-    TRY(probe(family, &own, symbol));
-    *kept = arena_move(&own);
-    if (arena_defer(&family->arena, release_arena, kept))
-        return KILN_OK;
-    family->probes.count = 0;
-    memset(family->elements, 0, family->contract.symbols.count * sizeof *family->elements);
-    return FAIL(KILN_ERROR_OUT_OF_MEMORY, "the host is out of memory");
+    const symbols *symbols = &family->contract.symbols;
+    const symbol *param = measured->kind == SYMBOL_PARAM ? measured : measured->type_param;
+    for (size_t i = 0; param && i < symbols->count; i++)
+        if (symbols->items[i] == param || symbols->items[i]->type_param == param)
+            family->elements[i] = family->elements[measured->index];
 }
 
 static kiln_status measure(family *family)
@@ -128,11 +95,15 @@ static kiln_status measure(family *family)
         const symbol *symbol = symbols->items[i];
         if (family->elements[i].size > 0 || !needs_probe(&family->contract, symbol))
             continue;
-        TRY(probe_and_keep(family, symbol));
-        const struct symbol *param = symbol->kind == SYMBOL_PARAM ? symbol : symbol->type_param;
-        for (size_t other = 0; param && other < symbols->count; other++)
-            if (symbols->items[other] == param || symbols->items[other]->type_param == param)
-                family->elements[other] = family->elements[i];
+        ARENA(own);
+        request request;
+        kiln_status status = probe(&family->elements[i], &request, &own, family, symbol);
+        /* The type in a constant's declaration may not be visible at the end of the file. */
+        if (status == KILN_ERROR_COMPILE && symbol->kind == SYMBOL_CONSTANT && !symbol->is_type_stated)
+            continue;
+        TRY(status);
+        NEED(arena_adopt(&family->arena, &own) && PUSH(&family->arena, &family->probes, request));
+        share_element(family, symbol);
     }
     for (size_t i = 0; i < symbols->count; i++)
         family->blank.bindings[i].element_size = (uint32_t)family->elements[i].size;

@@ -15,7 +15,7 @@ typedef struct planner {
     struct scratch_place {
         plan_operand planned;
         size_t offset;
-    } *scratch;
+    } * scratch;
 } planner;
 
 /* The parameter that first takes the symbol in this section, or NULL. */
@@ -134,12 +134,13 @@ static kiln_status plan_operand_at(planner *planner, const symbol *operand)
     return KILN_OK;
 }
 
-static bool is_used(const planner *planner, const symbol *scratch)
+/* By a pass that launches. */
+static bool is_used(const planner *planner, const symbol *buffer)
 {
     for (size_t i = 0; i < planner->section->passes.count; i++) {
         const pass *pass = &planner->section->passes.items[i];
         for (size_t j = 0; j < pass->arguments.count && planner->launches[i].grid.x > 0; j++)
-            if (pass->arguments.items[j].symbol == scratch)
+            if (pass->arguments.items[j].symbol == buffer)
                 return true;
     }
     return false;
@@ -244,11 +245,31 @@ static kiln_status add_step(planner *planner, size_t index)
     return KILN_OK;
 }
 
+static kiln_status check_outputs_are_reached(const planner *planner)
+{
+    family *family = planner->plan->call->family;
+    for (size_t i = 0; i < planner->contract->argument_count; i++) {
+        const symbol *output = planner->contract->operands.items[i];
+        if (output->role != KILN_ROLE_OUT || planner->plan->operands[i].size == 0 || is_used(planner, output))
+            continue;
+        location where = planner->section->passes.items[0].where;
+        kiln_status status = FAIL_AT(KILN_ERROR_UNWRITTEN_OUTPUT, where,
+                                     "%s leaves `%s` unwritten: no pass that takes it has a grid above 0. Round the "
+                                     "grid up with ceil_div",
+                                     planner->section->name, output->name);
+        if (family->is_checked)
+            return status;
+        family_warn(family, WARNED_OF_NO_LAUNCH, status, where);
+    }
+    return KILN_OK;
+}
+
 static kiln_status plan_steps(planner *planner)
 {
     const section *section = planner->section;
     for (size_t i = 0; i < section->passes.count; i++)
         TRY(scope_launch(&planner->launches[i], planner->scope, &section->passes.items[i]));
+    TRY(check_outputs_are_reached(planner));
     NEED(planner->scratch = NEW(planner->arena, struct scratch_place, section->scratch.count));
     TRY(place_scratch(planner, true));
     planner->plan->zeroed_size = planner->plan->scratch_size;

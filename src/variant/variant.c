@@ -1,7 +1,7 @@
 #include "variant/variant.h"
 
 #include "base/lock.h"
-#include "contract/lexer.h"
+#include "variant/agreement.h"
 #include "variant/macro.h"
 
 /* How many variants of one point its `let` lines may give before the generic one serves new calls. */
@@ -21,48 +21,6 @@ kiln_status variant_request(request *request, arena *arena, const call *call, co
     return request_at(request, arena, call->family, &call->scope, point, is_generic);
 }
 
-static kiln_status check_parameter(const pass *pass, const pass_argument *argument, const kiln_parameter *parameter)
-{
-    symbol_kind kind = argument->symbol->kind;
-    bool is_buffer = kind == SYMBOL_BUFFER || kind == SYMBOL_SCRATCH;
-    size_t position = (size_t)(argument - pass->arguments.items) + 1;
-    if (is_buffer && parameter->type != KILN_POINTER && parameter->type != KILN_UNKNOWN)
-        return WRONG(argument->where,
-                     "`%s` is a buffer, and parameter %zu of %s (`%s`) is no pointer. List the arguments in the "
-                     "kernel's order",
-                     argument->name, position, pass->kernel, parameter->name);
-    if (!is_buffer && parameter->type == KILN_POINTER)
-        return WRONG(
-            argument->where,
-            "parameter %zu of %s (`%s`) is a pointer, and `%s` is written as a number. Give it a direction and "
-            "a shape, as in `in %s[n]`, or list the arguments in the kernel's order",
-            position, pass->kernel, parameter->name, argument->name, argument->name);
-    if (argument->must_fill && parameter->is_const)
-        return WRONG(argument->where,
-                     "`%s` is `out`, and parameter %zu of %s (`%s`) points to const. Make it `in`, or list the "
-                     "arguments in the kernel's order",
-                     argument->name, position, pass->kernel, parameter->name);
-    return KILN_OK;
-}
-
-static kiln_status find_kernel(kiln_kernel **kernel, kiln_module *module, const pass *pass)
-{
-    kiln_status status = kiln_module_get_kernel(kernel, module, pass->kernel);
-    if (status == KILN_ERROR_UNKNOWN_KERNEL || status == KILN_ERROR_AMBIGUOUS_KERNEL) {
-        error_set(status, pass->where, "%s", error_text());
-        artifact_list_kernels(module->code->artifact);
-    }
-    TRY(status);
-    const kiln_kernel_info *info = kiln_kernel_get_info(*kernel);
-    if (info->parameter_count != pass->arguments.count)
-        return WRONG(
-            pass->where, "%s has %zu parameter%s, and this line lists %zu. List them all, in the kernel's order",
-            pass->kernel, info->parameter_count, plural((long long)info->parameter_count), pass->arguments.count);
-    for (size_t i = 0; i < info->parameter_count; i++)
-        TRY(check_parameter(pass, &pass->arguments.items[i], &info->parameters[i]));
-    return KILN_OK;
-}
-
 static void destroy_module(void *module)
 {
     kiln_module_destroy(module);
@@ -79,9 +37,7 @@ kiln_status variant_load(variant **variant, arena *arena, const call *call, cons
     TRY(variant_request(&request, arena, call, point, is_generic));
     TRY(module_create(&made->module, family->context, &request));
     NEED(arena_defer(arena, destroy_module, made->module));
-    for (size_t i = 0; i < section->passes.count; i++)
-        TRY(find_kernel(&made->kernels[i], made->module, &section->passes.items[i]));
-    return KILN_OK;
+    return variant_find_kernels(made, section);
 }
 
 /* The point, and the value of each `let`. */
@@ -117,11 +73,6 @@ static kiln_status find_loaded(variant **variant, variant_key *key, const call *
     return KILN_OK;
 }
 
-static void release_arena(void *resource)
-{
-    arena_free(resource);
-}
-
 static kiln_status count_variant(family *family, const point *point)
 {
     size_t *count = table_find(&family->popularity, point_bytes(point));
@@ -147,15 +98,12 @@ kiln_status variant_get(variant **variant, const call *call, const point *point,
 
     ARENA(own);
     struct variant *made;
-    arena *kept;
     TRY(variant_load(&made, &own, call, point, is_generic));
     usage_log_request(compiler_usage(family->context->compiler), &made->module->request);
-    NEED(kept = NEW(&own, arena, 1));
     LOCK(&family->mutex);
     if ((*variant = table_find(&family->variants, key_bytes(&key))))
         return KILN_OK;
-    *kept = arena_move(&own);
-    NEED(arena_defer(&family->arena, release_arena, kept));
+    NEED(arena_adopt(&family->arena, &own));
     NEED(table_put(&family->variants, &family->arena, key_bytes(&key), made));
     *variant = made;
     return count_variant(family, point);

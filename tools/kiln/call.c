@@ -122,8 +122,9 @@ static void complete_buffer(const call *call, buffer *buffer, const kiln_operand
     }
     if (!is_known)
         fail(KILN_ERROR_SHAPE_MISMATCH,
-             "the shape of %s does not follow from the other arguments. Give it, as in %s=100x50%s", operand->name,
-             operand->name, operand->role == KILN_ROLE_OUT ? ":FILE.npy" : "");
+             "the shape of %s does not follow from the other arguments. Give %s, as in %s=100x50%s", operand->name,
+             operand->role == KILN_ROLE_OUT ? "the inputs, or all the sizes, or that shape" : "it", operand->name,
+             operand->role == KILN_ROLE_OUT ? ":FILE.npy" : "");
     buffer->array.rank = operand->rank;
 }
 
