@@ -1,6 +1,5 @@
 #include "contract/parse.h"
 
-#include "base/file.h"
 #include "base/type.h"
 #include "contract/tune.h"
 
@@ -471,14 +470,23 @@ static kiln_status settle_reference(const parser *parser)
     return WRONG(name.where, "no `kernel` line names `%.*s`%s", BYTES_ARGS(name.text), hint.text);
 }
 
-static kiln_status name_contract(contract *contract, arena *arena, const char *path)
+static bool is_stem_of_all(const contract *contract, size_t length)
 {
-    const char *file = path ? path_name(path) : "";
-    size_t stem = strcspn(file, ".");
+    for (size_t i = 0; i < contract->sections.count; i++) {
+        const char *name = contract->sections.items[i].passes.items[0].plain_name;
+        if (strncmp(name, contract->name, length) != 0 || (name[length] != '_' && name[length] != '\0'))
+            return false;
+    }
+    return true;
+}
+
+static kiln_status name_contract(contract *contract, arena *arena)
+{
     contract->name = contract->sections.items[0].name;
-    if (contract->sections.count > 1 && stem > 0 && strncmp(contract->name, file, stem) == 0 &&
-        contract->name[stem] == '_')
-        NEED(contract->name = arena_copy(arena, file, stem));
+    size_t length = strlen(contract->name);
+    while (length > 0 && !is_stem_of_all(contract, length))
+        length--;
+    NEED(length == 0 || (contract->name = arena_copy(arena, contract->name, length)));
     return KILN_OK;
 }
 
@@ -509,7 +517,7 @@ kiln_status contract_parse(contract *contract, arena *arena, named_text source, 
     *contract = (struct contract){0};
     parser parser = {.arena = arena, .contract = contract};
     TRY(parse_lines(&parser, &lines, text.name));
-    TRY(name_contract(contract, arena, source.name));
+    TRY(name_contract(contract, arena));
     if (parser.has_reference)
         TRY(settle_reference(&parser));
     TRY(arguments_settle(&parser));

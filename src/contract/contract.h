@@ -148,7 +148,7 @@ typedef struct section {
 } section;
 
 typedef struct contract {
-    const char *name; /* the first section's; or the file's, where several sections' names begin with it */
+    const char *name; /* the first section's; or `sum`, where they are all like `sum_rows` */
     symbols symbols;
     symbols operands; /* a call's arguments in order, then the constants */
     size_t argument_count;

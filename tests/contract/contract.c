@@ -89,11 +89,12 @@ TEST(operands_come_in_order_of_appearance_with_the_declared_types)
     assert_string_equal(job->sections.items[0].passes.items[1].kernel, "ns::second<T>");
 }
 
-TEST(sections_share_the_lines_above_and_take_the_files_name)
+TEST(sections_share_the_lines_above_and_a_name)
 {
     const contract *job = parsed_source("#pragma kiln tune TILE = 8, 16\n#pragma kiln tolerance 1e-3, 0.5\n"
                                         "#pragma kiln kernel job_a(out y[n], n)\n#pragma kiln when n > 9\n"
-                                        "#pragma kiln kernel job_a(out y, n)\n#pragma kiln reference\n");
+                                        "#pragma kiln kernel job_a(out y, n)\n#pragma kiln reference\n"
+                                        "#pragma kiln kernel job_b(out y, n)\n");
     assert_string_equal(job->name, "job");
     assert_ptr_equal(job->reference, &job->sections.items[1]);
     assert_true(job->relative_tolerance == 1e-3 && job->absolute_tolerance == 0.5);
