@@ -32,6 +32,7 @@ cmake --install "$build" --prefix "$work/prefix" >/dev/null
 mv "$work/prefix" "$work/moved"
 "$work/moved/bin/kiln" run iota n=3 >/dev/null
 grep -q 'kiln prebuild' "$work/moved/share/man/man1/kiln.1"
+"$here/embedding/run.sh" "$work/moved"
 export PKG_CONFIG_PATH=$work/moved/lib/pkgconfig
 read -ra flags < <(pkg-config --cflags --libs kiln)
 cc "$work/application/main.c" "${flags[@]}" -o "$work/with_pkg_config"
