@@ -11,6 +11,7 @@ enum {
     BLOCKS = 7 << 3,
     HAS_EFFECT = 1 << 6,
     ASKS_SHARED_SIZE = 1 << 7,
+    TALLIES = 1 << 8, /* with an atomic whose result it ignores */
 };
 
 typedef struct clue {
@@ -37,11 +38,11 @@ static const clue registers[] = {
     {"%total_smem_size", ASKS_SHARED_SIZE},
 };
 
-/* Atomics hand out work or count those who come. Matrix instructions give each lane a part of its own. Threads that
+/* Matrix instructions give each lane a part of its own. Threads that
  * differ only in an unread y or z hold the same values, so shuffles and votes give a purpose to x alone. */
 static const clue opcodes[] = {
-    {"atom", THREADS | BLOCKS},
-    {"red", THREADS | BLOCKS},
+    {"red", TALLIES | HAS_EFFECT},
+    {"atom", TALLIES | HAS_EFFECT},
     {"sured", THREADS | BLOCKS},
     {"multimem", THREADS | BLOCKS},
     {"nanosleep", THREADS | BLOCKS},
@@ -68,6 +69,7 @@ static const clue opcodes[] = {
 typedef struct survey {
     unsigned does;
     const ptx_variable *dynamic_shared;
+    uint32_t *mentions; /* of each register of the function in hand */
 } survey;
 
 static bool begins(bytes text, const char *start)
@@ -108,6 +110,8 @@ static void survey_operands(survey *found, const ptx_operand *operands, size_t c
     for (const ptx_operand *operand = operands; operand < operands + count; operand++) {
         if (operand->kind == PTX_NAME)
             found->does |= special_register_means(operand->text);
+        else if (operand->kind == PTX_REGISTER)
+            found->mentions[operand->number]++;
         else if (operand->kind >= PTX_ADDRESS)
             survey_operands(found, operand->items, operand->count);
         else if (operand->kind == PTX_VARIABLE && operand->variable->space == PTX_SHARED &&
@@ -116,16 +120,29 @@ static void survey_operands(survey *found, const ptx_operand *operands, size_t c
     }
 }
 
-static void survey_function(survey *found, const ptx_function *function)
+static bool may_hand_out_work(const survey *found, const ptx_instruction *instruction)
 {
-    /* Code that is elsewhere may do anything, and printf and malloc have a purpose in any thread. */
-    if (!function->defined && !string_is(function->name, "__assertfail"))
+    const ptx_operand *result = instruction->operands;
+    return bytes_is(instruction->opcode, "atom") && instruction->operand_count > 0 && result->kind != PTX_SINK &&
+           (result->kind != PTX_REGISTER || found->mentions[result->number] > 1);
+}
+
+static kiln_status survey_function(survey *found, const ptx_function *function)
+{
+    ARENA(scratch);
+    NEED(found->mentions = NEW(&scratch, uint32_t, function->register_count));
+    /* Code that is elsewhere may do anything, and malloc gives each thread memory of its own. */
+    if (!function->defined && !string_is(function->name, "__assertfail") && !string_is(function->name, "vprintf"))
         found->does |= THREADS | BLOCKS;
     for (size_t i = 0; i < function->instructions.count; i++) {
         const ptx_instruction *instruction = &function->instructions.items[i];
         found->does |= instruction_means(instruction);
         survey_operands(found, instruction->operands, instruction->operand_count);
     }
+    for (size_t i = 0; i < function->instructions.count; i++)
+        if (may_hand_out_work(found, &function->instructions.items[i]))
+            found->does |= THREADS | BLOCKS;
+    return KILN_OK;
 }
 
 static kiln_dim dim_of(const uint32_t axes[3])
@@ -140,7 +157,10 @@ kiln_status facts_find(kernel_facts *facts, arena *arena, const ptx_module *modu
     TRY(ptx_list_reached(&reached, &scratch, module, kernel));
     survey found = {0};
     for (size_t i = 0; i < reached.count; i++)
-        survey_function(&found, reached.items[i]);
+        TRY(survey_function(&found, reached.items[i]));
+    /* A tally may be meant to count those who come: along x, or in any shape if it reads no index at all. */
+    if (found.does & TALLIES)
+        found.does |= found.does & (THREADS | BLOCKS) ? THREAD_X | BLOCK_X : THREADS | BLOCKS;
 
     /* A kernel that does nothing is launched to be timed, in whatever shape. */
     unsigned unread = found.does & HAS_EFFECT ? ~found.does : 0;

@@ -227,3 +227,36 @@ __global__ void volume(float *out)
     int x = rank(), y = blockIdx.y * blockDim.y + threadIdx.y, z = blockIdx.z * blockDim.z + threadIdx.z;
     if (x < 5 && y < 6 && z < 7) out[(z * 6 + y) * 5 + x] = 1;
 }
+
+__global__ void head_count(int *count) { atomicAdd(count, 1); }
+
+__global__ void cleared(char *out, int n) { memset(out + rank() * n, 0, n); }
+
+struct Large { int values[300]; };
+__global__ void large_elements(Large *out) { out[rank()].values[299 - rank()] = 1; }
+
+__global__ void by_cases(const float *a, const float *b, float *out)
+{
+    static __shared__ float first;
+    const float *from;
+    switch (threadIdx.x % 5) {
+    case 0: from = a; break;
+    case 1: from = b + 3; break;
+    case 2: from = weights + 7; break;
+    case 3: from = taps + 4; break;
+    default: from = &first;
+    }
+    if (threadIdx.x == 0) first = 1;
+    __syncthreads();
+    out[threadIdx.x] = *from;
+}
+
+struct Span { float *data; int n; };
+__device__ __noinline__ Span tail(Span span) { return {span.data + 1, span.n - 1}; }
+__device__ __noinline__ void fill(Span span, float &last) { for (int i = 0; i < span.n; i++) last = span.data[i] = i; }
+__global__ void structs_in_calls(float *out, int n)
+{
+    float last;
+    fill(tail({out, n}), last);
+    out[0] = last;
+}

@@ -136,3 +136,26 @@ __device__ __noinline__ void put_one(float *to) { *to = 1; }
 __device__ __noinline__ void put_two(float *to) { *to = 2; }
 __device__ void (*putters[])(float *) = {put_one, put_two};
 __global__ void past_function_table(float *out) { putters[rank()](out + rank()); }
+
+#include "helper.cuh"
+__global__ void in_header(const float *in, float *out) { out[rank()] = at(in, rank() + 1); }
+
+__global__ void talkative(int *out) { out[threadIdx.x] = 1; if (!threadIdx.x) printf("done\n"); }
+
+__global__ void ping_pong(float *a, float *b, int steps)
+{
+    for (int step = 0; step < steps; step++) {
+        b[threadIdx.x] = 1;
+        float *swap = a;
+        a = b;
+        b = swap;
+    }
+}
+
+__global__ void either_branch(const int *in, int *out)
+{
+    if (in[rank()] > 0)
+        out[rank() + 1] = 1;
+    else
+        out[rank()] = 2;
+}
