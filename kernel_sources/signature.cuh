@@ -6,7 +6,7 @@ struct __kiln_absent;
 
 // The kiln_type of a number, or of a vector's lanes. Two levels of pointer rule out every conversion.
 template <unsigned long long __code> struct __kiln_code {
-    static const unsigned long long __value = __code;
+    enum : unsigned long long { __value = __code }; // a static member would be a variable of the module, slow to load
 };
 #define __KILN_LANES(__vector, __code)                                                                         \
     __kiln_code<__code> __kiln_type(__vector##1 **), __kiln_type(__vector##2 **), __kiln_type(__vector##3 **), \
