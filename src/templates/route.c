@@ -94,6 +94,17 @@ kiln_status route_create(route **route, arena *arena, kiln_template *tpl, argume
     made->basis = choice.is_pinned ? KILN_BASIS_PINNED : choice.basis;
     made->watch = choice.watch;
     made->is_provisional = choice.is_provisional;
+    kiln_status status = plan_choice(made, arena, given, &choice);
+    bool is_recorded = made->basis == KILN_BASIS_RECORD || made->basis == KILN_BASIS_NEAREST;
+    if (status == KILN_OK || status == KILN_ERROR_OUT_OF_MEMORY || !is_recorded)
+        return status;
+
+    /* The contract allowed the winner, but it does not build or fit at these sizes. */
+    log_note(&tpl->family->context->settings.logger, KILN_LOG_INFO, "%s passes over its record: %s",
+             tpl->family->contract.name, error_text());
+    choice = (struct choice){0};
+    made->basis = KILN_BASIS_DEFAULT;
+    TRY(space_default(&choice.point, &call->scope));
     return plan_choice(made, arena, given, &choice);
 }
 

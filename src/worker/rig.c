@@ -1,5 +1,7 @@
 #include "worker/rig.h"
 
+#include <stdio.h>
+
 enum { PORTION_BYTES = 4 << 20 };
 
 /* For steps that run no candidate, such as creating the CUDA context. */
@@ -158,9 +160,13 @@ kiln_status rig_obey(answer *answer, rig *rig, const order *order, double second
     return status;
 }
 
+/* After a fault in this process every release fails too, and would replace the diagnostic that tells of it. */
 void rig_close(rig *rig)
 {
+    char diagnostic[ERROR_CAPACITY];
+    snprintf(diagnostic, sizeof diagnostic, "%s", kiln_last_error());
     child_stop(&rig->worker);
     arena_free(&rig->arena);
+    error_restore(KILN_OK, diagnostic);
     *rig = (struct rig){rig->subject, rig->device, rig->interrupt};
 }

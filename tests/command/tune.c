@@ -2,6 +2,7 @@
 #include "support/command.h"
 
 #include "base/clock.h"
+#include <fcntl.h>
 #include <glob.h>
 #include <signal.h>
 #include <stdio.h>
@@ -23,8 +24,9 @@ static size_t count_with(const char *result, const char *status)
 /* flawed.cu with only some of its candidates. */
 static const char *contract_with(const char *ways)
 {
-    return test_write(test_folder(), "ways",
-                      test_format("kernel square(out result[n], in values[n], n)\nblock 64\ngrid 1\ntune WAY = %s", ways));
+    return test_write(
+        test_folder(), "ways",
+        test_format("kernel square(out result[n], in values[n], n)\nblock 64\ngrid 1\ntune WAY = %s", ways));
 }
 
 static const char *own_records(void)
@@ -60,24 +62,51 @@ TEST(the_table_ranks_candidates_and_says_why_others_failed)
     assert_contains(run.out, "best: WAY=QUICK");
 }
 
+TEST(a_fault_in_process_ends_the_search_and_the_next_goes_on_after_it)
+{
+    const char *records = own_records(), *contract = contract_with("SLOW, FAULTS, QUICK");
+    assert_exits(1, "(WAY=FAULTS) faulted", CASES, records, "kiln", "tune", "flawed.cu", "--contract", contract, "n=64",
+                 "--in-process");
+    const char *result = test_succeeds(CASES, records, "kiln", "tune", "flawed.cu", "--contract", contract, "n=64",
+                                       "--in-process", "--json");
+    assert_int_equal(count_with(result, "fault"), 1);
+    assert_string_equal(test_json(result, "best/config/WAY"), "QUICK");
+}
+
+TEST(a_terminal_is_shown_a_bar)
+{
+    int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK);
+    assert_true(terminal >= 0 && grantpt(terminal) == 0 && unlockpt(terminal) == 0);
+    int kept_open = open(ptsname(terminal), O_RDWR | O_NOCTTY);
+    test_succeeds(CASES, "sh", "-c", "\"$0\" tune bump.cu n=64 step=1 extra=1=0 2>$1", test_build_path("bin/kiln"),
+                  ptsname(terminal));
+    char shown[4096] = "";
+    assert_true(read(terminal, shown, sizeof shown - 1) > 0);
+    assert_contains(shown, "/3 in ");
+    close(kept_open);
+    close(terminal);
+}
+
 TEST(outputs_can_be_held_to_files)
 {
     const char *folder = test_folder(), *bump = test_format("%s/bump.cu", CASES);
     assert_int_equal(test_run(folder, "kiln", "run", bump, "values=64=5:six.npy", "step=1", "extra=1=0").exit, 0);
     const char *result = test_succeeds(folder, "kiln", "tune", bump, "values=64=4", "step=1", "extra=1=1", "--expect",
-                                        "values=six.npy", "--in-process", "--json");
+                                       "values=six.npy", "--in-process", "--json");
     assert_int_equal(count_with(result, "ok"), 3);
-    test_output wrong = test_run(folder, "kiln", "tune", bump, "values=64=4", "step=1", "extra=1=0", "--expect", "values=six.npy");
+    test_output wrong =
+        test_run(folder, "kiln", "tune", bump, "values=64=4", "step=1", "extra=1=0", "--expect", "values=six.npy");
     assert_int_equal(wrong.exit, 1);
     assert_contains(wrong.err, "3 with the status wrong");
 }
 
 TEST(wrong_usage_and_empty_work_are_told_apart)
 {
-    const char *const flags[][2] = {{"--budget", "0"},  {"--timeout", "-1"}, {"--seed", "x"},
-                                    {"--expect", "a"},  {"--seconds", "0"},  {"--in-process", "--all-devices"}};
+    const char *const flags[][2] = {{"--budget", "0"}, {"--timeout", "-1"}, {"--seed", "x"},
+                                    {"--expect", "a"}, {"--seconds", "0"},  {"--in-process", "--all-devices"}};
     for (size_t i = 0; i < COUNT(flags); i++)
-        assert_int_equal(test_run(CASES, "kiln", "tune", "bump.cu", "n=64", "step=1", flags[i][0], flags[i][1]).exit, 2);
+        assert_int_equal(test_run(CASES, "kiln", "tune", "bump.cu", "n=64", "step=1", flags[i][0], flags[i][1]).exit,
+                         2);
     assert_exits(1, "error: bump needs a value for the constant", CASES, "kiln", "tune", "bump.cu", "n=64", "step=1");
     assert_contains(test_run(NULL, "kiln", "tune", test_write(test_folder(), "plain.cu", "")).err, "[bad-contract]");
     const char *empty = test_succeeds(CASES, "kiln", "tune", "bump.cu", "n=0", "step=1", "--json");
@@ -88,8 +117,9 @@ TEST(all_devices_share_one_search)
 {
     /* One device is kept busy by the hang, so the other has to take what follows. */
     const char *contract = contract_with("SLOW, HANGS, STEADY, QUICK");
-    test_output run = test_run(CASES, "KILN_EMULATOR_DEVICES=2", "KILN_LOG=debug", "KILN_JOBS=1", "kiln", "tune",
-                               "flawed.cu", "--contract", contract, "n=64", "--emulate", "--all-devices", "--timeout", "2", "--json");
+    test_output run =
+        test_run(CASES, "KILN_EMULATOR_DEVICES=2", "KILN_LOG=debug", "KILN_JOBS=1", "kiln", "tune", "flawed.cu",
+                 "--contract", contract, "n=64", "--emulate", "--all-devices", "--timeout", "2", "--json");
     assert_int_equal(count_with(run.out, "ok"), 3);
     assert_contains(run.err, "GPU 0: WAY=");
     assert_contains(run.err, "GPU 1: WAY=");
@@ -186,7 +216,8 @@ TEST(the_sparse_product_is_tuned_on_a_captured_call)
     test_output first = test_run(EXAMPLES, records, test_format("KILN_CAPTURE=%s", calls), program, "spmv.cu", rows);
     assert_int_equal(first.exit, 0);
     assert_contains(first.out, "from the default");
-    const char *result = test_succeeds(calls, records, "kiln", "tune", "spmv", "--json", "--budget", test_has_gpu() ? "18" : "3");
+    const char *result =
+        test_succeeds(calls, records, "kiln", "tune", "spmv", "--json", "--budget", test_has_gpu() ? "18" : "3");
     assert_int_equal(count_with(result, "ok"), test_has_gpu() ? 18 : 3);
     test_output again = test_run(EXAMPLES, records, program, "spmv.cu", rows);
     assert_int_equal(again.exit, 0);

@@ -43,6 +43,18 @@ TEST(recorded_takes_the_exact_record_else_the_nearest_that_is_allowed_else_the_d
     assert_choice(&edited, 60, KILN_BASIS_DEFAULT);
 }
 
+TEST(a_nearest_record_that_does_not_compile_for_the_call_gives_way_to_the_default)
+{
+    const char *source = test_format("%s\nstatic_assert(WASTE > 0 || IS_WHOLE, \"whole blocks only\");\n",
+                                     test_read(test_source_path("tests/cases/tuning/bump.cu")).data);
+    bumps whole = bumps_open(test_open_context(NULL), KILN_TEMPLATE_DESC(.source = source), N);
+    bumps ragged = bumps_resized(&whole, N + 1);
+    tune(&whole);
+    bumps_run(&ragged, NULL);
+    bumps_check(&ragged);
+    assert_choice(&ragged, 60, KILN_BASIS_DEFAULT);
+}
+
 TEST(a_pin_wins_over_tuning_until_it_is_lifted)
 {
     bumps bumps = at_level(KILN_TUNE_FIRST_USE, NULL, N);
@@ -137,15 +149,22 @@ TEST(online_serves_every_call_rightly_and_settles_on_the_best)
     assert_string_equal(test_logged(), "");
 }
 
+TEST(online_leaves_checked_launches_untuned)
+{
+    bumps bumps = at_level(KILN_TUNE_ONLINE, KILN_CONTEXT_DESC(.check = KILN_ON), N);
+    bumps_run(&bumps, NULL);
+    assert_choice(&bumps, 60, KILN_BASIS_DEFAULT);
+}
+
 TEST(online_never_serves_a_flawed_candidate)
 {
     /* Without the hang, which would take the default timeout. */
     const char *contract = "kernel square(out result[n], in values[n], n)\nblock 64\ngrid 1\n"
                            "tune WAY = STEADY, FAULTS, BROKEN, CHEATS, QUICK";
     bumps input = at_level(KILN_TUNE_OFF, NULL, N), output = bumps_resized(&input, N);
-    kiln_template *tpl = test_open_template(
-        input.context, KILN_TEMPLATE_DESC(.path = test_source_path("tests/cases/tuning/flawed.cu"),
-                                          .contract = contract, .tuning = KILN_TUNE_ONLINE));
+    kiln_template *tpl =
+        test_open_template(input.context, KILN_TEMPLATE_DESC(.path = test_source_path("tests/cases/tuning/flawed.cu"),
+                                                             .contract = contract, .tuning = KILN_TUNE_ONLINE));
     kiln_variant_info *info = NULL;
     for (double start = clock_seconds(); !info || info->basis == KILN_BASIS_SEARCHING; usleep(200)) {
         assert_true(clock_seconds() - start < PATIENCE_SECONDS);

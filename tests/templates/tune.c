@@ -1,7 +1,9 @@
 /* The explicit tuning call, and the same search in steps. */
 #include "support/bump.h"
 
+#include "worker/channel.h"
 #include <math.h>
+#include <sys/stat.h>
 
 enum { N = 64 };
 
@@ -31,12 +33,13 @@ static const char *verdicts(const kiln_tune_result *result)
 /* A template of one block over N floats, whose variants differ in WAY. */
 static kiln_template *ways(const char *lines, const char *body)
 {
-    return test_open_template(test_open_context(NULL),
-                              KILN_TEMPLATE_DESC(.source = test_format("#pragma kiln kernel map(out y[n], in x[n], n)\n"
-                                                                       "#pragma kiln block 64\n#pragma kiln grid 1\n%s\n"
-                                                                       "__global__ void map(float *y, float *x, int n)\n"
-                                                                       "{ int i = threadIdx.x; %s }\n",
-                                                                       lines, body)));
+    return test_open_template(
+        test_open_context(NULL),
+        KILN_TEMPLATE_DESC(.source = test_format("#pragma kiln kernel map(out y[n], in x[n], n)\n"
+                                                 "#pragma kiln block 64\n#pragma kiln grid 1\n%s\n"
+                                                 "__global__ void map(float *y, float *x, int n)\n"
+                                                 "{ int i = threadIdx.x; %s }\n",
+                                                 lines, body)));
 }
 
 static float ramp[N], mapped[N];
@@ -95,7 +98,8 @@ TEST(the_contract_sets_the_tolerance)
 {
     kiln_tune_result *result;
     assert_ok(tune_ways(
-        &result, ways("#pragma kiln tune WAY = 0, 1, 9\n#pragma kiln tolerance 0.02", "y[i] = x[i] * (1 + WAY * 0.01f);"),
+        &result,
+        ways("#pragma kiln tune WAY = 0, 1, 9\n#pragma kiln tolerance 0.02", "y[i] = x[i] * (1 + WAY * 0.01f);"),
         NULL));
     assert_string_equal(verdicts(result), "0:ok 1:ok 9:wrong");
 }
@@ -273,6 +277,32 @@ TEST(two_tuners_share_one_search_and_refuse_another_searchs_outcome)
     bumps_check(&here);
     assert_choice(&here, 0, KILN_BASIS_RECORD);
     assert_choice(&there, 60, KILN_BASIS_DEFAULT);
+}
+
+static kiln_status tune_with_worker(kiln_tune_result **result, const char *script)
+{
+    const char *worker = test_write(test_folder(), "worker", test_format("#!/bin/sh\n%s\n", script));
+    assert_int_equal(chmod(worker, 0700), 0);
+    bumps bumps = bumps_open(test_open_context(KILN_CONTEXT_DESC(.worker = worker, .cache_dir = "off")), NULL, N);
+    return tune(result, bumps.tpl, NULL, BUMPS_ARGS(&bumps));
+}
+
+TEST(a_worker_that_is_not_this_releases_is_named)
+{
+    kiln_tune_result *result;
+    assert_fails(tune_with_worker(&result, "exit 3"), KILN_ERROR_WORKER, "exited with status 3");
+    assert_fails(tune_with_worker(&result, "printf '\\006\\0\\0\\0\\0\\0\\0\\0Kiln 9' >&3"), KILN_ERROR_WORKER,
+                 "is from Kiln 9");
+}
+
+TEST(a_compiler_that_crashes_costs_only_its_candidates)
+{
+    greeting greeting = channel_greeting();
+    kiln_tune_result *result;
+    assert_ok(tune_with_worker(&result, test_format("printf '\\%03zo\\0\\0\\0\\0\\0\\0\\0%s' >&3; kill -KILL $$",
+                                                    strlen(greeting.text), greeting.text)));
+    assert_string_equal(verdicts(result), "60:ok 25:compile-error 0:compile-error");
+    assert_contains(result->candidates[1]->message, "killed by signal 9");
 }
 
 TEST(a_missing_worker_is_named)

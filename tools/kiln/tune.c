@@ -112,6 +112,7 @@ void tune_command(int argc, char **argv)
     if (!source_is_template(&source))
         fail(KILN_ERROR_BAD_CONTRACT,
              "%s has no `#pragma kiln` lines to say what to tune. Add them, or give --contract", source.name);
+    search.progress_user = &search.seconds;
     search.expected = read_expected(given.expected);
     search.expected_count = given.expected.count;
 

@@ -3,7 +3,8 @@
 
 #include "source.h"
 
-/* A kiln_progress_fn: it draws a bar where stderr is a terminal, and cancels after SIGINT or SIGTERM. */
+/* A kiln_progress_fn: it draws a bar where stderr is a terminal, and cancels after SIGINT or SIGTERM. `user` is
+ * NULL, or points to the budget of seconds. */
 bool progress_show(void *user, const kiln_tune_result *so_far);
 
 /* Between these two, such a signal only cancels the search. A second one ends the program. */

@@ -1,5 +1,6 @@
 #include "tune.h"
 
+#include <math.h>
 #include <signal.h>
 #include <unistd.h>
 
@@ -41,12 +42,13 @@ void progress_log(void *user, kiln_log_level level, const char *message)
     fprintf(stderr, "%s%s\n", line_eraser(), message);
 }
 
-static void draw(const kiln_tune_result *so_far)
+static void draw(const kiln_tune_result *so_far, double budget_seconds)
 {
     size_t done = so_far->candidate_count, planned = so_far->planned_count > done ? so_far->planned_count : done;
     char bar[BAR_WIDTH + 1] = "", best[48] = "";
-    for (size_t i = 0; i < BAR_WIDTH; i++)
-        bar[i] = (i + 1) * planned <= done * BAR_WIDTH ? '#' : '.';
+    double share = fmax((double)done / (double)planned, budget_seconds > 0 ? so_far->seconds / budget_seconds : 0);
+    for (int i = 0; i < BAR_WIDTH; i++)
+        bar[i] = i + 1 <= share * BAR_WIDTH ? '#' : '.';
     if (so_far->best)
         snprintf(best, sizeof best, ", best %.4g ms", so_far->best->ms);
     fprintf(stderr, "%s[%s] %zu/%zu in %.1f s%s", line_eraser(), bar, done, planned, so_far->seconds, best);
@@ -54,11 +56,10 @@ static void draw(const kiln_tune_result *so_far)
 
 bool progress_show(void *user, const kiln_tune_result *so_far)
 {
-    (void)user;
     static double next_seconds;
     if (so_far->seconds >= next_seconds && isatty(STDERR_FILENO)) {
         next_seconds = so_far->seconds + REDRAW_SECONDS;
-        draw(so_far);
+        draw(so_far, user ? *(const double *)user : 0);
     }
     return !is_cancelled;
 }
