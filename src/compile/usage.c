@@ -5,7 +5,7 @@
 #include "base/table.h"
 #include "compile/bundles.h"
 #include "compile/options.h"
-#include <jansson.h>
+#include "store/json.h"
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -48,11 +48,6 @@ static void warn_of(usage *usage, kiln_status status)
         log_warning(usage->logger, "manifest-incomplete", (location){0},
                     "the manifest '%s' will lack some variants: %s", usage->path, error_text());
     usage->warned |= status != KILN_OK;
-}
-
-static void release_json(void *json)
-{
-    json_decref(json);
 }
 
 /* Takes over `value`, which is NULL where it could not be made. */
@@ -123,7 +118,7 @@ static kiln_status note_source(usage *usage, const source *source, const source_
     if (table_find(&usage->sources, digest_bytes(&source->key)))
         return KILN_OK;
     json_t *object = json_object();
-    NEED(object && arena_defer(&usage->arena, release_json, object));
+    NEED(json_keep(&usage->arena, object));
     if (source_is_builtin(desc->name, desc->text)) {
         TRY(set(object, bytes_of("source"), json_stringn(desc->name, strcspn(desc->name, "."))));
     } else if (desc->path) {
@@ -189,7 +184,7 @@ static kiln_status begin_line(json_t **object, arena *arena, usage *usage, const
     json_t *members = table_find(&usage->sources, digest_bytes(&source->key));
     if (!members)
         return FAIL(KILN_ERROR_INVALID_ARGUMENT, "it is not known where %s came from", source->files.items[0].path);
-    NEED((*object = json_copy(members)) && arena_defer(arena, release_json, *object));
+    NEED(json_keep(arena, *object = json_copy(members)));
     TRY(set_string(*object, "architectures", architecture));
     return is_checked ? set(*object, bytes_of("checked"), json_true()) : KILN_OK;
 }

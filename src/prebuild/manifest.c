@@ -1,8 +1,8 @@
 /* A manifest is JSON objects, one after another, so that many processes can append to it. */
 #include "base/file.h"
 #include "prebuild/order.h"
+#include "store/json.h"
 #include <ctype.h>
-#include <jansson.h>
 
 typedef struct entry_reader {
     arena *arena;
@@ -140,11 +140,6 @@ static kiln_status read_entry(order *order, entry_reader *in, json_t *object)
     return resolve(&desc->contract_path, in);
 }
 
-static void release_json(void *json)
-{
-    json_decref(json);
-}
-
 static void advance(bytes *rest, int *line, size_t count)
 {
     for (; rest->size > 0 && (count > 0 || isspace((unsigned char)*rest->data)); count -= count > 0) {
@@ -159,11 +154,11 @@ kiln_status manifest_parse(order_list *orders, arena *arena, bytes text, const c
     for (advance(&text, &in.where.line, 0); text.size > 0;) {
         ARENA(scratch);
         json_error_t error;
-        json_t *value = json_loadb(text.data, text.size, JSON_DISABLE_EOF_CHECK | JSON_REJECT_DUPLICATES, &error);
+        json_t *value;
+        TRY(json_parse(&value, &error, &scratch, text, JSON_DISABLE_EOF_CHECK));
         if (!value)
             return FAIL_AT(KILN_ERROR_BAD_FORMAT, ((location){path, in.where.line + error.line - 1}),
                            "a manifest must be JSON objects, one after another: %s", error.text);
-        NEED(arena_defer(&scratch, release_json, value));
         for (size_t i = 0; i < (json_is_array(value) ? json_array_size(value) : 1); i++) {
             order order = {.desc.size = sizeof order.desc, .is_from_manifest = true};
             TRY(read_entry(&order, &in, json_is_array(value) ? json_array_get(value, i) : value));

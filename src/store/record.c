@@ -1,22 +1,11 @@
 #include "store/record.h"
 
+#include "store/json.h"
 #include <errno.h>
-#include <jansson.h>
 #include <math.h>
 #include <stdlib.h>
 
 #define FORMAT "kiln-records"
-
-static void release_json(void *json)
-{
-    json_decref(json);
-}
-
-static kiln_status copy_string(const char **copy, arena *arena, const char *string)
-{
-    NEED(*copy = arena_string(arena, string));
-    return KILN_OK;
-}
 
 static kiln_status fail_damaged(const char *origin, const char *why)
 {
@@ -51,7 +40,7 @@ static kiln_status parse_sizes(record_key *key, arena *arena, json_t *object, co
         if (!json_is_integer(value))
             return fail_damaged(origin, "each size must be a whole number");
         record_size size = {.value = json_integer_value(value)};
-        TRY(copy_string(&size.name, arena, name));
+        NEED(size.name = arena_string(arena, name));
         NEED(PUSH(arena, &key->sizes, size));
     }
     return KILN_OK;
@@ -66,34 +55,46 @@ static bool parse_digest(digest *value, const char *text)
     return true;
 }
 
+static kiln_status parse_texts(record *record, arena *arena, json_t *object, const char *origin)
+{
+    json_t *device = json_object_get(object, "device");
+    const struct {
+        json_t *object;
+        const char *name, **text;
+    } members[] = {{object, "template", &record->key.name},
+                   {object, "tag", &record->key.tag},
+                   {object, "section", &record->section},
+                   {device, "name", &record->key.device},
+                   {device, "architecture", &record->key.architecture}};
+    for (size_t i = 0; i < COUNT(members); i++) {
+        const char *text = json_string_value(json_object_get(members[i].object, members[i].name));
+        if (!text)
+            return fail_damaged(origin, "a record needs a template, a tag, a section, and a device with a name and an "
+                                        "architecture");
+        NEED(*members[i].text = arena_string(arena, text));
+    }
+    return KILN_OK;
+}
+
 static kiln_status parse_one(record *record, arena *arena, json_t *object, const char *origin)
 {
     record_key *key = &record->key;
-    const char *source;
-    json_t *parameters, *sizes, *config, *ms, *default_ms;
-    json_int_t candidates, time;
-    int emulated;
-    json_error_t error;
-    if (json_unpack_ex(object, &error, 0, "{s:s, s:s, s:o, s:s, s:{s:s, s:s, s:b}, s:o, s:s, s:o, s:o, s:o, s:I, s:I}",
-                       "template", &key->name, "source", &source, "parameters", &parameters, "tag", &key->tag, "device",
-                       "name", &key->device, "architecture", &key->architecture, "emulated", &emulated, "sizes", &sizes,
-                       "section", &record->section, "config", &config, "ms", &ms, "default_ms", &default_ms,
-                       "candidates", &candidates, "time_us", &time) != 0)
-        return fail_damaged(origin, error.text);
-    if (!parse_digest(&key->source, source))
+    const char *source = json_string_value(json_object_get(object, "source"));
+    json_t *parameters = json_object_get(object, "parameters"), *sizes = json_object_get(object, "sizes"),
+           *config = json_object_get(object, "config"), *ms = json_object_get(object, "ms"),
+           *time = json_object_get(object, "time_us");
+    TRY(parse_texts(record, arena, object, origin));
+    if (!source || !parse_digest(&key->source, source))
         return fail_damaged(origin, "a source's key must be 32 hexadecimal digits");
     if (!is_small_object(parameters) || !is_small_object(sizes) || !is_small_object(config))
         return fail_damaged(origin, "parameters, sizes and config must be objects of at most 256 names");
-    if (!json_is_number(ms) || !json_is_number(default_ms))
-        return fail_damaged(origin, "each time must be a number");
-    key->emulated = emulated;
+    if (!json_is_number(ms) || !json_is_integer(time))
+        return fail_damaged(origin, "ms must be a number, and time_us a whole one");
+    key->emulated = json_is_true(json_object_get(json_object_get(object, "device"), "emulated"));
     record->ms = json_number_value(ms);
-    record->default_ms = json_number_value(default_ms);
-    record->candidates = candidates;
-    record->time = time;
-    const char **borrowed[] = {&key->name, &key->tag, &key->device, &key->architecture, &record->section};
-    for (size_t i = 0; i < COUNT(borrowed); i++)
-        TRY(copy_string(borrowed[i], arena, *borrowed[i]));
+    record->default_ms = json_number_value(json_object_get(object, "default_ms"));
+    record->candidates = json_integer_value(json_object_get(object, "candidates"));
+    record->time = json_integer_value(time);
     TRY(parse_settings(&key->parameters, arena, parameters, origin));
     TRY(parse_sizes(key, arena, sizes, origin));
     return parse_settings(&record->config, arena, config, origin);
@@ -106,17 +107,14 @@ static kiln_status parse_document(json_t **items, arena *scratch, bytes text, co
                     RECORD_TEXT_LIMIT >> 20);
     TRY(bytes_clean_text(&text, scratch, text));
     json_error_t error;
-    json_t *document = json_loadb(text.data, text.size, JSON_REJECT_DUPLICATES, &error);
-    /* Where its own memory runs out, Jansson may say nothing. */
-    NEED(document || (*error.text && json_error_code(&error) != json_error_out_of_memory));
-    NEED(arena_defer(scratch, release_json, document));
+    json_t *document;
+    TRY(json_parse(&document, &error, scratch, text, 0));
     if (!document)
         return FAIL(KILN_ERROR_BAD_FORMAT, "'%s' is not JSON: %s, at line %d", origin, error.text, error.line);
 
-    const char *format;
-    json_int_t version;
-    if (json_unpack(document, "{s:s, s:I}", "format", &format, "version", &version) != 0 ||
-        !string_is(format, FORMAT) || version < 1)
+    const char *format = json_string_value(json_object_get(document, "format"));
+    json_int_t version = json_integer_value(json_object_get(document, "version"));
+    if (!format || !string_is(format, FORMAT) || version < 1)
         return fail_damaged(origin, "it must state the format \"" FORMAT "\" and a version");
     if (version > RECORD_VERSION)
         return FAIL(KILN_ERROR_NEWER_FORMAT,
@@ -198,7 +196,7 @@ kiln_status record_format(bytes *text, arena *arena, const record *records, size
 {
     ARENA(scratch);
     json_t *document = json_pack("{s:s, s:i, s:[]}", "format", FORMAT, "version", RECORD_VERSION, "records");
-    NEED(document && arena_defer(&scratch, release_json, document));
+    NEED(json_keep(&scratch, document));
     errno = 0;
     for (size_t i = 0; i < count; i++)
         if (json_array_append_new(json_object_get(document, "records"), format_one(&records[i])) != 0) {

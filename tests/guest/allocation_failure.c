@@ -1,5 +1,6 @@
 /* Each host allocation that Kiln makes is failed in turn. Under the sanitizers an arena takes every allocation from
  * the C library, so that none is missed, and LeakSanitizer then judges the host's memory. */
+#include "support/command.h"
 #include "support/raw_driver.h"
 
 #include <dirent.h>
@@ -204,6 +205,42 @@ static kiln_status tune(made *made)
 TEST(tuning_and_keeping_records)
 {
     fail_each_allocation(tune, KILN_OK, (kiln_context_desc){.records_dir = test_folder()});
+}
+
+static const char *manifest, *bundle;
+
+static kiln_status prebuild(made *made)
+{
+    kiln_prebuild_info *info;
+    TRY(kiln_prebuild(&info, made->context, KILN_PREBUILD_DESC(.manifests = KILN_LIST(manifest), .output = bundle)));
+    assert_int_equal(info->variants, 8);
+    assert_int_equal(info->records, 1);
+    kiln_prebuild_info_free(info);
+    return KILN_OK;
+}
+
+static kiln_status run_bundled(made *made)
+{
+    int marks[3];
+    TRY(kiln_template_create(&made->tpl, made->context, KILN_TEMPLATE_DESC(.path = "mark.cu")));
+    TRY(KILN_RUN(made->tpl, NULL, KILN_OUT(marks, 3)));
+    assert_int_equal(marks[2], 320);
+    return KILN_OK;
+}
+
+TEST(making_and_using_a_bundle)
+{
+    const char *records = test_folder();
+    manifest = test_source_path("tests/data/formats/manifest.json");
+    bundle = test_format("%s/app.bundle", records);
+    test_succeeds(NULL, test_format("KILN_RECORDS_DIR=%s", records), "kiln", "records", "merge",
+                  test_source_path("tests/data/formats/records-1.json"));
+    fail_each_allocation(prebuild, KILN_OK,
+                         (kiln_context_desc){.architecture = "sm_90", .records_dir = records, .jobs = 1});
+    fail_each_allocation(run_bundled, KILN_OK,
+                         (kiln_context_desc){.nvrtc = "none",
+                                             .bundles = KILN_LIST(bundle),
+                                             .manifest = test_format("%s/used.jsonl", records)});
 }
 
 static const char *folder;
