@@ -1,6 +1,7 @@
 #include "compile/compiler.h"
 
 #include "base/file.h"
+#include "compile/checked.h"
 #include "compile/label.h"
 #include "compile/shelf.h"
 #include <errno.h>
@@ -143,11 +144,12 @@ static kiln_status find_in_memory(lookup *lookup)
     return KILN_OK;
 }
 
-static kiln_status find_in_bundles(lookup *lookup, fit fit)
+/* `request` is the lookup's, or the same unchecked, whose PTX is then guarded here. */
+static kiln_status find_in_bundles(lookup *lookup, const request *request, fit fit)
 {
     ARENA(memory);
     bytes stored;
-    TRY(bundles_find_artifact(&stored, lookup->compiler->bundles, lookup->request, fit));
+    TRY(bundles_find_artifact(&stored, lookup->compiler->bundles, request, fit));
     if (!stored.data)
         return KILN_OK;
     NEED(stored.data = arena_copy(&memory, stored.data, stored.size));
@@ -155,6 +157,8 @@ static kiln_status find_in_bundles(lookup *lookup, fit fit)
     TRY(artifact_get(&item.artifact, &memory, stored));
     if (fit == FIT_PTX)
         item.artifact.cubin = bytes_of("");
+    if (request != lookup->request)
+        TRY(checked_rewrite(&item.artifact, &memory, NULL, lookup->request));
     return shelf_add(&lookup->found, lookup->arena, lookup->compiler->shelf, lookup->key, &item, &memory, stored.size);
 }
 
@@ -179,12 +183,17 @@ static kiln_status find_anywhere(lookup *lookup)
 {
     TRY(find_in_memory(lookup));
     if (!lookup->found)
-        TRY(find_in_bundles(lookup, FIT_CUBIN));
+        TRY(find_in_bundles(lookup, lookup->request, FIT_CUBIN));
     if (!lookup->found)
         TRY(find_on_disk(lookup));
     /* Code made for this GPU is better than an earlier one's PTX, and the driver may be too old to read that. */
-    if (!lookup->found && bundles_exist(lookup->compiler->bundles) && !compiler_can_compile(lookup->compiler))
-        TRY(find_in_bundles(lookup, FIT_PTX));
+    if (lookup->found || !bundles_exist(lookup->compiler->bundles) || compiler_can_compile(lookup->compiler))
+        return KILN_OK;
+    TRY(find_in_bundles(lookup, lookup->request, FIT_PTX));
+    request unchecked = *lookup->request;
+    unchecked.checked = false;
+    for (fit fit = FIT_CUBIN; lookup->request->checked && !lookup->found && fit > FIT_NONE; fit--)
+        TRY(find_in_bundles(lookup, &unchecked, fit));
     return KILN_OK;
 }
 
@@ -279,7 +288,7 @@ kiln_status compiler_get(const artifact **artifact, kiln_origin *origin, arena *
     TRY(find_anywhere(&lookup));
     kiln_status status = lookup.found ? KILN_OK : compile(&lookup);
     if (status == KILN_ERROR_UNKNOWN_ARCHITECTURE)
-        TRY(find_in_bundles(&lookup, FIT_PTX));
+        TRY(find_in_bundles(&lookup, request, FIT_PTX));
     if (status == KILN_ERROR_NO_COMPILER && bundles_exist(compiler->bundles))
         return fail_unbundled(&lookup);
     if (!lookup.found)

@@ -50,6 +50,9 @@ kiln_status kiln_template_create(kiln_template **tpl, kiln_context *context, con
     made->tune_seconds = given.tune_seconds;
     NEED(made->tag = arena_string(&own, given.tag ? given.tag : ""));
     TRY(family_create(&made->family, &own, context, &given));
+    /* Online tuning would record the time of the checks. */
+    if (made->family->is_checked && made->tuning == KILN_TUNE_ONLINE)
+        made->tuning = KILN_TUNE_RECORDED;
     TRY(memo_create(&made->memo, &own));
     NEED(arena_defer(&own, unpin, made));
     const contract *contract = &made->family->contract;

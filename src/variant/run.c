@@ -94,7 +94,8 @@ static kiln_status run_steps(const plan *plan, CUstream stream, arguments given,
                                      operand_label(contract, contract->operands.items[feed->operand])));
             }
         }
-        TRY(launch_run(&step->launch, stream, values, step->bounds));
+        TRY(plan->is_timed ? launch_submit(&step->launch, stream, values)
+                           : launch_run(&step->launch, stream, values, step->bounds));
     }
     return KILN_OK;
 }

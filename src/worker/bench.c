@@ -125,6 +125,7 @@ static kiln_status load(bench *bench, const pick *pick)
     NEED(plan = NEW(&bench->loaded, struct plan, 1));
     TRY(variant_load(&variant, &bench->loaded, call, &pick->point, pick->is_generic));
     TRY(plan_create(plan, &bench->loaded, call, bench->given, &pick->point, pick->is_generic, variant));
+    plan->is_timed = true;
     bench->plan = plan;
     bench->pick = *pick;
     return KILN_OK;

@@ -110,3 +110,13 @@ TEST(an_unchecked_fault_names_the_kernel_and_the_way_to_find_it)
     assert_contains(run.err, "KILN_CHECK=1");
     assert_contains(run.err, "[kernel-fault]");
 }
+
+TEST(a_bundle_is_checked_with_no_compiler)
+{
+    const char *folder = test_source_path("tests/cases/checks"),
+               *bundle = test_format("%s/passes.bundle", test_folder());
+    test_succeeds(folder, "kiln", "prebuild", "passes.cu", "--arch",
+                  kiln_context_get_device(test_context())->architecture, "-o", bundle);
+    assert_exits(1, "partial_sums read element 1000 of argument 2", folder, "KILN_NVRTC=none", "KILN_CHECK=1",
+                 test_format("KILN_BUNDLE=%s", bundle), "kiln", "run", "passes.cu", "values=1000", "mistake=1");
+}

@@ -324,3 +324,24 @@ TEST(pinned_and_managed_memory_is_legal_and_bounded)
     RAW(cuMemFreeHost, pinned);
     RAW(cuMemFree_v2, managed);
 }
+
+/* The stray read is harmless, so only a checked launch minds it. */
+TEST(the_tuner_times_kernels_as_written_and_the_call_is_then_checked)
+{
+    const char *text = "#pragma kiln kernel shift(out out[n], in in[n], n)\n"
+                       "#pragma kiln tune BLOCK = 32, 64\n"
+                       "#pragma kiln block BLOCK\n"
+                       "#pragma kiln grid 1\n"
+                       "__global__ void shift(int *out, const int *in, int n) {\n"
+                       "    if (threadIdx.x < n) out[threadIdx.x] = 1 + ((volatile int *)in)[threadIdx.x + 1] * 0;\n"
+                       "}\n";
+    kiln_template *shift;
+    kiln_tune_result *result;
+    assert_ok(kiln_template_create(&shift, test_context(), KILN_TEMPLATE_DESC(.source = text, .check = KILN_ON)));
+    assert_fails(KILN_TUNE(&result, shift, NULL, NULL, ints(8), ints(9), 8), KILN_ERROR_OUT_OF_BOUNDS,
+                 "element 8 of argument 2");
+    assert_int_equal(result->candidate_count, 2);
+    assert_non_null(result->best);
+    kiln_tune_result_free(result);
+    kiln_template_destroy(shift);
+}
