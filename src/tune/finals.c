@@ -62,7 +62,7 @@ static kiln_status run_heat(study *study, const heat *heat, int rounds, retime_f
     outcome outcomes[MOST_FINALISTS];
     double times[MOST_FINALISTS][MOST_ROUNDS];
     for (size_t i = 0; i < heat->count; i++)
-        outcomes[i] = (outcome){heat->finalists[i]->point, KILN_VERDICT_OK, ""};
+        outcomes[i] = (outcome){heat->finalists[i]->point, .message = ""};
     for (int round = 0; round < rounds; round++) {
         outcome *running[MOST_FINALISTS];
         size_t count = 0;

@@ -30,7 +30,8 @@ static kiln_status load_candidate(contender *loaded, arena *arena, live *live, s
 static void refuse_if_unlaunched(outcome *outcome)
 {
     if (isinf(outcome->ms))
-        *outcome = (struct outcome){outcome->point, KILN_VERDICT_REFUSED, "it could not be launched in a real call"};
+        *outcome = (struct outcome){outcome->point, "it could not be launched in a real call",
+                                    .verdict = KILN_VERDICT_REFUSED};
 }
 
 /* Each gets the least of its times: whatever else uses the GPU can only add to one. After FIRST_ROUNDS, only those

@@ -9,9 +9,9 @@ enum { VERDICT_COUNT = KILN_VERDICT_REFUSED + 1 };
 
 typedef struct outcome {
     search_point point;
-    kiln_verdict verdict;
     const char *message;
     double ms, compile_seconds;
+    kiln_verdict verdict;
     int registers, spill_bytes, static_shared_bytes;
 } outcome;
 

@@ -296,7 +296,7 @@ kiln_status study_close(study *study)
         const char *limit = domain_limit_passed(&study->domain, point);
         if (!limit)
             continue;
-        outcome refused = {point, KILN_VERDICT_REFUSED};
+        outcome refused = {point, .verdict = KILN_VERDICT_REFUSED};
         NEED(refused.message = arena_format(study->arena, "ruled out by %s", limit));
         TRY(take_outcome(study, &refused, false));
     }

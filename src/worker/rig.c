@@ -75,7 +75,7 @@ static kiln_status start_worker(rig *rig)
     ARENA(scratch);
     const settings *settings = &context_of(rig)->settings;
     TRY(child_start(&rig->worker, settings, "try", rig->interrupt));
-    builder device = message_begin(&scratch, RIG_DEVICE), subject = message_begin(&scratch, RIG_SUBJECT);
+    builder device = {.arena = &scratch}, subject = message_begin(&scratch, RIG_SUBJECT);
     settings_put(&device, settings);
     put_u32(&device, (uint32_t)rig->device);
     kiln_status opened = tell(rig, &device);

@@ -116,9 +116,9 @@ static kiln_status take_portion(trials *trials, arena *scratch, reader *in)
 
 static kiln_status act_on(answer *answer, trials *trials, arena *scratch, reader *in)
 {
-    switch ((rig_message)get_u32(in)) {
-    case RIG_DEVICE:
+    if (!trials->context)
         return open_device(trials, in);
+    switch ((rig_message)get_u32(in)) {
     case RIG_ARTIFACT:
         return take_artifact(trials, scratch, in);
     case RIG_SUBJECT:
