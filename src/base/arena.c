@@ -60,11 +60,13 @@ void *arena_alloc(arena *arena, size_t count, size_t size)
     if (total > arena->left) {
         if (total > BLOCK_BYTES / 4)
             return add_block(arena, total);
-        char *fresh = add_block(arena, BLOCK_BYTES);
+        /* Most arenas hold little, and clearing a whole block would be most of their cost. */
+        size_t room = arena->next ? BLOCK_BYTES : BLOCK_BYTES / 4;
+        char *fresh = add_block(arena, room);
         if (!fresh)
             return NULL;
         arena->next = fresh;
-        arena->left = BLOCK_BYTES;
+        arena->left = room;
     }
     void *memory = arena->next;
     arena->next += total;
