@@ -33,7 +33,7 @@ template <class Integer> struct Sequence {
 
 template <class Real> __device__ S::Element rounded(double value)
 {
-    return __builtin_bit_cast(kiln::Bits<sizeof(Real)>, Real(value));
+    return kiln::bit_cast<kiln::Bits<sizeof(Real)>>(Real(value));
 }
 
 template <> __device__ S::Element rounded<__half>(double value)
@@ -66,12 +66,17 @@ template <class Real> struct RealSequence {
         return rounded<Real>(fma(double(i) + offset, step, start));
     }
 };
-template <> struct Sequence<__half> : RealSequence<__half> {};
-template <> struct Sequence<__nv_bfloat16> : RealSequence<__nv_bfloat16> {};
-template <> struct Sequence<float> : RealSequence<float> {};
-template <> struct Sequence<double> : RealSequence<double> {};
+template <> struct Sequence<__half> : RealSequence<__half> {
+};
+template <> struct Sequence<__nv_bfloat16> : RealSequence<__nv_bfloat16> {
+};
+template <> struct Sequence<float> : RealSequence<float> {
+};
+template <> struct Sequence<double> : RealSequence<double> {
+};
 
-__global__ void __launch_bounds__(THREADS) iota(T *result, long long n, Sequence<T>::Start start, Sequence<T>::Step step)
+__global__ void __launch_bounds__(THREADS)
+    iota(T *result, long long n, Sequence<T>::Start start, Sequence<T>::Step step)
 {
     constexpr int PER_VECTOR = S::PER_VECTOR;
     S::Element *to = reinterpret_cast<S::Element *>(result);

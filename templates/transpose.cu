@@ -1,17 +1,22 @@
-// result[b][c][r] = matrix[b][r][c], for elements of any size. Each section suits one kind of shape, and in each a
-// block of BLOCK_ROWS warps moves a tile of up to TILE_DIM * ASPECT by TILE_DIM elements, or one of that area.
+// result[b][c][r] = matrix[b][r][c], for elements of any size. Each section suits one kind of shape. In each, a block
+// of BLOCK_ROWS warps moves one tile: TILE_DIM * ASPECT rows of TILE_DIM elements, or TILE_BYTES of a skinny matrix.
 // clang-format off
 #pragma kiln param T = float
 #pragma kiln let SIZE = min(sizeof(T) & -sizeof(T), 16)
-#pragma kiln let WIDE = batches * max(matrix_stride, result_stride) > (1 << 32) - (1 << 20) else 1
+#pragma kiln value matrix_span = (batches - 1) * matrix_stride + rows * matrix_pitch
+#pragma kiln value result_span = (batches - 1) * result_stride + cols * result_pitch
+#pragma kiln let WIDE = max(matrix_span, result_span) > (1 << 32) - (1 << 20) else 1
 #pragma kiln value aligned_to = min(alignment(result), alignment(matrix))
 #pragma kiln value is_native = SIZE == sizeof(T) && aligned_to >= SIZE
 #pragma kiln value word = max(SIZE, 4)
-#pragma kiln value area = TILE_DIM * ASPECT * TILE_DIM
 #pragma kiln value threads = 32 * BLOCK_ROWS
+#pragma kiln check rows <= (1 << 62) / max(cols, 1) / max(batches, 1) / sizeof(T) \
+                   "the size of {batches}x{rows}x{cols} elements overflows. Check batches, rows and cols"
 #pragma kiln check matrix_pitch >= cols "matrix_pitch is {matrix_pitch}, less than a row's {cols} elements"
 #pragma kiln check result_pitch >= rows "result_pitch is {result_pitch}, less than a row's {rows} elements"
-#pragma kiln require area * SIZE >= 4096 && area * SIZE <= 65536
+#pragma kiln check batches <= 1 || result_stride >= (cols - 1) * result_pitch + rows || \
+                   result_stride >= rows && result_pitch >= (batches - 1) * result_stride + rows \
+                   "result_stride is {result_stride}, so the results would overlap one another"
 #pragma kiln block 32 * BLOCK_ROWS
 // clang-format on
 
@@ -31,10 +36,10 @@ using Element = Staging<16>::Element;
 using Word = Staging<16>::Word;
 
 constexpr unsigned THREADS = WARP * BLOCK_ROWS;
-constexpr unsigned TILE_ROWS = TILE_DIM * ASPECT, TILE_COLS = TILE_DIM, AREA = TILE_ROWS * TILE_COLS;
-constexpr unsigned PER_WORD = Staging<16>::PER_WORD;
-constexpr unsigned PER_SECTOR = 32 / SIZE;
-constexpr unsigned PER_LINE = WARP * PER_WORD; // what a warp stores at once
+[[maybe_unused]] constexpr unsigned TILE_ROWS = TILE_DIM * ASPECT, TILE_COLS = TILE_DIM;
+[[maybe_unused]] constexpr unsigned PER_WORD = Staging<16>::PER_WORD;
+[[maybe_unused]] constexpr unsigned PER_SECTOR = 32 / SIZE;
+[[maybe_unused]] constexpr unsigned PER_LINE = WARP * PER_WORD; // what a warp stores at once
 
 extern __shared__ uint4 shared[];
 
@@ -46,89 +51,97 @@ __device__ inline Index span(Index batches, Index stride, Index rows, Index pitc
 
 enum Order { DOWN, ACROSS, DIAGONAL };
 
-// Which tile a block takes. Going DOWN the matrix, blocks that run together write long pieces of the result's rows.
+// Which tile a block takes. Blocks that run together go down a band of tiles, and so write long pieces of the result's
+// rows. A band is short enough that L2 still holds what one column of tiles shares with the next. ACROSS is a band
+// of 1.
 struct Tile {
     unsigned batch, row, col;
 
-    __device__ Tile(Order order, unsigned down, unsigned across)
+    __device__ Tile(Order order, Size batches, unsigned band, unsigned across)
     {
-        unsigned fast_count = order == ACROSS ? across : down, slow_count = order == ACROSS ? down : across;
-        unsigned fast = blockIdx.x % fast_count, slow = blockIdx.x / fast_count % slow_count;
-        batch = blockIdx.x / fast_count / slow_count;
-        row = order == ACROSS ? slow : fast;
-        col = order == ACROSS ? fast : order == DOWN ? slow : (slow + fast) % across;
+        row = blockIdx.y * band + blockIdx.x % band;
+        col = blockIdx.x / band;
+        batch = batches > 1 ? col / across : 0;
+        col -= batch * across;
+        if (order == DIAGONAL)
+            col = (col + row) % across;
     }
 };
 
-// Rows that start on vectors, and result rows that start on sectors. Every global access is a whole vector: small
-// elements are flipped into words in registers, and an XOR swizzle keeps the tile free of bank conflicts both ways.
+// Rows that start on vectors, in both buffers. Every global access is a whole vector: small elements are flipped into
+// words in registers, and an XOR swizzle keeps the tile free of bank conflicts both ways.
 // clang-format off
 #pragma kiln kernel transpose_aligned(out T result[batches... stride result_stride][cols stride result_pitch][rows], \
                                       in T matrix[batches... stride matrix_stride][rows stride matrix_pitch][cols], \
                                       rows, cols, batches = 1, matrix_pitch = cols, result_pitch = rows, \
                                       matrix_stride = rows * matrix_pitch, result_stride = cols * result_pitch, \
-                                      down, across)
-#pragma kiln when is_native && min(rows, cols) * SIZE >= 256 && alignment(result) >= 32 && alignment(matrix) >= 16
-#pragma kiln when (rows | cols | matrix_pitch | matrix_stride) * SIZE % 16 == 0
-#pragma kiln when (result_pitch | result_stride) * SIZE % 32 == 0
-#pragma kiln tune TILE_DIM = 16, 32, 64, 128, 256 default SIZE <= 2 ? 128 : SIZE == 4 ? 64 : 32
-#pragma kiln tune ASPECT = 1, 2 default SIZE == 1 || SIZE == 8 ? 2 : 1
-#pragma kiln tune BLOCK_ROWS = 8, 4, 16
+                                      band, across)
+#pragma kiln when is_native && min(rows, cols) * SIZE >= 256 && aligned_to >= 16
+#pragma kiln when (rows | cols | matrix_pitch | matrix_stride | result_pitch | result_stride) * SIZE % 16 == 0
+#pragma kiln tune TILE_DIM = 16, 32, 64, 128, 256 default SIZE == 1 ? 128 : SIZE <= 4 ? 64 : 32
+#pragma kiln tune ASPECT = 1, 2, 4 default SIZE <= 2 || SIZE == 8 ? 2 : 1
+#pragma kiln tune BLOCK_ROWS = 16, 8, 32
 #pragma kiln tune ORDER = DOWN, ACROSS, DIAGONAL
-#pragma kiln require TILE_DIM * SIZE >= 64 && TILE_DIM == ceil_pow2(TILE_DIM) && area % (threads * 16 * word / SIZE / SIZE) == 0
-#pragma kiln require area * SIZE <= threads * 256
+#pragma kiln value bytes = TILE_DIM * ASPECT * TILE_DIM * SIZE
+#pragma kiln require TILE_DIM * SIZE >= 128 && bytes >= threads * 16 * word / SIZE && bytes <= min(threads * 128, 65536)
+#pragma kiln value band_rows = 16384
 #pragma kiln value down = ceil_div(rows, TILE_DIM * ASPECT)
+#pragma kiln value band = ceil_div(down, min(ORDER == "ACROSS" ? down : ceil_div(rows, band_rows), 65535))
 #pragma kiln value across = ceil_div(cols, TILE_DIM)
-#pragma kiln grid batches * down * across
-#pragma kiln shared area * SIZE
+#pragma kiln grid batches * band * across, ceil_div(down, band)
+#pragma kiln shared bytes
 // clang-format on
 #ifdef KILN_KERNEL_transpose_aligned
 __global__ void __launch_bounds__(THREADS)
     transpose_aligned(T *result, const T *matrix, Size rows, Size cols, Size batches, Size matrix_pitch,
-                      Size result_pitch, Size matrix_stride, Size result_stride, unsigned down, unsigned across)
+                      Size result_pitch, Size matrix_stride, Size result_stride, unsigned band, unsigned across)
 {
     using S = Staging<16>;
     constexpr unsigned ROW_VECTORS = TILE_COLS / S::PER_VECTOR, COL_VECTORS = TILE_ROWS / S::PER_VECTOR;
-    constexpr unsigned LOADS = AREA / S::PER_VECTOR / THREADS, BANDS = LOADS / PER_WORD;
+    constexpr unsigned LOADS = TILE_ROWS * ROW_VECTORS / THREADS, GROUPS = LOADS / PER_WORD;
     auto flipped = [](unsigned col, unsigned vector) -> S::Vector & {
-        unsigned swizzle = col / S::PER_VECTOR % min(COL_VECTORS, 8u);
+        unsigned swizzle = col / S::PER_VECTOR % 8;
         return reinterpret_cast<S::Vector *>(shared)[col * COL_VECTORS + (vector ^ swizzle)];
     };
-    Tile tile(ORDER, down, across);
+    Tile tile(ORDER, batches, band, across);
     Index top = Index(tile.row) * TILE_ROWS, left = Index(tile.col) * TILE_COLS;
+    if (top >= Index(rows))
+        return;
     unsigned height = min(Index(rows) - top, Index(TILE_ROWS)), width = min(Index(cols) - left, Index(TILE_COLS));
 
-    // A band is the PER_WORD rows that make one word of a result row.
-    const Element *from = reinterpret_cast<const Element *>(matrix) +
-                          (tile.batch * Index(matrix_stride) + top * Index(matrix_pitch) + left);
+    // A group is the PER_WORD rows that make one word of a result row. Past an edge, the last vector is read again.
     unsigned col = threadIdx.x % ROW_VECTORS * S::PER_VECTOR;
-    auto band = [](unsigned n) { return threadIdx.x / ROW_VECTORS + n * (THREADS / ROW_VECTORS); };
-    S::Vector loaded[BANDS][PER_WORD] = {};
+    auto group = [](unsigned n) { return threadIdx.x / ROW_VECTORS + n * (THREADS / ROW_VECTORS); };
+    const Element *from = reinterpret_cast<const Element *>(matrix) +
+                          (tile.batch * Index(matrix_stride) + left + min(col, width - S::PER_VECTOR));
+    S::Vector loaded[GROUPS][PER_WORD];
 #pragma unroll
-    for (unsigned n = 0; n < BANDS; n++)
+    for (unsigned n = 0; n < GROUPS; n++)
         for (unsigned i = 0; i < PER_WORD; i++)
-            if (col < width && band(n) * PER_WORD < height)
-                loaded[n][i] = S::load(from + ((band(n) * PER_WORD + i) * Index(matrix_pitch) + col));
+            loaded[n][i] = S::load(from + (top + min(group(n) * PER_WORD + i, height - 1)) * Index(matrix_pitch));
 #pragma unroll
-    for (unsigned n = 0; n < BANDS; n++)
+    for (unsigned n = 0; n < GROUPS; n++)
         for (unsigned w = 0; w < S::VECTOR_WORDS; w++) {
             Word square[PER_WORD];
             for (unsigned i = 0; i < PER_WORD; i++)
                 square[i] = loaded[n][i].word[w];
             S::flip(square);
             for (unsigned i = 0; i < PER_WORD; i++)
-                flipped(col + w * PER_WORD + i, band(n) / S::VECTOR_WORDS).word[band(n) % S::VECTOR_WORDS] = square[i];
+                flipped(col + w * PER_WORD + i, group(n) / S::VECTOR_WORDS).word[group(n) % S::VECTOR_WORDS] =
+                    square[i];
         }
     __syncthreads();
 
-    Element *to =
-        reinterpret_cast<Element *>(result) + (tile.batch * Index(result_stride) + left * Index(result_pitch) + top);
     unsigned vector = threadIdx.x % COL_VECTORS, row = vector * S::PER_VECTOR;
+    if (row >= height)
+        return;
+    Element *to = reinterpret_cast<Element *>(result) + (tile.batch * Index(result_stride) + top + row);
 #pragma unroll
     for (unsigned n = 0; n < LOADS; n++) {
         col = threadIdx.x / COL_VECTORS + n * (THREADS / COL_VECTORS);
-        if (col < width && row < height)
-            *reinterpret_cast<S::Vector *>(to + (col * Index(result_pitch) + row)) = flipped(col, vector);
+        S::Vector stored = flipped(col, vector);
+        if (col < width)
+            *reinterpret_cast<S::Vector *>(to + (left + col) * Index(result_pitch)) = stored;
     }
 }
 #endif
@@ -136,15 +149,14 @@ __global__ void __launch_bounds__(THREADS)
 // Many small matrices with no gaps. A tile is several whole ones, so it is contiguous in both buffers.
 // clang-format off
 #pragma kiln kernel transpose_small(out result, in matrix, rows, cols, batches, per_tile)
-#pragma kiln when is_native && batches > 1 && rows * cols * SIZE <= 16000
+#pragma kiln when is_native && batches > 1 && rows * cols * SIZE <= 16000 && matrix_pitch == cols && result_pitch == rows
 #pragma kiln when matrix_stride == rows * cols && result_stride == rows * cols
-#pragma kiln tune TILE_DIM = 16, 32, 64, 128 default SIZE == 1 ? 128 : SIZE <= 4 ? 64 : 32
-#pragma kiln tune ASPECT = 1, 2 default SIZE == 2 || SIZE == 8 ? 2 : 1
+#pragma kiln tune TILE_BYTES = 16384, 8192, 32768
 #pragma kiln tune BLOCK_ROWS = 8, 4, 16
-#pragma kiln value per_tile = (area - 32 / SIZE) / max(rows * cols, 1)
-#pragma kiln require per_tile > 0 && area * SIZE <= threads * 128
+#pragma kiln value per_tile = (TILE_BYTES - 32) / SIZE / max(rows * cols, 1)
+#pragma kiln require per_tile > 0 && TILE_BYTES <= threads * 128
 #pragma kiln grid ceil_div(batches, per_tile)
-#pragma kiln shared area * SIZE + (cols % 2 ? 0 : area * SIZE / max(cols, 1))
+#pragma kiln shared TILE_BYTES + (cols % 2 ? 0 : TILE_BYTES / max(cols, 1))
 // clang-format on
 #ifdef KILN_KERNEL_transpose_small
 __global__ void __launch_bounds__(THREADS)
@@ -155,7 +167,7 @@ __global__ void __launch_bounds__(THREADS)
     S::Strip strip(shared, cols);
     Index first = Index(blockIdx.x) * per_tile * rows * cols, low = source.begin + first;
     unsigned count = min(source.end - low, Index(per_tile * rows * cols));
-    strip.fill<THREADS, (AREA / S::PER_VECTOR + THREADS - 1) / THREADS>(source, low, low + count);
+    strip.fill<THREADS, TILE_BYTES / 16 / THREADS>(source, low, low + count);
     __syncthreads();
 
     kiln::Divisor by_rows(rows), by_area(rows * cols);
@@ -176,16 +188,15 @@ __global__ void __launch_bounds__(THREADS)
 // clang-format off
 #pragma kiln kernel transpose_narrow(out result, in matrix, rows, cols, batches, matrix_pitch, result_pitch, \
                                      matrix_stride, result_stride, height, down)
-#pragma kiln when is_native && rows >= matrix_pitch && matrix_pitch <= min(128, 512 / SIZE, 2 * cols)
+#pragma kiln when is_native && rows >= matrix_pitch && matrix_pitch <= min(256, 1024 / SIZE, 2 * cols)
 #pragma kiln when rows * cols >= 256
-#pragma kiln tune TILE_DIM = 16, 32, 64, 128 default SIZE == 1 ? 128 : SIZE <= 4 ? 64 : 32
-#pragma kiln tune ASPECT = 1, 2 default SIZE == 2 || SIZE == 8 ? 2 : 1
+#pragma kiln tune TILE_BYTES = 4096, 8192, 16384, 32768, 65536 default 16384
 #pragma kiln tune BLOCK_ROWS = 8, 4, 16
 #pragma kiln tune RUN = 4, 2, 1 default matrix_pitch * word <= 64 ? 4 : matrix_pitch * word <= 160 ? 2 : 1
 #pragma kiln value piece = RUN * 32 * word / SIZE
-#pragma kiln value height = ((area - 32 / SIZE) / max(matrix_pitch, 1) - 32 / SIZE) / piece * piece
+#pragma kiln value height = ((TILE_BYTES - 32) / SIZE / max(matrix_pitch, 1) - 32 / SIZE) / piece * piece
 #pragma kiln value down = ceil_div(rows + 32 / SIZE - 1, height)
-#pragma kiln require height > 0 && area * SIZE <= threads * 128
+#pragma kiln require height > 0 && TILE_BYTES >= threads * 32 && TILE_BYTES <= threads * 128
 #pragma kiln grid batches * down
 #pragma kiln shared ((height + 32 / SIZE) * SIZE + 2 * word) * (matrix_pitch | 1) + 64
 // clang-format on
@@ -205,7 +216,7 @@ __global__ void __launch_bounds__(THREADS)
     Index corner = source.begin + batch * Index(matrix_stride);
     Index low = corner + (top - above) * matrix_pitch;
     Index high = corner + (min(top + height, Index(rows)) - 1) * matrix_pitch + cols;
-    strip.fill<THREADS, (AREA / S::PER_VECTOR + THREADS - 1) / THREADS>(source, low, high);
+    strip.fill<THREADS, TILE_BYTES / 16 / THREADS>(source, low, high);
     __syncthreads();
 
     unsigned pieces = (below + PIECE - 1) / PIECE, start = low % S::PER_VECTOR + above * matrix_pitch;
@@ -233,64 +244,65 @@ __global__ void __launch_bounds__(THREADS)
 }
 #endif
 
-// Few rows, and a result with no gaps: the mirror of transpose_narrow. Each warp scatters RUN lines of one row into a
+// Few rows, and a result with no gaps: the mirror of transpose_narrow. Each warp scatters LINES lines of a row into a
 // tile of whole result rows. It loads aligned words, so the tiles overlap by one where the rows do not start on them.
 // clang-format off
 #pragma kiln kernel transpose_flat(out result, in matrix, rows, cols, batches, matrix_pitch, matrix_stride, \
-                                   result_stride, pieces, width, across)
-#pragma kiln when is_native && cols >= rows && result_pitch == rows && rows <= min(128, 512 / SIZE)
-#pragma kiln when rows * cols >= 256
-#pragma kiln tune TILE_DIM = 16, 32, 64, 128 default SIZE == 1 ? 128 : SIZE <= 4 ? 64 : 32
-#pragma kiln tune ASPECT = 1, 2 default SIZE == 2 || SIZE == 8 ? 2 : 1
-#pragma kiln tune BLOCK_ROWS = 8, 4, 16
-#pragma kiln tune RUN = 4, 2, 1 default rows * word <= 128 ? 4 : rows * word <= 256 ? 2 : 1
-#pragma kiln value piece = RUN * 32 * word / SIZE
-#pragma kiln value pieces = area / piece / max(rows, 1)
+                                   result_stride, width, across)
+#pragma kiln when is_native && cols >= rows && result_pitch == rows && rows <= 2048 / word && rows * cols >= 256
+#pragma kiln tune TILE_BYTES = 4096, 8192, 16384, 32768, 65536 default max(16384, 32 * word * ceil_pow2(rows))
+#pragma kiln tune BLOCK_ROWS = 8, 4, 16, 32 default max(8, word * ceil_pow2(rows) / 64)
+#pragma kiln let MOST_ROWS = ceil_pow2(rows) else TILE_BYTES / 32 / word
 #pragma kiln value is_ragged = alignment(matrix) < word || (matrix_pitch | matrix_stride) * SIZE % word != 0
-#pragma kiln value width = pieces * piece - (is_ragged ? word / SIZE : 0)
+#pragma kiln value width = (TILE_BYTES / MOST_ROWS - (is_ragged ? word : 0)) / SIZE
 #pragma kiln value across = ceil_div(cols, width)
-#pragma kiln require pieces > 0 && area % (piece * BLOCK_ROWS) == 0 && area * SIZE <= threads * 128
+#pragma kiln require rows * 32 * word <= TILE_BYTES && TILE_BYTES >= threads * 16 && TILE_BYTES <= threads * 128
 #pragma kiln grid batches * across
-#pragma kiln shared (pieces * piece * SIZE + 2 * word) * (rows | 1)
+#pragma kiln shared (TILE_BYTES / MOST_ROWS + 2 * word) * (rows | 1)
 // clang-format on
 #ifdef KILN_KERNEL_transpose_flat
 __global__ void __launch_bounds__(THREADS)
     transpose_flat(T *result, const T *matrix, unsigned rows, Size cols, Size batches, Size matrix_pitch,
-                   Size matrix_stride, Size result_stride, unsigned pieces, unsigned width, unsigned across)
+                   Size matrix_stride, Size result_stride, unsigned width, unsigned across)
 {
     using S = Staging<sizeof(Word)>;
-    constexpr unsigned PIECE = RUN * PER_LINE, LOADS = AREA / PER_WORD / THREADS;
-    unsigned batch = blockIdx.x / across;
-    Index left = Index(blockIdx.x % across) * width;
+    constexpr unsigned ROWS_AT_ONCE = MOST_ROWS < BLOCK_ROWS ? MOST_ROWS : BLOCK_ROWS;
+    constexpr unsigned LOADS = TILE_BYTES / sizeof(Word) / THREADS, LINES = LOADS / (MOST_ROWS / ROWS_AT_ONCE);
+    unsigned batch = batches > 1 ? blockIdx.x / across : 0;
+    Index left = Index(blockIdx.x - batch * across) * width;
     width = min(Index(cols) - left, Index(width));
-    Element *to = reinterpret_cast<Element *>(result) + (batch * Index(result_stride) + left * rows);
 
+    // A thread's rows are a multiple of PER_WORD apart, so its words all start at the same columns. The strip has
+    // PER_WORD spare result rows in front, for the columns that are left of the tile.
     S::Source source(matrix, span(batches, matrix_stride, rows, matrix_pitch, cols));
     S::Strip strip(shared, rows);
     Index corner = source.begin + batch * Index(matrix_stride) + left;
-    unsigned start = PER_WORD * rows + S::phase(to, PER_WORD);
-    kiln::Divisor by_pieces(pieces);
-    auto piece = [&](unsigned n) { return threadIdx.x / WARP + n / RUN * BLOCK_ROWS; };
-    auto row = [&](unsigned n) { return piece(n) / by_pieces; };
-    auto col = [&](unsigned n) -> int {
-        unsigned skew = (corner + row(n) * Index(matrix_pitch)) % PER_WORD;
-        return (piece(n) - row(n) * pieces) * PIECE + threadIdx.x % WARP * PER_WORD - skew;
-    };
+    unsigned warp = threadIdx.x / WARP, row = warp % ROWS_AT_ONCE;
+    unsigned col = warp / ROWS_AT_ONCE * LINES * PER_LINE + threadIdx.x % WARP * PER_WORD;
+    Index place = corner + row * Index(matrix_pitch) + col;
     auto find = [&](unsigned n) {
-        bool is_wanted = row(n) < rows && col(n) < int(width);
-        return is_wanted ? corner + row(n) * Index(matrix_pitch) + col(n) + n % RUN * PER_LINE : S::NOWHERE;
+        return place + n / LINES * ROWS_AT_ONCE * Index(matrix_pitch) + n % LINES * PER_LINE;
     };
+    Element *scattered[PER_WORD];
+    for (unsigned i = 0; i < PER_WORD; i++)
+        scattered[i] = strip.element((PER_WORD + col - unsigned(place % PER_WORD) + i) * rows) + row;
     auto put = [&](unsigned n, const S::Vector &vector) {
         for (unsigned i = 0; i < PER_WORD; i++)
-            strip.element(start + (col(n) + i) * rows + row(n))[n % RUN * WARP * strip.step] =
-                S::unpack(vector.word[0], i);
+            if (row + n / LINES * ROWS_AT_ONCE < rows)
+                scattered[i][n / LINES * ROWS_AT_ONCE + n % LINES * WARP * strip.step] = S::unpack(vector.word[0], i);
     };
-    source.stage<LOADS>(corner, corner + (rows - 1) * Index(matrix_pitch) + width, find, put);
+    if (row < rows && col < width + PER_WORD)
+        source.stage<LOADS>(corner, corner + (rows - 1) * Index(matrix_pitch) + width, find, put);
     __syncthreads();
 
-    S::store_range<THREADS>(
-        to, width * rows, [&](unsigned i) { return strip.word((start + i) / PER_WORD); },
-        [&](unsigned i) { return *strip.element(start + i); });
+    Element *to = reinterpret_cast<Element *>(result) + (batch * Index(result_stride) + left * rows);
+    auto element = [&](unsigned i) { return *strip.element(PER_WORD * rows + i); };
+    auto aligned_word = [&](unsigned i) { return strip.word(rows + i / PER_WORD); };
+    auto any_word = [&](unsigned i) { return strip.word_from(PER_WORD * rows + i); };
+    if (S::phase(to, PER_WORD) == 0)
+        S::store_range<THREADS>(to, width * rows, aligned_word, element);
+    else
+        S::store_range<THREADS>(to, width * rows, any_word, element);
 }
 #endif
 
@@ -298,61 +310,61 @@ __global__ void __launch_bounds__(THREADS)
 // sector costs a read as well, so each result row's share is moved back to start on one, into a halo of extra rows.
 // clang-format off
 #pragma kiln kernel transpose_skewed(out result, in matrix, rows, cols, batches, matrix_pitch, result_pitch, \
-                                     matrix_stride, result_stride, down, across)
+                                     matrix_stride, result_stride, band, across)
 #pragma kiln when is_native && min(rows, cols) >= 8 && rows * cols >= 256
 #pragma kiln tune TILE_DIM = 16, 32, 64, 128, 256 default SIZE <= 2 ? 128 : SIZE == 4 ? 64 : 32
-#pragma kiln tune ASPECT = 1, 2 default SIZE == 1 || SIZE == 8 ? 2 : 1
-#pragma kiln tune BLOCK_ROWS = 8, 4, 16
+#pragma kiln tune ASPECT = 1, 2, 4 default SIZE == 1 || SIZE == 8 ? 2 : 1
+#pragma kiln tune BLOCK_ROWS = 16, 8, 32
 #pragma kiln tune VECTOR = 16, 8
 #pragma kiln tune ORDER = DOWN, ACROSS, DIAGONAL
 #pragma kiln let ROW_WORDS = ((TILE_DIM * SIZE + 2 * VECTOR) / word - 1) | (SIZE >= 4)
-#pragma kiln require VECTOR >= SIZE && TILE_DIM * SIZE % 64 == 0 && TILE_DIM * ASPECT * SIZE % (32 * word) == 0
-#pragma kiln require area * SIZE <= threads * VECTOR * 8 && TILE_DIM * SIZE / VECTOR < threads
+#pragma kiln value bytes = TILE_DIM * ASPECT * TILE_DIM * SIZE
+#pragma kiln require VECTOR >= SIZE && TILE_DIM * SIZE % 128 == 0 && TILE_DIM * ASPECT * SIZE % (32 * word) == 0
+#pragma kiln require TILE_DIM >= BLOCK_ROWS && bytes >= threads * 16 && bytes <= min(threads * VECTOR * 8, 65536)
+#pragma kiln value band_rows = 16384
 #pragma kiln value down = ceil_div(rows + 32 / SIZE - 1, TILE_DIM * ASPECT)
+#pragma kiln value band = ceil_div(down, min(ORDER == "ACROSS" ? down : ceil_div(rows, band_rows), 65535))
 #pragma kiln value across = ceil_div(cols, TILE_DIM)
-#pragma kiln grid batches * down * across
+#pragma kiln grid batches * band * across, ceil_div(down, band)
 #pragma kiln shared (TILE_DIM * ASPECT + 32 / SIZE) * (ROW_WORDS * word + SIZE % 4)
 // clang-format on
 #ifdef KILN_KERNEL_transpose_skewed
 __global__ void __launch_bounds__(THREADS)
     transpose_skewed(T *result, const T *matrix, Size rows, Size cols, Size batches, Size matrix_pitch,
-                     Size result_pitch, Size matrix_stride, Size result_stride, unsigned down, unsigned across)
+                     Size result_pitch, Size matrix_stride, Size result_stride, unsigned band, unsigned across)
 {
     using S = Staging<VECTOR>;
     constexpr unsigned HALO = PER_SECTOR - 1, STAGED_ROWS = HALO + TILE_ROWS;
     constexpr unsigned ROW_VECTORS = (TILE_COLS + 2 * S::PER_VECTOR - 2) / S::PER_VECTOR;
-    constexpr unsigned ROWS_AT_ONCE = THREADS / ROW_VECTORS, LOADS = (STAGED_ROWS + ROWS_AT_ONCE - 1) / ROWS_AT_ONCE;
+    constexpr unsigned ROWS_AT_ONCE = THREADS / ROW_VECTORS / PER_WORD * PER_WORD;
+    constexpr unsigned LOADS = (STAGED_ROWS + ROWS_AT_ONCE - 1) / ROWS_AT_ONCE;
     // Padded so that rows PER_WORD apart, which neighbouring lanes read, are an odd number of words apart.
     auto row_start = [](unsigned row) { return row * ROW_WORDS + (PER_WORD > 1 ? row / PER_WORD : 0); };
     Word *words = reinterpret_cast<Word *>(shared) + S::VECTOR_WORDS - 1;
-    Tile tile(ORDER, down, across);
+    Tile tile(ORDER, batches, band, across);
+    if (Index(tile.row) * TILE_ROWS >= Index(rows) + HALO)
+        return;
     Index top = Index(tile.row) * TILE_ROWS - HALO, left = Index(tile.col) * TILE_COLS;
-    unsigned width = min(Index(cols) - left, Index(TILE_COLS));
+    unsigned width = min(Index(cols) - left, Index(TILE_COLS)), height = min(Index(rows) - top, Index(STAGED_ROWS));
 
     S::Source source(matrix, span(batches, matrix_stride, rows, matrix_pitch, cols));
     Index corner = source.begin + tile.batch * Index(matrix_stride) + left;
     auto place = [&](unsigned row) { return corner + (top + row) * Index(matrix_pitch); };
     unsigned vector = threadIdx.x % ROW_VECTORS, first_row = threadIdx.x / ROW_VECTORS;
-    bool is_loader = first_row < ROWS_AT_ONCE && vector * S::PER_VECTOR < width + S::PER_VECTOR - 1;
-    auto find = [&](unsigned n) {
-        unsigned row = first_row + n * ROWS_AT_ONCE;
-        bool is_wanted = is_loader && ((n + 1) * ROWS_AT_ONCE <= STAGED_ROWS || row < STAGED_ROWS);
-        return is_wanted && top + row < Index(rows) ? (place(row) / S::PER_VECTOR + vector) * S::PER_VECTOR
-                                                    : S::NOWHERE;
-    };
+    auto find = [&](unsigned n) { return place(first_row + n * ROWS_AT_ONCE) + vector * S::PER_VECTOR; };
     auto put = [&](unsigned n, const S::Vector &loaded) {
-        unsigned row = first_row + n * ROWS_AT_ONCE;
-        Word *to = words + row_start(row) + vector * S::VECTOR_WORDS - unsigned(place(row) % S::PER_VECTOR) / PER_WORD;
-        for (unsigned w = 0; w < S::VECTOR_WORDS; w++)
-            to[w] = loaded.word[w];
+        Word *to = words + row_start(first_row) + n * row_start(ROWS_AT_ONCE) + vector * S::VECTOR_WORDS -
+                   unsigned(find(n) % S::PER_VECTOR) / PER_WORD;
+        if (n + 1 < LOADS || first_row + n * ROWS_AT_ONCE < STAGED_ROWS)
+            for (unsigned w = 0; w < S::VECTOR_WORDS; w++)
+                to[w] = loaded.word[w];
     };
-    source.stage<LOADS>(place(tile.row ? 0 : HALO), place(min(Index(rows) - top, Index(STAGED_ROWS)) - 1) + width, find,
-                        put);
+    if (first_row < min(ROWS_AT_ONCE, STAGED_ROWS) && vector * S::PER_VECTOR < width + S::PER_VECTOR - 1)
+        source.stage<LOADS>(place(tile.row ? 0 : HALO), place(height - 1) + width, find, put);
     __syncthreads();
 
     // Result rows that are PERIOD apart have the same skew, and so share their addresses in the tile.
-    constexpr unsigned PERIOD = PER_SECTOR > BLOCK_ROWS ? PER_SECTOR : BLOCK_ROWS / PER_SECTOR * PER_SECTOR;
-    bool is_whole = tile.row > 0 && top + STAGED_ROWS <= Index(rows) && width == TILE_COLS;
+    constexpr unsigned PERIOD = PER_SECTOR > BLOCK_ROWS ? PER_SECTOR : BLOCK_ROWS;
 #pragma unroll 1
     for (unsigned col = threadIdx.x / WARP; col < PERIOD; col += BLOCK_ROWS) {
         Element *to = reinterpret_cast<Element *>(result) +
@@ -363,20 +375,25 @@ __global__ void __launch_bounds__(THREADS)
         for (unsigned i = 0; i < PER_WORD; i++)
             from[i] =
                 reinterpret_cast<Element *>(words + row_start(row + i)) + unsigned(place(row + i) % PER_WORD) + col;
-        auto gather = [&](unsigned r, unsigned c) {
-            return S::pack([&](unsigned i) { return from[i][row_start(r) * PER_WORD + c]; });
-        };
-        if (is_whole && TILE_COLS % PERIOD == 0) {
 #pragma unroll
-            for (unsigned c = 0; c < TILE_COLS; c += PERIOD)
-                for (unsigned r = 0; r < TILE_ROWS; r += PER_LINE)
-                    *reinterpret_cast<Word *>(to + c * Index(result_pitch) + r) = gather(r, c);
-            continue;
+        for (unsigned r = 0; r < TILE_ROWS; r += PER_LINE) {
+            auto gather = [&](unsigned c) {
+                return S::pack([&](unsigned i) { return from[i][row_start(r) * PER_WORD + c]; });
+            };
+            Index at = top + row + r;
+            if (at < Index(rows) && at + PER_WORD <= Index(rows)) {
+#pragma unroll
+                for (unsigned c = 0; c < TILE_COLS; c += PERIOD) {
+                    Word word = gather(c);
+                    if (col + c < width)
+                        *reinterpret_cast<Word *>(to + c * Index(result_pitch) + r) = word;
+                }
+            } else if (PER_WORD > 1 && at + (PER_WORD - 1) < Index(rows) + (PER_WORD - 1)) {
+#pragma unroll 1
+                for (unsigned c = 0; col + c < width; c += PERIOD)
+                    S::store_clipped(to + c * Index(result_pitch) + r, gather(c), at, rows);
+            }
         }
-#pragma unroll 2
-        for (unsigned c = 0; col + c < width; c += PERIOD)
-            for (unsigned r = 0; r < TILE_ROWS; r += PER_LINE)
-                S::store_clipped(to + c * Index(result_pitch) + r, gather(r, c), top + row + r, rows);
     }
 }
 #endif
@@ -386,12 +403,11 @@ __global__ void __launch_bounds__(THREADS)
 #pragma kiln kernel transpose_plain(out result, in matrix, rows, cols, batches, matrix_pitch, result_pitch, \
                                     matrix_stride, result_stride)
 #pragma kiln reference
-#pragma kiln tune TILE_DIM = 32, 64, 128 default SIZE <= 2 ? 64 : 32
-#pragma kiln tune ASPECT = 1
-#pragma kiln tune BLOCK_ROWS = 8, 4, 16
+#pragma kiln tune BLOCK_ROWS = 8
+#pragma kiln let PER_BLOCK = 1024
 #pragma kiln let UNIT = min(SIZE, aligned_to) else 1
 #pragma kiln let UNITS = sizeof(T) / UNIT else sizeof(T)
-#pragma kiln grid ceil_div(batches * rows * cols, area)
+#pragma kiln grid ceil_div(batches * rows * cols, PER_BLOCK)
 // clang-format on
 #ifdef KILN_KERNEL_transpose_plain
 __global__ void __launch_bounds__(THREADS)
@@ -403,7 +419,7 @@ __global__ void __launch_bounds__(THREADS)
     };
     Units *__restrict__ to = reinterpret_cast<Units *>(result);
     const Units *__restrict__ from = reinterpret_cast<const Units *>(matrix);
-    Index first = Index(blockIdx.x) * AREA, last = min(first + AREA, Index(batches * rows * cols));
+    Index first = Index(blockIdx.x) * PER_BLOCK, last = min(first + PER_BLOCK, Index(batches * rows * cols));
 #pragma unroll 4
     for (Index i = first + threadIdx.x; i < last; i += THREADS) {
         Index row = i % Index(rows), col = i / Index(rows) % Index(cols), batch = i / Index(rows) / Index(cols);

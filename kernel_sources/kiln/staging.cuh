@@ -44,9 +44,9 @@ struct Divisor {
 
 // L2 fetches the whole 256 bytes around a load, so that DRAM sees long bursts even where a tile's edge cuts them.
 #if __CUDA_ARCH__ >= 800
-#define KILN_LOAD_ "ld.global.nc.L2::256B"
+#define KILN_LOAD_ "ld.global.L2::256B"
 #else
-#define KILN_LOAD_ "ld.global.nc"
+#define KILN_LOAD_ "ld.global"
 #endif
 
 __device__ inline void fetch(unsigned &to, const void *from)
@@ -75,7 +75,6 @@ template <int ELEMENT_BYTES, int VECTOR_BYTES, class Index> struct Staging {
     static constexpr unsigned PER_WORD = sizeof(Word) / ELEMENT_BYTES;
     static constexpr unsigned PER_VECTOR = VECTOR_BYTES / ELEMENT_BYTES;
     static constexpr unsigned VECTOR_WORDS = PER_VECTOR / PER_WORD;
-    static constexpr Index NOWHERE = Index(0) - PER_VECTOR;
 
     struct alignas(VECTOR_BYTES) Vector {
         Word word[VECTOR_WORDS];
@@ -140,48 +139,38 @@ template <int ELEMENT_BYTES, int VECTOR_BYTES, class Index> struct Staging {
             end = begin + count;
         }
 
-        // Calls put(n, vector) with the vector at find(n), for each n below COUNT where that is not NOWHERE. All the
-        // loads are in flight together. What lies outside the buffer is never read, and arrives as zeros.
-        template <unsigned COUNT, class Find, class Put> __device__ void read(Find find, Put put) const
-        {
-            Index first_whole = begin ? PER_VECTOR : 0, last_whole = end / PER_VECTOR * PER_VECTOR;
-            Index whole_span = last_whole > first_whole ? last_whole - first_whole : 0;
-            Vector vector[COUNT] = {};
-#pragma unroll
-            for (unsigned n = 0; n < COUNT; n++)
-                if (find(n) - first_whole < whole_span)
-                    vector[n] = load(origin + find(n));
-#pragma unroll
-            for (unsigned n = 0; n < COUNT; n++)
-                if (find(n) != NOWHERE)
-                    put(n, vector[n]);
-        }
-
-        // After read(), in the blocks that may have met one: the vectors which an end of the buffer cuts.
-        template <unsigned COUNT, class Find, class Put> __device__ void read_ends(Find find, Put put) const
-        {
-#pragma unroll 1
-            for (unsigned n = 0; n < COUNT; n++) {
-                Index at = find(n);
-                if (at >= end || (at >= begin && at + PER_VECTOR <= end))
-                    continue;
-                Vector vector;
-                for (unsigned w = 0; w < VECTOR_WORDS; w++)
-                    vector.word[w] = pack([&](unsigned i) {
-                        Index place = at + w * PER_WORD + i;
-                        return place >= begin && place < end ? origin[place] : Element();
-                    });
-                put(n, vector);
-            }
-        }
-
-        // Both, for a block whose vectors hold only places from `low` to `high`, and their neighbours.
+        // Calls put(n, vector) for each n below COUNT, with the vector that holds the place find(n). A place that is
+        // not from `low` to `high` gives any bits: moving it inside is cheaper than a branch, and so all the loads are
+        // in flight together. Nothing outside the buffer is read.
         template <unsigned COUNT, class Find, class Put>
         __device__ void stage(Index low, Index high, Find find, Put put) const
         {
-            read<COUNT>(find, put);
-            if (PER_VECTOR > 1 && (low < PER_VECTOR || high + PER_VECTOR > end))
-                read_ends<COUNT>(find, put);
+            Index first = low / PER_VECTOR * PER_VECTOR, last = (high - 1) / PER_VECTOR * PER_VECTOR;
+            auto offset = [&](unsigned n) { return min(find(n) - first, last - first) / PER_VECTOR * PER_VECTOR; };
+            if (PER_VECTOR > 1 && (first < begin || last + PER_VECTOR > end)) {
+#pragma unroll 1
+                for (unsigned n = 0; n < COUNT; n++)
+                    put(n, load_cut(first + offset(n)));
+                return;
+            }
+            Vector vector[COUNT];
+#pragma unroll
+            for (unsigned n = 0; n < COUNT; n++)
+                vector[n] = load(origin + first + offset(n));
+            __syncwarp(__activemask()); // or the assembler saves registers by holding some loads back
+#pragma unroll
+            for (unsigned n = 0; n < COUNT; n++)
+                put(n, vector[n]);
+        }
+
+        // A vector that an end of the buffer may cut.
+        __device__ Vector load_cut(Index at) const
+        {
+            Vector vector;
+            for (unsigned w = 0; w < VECTOR_WORDS; w++)
+                vector.word[w] =
+                    pack([&](unsigned i) { return origin[max(begin, min(at + w * PER_WORD + i, end - 1))]; });
+            return vector;
         }
     };
 
@@ -200,6 +189,15 @@ template <int ELEMENT_BYTES, int VECTOR_BYTES, class Index> struct Staging {
 
         __device__ Word &word(unsigned i) const { return words[i + __umulhi(i, reciprocal)]; }
 
+        // The word that starts at any element.
+        __device__ Word word_from(unsigned i) const
+        {
+            if constexpr (PER_WORD == 1)
+                return word(i);
+            else
+                return __funnelshift_r(word(i / PER_WORD), word(i / PER_WORD + 1), i * ELEMENT_BYTES * 8);
+        }
+
         __device__ Element *element(unsigned i) const
         {
             return reinterpret_cast<Element *>(words) + i + __umulhi(i / PER_WORD, reciprocal) * PER_WORD;
@@ -211,13 +209,12 @@ template <int ELEMENT_BYTES, int VECTOR_BYTES, class Index> struct Staging {
         {
             Index start = low / PER_VECTOR * PER_VECTOR;
             unsigned vectors = unsigned(high - start + PER_VECTOR - 1) / PER_VECTOR;
-            auto find = [&](unsigned n) {
-                unsigned i = threadIdx.x + n * BLOCK_SIZE;
-                return i < vectors ? start + i * PER_VECTOR : NOWHERE;
-            };
+            auto find = [&](unsigned n) { return start + (threadIdx.x + n * BLOCK_SIZE) * PER_VECTOR; };
             source.template stage<LOADS>(low, high, find, [&](unsigned n, const Vector &vector) {
+                unsigned i = threadIdx.x + n * BLOCK_SIZE;
                 for (unsigned w = 0; w < VECTOR_WORDS; w++)
-                    word((threadIdx.x + n * BLOCK_SIZE) * VECTOR_WORDS + w) = vector.word[w];
+                    if (i < vectors)
+                        word(i * VECTOR_WORDS + w) = vector.word[w];
             });
         }
     };
@@ -233,23 +230,20 @@ template <int ELEMENT_BYTES, int VECTOR_BYTES, class Index> struct Staging {
                     to[i] = unpack(word, i);
     }
 
-    // The block's threads store `count` elements, with each warp on whole lines. word(i) gives the aligned word that
-    // starts at element i, and element(i) serves for the few before the first word and after the last.
+    // The block's threads store `count` elements, with each warp on whole lines. word(i) gives the word that starts at
+    // element i, and element(i) serves for the few before the first aligned word and after the last.
     template <unsigned BLOCK_SIZE, class GetWord, class GetElement>
-    static __device__ void store_range(Element *to, int count, GetWord word, GetElement element)
+    static __device__ void store_range(Element *to, unsigned count, GetWord word, GetElement element)
     {
-        int skew = phase(to, WARP * PER_WORD);
+        unsigned head = min(-phase(to, PER_WORD) % PER_WORD, count), words = (count - head) / PER_WORD;
+        unsigned skew = phase(to + head, WARP * PER_WORD) / PER_WORD, tail = head + words * PER_WORD + threadIdx.x;
 #pragma unroll 4
-        for (int i = threadIdx.x * PER_WORD - skew; i <= count - int(PER_WORD); i += BLOCK_SIZE * PER_WORD)
-            if (i >= 0)
-                *reinterpret_cast<Word *>(to + i) = word(i);
-        if (PER_WORD > 1 && threadIdx.x < PER_WORD) {
-            int head = unsigned(-skew) % PER_WORD, tail = count - int((skew + count) % PER_WORD) + int(threadIdx.x);
-            if (int(threadIdx.x) < min(head, count))
-                to[threadIdx.x] = element(threadIdx.x);
-            if (tail >= head && tail < count)
-                to[tail] = element(tail);
-        }
+        for (int w = (threadIdx.x - skew) % BLOCK_SIZE; w < int(words); w += BLOCK_SIZE)
+            reinterpret_cast<Word *>(to + head)[w] = word(head + w * PER_WORD);
+        if (threadIdx.x < head)
+            to[threadIdx.x] = element(threadIdx.x);
+        if (PER_WORD > 1 && tail < count)
+            to[tail] = element(tail);
     }
 };
 

@@ -1,0 +1,66 @@
+/* `kiln bench` on the emulator, which verifies cut-down shapes, and on a GPU, which times them. */
+#include "support/command.h"
+
+#include <stdlib.h>
+
+TEST(each_template_is_verified_on_a_shape_of_the_callers)
+{
+    const char *out = test_succeeds(NULL, "kiln", "bench", "--emulate", "--json", "transpose/float16/3x1001x77",
+                                    "findmin/int8/33x4766254x1/1", "iota/int16/100", "pair_sum/float32/50x3",
+                                    "all_pairs/float32/70x4");
+    assert_string_equal(test_json(out, "emulator"), "true");
+    assert_string_equal(test_json(out, "rows/0/name"), "transpose/float16/3x25x29");
+    assert_string_equal(test_json(out, "rows/0/bytes"), "8700");
+    assert_string_equal(test_json(out, "rows/0/default/fraction"), "null");
+    static const char *const ceilings[] = {"copy", "read", "write", "write", "issue"};
+    for (size_t i = 0; i < COUNT(ceilings); i++)
+        assert_string_equal(test_json(out, test_format("rows/%zu/ceiling", i)), ceilings[i]);
+}
+
+TEST(the_start_of_a_name_selects_rows)
+{
+    const char *out = test_succeeds(NULL, "kiln", "bench", "--emulate", "transpose/uint16");
+    assert_contains(out, "transpose/uint16/88x96");
+    assert_contains(out, "transpose/uint16/127x65");
+    assert_lacks(out, "uint8");
+}
+
+TEST(a_seed_fixes_the_sweep)
+{
+#define SWEEP(seed) \
+    test_succeeds(NULL, "kiln", "bench", "--emulate", "--json", "--sweep", "--shapes", "1", "--seed", seed)
+    const char *first = SWEEP("7"), *name = "sweeps/transpose/shapes/0/name";
+    assert_contains(test_json(first, "sweeps/findmin/shapes/0/name"), "findmin/");
+    assert_string_equal(first, SWEEP("7"));
+    assert_string_not_equal(test_json(first, name), test_json(SWEEP("8"), name));
+}
+
+TEST(a_job_that_cannot_be_read_is_wrong_usage)
+{
+    static const char *const cases[][2] = {
+        {"sort", "neither a row nor a job"},
+        {"", "neither a row nor a job"},
+        {"findmin/int8/3x4", "neither a row nor a job"},
+        {"transpose/text/3x4", "'text'"},
+        {"transpose/uint8/34", "1 axes"},
+        {"transpose/uint8/3x-4", "-4"},
+        {"findmin/int8/3x4/2", "the axis"},
+        {"pair_sum/float32/1x4", "empty result"},
+        {"transpose/uint8/4000000000x4000000000", "too many elements"},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++)
+        assert_exits(2, cases[i][1], NULL, "kiln", "bench", cases[i][0]);
+    assert_exits(2, "--sweep", NULL, "kiln", "bench", "--seed", "3");
+    assert_exits(2, "transpose or findmin", NULL, "kiln", "bench", "--sweep", "iota");
+    assert_exits(2, "needs a GPU", NULL, "kiln", "bench", "--emulate", "--sweep", "--plot", "sweep.svg");
+}
+
+TEST(a_gpu_times_the_sweep_and_draws_it)
+{
+    test_need_gpu();
+    const char *folder = test_folder();
+    const char *out = test_succeeds(folder, "kiln", "bench", "--json", "--sweep", "--shapes", "3", "--plot", "a.svg");
+    assert_true(strtod(test_json(out, "sweeps/transpose/worst"), NULL) > 0);
+    const char *plot = (const char *)test_read(test_format("%s/a.svg", folder)).data;
+    assert_contains(plot, test_json(out, "sweeps/findmin/worst_shape"));
+}
