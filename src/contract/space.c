@@ -6,6 +6,8 @@
 /* How far to look for a point that meets the requirements, first in order and then at random. */
 enum { MOST_POINTS_TRIED = 1 << 16 };
 
+static const char bad_launch_line[] = "a launch line that cannot be worked out";
+
 /* The first that is false, or NULL. One that depends on what the call lacks holds, and clears `is_certain`. */
 static kiln_status first_false(const condition **failed, bool *is_certain, scope *scope, const conditions *list)
 {
@@ -70,7 +72,7 @@ static const char *pass_fault(scope *scope, const pass *pass)
     kiln_launch_desc launch;
     kiln_status status = scope_launch(&launch, scope, pass);
     if (status != KILN_OK)
-        return scope_lacks(scope, status) ? NULL : "a launch line that cannot be worked out";
+        return scope_lacks(scope, status) ? NULL : bad_launch_line;
     if (exceeds(launch.block, device->max_block) ||
         launch.block.x * launch.block.y * launch.block.z > device->max_threads_per_block)
         return "the device's limit on a block";
@@ -149,12 +151,27 @@ static bool find_allowed(point *found, const scope *call)
     return false;
 }
 
+static bool exceeds_device(const scope *call, const point *point)
+{
+    const section *section = &call->contract->sections.items[point->section];
+    SCOPE_AT(scope, call, point, false);
+    for (size_t i = 0; i < section->passes.count && !call->is_blank; i++) {
+        const char *rule = pass_fault(&scope, &section->passes.items[i]);
+        if (rule)
+            return rule != bad_launch_line;
+    }
+    return false;
+}
+
 kiln_status section_default(point *point, const scope *call, size_t section)
 {
     *point = (struct point){.section = (uint32_t)section};
     TRY(take_defaults(point, call, 0));
     const condition *failed;
     TRY(test_requirements(&failed, call, point));
+    /* Where nothing fits the device, the default's own launch has the numbers to explain it. */
+    if (!failed && exceeds_device(call, point))
+        find_allowed(point, call);
     if (!failed || find_allowed(point, call))
         return KILN_OK;
     return FAIL_AT(KILN_ERROR_NO_VARIANT, failed->where,

@@ -23,7 +23,8 @@ typedef struct refusal {
  * limits. The kernel's own limits show only once it is built. */
 refusal point_refusal(const scope *call, const point *point, bool is_generic);
 
-/* A section's defaults, or else its first point that meets every `require`. Fails with `no-valid-variant`. */
+/* A section's defaults, or else its first point that meets every `require` and the device's limits. Fails with
+ * `no-valid-variant`. */
 kiln_status section_default(point *point, const scope *call, size_t section);
 
 /* That of the first open section which has one. Where the call lacks sizes, what depends on them is passed over. */

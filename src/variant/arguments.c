@@ -89,11 +89,12 @@ static void put_buffer(builder *out, const kiln_arg *arg)
 
 void arguments_put(builder *out, const contract *contract, arguments given)
 {
-    put_u32(out, (uint32_t)contract->argument_count);
-    for (size_t i = 0; i < contract->argument_count; i++) {
+    put_u32(out, (uint32_t)contract->operands.count);
+    for (size_t i = 0; i < contract->operands.count; i++) {
         const kiln_arg *arg = arguments_at(given, i);
-        put_u32(out, arg ? 1 + (contract->operands.items[i]->kind == SYMBOL_BUFFER) : 0);
-        if (arg && contract->operands.items[i]->kind == SYMBOL_BUFFER) {
+        bool is_array = contract->operands.items[i]->shape != NULL;
+        put_u32(out, arg ? 1 + is_array : 0);
+        if (arg && is_array) {
             put_buffer(out, arg);
         } else if (arg) {
             put_u32(out, arg->type);

@@ -136,7 +136,7 @@ static kiln_status take_arguments(binder *binder)
                            operand->has_decimal || operand->kind == SYMBOL_CONSTANT;
         if (!arg && !may_be_left && !binder->may_lack)
             return fail_on_missing(binder->contract, operand);
-        if (arg && operand->kind == SYMBOL_CONSTANT && !binder->may_lack)
+        if (arg && operand->kind == SYMBOL_CONSTANT && argument_address(arg) && !binder->may_lack)
             return FAIL(KILN_ERROR_INVALID_ARGUMENT, "`%s` is a constant of %s. Set it with kiln_template_set_constant",
                         operand->name, binder->contract->name);
         if (arg && (operand->is_size || operand->is_shorthand))
@@ -198,7 +198,8 @@ static kiln_status lay_out(binder *binder, const symbol *array)
     if (binder->clues[array->position].extents.is_known)
         TRY(layout_compare(layout, &call->scope, binder->clues, array));
     layout->lanes = binder->lanes[array->position];
-    if (!binder->may_lack && arg && !argument_address(arg) && !array->is_optional && layout->span > 0)
+    bool needs_memory = array->kind == SYMBOL_BUFFER && !array->is_optional && layout->span > 0;
+    if (needs_memory && !binder->may_lack && arg && !argument_address(arg))
         return FAIL(KILN_ERROR_INVALID_ARGUMENT, "%s is NULL, and should hold %lld element%s. Allocate it",
                     argument_describe(operand_label(binder->contract, array)).text, (long long)layout->span,
                     plural(layout->span));

@@ -15,7 +15,7 @@ static bool needs_probe(const contract *contract, const symbol *symbol)
 {
     if (symbol->kind > SYMBOL_SCRATCH || (!type_text(symbol) && !symbol->first_use))
         return false;
-    if (symbol->is_type_stated) {
+    if (symbol->type && symbol->is_type_stated) {
         const struct symbol *named = contract_find(contract, symbol->section, bytes_of(symbol->type));
         return !named || named->kind == SYMBOL_PARAM;
     }

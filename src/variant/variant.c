@@ -79,7 +79,7 @@ static kiln_status count_variant(family *family, const point *point)
     if (!count)
         NEED((count = NEW(&family->arena, size_t, 1)) &&
              table_put(&family->popularity, &family->arena, point_bytes(point), count));
-    if (++*count == 4 * (size_t)MOST_SPECIAL_VARIANTS)
+    if (++*count == 2 * (size_t)MOST_SPECIAL_VARIANTS)
         log_warning(&family->context->settings.logger, "many-variants",
                     family->contract.sections.items[point->section].passes.items[0].where,
                     "the `let` lines of %s have given %zu variants, and each is a compile. Give each `let` an `else`, "

@@ -363,6 +363,13 @@ TEST(defaults_follow_the_sizes_and_give_way_to_requirements)
                  "the last needs `n > 5`");
 }
 
+TEST(defaults_give_way_to_the_devices_limits_where_anything_fits)
+{
+    const contract *job = parsed(K "tune TILE = 8, 16, 32\ngrid 1, n / TILE");
+    assert_string_equal(default_for(job, 1000000), "TILE=16");
+    assert_string_equal(default_for(job, 9000000), "TILE=8");
+}
+
 TEST(random_spaces_allow_exactly_what_their_rules_do)
 {
     uint64_t seed = 3;

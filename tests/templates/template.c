@@ -376,6 +376,17 @@ TEST(thousands_of_sizes_give_a_few_variants)
     assert_int_equal(modules_loaded(test_context()) - before, 17);
 }
 
+TEST(a_let_with_no_else_that_keeps_changing_is_warned_of)
+{
+    kiln_template *tpl = TEMPLATE(.source = "__global__ void k(int *y) { *y = N; }",
+                                  .contract = "kernel k(out y[1])\nsize n\nlet N = n");
+    int *y = counting(1);
+    for (int n = 1; n <= 32; n++)
+        assert_int_equal(report(tpl, y, n), n);
+    assert_contains(test_logged(), "have given 32 variants");
+    assert_fails(kiln_template_prepare(NULL, tpl, NULL, 0), KILN_ERROR_ARGUMENT_COUNT, "needs a value for `n`");
+}
+
 TEST(with_no_compiler_a_bundles_generic_variants_serve)
 {
     const char *folder = test_folder(), *path = test_write(folder, "report.cu", reporter);

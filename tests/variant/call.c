@@ -104,6 +104,15 @@ TEST(a_size_is_solved_from_a_sum_or_a_product)
     assert_fails(BIND(job, ARRAY(12, 10), ARRAY(6)), KILN_ERROR_SHAPE_MISMATCH, "needs 12x9");
 }
 
+TEST(a_constant_gives_a_call_only_its_shape)
+{
+    family *job = family_with("kernel k(taps)\nconstant filter[taps]", NULL);
+    assert_ok(BIND_NAMED(job, false, KILN_NAMED("filter", KILN_ARRAY(NULL, 5))));
+    assert_string_equal(sizes(), "taps=5");
+    assert_fails(BIND_NAMED(job, false, KILN_NAMED("filter", ARRAY(5))), KILN_ERROR_INVALID_ARGUMENT,
+                 "kiln_template_set_constant");
+}
+
 TEST(groups_take_any_axes_and_keep_them)
 {
     static const char lowest[] = "kernel k(out result[outer...][inner...], in values[outer... axes AXIS][length]"

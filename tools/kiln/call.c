@@ -144,12 +144,11 @@ void call_upload(call *call)
         if (!buffer->name)
             *buffer = (struct buffer){operand->name, {.rank = -1, .is_output = operand->role == KILN_ROLE_OUT}};
         complete_buffer(call, buffer, operand);
-        if (operand->role == KILN_ROLE_CONSTANT) {
+        if (operand->role == KILN_ROLE_CONSTANT)
             check(kiln_template_set_constant(call->tpl, operand->name, buffer_make_contents(buffer, i),
                                              buffer_size(buffer)));
-            continue;
-        }
-        buffer_upload(buffer, call->context, i);
+        else
+            buffer_upload(buffer, call->context, i);
         call->args[call->count++] =
             (kiln_arg){KILN_SHAPED, KILN_UNKNOWN, sizeof(kiln_array), &buffer->array, operand->name};
     }
