@@ -70,3 +70,6 @@ template <class _Tp> struct __kiln_parameter<_Tp &> : __kiln_parameter<_Tp *> {
 
 template <class _Tp, class... _Args>
 __kiln_list<__kiln_parameter<_Args>::__value...> *__kiln_parameters(_Tp, void (*)(_Args...));
+
+// For typeof, in kiln/gnu.cuh.
+template <class _Tp> _Tp __kiln_value_of(_Tp);

@@ -3,19 +3,19 @@
 
 template <class _Tp> struct alignas(__KILN_COMPLEX_ALIGNMENT) complex {
     typedef _Tp value_type;
-    _Tp __re, __im;
+    _Tp _M_re, _M_im; // PyCUDA kernels use these names
 
     __KILN_COMPLEX_DEFAULT;
-    constexpr complex(const _Tp &__real, const _Tp &__imaginary = _Tp()) : __re(__real), __im(__imaginary) {}
+    constexpr complex(const _Tp &__real, const _Tp &__imaginary = _Tp()) : _M_re(__real), _M_im(__imaginary) {}
     template <template <class> class _Other, class _Up, class = decltype(((_Other<_Up> *)0)->imag())>
-    constexpr complex(const _Other<_Up> &__z) : __re(_Tp(__z.real())), __im(_Tp(__z.imag()))
+    constexpr complex(const _Other<_Up> &__z) : _M_re(_Tp(__z.real())), _M_im(_Tp(__z.imag()))
     {
     }
 
-    constexpr _Tp real() const { return __re; }
-    constexpr _Tp imag() const { return __im; }
-    void real(_Tp __value) { __re = __value; }
-    void imag(_Tp __value) { __im = __value; }
+    constexpr _Tp real() const { return _M_re; }
+    constexpr _Tp imag() const { return _M_im; }
+    void real(_Tp __value) { _M_re = __value; }
+    void imag(_Tp __value) { _M_im = __value; }
 
 #define __KILN_ASSIGNMENT(__sign)                                             \
     complex &operator __sign##=(const _Tp &__x)                               \
@@ -39,35 +39,35 @@ template <class _Tp> struct alignas(__KILN_COMPLEX_ALIGNMENT) complex {
     }
     friend constexpr complex operator-(complex __a)
     {
-        return {-__a.__re, -__a.__im};
+        return {-__a._M_re, -__a._M_im};
     }
     friend constexpr complex operator+(complex __a, _Tp __x)
     {
-        return {__a.__re + __x, __a.__im};
+        return {__a._M_re + __x, __a._M_im};
     }
     friend constexpr complex operator+(_Tp __x, complex __a)
     {
-        return {__x + __a.__re, __a.__im};
+        return {__x + __a._M_re, __a._M_im};
     }
     friend constexpr complex operator-(complex __a, _Tp __x)
     {
-        return {__a.__re - __x, __a.__im};
+        return {__a._M_re - __x, __a._M_im};
     }
     friend constexpr complex operator-(_Tp __x, complex __a)
     {
-        return {__x - __a.__re, -__a.__im};
+        return {__x - __a._M_re, -__a._M_im};
     }
     friend constexpr complex operator*(complex __a, _Tp __x)
     {
-        return {__a.__re * __x, __a.__im * __x};
+        return {__a._M_re * __x, __a._M_im * __x};
     }
     friend constexpr complex operator*(_Tp __x, complex __a)
     {
-        return {__x * __a.__re, __x * __a.__im};
+        return {__x * __a._M_re, __x * __a._M_im};
     }
     friend constexpr complex operator/(complex __a, _Tp __x)
     {
-        return {__a.__re / __x, __a.__im / __x};
+        return {__a._M_re / __x, __a._M_im / __x};
     }
     friend complex operator/(_Tp __x, complex __a)
     {
@@ -75,11 +75,11 @@ template <class _Tp> struct alignas(__KILN_COMPLEX_ALIGNMENT) complex {
     }
     friend constexpr bool operator==(complex __a, _Tp __x)
     {
-        return __a.__re == __x && __a.__im == _Tp();
+        return __a._M_re == __x && __a._M_im == _Tp();
     }
     friend constexpr bool operator==(_Tp __x, complex __a)
     {
-        return __a.__re == __x && __a.__im == _Tp();
+        return __a._M_re == __x && __a._M_im == _Tp();
     }
     friend constexpr bool operator!=(complex __a, _Tp __x)
     {
@@ -95,19 +95,19 @@ template <class _Tp> struct alignas(__KILN_COMPLEX_ALIGNMENT) complex {
 #define __KILN_MIXED template <class _Tp, class _Up, class _Both = decltype(_Tp() + _Up())>
 __KILN_MIXED constexpr complex<_Both> operator+(complex<_Tp> __a, complex<_Up> __b)
 {
-    return {__a.__re + __b.__re, __a.__im + __b.__im};
+    return {__a._M_re + __b._M_re, __a._M_im + __b._M_im};
 }
 __KILN_MIXED constexpr complex<_Both> operator-(complex<_Tp> __a, complex<_Up> __b)
 {
-    return {__a.__re - __b.__re, __a.__im - __b.__im};
+    return {__a._M_re - __b._M_re, __a._M_im - __b._M_im};
 }
 __KILN_MIXED constexpr complex<_Both> operator*(complex<_Tp> __a, complex<_Up> __b)
 {
-    return {__a.__re * __b.__re - __a.__im * __b.__im, __a.__re * __b.__im + __a.__im * __b.__re};
+    return {__a._M_re * __b._M_re - __a._M_im * __b._M_im, __a._M_re * __b._M_im + __a._M_im * __b._M_re};
 }
 __KILN_MIXED constexpr bool operator==(complex<_Tp> __a, complex<_Up> __b)
 {
-    return __a.__re == __b.__re && __a.__im == __b.__im;
+    return __a._M_re == __b._M_re && __a._M_im == __b._M_im;
 }
 __KILN_MIXED constexpr bool operator!=(complex<_Tp> __a, complex<_Up> __b)
 {
@@ -117,36 +117,36 @@ __KILN_MIXED constexpr bool operator!=(complex<_Tp> __a, complex<_Up> __b)
 // Smith's method, which overflows only where the quotient does.
 __KILN_MIXED complex<_Both> operator/(complex<_Tp> __a, complex<_Up> __b)
 {
-    const _Both __c = __b.__re, __d = __b.__im;
+    const _Both __c = __b._M_re, __d = __b._M_im;
     if (__d == 0)
-        return {__a.__re / __c, __a.__im / __c};
+        return {__a._M_re / __c, __a._M_im / __c};
     if (::fabs(__c) >= ::fabs(__d)) {
         const _Both __ratio = __d / __c, __scale = __c + __d * __ratio;
-        return {(__a.__re + __a.__im * __ratio) / __scale, (__a.__im - __a.__re * __ratio) / __scale};
+        return {(__a._M_re + __a._M_im * __ratio) / __scale, (__a._M_im - __a._M_re * __ratio) / __scale};
     }
     const _Both __ratio = __c / __d, __scale = __c * __ratio + __d;
-    return {(__a.__re * __ratio + __a.__im) / __scale, (__a.__im * __ratio - __a.__re) / __scale};
+    return {(__a._M_re * __ratio + __a._M_im) / __scale, (__a._M_im * __ratio - __a._M_re) / __scale};
 }
 
 template <class _Tp> constexpr _Tp real(const complex<_Tp> &__z)
 {
-    return __z.__re;
+    return __z._M_re;
 }
 template <class _Tp> constexpr _Tp imag(const complex<_Tp> &__z)
 {
-    return __z.__im;
+    return __z._M_im;
 }
 template <class _Tp> constexpr _Tp norm(const complex<_Tp> &__z)
 {
-    return __z.__re * __z.__re + __z.__im * __z.__im;
+    return __z._M_re * __z._M_re + __z._M_im * __z._M_im;
 }
 template <class _Tp> _Tp abs(const complex<_Tp> &__z)
 {
-    return ::hypot(__z.__re, __z.__im);
+    return ::hypot(__z._M_re, __z._M_im);
 }
 template <class _Tp> _Tp arg(const complex<_Tp> &__z)
 {
-    return ::atan2(__z.__im, __z.__re);
+    return ::atan2(__z._M_im, __z._M_re);
 }
 template <class _Tp> constexpr __kiln_real_t<_Tp> real(_Tp __x)
 {
@@ -171,19 +171,19 @@ complex<_Both> polar(_Tp __length, _Up __angle = _Up())
 #define __KILN_FUNCTION(__name) template <class _Tp> complex<_Tp> __name(const complex<_Tp> &__z)
 template <class _Tp> constexpr complex<_Tp> conj(const complex<_Tp> &__z)
 {
-    return {__z.__re, -__z.__im};
+    return {__z._M_re, -__z._M_im};
 }
 __KILN_FUNCTION(__times_i)
 {
-    return {-__z.__im, __z.__re};
+    return {-__z._M_im, __z._M_re};
 }
 __KILN_FUNCTION(proj)
 {
-    return ::isinf(__z.__re) || ::isinf(__z.__im) ? complex<_Tp>(__INFINITY__, ::copysign(_Tp(), __z.__im)) : __z;
+    return ::isinf(__z._M_re) || ::isinf(__z._M_im) ? complex<_Tp>(__INFINITY__, ::copysign(_Tp(), __z._M_im)) : __z;
 }
 __KILN_FUNCTION(exp)
 {
-    return __z.__im == 0 ? complex<_Tp>(::exp(__z.__re), __z.__im) : polar(::exp(__z.__re), __z.__im);
+    return __z._M_im == 0 ? complex<_Tp>(::exp(__z._M_re), __z._M_im) : polar(::exp(__z._M_re), __z._M_im);
 }
 __KILN_FUNCTION(log)
 {
@@ -195,21 +195,21 @@ __KILN_FUNCTION(log10)
 }
 __KILN_FUNCTION(sqrt)
 {
-    const _Tp __larger = ::sqrt(abs(__z) / 2 + ::fabs(__z.__re) / 2),
-              __smaller = __larger == 0 ? 0 : ::fabs(__z.__im) / (2 * __larger);
-    return {__z.__re >= 0 ? __larger : __smaller, ::copysign(__z.__re >= 0 ? __smaller : __larger, __z.__im)};
+    const _Tp __larger = ::sqrt(abs(__z) / 2 + ::fabs(__z._M_re) / 2),
+              __smaller = __larger == 0 ? 0 : ::fabs(__z._M_im) / (2 * __larger);
+    return {__z._M_re >= 0 ? __larger : __smaller, ::copysign(__z._M_re >= 0 ? __smaller : __larger, __z._M_im)};
 }
 __KILN_FUNCTION(sinh)
 {
-    return {::sinh(__z.__re) * ::cos(__z.__im), ::cosh(__z.__re) * ::sin(__z.__im)};
+    return {::sinh(__z._M_re) * ::cos(__z._M_im), ::cosh(__z._M_re) * ::sin(__z._M_im)};
 }
 __KILN_FUNCTION(cosh)
 {
-    return {::cosh(__z.__re) * ::cos(__z.__im), ::sinh(__z.__re) * ::sin(__z.__im)};
+    return {::cosh(__z._M_re) * ::cos(__z._M_im), ::sinh(__z._M_re) * ::sin(__z._M_im)};
 }
 __KILN_FUNCTION(tanh)
 {
-    const _Tp __x = ::tanh(__z.__re), __y = ::tan(__z.__im), __cosh = ::cosh(__z.__re),
+    const _Tp __x = ::tanh(__z._M_re), __y = ::tan(__z._M_im), __cosh = ::cosh(__z._M_re),
               __scale = 1 + __x * __x * __y * __y;
     return {__x * (1 + __y * __y) / __scale, __y / (__cosh * __cosh) / __scale};
 }
@@ -230,22 +230,22 @@ __KILN_FUNCTION(tan)
 __KILN_FUNCTION(asin)
 {
     const complex<_Tp> __a = sqrt(_Tp(1) - __z), __b = sqrt(_Tp(1) + __z);
-    return {::atan2(__z.__re, __a.__re * __b.__re - __a.__im * __b.__im),
-            ::asinh(__a.__re * __b.__im - __a.__im * __b.__re)};
+    return {::atan2(__z._M_re, __a._M_re * __b._M_re - __a._M_im * __b._M_im),
+            ::asinh(__a._M_re * __b._M_im - __a._M_im * __b._M_re)};
 }
 __KILN_FUNCTION(acos)
 {
     const complex<_Tp> __a = sqrt(_Tp(1) - __z), __b = sqrt(_Tp(1) + __z);
-    return {2 * ::atan2(__a.__re, __b.__re), ::asinh(__b.__re * __a.__im - __b.__im * __a.__re)};
+    return {2 * ::atan2(__a._M_re, __b._M_re), ::asinh(__b._M_re * __a._M_im - __b._M_im * __a._M_re)};
 }
 __KILN_FUNCTION(acosh)
 {
     const complex<_Tp> __a = sqrt(__z - _Tp(1)), __b = sqrt(__z + _Tp(1));
-    return {::asinh(__a.__re * __b.__re + __a.__im * __b.__im), 2 * ::atan2(__a.__im, __b.__re)};
+    return {::asinh(__a._M_re * __b._M_re + __a._M_im * __b._M_im), 2 * ::atan2(__a._M_im, __b._M_re)};
 }
 __KILN_FUNCTION(atanh)
 {
-    const _Tp __x = __z.__re, __y = __z.__im;
+    const _Tp __x = __z._M_re, __y = __z._M_im;
     return {::log1p(4 * __x / ((1 - __x) * (1 - __x) + __y * __y)) / 4,
             ::atan2(2 * __y, (1 - __x) * (1 + __x) - __y * __y) / 2};
 }

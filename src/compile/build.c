@@ -4,6 +4,7 @@
 
 #include "compile/attempt.h"
 #include "compile/diagnosis.h"
+#include "compile/dialect.h"
 #include "compile/options.h"
 #include "compile/prelude.h"
 #include "compile/signature.h"
@@ -22,6 +23,8 @@ typedef struct build {
     outline outline;
 
     bool minimal, traced, trusts_outline, has_tried_long;
+    bool hides_usage; /* the assembler's report of it takes the place of its errors */
+    dialect dialect;  /* zero until the source has failed as it is */
     prelude prelude;
 
     probes probes;
@@ -58,7 +61,9 @@ static kiln_status list_options(strings *options, const build *build, bool wants
     const char *target = target_of(request);
     NEED(target = wants_cubin ? arena_format(arena, "-arch=%s", target)
                               : arena_format(arena, "-arch=compute%s", strchr(target, '_')));
-    TRY(strings_add(options, arena, KILN_LIST(target, "-default-device", "-Xptxas=-v")));
+    TRY(strings_add(options, arena, KILN_LIST(target, "-default-device", build->hides_usage ? NULL : "-Xptxas=-v")));
+    if (build->dialect.has_designators && !options_find(flags, "--std="))
+        NEED(PUSH(arena, options, "--std=c++20"));
     if (build->nvrtc->version >= NO_CACHE_VERSION) /* the driver's own cache would start the driver */
         NEED(PUSH(arena, options, "--no-cache"));
     if (build->minimal)
@@ -83,7 +88,7 @@ static kiln_status list_options(strings *options, const build *build, bool wants
 static kiln_status run(build *build, bool wants_cubin)
 {
     arena *arena = build->scratch;
-    const source *source = build->request->source;
+    const source *source = build->dialect.differs ? &build->dialect.plain : build->request->source;
     builder before = {.arena = arena};
     probes_write_prelude(&before);
     prelude_write(&before, &build->prelude);
@@ -114,22 +119,28 @@ static kiln_status start_probes(build *build, bool from_outline)
 /* Changes whatever may have caused the errors, or would help to explain them. */
 static kiln_status revise(bool *revised, build *build)
 {
-    bool lacks_a_name = false, in_header = false, in_probes = false, doubts_int64 = false;
+    bool lacks_a_name = false, in_header = false, in_probes = false, doubts_int64 = false, is_silent = true;
     messages list = build->diagnosis.messages;
     *revised = false;
     for (const message *error = list.items; error < list.items + list.count; error++) {
         if (error->severity != SEVERITY_ERROR)
             continue;
+        is_silent = false;
         TRY(prelude_revise(revised, &build->prelude, error));
         doubts_int64 |= prelude_doubts_int64(&build->prelude, error);
-        lacks_a_name |= strstr(error->text, "is undefined") != NULL;
+        lacks_a_name |= message_lacks_a_name(error);
         bool in_main_file = bytes_is(error->file, build->request->source->files.items[0].name);
         in_probes |= message_is_kilns(error) || strstr(error->text, "__kiln_");
         in_header |= error->file.size > 0 && !in_main_file && !message_is_kilns(error);
     }
-    *revised |= (build->minimal && (lacks_a_name || in_header)) || (in_header && !build->traced) ||
-                (in_probes && build->trusts_outline);
+    if (!build->dialect.plain.files.items) {
+        TRY(dialect_read(&build->dialect, build->scratch, build->request->source));
+        *revised |= build->dialect.differs || build->dialect.has_designators;
+    }
+    *revised |= (is_silent && !build->hides_usage) || (build->minimal && (lacks_a_name || in_header)) ||
+                (in_header && !build->traced) || (in_probes && build->trusts_outline);
     build->minimal = false;
+    build->hides_usage |= is_silent;
     build->traced |= in_header;
     build->trusts_outline &= !in_probes;
 

@@ -1,9 +1,7 @@
 #include "compile/diagnosis.h"
 
-#include "compile/lexer.h"
+#include "compile/advice.h"
 #include "compile/symbol.h"
-#include "compile/system.h"
-#include <ctype.h>
 #include <stdlib.h>
 
 enum { MOST_MESSAGES = 20, MOST_DETAIL_LINES = 12, LONGEST_DETAIL_LINE = 400 };
@@ -32,22 +30,31 @@ static place place_of_include(const program_include *include)
     return (place){bytes_of(include->file->name), include->line};
 }
 
+/* One step of an instantiation: "... at line 4 of a.cu", or from NVRTC 12.0, "a.cu(4): here". */
+static place place_of_step(bytes line)
+{
+    static const char at_line[] = "at line ", of[] = " of ";
+    const char *end = line.data + line.size, *at = memmem(line.data, line.size, at_line, strlen(at_line));
+    char *after;
+    if (at) {
+        int number = (int)strtol(at + strlen(at_line), &after, 10);
+        return string_starts(after, of) ? (place){{after + strlen(of), (size_t)(end - after) - strlen(of)}, number}
+                                        : (place){0};
+    }
+    const char *open = bytes_hold(line, "): here") ? memrchr(line.data, '(', line.size) : NULL;
+    return open ? (place){{line.data, (size_t)(open - line.data)}, (int)strtol(open + 1, NULL, 10)} : (place){0};
+}
+
 /* Its own line, else the line of the user's that instantiated it, else the one that included it. */
 static place users_place(const diagnosis *diagnosis, const message *message)
 {
-    static const char at_line[] = "at line ", of[] = " of ";
     if (is_the_users(diagnosis, message->file))
         return (place){message->file, message->line};
-    bytes rest = message->detail;
+    bytes rest = message->context;
     for (bytes line; next_line(&line, &rest);) {
-        const char *end = line.data + line.size, *at = memmem(line.data, line.size, at_line, strlen(at_line));
-        char *after;
-        int number = at ? (int)strtol(at + strlen(at_line), &after, 10) : 0;
-        if (number <= 0 || !string_starts(after, of))
-            continue;
-        bytes file = {after + strlen(of), (size_t)(end - after) - strlen(of)};
-        if (is_the_users(diagnosis, file))
-            return (place){file, number};
+        place step = place_of_step(line);
+        if (step.line > 0 && is_the_users(diagnosis, step.file))
+            return step;
     }
     if (message->within)
         return place_of_include(message->within->include);
@@ -179,42 +186,6 @@ kiln_status diagnosis_restore_paths(bytes *log, arena *arena, bytes portable_log
     return builder_finish(&out, log);
 }
 
-static bool leaves_out_a_host_header(const program *program)
-{
-    for (size_t i = 0; i < program->includes.count; i++)
-        if (program->includes.items[i].is_for_the_host)
-            return true;
-    return false;
-}
-
-static bool is_host_function(bytes name)
-{
-    return (string_starts(name.data, "cuda") && isupper((unsigned char)name.data[4])) ||
-           word_is_among(name, " exit atoi atof rand srand time fopen fprintf puts getchar stderr FILE cout cerr "
-                               "checkCudaErrors ");
-}
-
-/* What makes the error one of host code, or NULL. */
-static const char *host_cause(const diagnosis *diagnosis, const message *error)
-{
-    const char *text = error->text;
-    bytes subject = message_subject(error), line = bytes_of(""), detail = error->detail;
-    next_line(&line, &detail);
-    if (strstr(text, "function main ") || strstr(text, "\"main\""))
-        return "main is host code";
-    if (bytes_hold(line, "<<<"))
-        return "a launch with <<<...>>> is host code";
-    if (strstr(text, "__host__") || strstr(text, "host function") || strstr(text, "host variable"))
-        return "this declares something for the host";
-    if (strstr(text, "open source file") && header_is_for_the_host(subject))
-        return "this header is for the host";
-    if (strstr(text, "is undefined") && is_host_function(subject))
-        return "this calls the host's runtime";
-    if (string_starts(text, "namespace \"std\" has no member") && leaves_out_a_host_header(diagnosis->program))
-        return "this part of the standard library is for the host";
-    return NULL;
-}
-
 /* NVRTC takes a kernel whose first parameter has an unknown type for a variable, and complains of that first. */
 static const message *behind_misplaced_global(const messages *list, const message *error)
 {
@@ -223,30 +194,9 @@ static const message *behind_misplaced_global(const messages *list, const messag
     for (const message *later = error + 1; later < list->items + list->count; later++)
         if (later->severity == SEVERITY_ERROR && later->line - error->line < 3 &&
             bytes_equal(later->file, error->file) &&
-            (strstr(later->text, "is undefined") || strstr(later->text, "has no member") ||
-             strstr(later->text, "must be a class or namespace name")))
+            (message_lacks_a_name(later) || strstr(later->text, "has no member")))
             return later;
     return error;
-}
-
-static const char *cure_for(const diagnosis *diagnosis, const message *error, const message *first)
-{
-    if (error != first)
-        return ". The kernel's first parameter has a type that is not declared: include its header, or define it";
-    if (strstr(error->text, "open source file"))
-        return diagnosis->toolkit_dirs.count > 0
-                   ? ". Check its name, and give its folder with -I or include_dirs"
-                   : ". Give its folder with -I or include_dirs. If it is the toolkit's, install the toolkit's headers "
-                     "beside NVRTC or set CUDA_HOME";
-    if (strstr(error->text, "includes itself"))
-        return ". Give the headers in this cycle a #pragma once";
-    if (strstr(error->text, "too much shared data"))
-        return ". Declare it extern __shared__ and give its size at the launch, which may pass 48 KiB";
-    if (strstr(error->text, "Unresolved extern function"))
-        return ". Define it in this source or a header: Kiln links nothing";
-    if (bytes_is(message_subject(error), "texture"))
-        return ". CUDA 12 has no texture references: pass a cudaTextureObject_t";
-    return "";
 }
 
 /* The error to open with, reworded. */
@@ -259,7 +209,7 @@ static kiln_status choose_headline(message *headline, const message **original, 
         if (error->severity != SEVERITY_ERROR)
             continue;
         first = first && (!message_is_kilns(first) || message_is_kilns(error)) ? first : error;
-        const char *cause = host_cause(diagnosis, error);
+        const char *cause = advice_host_cause(error, diagnosis->program);
         if (cause) {
             *headline = *(*original = error);
             *status = KILN_ERROR_HOST_CODE;
@@ -274,7 +224,10 @@ static kiln_status choose_headline(message *headline, const message **original, 
     }
     *headline = *(*original = behind_misplaced_global(list, first));
     const char *text = strstr(headline->text, "includes itself") ? "a header includes itself" : headline->text;
-    NEED(headline->text = arena_format(arena, "%s%s", text, cure_for(diagnosis, *original, first)));
+    const char *cure = advice_cure(*original, diagnosis->toolkit_dirs.count > 0);
+    if (!cure && *original != first)
+        cure = "The kernel's first parameter has a type that is not declared: include its header, or define it";
+    NEED(headline->text = cure ? arena_format(arena, "%s. %s", text, cure) : text);
     return KILN_OK;
 }
 

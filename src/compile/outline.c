@@ -47,7 +47,7 @@ static bool is_declared_here(const scanner *scanner, lexer rest)
 {
     token next = lexer_next(&rest);
     if (word_is_among(scanner->before[0].text, " define struct class union enum "))
-        return true;
+        return !token_is(next, "::");
     if (token_is(scanner->before[0], "namespace"))
         return token_is(next, "{");
     if (token_is(next, "="))

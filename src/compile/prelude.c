@@ -4,8 +4,8 @@
 #include "compile/system.h"
 
 /* In these, a one-line #define or typedef stands alone, so it can be supplied without the rest of its header. */
-static const char *const headers_of_names[] = {"math.h",   "limits.h", "float.h",     "stdint.h",      "stddef.h",
-                                               "stdlib.h", "time.h",   "sys/types.h", "cuda_runtime.h"};
+static const char *const headers_of_names[] = {"math.h",   "limits.h", "float.h",     "stdint.h",       "stddef.h",
+                                               "stdlib.h", "time.h",   "sys/types.h", "cuda_runtime.h", "kiln/gnu.cuh"};
 
 /* Each comes after those that it includes. */
 static const char *const headers_of_std[] = {"type_traits", "cmath",   "cstdint", "cstddef",    "cstdio",    "cstdlib",
@@ -32,7 +32,7 @@ typedef struct declaration {
     bytes rest;
 } declaration;
 
-/* Takes the next line that declares a name that is not reserved. Zero is the start. */
+/* Takes the next line that declares a name for users. Zero is the start. */
 static bool next_declaration(declaration *found)
 {
     for (;;) {
@@ -41,13 +41,13 @@ static bool next_declaration(declaration *found)
                 return false;
             found->rest = text_of(headers_of_names[found->header++]);
         }
-        const char *line = found->line.data, *name = "_";
+        const char *line = found->line.data, *name = "";
         if (string_starts(line, "#define "))
             name = line + strlen("#define ");
         else if (string_starts(line, "typedef "))
             name = (const char *)memrchr(line, ' ', found->line.size) + 1;
         found->name = (bytes){name, strcspn(name, " (;\n")};
-        if (*name != '_')
+        if (*name && !string_starts(name, "__KILN"))
             return true;
     }
 }
@@ -82,11 +82,9 @@ static bool declares(bytes header, bytes name)
     return false;
 }
 
-/* A source that was written for NVRTC may fill namespace std itself. */
-static const char *header_for_std(const prelude *prelude, bytes name)
+static const char *header_for_std(bytes name)
 {
-    const outline_name *std = outline_find(prelude->outline, bytes_of("std"));
-    if (!std || std->uses & NAME_DECLARED || word_is_among(name, " move forward initializer_list "))
+    if (name.size == 0 || word_is_among(name, " move forward initializer_list "))
         return NULL;
     bytes stem = name;
     if (name.size > 2 && word_is_among((bytes){name.data + name.size - 2, 2}, " _t _v "))
@@ -100,10 +98,17 @@ static const char *header_for_std(const prelude *prelude, bytes name)
     return is_for_floats && declares(text_of("cmath"), (bytes){name.data, name.size - 1}) ? "cmath" : NULL;
 }
 
+/* A source that was written for NVRTC may fill that namespace itself, so it gets only what it is found to lack. */
+static bool opens_std(const prelude *prelude)
+{
+    const outline_name *std = outline_find(prelude->outline, bytes_of("std"));
+    return std && std->uses & NAME_DECLARED;
+}
+
 static const char *header_for(const prelude *prelude, const outline_name *name)
 {
-    if (name->uses & NAME_IN_STD)
-        return header_for_std(prelude, name->text);
+    if (name->uses & NAME_IN_STD && !opens_std(prelude))
+        return header_for_std(name->text);
     for (size_t i = 0; i < COUNT(toolkit_types) && name->uses == NAME_IN_VALUE; i++)
         if (word_is_among(name->text, toolkit_types[i].types))
             return toolkit_types[i].header;
@@ -126,6 +131,8 @@ void prelude_write(builder *out, const prelude *prelude)
         if (header)
             write_include(out, header);
     }
+    if (!prelude_may_be_minimal(prelude)) /* beside the toolkit's headers, it costs less than a second attempt */
+        write_include(out, "kiln/promotion.cuh");
     for (size_t i = 0; i < prelude->headers.count; i++)
         write_include(out, prelude->headers.items[i]);
     for (declaration found = {0}; next_declaration(&found);)
@@ -168,18 +175,18 @@ kiln_status prelude_revise(bool *revised, prelude *prelude, const message *error
     if (string_starts(error->text, "more than one instance of overloaded function"))
         return declares(text_of("kiln/promotion.cuh"), subject) ? add_header(revised, prelude, "kiln/promotion.cuh")
                                                                 : KILN_OK;
-    if (strstr(error->text, "is undefined") || strstr(error->text, "is not a template") ||
-        strstr(error->text, "must be a class or namespace name") || strstr(error->text, "global scope has no")) {
-        if (stands_alone(subject))
+    if (message_lacks_a_name(error)) {
+        bool in_std = string_starts(error->text, "namespace \"std\"");
+        if (!in_std && stands_alone(subject))
             return add_name(revised, prelude, &prelude->missed, subject);
-        const char *header = declares(text_of("math.h"), subject)   ? "math.h"
-                             : prelude->outline->uses_namespace_std ? header_for_std(prelude, subject)
-                                                                    : NULL;
+        const char *header = !in_std && declares(text_of("math.h"), subject)              ? "math.h"
+                             : prelude->outline->uses_namespace_std || opens_std(prelude) ? header_for_std(subject)
+                                                                                          : NULL;
         return header ? add_header(revised, prelude, header) : KILN_OK;
     }
     next_line(&line, &detail);
     if (strstr(error->text, "already been declared") || strstr(error->text, "invalid redeclaration"))
-        line = bytes_of(error->text + strcspn(error->text, "\"") + (subject.size > 0));
+        line = subject;
     else if (!string_starts(error->text, "expected a"))
         return KILN_OK;
     return withhold_names(revised, prelude, line);
@@ -202,7 +209,8 @@ static bool header_may_be_minimal(source_link link)
 {
     bytes name = link_name(link);
     return link.file != SOURCE_NOT_THE_USERS || header_is_for_the_host(name) ||
-           (system_header(name) && !bytes_is(name, "cub/cub.cuh")) || word_is_among(name, " cuda_fp16.h cuda_bf16.h ");
+           (system_header(name) && !word_is_among(name, " cub/cub.cuh cublas_v2.h ")) ||
+           word_is_among(name, " cuda_fp16.h cuda_bf16.h ");
 }
 
 bool prelude_may_be_minimal(const prelude *prelude)

@@ -9,6 +9,7 @@ typedef struct writer {
     const program_desc *desc;
     const source_file *file;
     int line;
+    bool follows_c_block; /* an extern "C" {, where system headers could not declare their templates */
 } writer;
 
 /* These configure system headers, so those must see them. */
@@ -89,8 +90,7 @@ static void write_target(builder *out, source_link link)
         return;
     }
     const embedded_file *own = system_header(link_name(link));
-    bytes name = own ? bytes_of(system_header_spelling(own)) : link_name(link);
-    builder_format(out, "<%.*s>", BYTES_ARGS(name));
+    builder_format(out, own ? "<%s>" : "%s", own ? system_header_spelling(own) : link.spelling);
 }
 
 /* With no link, the directive stays as it is. */
@@ -104,6 +104,7 @@ static kiln_status write_include(writer *writer, builder *out, const source_link
     NEED(PUSH(writer->arena, &writer->program->includes, include));
     if (is_system)
         write_hiding(&lines, writer->desc->defines, true);
+    builder_string(&lines, is_system && writer->follows_c_block ? "extern \"C++\" {\n" : "");
     write_line_number(&lines, writer->line, writer->file->name);
     if (!link)
         builder_add(&lines, directive.data, directive.size);
@@ -111,7 +112,7 @@ static kiln_status write_include(writer *writer, builder *out, const source_link
         builder_string(&lines, "#include ");
         write_target(&lines, *link);
     }
-    builder_string(&lines, "\n");
+    builder_string(&lines, is_system && writer->follows_c_block ? "\n}\n" : "\n");
     if (is_system)
         write_hiding(&lines, writer->desc->defines, false);
     if (writer->desc->traced)
@@ -185,6 +186,7 @@ static kiln_status write_file(writer *writer, builder *out, const source_file *f
     const char *copied = file->text.data;
     lexer rest = lexer_of_file(file->text);
     for (token line; (line = lexer_next(&rest)).kind != TOKEN_END;) {
+        writer->follows_c_block |= token_is(line, "\"C\"") && token_is(lexer_peek(rest), "{");
         if (line.kind != TOKEN_DIRECTIVE)
             continue;
         builder_add(out, copied, (size_t)(line.text.data - copied));

@@ -23,7 +23,8 @@ static const char host_headers[] =
     "getopt.h dlfcn.h pthread.h omp.h mpi.h sys/time.h sys/stat.h sys/mman.h sys/resource.h windows.h conio.h "
     "cuda_profiler_api.h cuda_gl_interop.h helper_cuda.h helper_functions.h helper_timer.h helper_string.h "
     "thrust/host_vector.h thrust/device_vector.h thrust/universal_vector.h thrust/device_malloc.h "
-    "thrust/device_free.h ";
+    "thrust/device_free.h cudnn.h cusparse.h cusolverDn.h nccl.h torch/extension.h torch/torch.h ATen/ATen.h "
+    "pybind11/pybind11.h Python.h mex.h ";
 
 const embedded_file *system_header(bytes name)
 {

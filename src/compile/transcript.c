@@ -17,8 +17,30 @@ bool next_line(bytes *line, bytes *rest)
 
 bytes message_subject(const message *message)
 {
-    const char *open = strchr(message->text, '"');
-    return open ? (bytes){open + 1, strcspn(open + 1, "\"")} : bytes_of("");
+    const char *text = message->text, *member = strstr(text, " has no ");
+    if (string_ends(text, " is not a template") && !strchr(text, '"'))
+        return (bytes){text, strcspn(text, " ")};
+    if (!strstr(text, "must be a class or namespace name")) {
+        const char *open = strchr(member ? member : text, '"');
+        return open ? (bytes){open + 1, strcspn(open + 1, "\"")} : bytes_of("");
+    }
+
+    /* This one only points, from the line below the source's. */
+    bytes rest = message->detail, line, marks;
+    if (!next_line(&line, &rest) || !next_line(&marks, &rest) || marks.size == 0 || marks.size > line.size)
+        return bytes_of("");
+    const char *name = line.data + marks.size - 1;
+    return (bytes){name, strcspn(name, ":< \n")};
+}
+
+bool message_lacks_a_name(const message *message)
+{
+    static const char *const signs[] = {"is undefined", "is not a template", "must be a class or namespace name",
+                                        "global scope has no", "namespace \"std\" has no member"};
+    for (size_t i = 0; i < COUNT(signs); i++)
+        if (strstr(message->text, signs[i]))
+            return true;
+    return false;
 }
 
 /* Reads "FILE(LINE): ", and returns what follows it. */
@@ -76,29 +98,41 @@ static kiln_status follow_trace(const inclusion **within, arena *arena, const ch
     return KILN_OK;
 }
 
+/* NVRTC 12.0 ends each step of an instantiation with a line that is not indented. */
+static bool is_detail(bytes line)
+{
+    return line.size > 0 && (line.data[0] == ' ' || bytes_hold(line, "): here"));
+}
+
+static void extend(bytes *text, bytes line)
+{
+    text->size = (size_t)(line.data + line.size - text->data);
+}
+
 kiln_status transcript_read(messages *list, arena *arena, bytes log, const program *program)
 {
     *list = (messages){0};
     const inclusion *within = NULL;
-    message *open = NULL;
+    size_t first = 0; /* of the messages since the last blank line */
     for (bytes line; next_line(&line, &log);) {
-        if (open && line.size > 0 && line.data[0] == ' ') {
-            open->detail.size = (size_t)(line.data + line.size - open->detail.data);
+        if (first < list->count && is_detail(line)) {
+            extend(&list->items[list->count - 1].detail, line);
+            for (size_t i = first; i < list->count; i++)
+                extend(&list->items[i].context, line);
             continue;
         }
-        open = NULL;
-        message message = {.detail = {log.data}, .within = within};
+        message message = {.detail = {log.data}, .context = {log.data}, .within = within};
         const char *heading;
         NEED(heading = arena_copy(arena, line.data, line.size));
-        if (heading[0] == ' ' || !read_heading(&message, heading))
-            continue;
-        const char *trace = message.severity == SEVERITY_NOTE ? strstr(message.text, PROGRAM_TRACE) : NULL;
+        bool is_message = heading[0] != ' ' && read_heading(&message, heading);
+        bool is_note = is_message && message.severity == SEVERITY_NOTE;
+        const char *trace = is_note ? strstr(message.text, PROGRAM_TRACE) : NULL;
+        if (!is_note || trace)
+            first = list->count;
         if (trace)
             TRY(follow_trace(&within, arena, trace + strlen(PROGRAM_TRACE), program));
-        else {
+        else if (is_message)
             NEED(PUSH(arena, list, message));
-            open = &list->items[list->count - 1];
-        }
     }
     return KILN_OK;
 }

@@ -18,6 +18,7 @@ typedef struct message {
     int line;
     const char *text;
     bytes detail;            /* the indented lines below it: the source's line, and where it was instantiated */
+    bytes context;           /* the same with its notes, which may come before the instantiations */
     const inclusion *within; /* known only for a traced program */
 } message;
 
@@ -28,8 +29,11 @@ kiln_status transcript_read(messages *list, arena *arena, bytes log, const progr
 /* Gives each kernel the registers and memory that the assembler reported. */
 void transcript_read_usage(artifact *artifact, bytes log);
 
-/* What is between the first two double quotes of a message's text. */
+/* The name or file that a message's text is about; empty if it has none. */
 bytes message_subject(const message *message);
+
+/* Whether it says that its subject is not declared. */
+bool message_lacks_a_name(const message *message);
 
 /* Takes the next line, without its newline; false at the end. */
 bool next_line(bytes *line, bytes *rest);

@@ -1,0 +1,21 @@
+// Names that nvcc has from the host's compiler. Each line is supplied alone, to a source that uses its name.
+#define typeof(...) decltype(__kiln_value_of(__VA_ARGS__))
+#define __typeof(...) decltype(__kiln_value_of(__VA_ARGS__))
+#define __typeof__(...) decltype(__kiln_value_of(__VA_ARGS__))
+#define __builtin_inff() __INFINITY__
+#define __builtin_inf() ((double)__INFINITY__)
+#define __builtin_huge_valf() __INFINITY__
+#define __builtin_huge_val() ((double)__INFINITY__)
+#define __builtin_nanf(tag) __NAN__
+#define __builtin_nan(tag) ((double)__NAN__)
+#define __CHAR_BIT__ 8
+#define __INT_MAX__ 2147483647
+#define __LONG_MAX__ 9223372036854775807L
+#define __LONG_LONG_MAX__ 9223372036854775807LL
+#define __FLT_MAX__ 3.40282347e+38F
+#define __FLT_MIN__ 1.17549435e-38F
+#define __FLT_EPSILON__ 1.19209290e-7F
+#define __DBL_MAX__ 1.7976931348623157e+308
+#define __DBL_MIN__ 2.2250738585072014e-308
+#define __DBL_EPSILON__ 2.2204460492503131e-16
+#define __SIZE_TYPE__ unsigned long

@@ -1,0 +1,15 @@
+#pragma once
+#include <standard/algorithm>
+#include <standard/array>
+#include <standard/cassert>
+#include <standard/cfloat>
+#include <standard/climits>
+#include <standard/complex>
+#include <standard/cstddef>
+#include <standard/cstdint>
+#include <standard/cstdio>
+#include <standard/cstdlib>
+#include <standard/cstring>
+#include <standard/limits>
+#include <standard/numeric>
+#include <standard/tuple>

@@ -1,0 +1,96 @@
+#include "compile/advice.h"
+
+#include "compile/lexer.h"
+#include "compile/system.h"
+#include <ctype.h>
+
+static bool leaves_out_a_host_header(const program *program)
+{
+    for (size_t i = 0; i < program->includes.count; i++)
+        if (program->includes.items[i].is_for_the_host)
+            return true;
+    return false;
+}
+
+/* cudaMalloc, cublasHandle_t and their kind. */
+static bool is_of_a_host_library(bytes name)
+{
+    static const char *const libraries[] = {"cuda", "cublas", "cudnn", "cusparse", "cusolver", "nccl"};
+    for (size_t i = 0; i < COUNT(libraries); i++)
+        if (string_starts(name.data, libraries[i]) && isupper((unsigned char)name.data[strlen(libraries[i])]))
+            return true;
+    return word_is_among(name,
+                         " exit abort atoi atof rand srand time gettimeofday fopen fprintf sprintf snprintf scanf "
+                         "puts getchar fflush stdout stderr FILE calloc realloc checkCudaErrors ");
+}
+
+static bool is_of_the_host_std(bytes name)
+{
+    return word_is_among(name, " cout cerr cin endl ostream ifstream ofstream stringstream string to_string vector map "
+                               "unordered_map set unique_ptr shared_ptr function runtime_error mt19937 chrono thread ");
+}
+
+const char *advice_host_cause(const message *error, const program *program)
+{
+    const char *text = error->text;
+    bytes subject = message_subject(error), line = bytes_of(""), detail = error->detail;
+    next_line(&line, &detail);
+    if (strstr(text, "\"main\""))
+        return "main is host code";
+    if (bytes_hold(line, "<<<") || strstr(text, "kernel launch") || strstr(text, "__global__ function call"))
+        return "a launch with <<<...>>> is host code";
+    if (strstr(text, "__host__ function") || strstr(text, "host function") || strstr(text, "host variable"))
+        return "this declares something for the host";
+    if (strstr(text, "exception handling"))
+        return "exceptions are for the host";
+    if (strstr(text, "open source file"))
+        return header_is_for_the_host(subject) || system_header(subject) ? "this header is for the host" : NULL;
+    if (!message_lacks_a_name(error))
+        return strstr(text, "namespace \"thrust\" has no") && leaves_out_a_host_header(program)
+                   ? "this part of Thrust is for the host"
+                   : NULL;
+    if (is_of_a_host_library(subject))
+        return "this uses what only the host's libraries have";
+    bool in_std = string_starts(text, "namespace \"std\"") || bytes_hold(line, "std::");
+    bool lacks_a_scope = strstr(text, "must be a class or namespace name");
+    if (is_of_the_host_std(subject) ? in_std || leaves_out_a_host_header(program)
+                                    : lacks_a_scope && leaves_out_a_host_header(program))
+        return "this uses a library that is for the host";
+    return NULL;
+}
+
+static const struct {
+    const char *words, *cure;
+} by_text[] =
+    {
+        {"includes itself", "Give the headers in this cycle a #pragma once"},
+        {"too much shared data", "Declare it extern __shared__ and give its size at the launch, which may pass 48 KiB"},
+        {"Unresolved extern function", "Define it in this source or a header: Kiln links nothing"},
+        {"unrecognized token",
+         "Text from a web page may hold a curly quote, a long dash or a no-break space: type it again"},
+},
+  by_name[] = {
+      {" texture surface ",
+       "CUDA 12 has no texture or surface references: pass a cudaTextureObject_t or cudaSurfaceObject_t"},
+      {" __shfl __shfl_up __shfl_down __shfl_xor __ballot __any __all ",
+       "This GPU has only the form that ends in _sync, which takes a mask such as 0xffffffff first"},
+      {" half half2 __half __half2 __float2half __half2float ", "Include <cuda_fp16.h>"},
+      {" __nv_bfloat16 __nv_bfloat162 nv_bfloat16 ", "Include <cuda_bf16.h>"},
+      {" curandState curandState_t curand_init curand_uniform ", "Include <curand_kernel.h>"},
+      {" concept requires consteval constinit ", "Give the option -std=c++20"},
+};
+
+const char *advice_cure(const message *error, bool has_toolkit_headers)
+{
+    if (strstr(error->text, "open source file"))
+        return has_toolkit_headers ? "Check its name, and give its folder with -I or include_dirs"
+                                   : "Give its folder with -I or include_dirs. If it is the toolkit's, install the "
+                                     "toolkit's headers beside NVRTC or set CUDA_HOME";
+    for (size_t i = 0; i < COUNT(by_text); i++)
+        if (strstr(error->text, by_text[i].words))
+            return by_text[i].cure;
+    for (size_t i = 0; i < COUNT(by_name) && message_lacks_a_name(error); i++)
+        if (word_is_among(message_subject(error), by_name[i].words))
+            return by_name[i].cure;
+    return NULL;
+}

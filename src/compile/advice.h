@@ -1,0 +1,10 @@
+/* What lies behind the errors that people meet most, and what to do about them. */
+#pragma once
+
+#include "compile/transcript.h"
+
+/* What makes the error one of host code, or NULL. */
+const char *advice_host_cause(const message *error, const program *program);
+
+/* A sentence with no full stop, or NULL. */
+const char *advice_cure(const message *error, bool has_toolkit_headers);
