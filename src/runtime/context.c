@@ -135,31 +135,20 @@ uint64_t kiln_context_count(const kiln_context *context, kiln_origin origin)
     return context && (unsigned)origin <= KILN_ORIGIN_OFF ? compiler_count(context->compiler, origin) : 0;
 }
 
-kiln_status context_enter(const driver **pushed, kiln_context *context)
+kiln_status context_make_current(const driver **pushed, kiln_context *context)
 {
     if (!context->cuda)
         return FAIL(KILN_ERROR_NO_DEVICE,
                     "this context only compiles, for %s. Create one with no `architecture` to use a GPU",
                     context->device.architecture);
-    CUcontext current;
-    DRIVER(context, cuCtxGetCurrent, &current);
-    if (current != context->cuda) {
-        DRIVER(context, cuCtxPushCurrent, context->cuda);
-        *pushed = &context->driver;
-    }
+    DRIVER(context, cuCtxPushCurrent, context->cuda);
+    *pushed = &context->driver;
     return KILN_OK;
 }
 
 const driver *context_push(const kiln_context *context)
 {
     return context->driver.cuCtxPushCurrent(context->cuda) == CUDA_SUCCESS ? &context->driver : NULL;
-}
-
-void context_leave(const driver **pushed)
-{
-    CUcontext popped;
-    if (*pushed)
-        (*pushed)->cuCtxPopCurrent(&popped);
 }
 
 capture_mode capture_mode_relax(const kiln_context *context)

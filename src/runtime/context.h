@@ -39,8 +39,22 @@ kiln_status context_get_part(void **state, kiln_context *context, const context_
 #define ENTER(context)                                                     \
     __attribute__((cleanup(context_leave))) const driver *entered_ = NULL; \
     TRY(context_enter(&entered_, context))
-kiln_status context_enter(const driver **pushed, kiln_context *context);
-void context_leave(const driver **pushed);
+kiln_status context_make_current(const driver **pushed, kiln_context *context);
+
+static inline kiln_status context_enter(const driver **pushed, kiln_context *context)
+{
+    CUcontext current;
+    bool is_current =
+        context->cuda && context->driver.cuCtxGetCurrent(&current) == CUDA_SUCCESS && current == context->cuda;
+    return is_current ? KILN_OK : context_make_current(pushed, context);
+}
+
+static inline void context_leave(const driver **pushed)
+{
+    CUcontext popped;
+    if (*pushed)
+        (*pushed)->cuCtxPopCurrent(&popped);
+}
 
 /* The same for a function that cannot fail. It leaves the thread's diagnostic alone, and the context has a device. */
 #define ENTER_TO_RELEASE(context) \

@@ -41,18 +41,20 @@ static bool is_given(kiln_dim dim)
     return (dim.x | dim.y | dim.z) != 0;
 }
 
+static inline kiln_status check_sign(const char *name, kiln_dim dim)
+{
+    if ((dim.x | dim.y | dim.z) < 0)
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT, "%s %s has a negative side. Check the sum that gave it for overflow",
+                    name, show(extents_of(dim)).text);
+    return KILN_OK;
+}
+
 static kiln_status check_signs(const kiln_launch_desc *desc)
 {
-    const struct {
-        const char *name;
-        const kiln_dim *dim;
-    } fields[] = {
-        {"grid", &desc->grid}, {"threads", &desc->threads}, {"block", &desc->block}, {"cluster", &desc->cluster}};
-    for (size_t i = 0; i < COUNT(fields); i++)
-        if ((fields[i].dim->x | fields[i].dim->y | fields[i].dim->z) < 0)
-            return FAIL(KILN_ERROR_INVALID_ARGUMENT,
-                        "%s %s has a negative side. Check the sum that gave it for overflow", fields[i].name,
-                        show(extents_of(*fields[i].dim)).text);
+    TRY(check_sign("grid", desc->grid));
+    TRY(check_sign("threads", desc->threads));
+    TRY(check_sign("block", desc->block));
+    TRY(check_sign("cluster", desc->cluster));
     if (is_given(desc->grid) && is_given(desc->threads))
         return FAIL(KILN_ERROR_INVALID_ARGUMENT,
                     "a launch has both `grid` and `threads`. Give the blocks or the threads that they should cover");
@@ -232,7 +234,13 @@ static kiln_status warn_unless_checked(kiln_kernel *kernel, launch_warning warni
     return KILN_OK;
 }
 
-static kiln_status check_axes_are_read(kiln_kernel *kernel, extents size, bool is_grid)
+/* A bit for each axis above 1, from x. */
+static uint32_t long_axes(extents size)
+{
+    return (size.at[0] > 1 ? 1U : 0) | (size.at[1] > 1 ? 2U : 0) | (size.at[2] > 1 ? 4U : 0);
+}
+
+static kiln_status report_unread_axis(kiln_kernel *kernel, extents size, bool is_grid)
 {
     const kernel_facts *facts = &kernel->compiled->facts;
     uint32_t unread = is_grid ? facts->unread_block_axes : facts->unread_thread_axes;
@@ -286,8 +294,10 @@ kiln_status launch_plan(launch *launch, kiln_kernel *kernel, const kiln_launch_d
     TRY(allow_shared_memory(kernel, desc->shared_bytes));
     if (desc->cooperative && kernel->function)
         TRY(check_all_resident(kernel, grid, block, desc->shared_bytes));
-    TRY(check_axes_are_read(kernel, block, false));
-    TRY(check_axes_are_read(kernel, grid, true));
+    if (long_axes(block) & kernel->compiled->facts.unread_thread_axes)
+        TRY(report_unread_axis(kernel, block, false));
+    if (long_axes(grid) & kernel->compiled->facts.unread_block_axes)
+        TRY(report_unread_axis(kernel, grid, true));
     TRY(check_shared_is_given(kernel, desc->shared_bytes));
     for (int axis = 0; axis < 3; axis++) {
         launch->grid[axis] = (unsigned)grid.at[axis];
