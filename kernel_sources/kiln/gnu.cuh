@@ -2,6 +2,10 @@
 #define typeof(...) decltype(__kiln_value_of(__VA_ARGS__))
 #define __typeof(...) decltype(__kiln_value_of(__VA_ARGS__))
 #define __typeof__(...) decltype(__kiln_value_of(__VA_ARGS__))
+#define __asm asm
+#define __asm__ asm
+#define __alignof__ alignof
+#define __extension__
 #define __builtin_inff() __INFINITY__
 #define __builtin_inf() ((double)__INFINITY__)
 #define __builtin_huge_valf() __INFINITY__

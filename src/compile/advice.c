@@ -30,14 +30,14 @@ static bool is_of_the_host_std(bytes name)
                                "unordered_map set unique_ptr shared_ptr function runtime_error mt19937 chrono thread ");
 }
 
-const char *advice_host_cause(const message *error, const program *program)
+const char *advice_host_cause(const message *error, const source *source, const program *program)
 {
     const char *text = error->text;
-    bytes subject = message_subject(error), line = bytes_of(""), detail = error->detail;
-    next_line(&line, &detail);
+    bytes subject = message_subject(error), line = source_line(source, error->file, error->line);
     if (strstr(text, "\"main\""))
         return "main is host code";
-    if (bytes_hold(line, "<<<") || strstr(text, "kernel launch") || strstr(text, "__global__ function call"))
+    if (bytes_hold(line, "<<<") || strstr(text, "kernel launch") || strstr(text, "__global__ function call") ||
+        strstr(text, "__cudaCDP"))
         return "a launch with <<<...>>> is host code";
     if (strstr(text, "__host__ function") || strstr(text, "host function") || strstr(text, "host variable"))
         return "this declares something for the host";

@@ -4,7 +4,7 @@
 #include "compile/transcript.h"
 
 /* What makes the error one of host code, or NULL. */
-const char *advice_host_cause(const message *error, const program *program);
+const char *advice_host_cause(const message *error, const source *source, const program *program);
 
 /* A sentence with no full stop, or NULL. */
 const char *advice_cure(const message *error, bool has_toolkit_headers);

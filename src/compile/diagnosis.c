@@ -36,7 +36,7 @@ static place place_of_step(bytes line)
     static const char at_line[] = "at line ", of[] = " of ";
     const char *end = line.data + line.size, *at = memmem(line.data, line.size, at_line, strlen(at_line));
     char *after;
-    if (at) {
+    if (at && !bytes_hold(line, "declared at line")) {
         int number = (int)strtol(at + strlen(at_line), &after, 10);
         return string_starts(after, of) ? (place){{after + strlen(of), (size_t)(end - after) - strlen(of)}, number}
                                         : (place){0};
@@ -209,7 +209,7 @@ static kiln_status choose_headline(message *headline, const message **original, 
         if (error->severity != SEVERITY_ERROR)
             continue;
         first = first && (!message_is_kilns(first) || message_is_kilns(error)) ? first : error;
-        const char *cause = advice_host_cause(error, diagnosis->program);
+        const char *cause = advice_host_cause(error, diagnosis->source, diagnosis->program);
         if (cause) {
             *headline = *(*original = error);
             *status = KILN_ERROR_HOST_CODE;

@@ -169,7 +169,7 @@ static kiln_status withhold_names(bool *revised, prelude *prelude, bytes line)
 
 kiln_status prelude_revise(bool *revised, prelude *prelude, const message *error)
 {
-    bytes subject = message_subject(error), line = bytes_of(""), detail = error->detail;
+    bytes subject = message_subject(error);
     if (strstr(error->text, "Unresolved extern function") && strstr(error->text, "powi"))
         return add_header(revised, prelude, "kiln/powi.cuh");
     if (string_starts(error->text, "more than one instance of overloaded function"))
@@ -184,12 +184,11 @@ kiln_status prelude_revise(bool *revised, prelude *prelude, const message *error
                                                                                           : NULL;
         return header ? add_header(revised, prelude, header) : KILN_OK;
     }
-    next_line(&line, &detail);
     if (strstr(error->text, "already been declared") || strstr(error->text, "invalid redeclaration"))
-        line = subject;
-    else if (!string_starts(error->text, "expected a"))
-        return KILN_OK;
-    return withhold_names(revised, prelude, line);
+        return withhold_names(revised, prelude, subject);
+    return string_starts(error->text, "expected a")
+               ? withhold_names(revised, prelude, source_line(prelude->source, error->file, error->line))
+               : KILN_OK;
 }
 
 bool prelude_doubts_int64(const prelude *prelude, const message *error)
@@ -200,7 +199,8 @@ bool prelude_doubts_int64(const prelude *prelude, const message *error)
         names_one |= outline_find(prelude->outline, bytes_of(names[i])) != NULL;
     const char *const clues[] = {"int64_t", "intptr_t", "long long"};
     for (size_t i = 0; names_one && i < COUNT(clues); i++)
-        if (strstr(error->text, clues[i]) || bytes_hold(error->detail, clues[i]))
+        if (strstr(error->text, clues[i]) || bytes_hold(error->detail, clues[i]) ||
+            bytes_hold(source_line(prelude->source, error->file, error->line), clues[i]))
             return true;
     return false;
 }

@@ -9,7 +9,8 @@ typedef struct writer {
     const program_desc *desc;
     const source_file *file;
     int line;
-    bool follows_c_block; /* an extern "C" {, where system headers could not declare their templates */
+    int depth;                    /* of the braces in this file */
+    bool has_c_block, in_c_block; /* extern "C" {: anywhere so far, and as the outermost brace here */
 } writer;
 
 /* These configure system headers, so those must see them. */
@@ -98,13 +99,14 @@ static kiln_status write_include(writer *writer, builder *out, const source_link
 {
     bool is_system = link && link->file == SOURCE_NOT_THE_USERS;
     program_include include = {writer->file, writer->line, is_system && header_is_for_the_host(link_name(*link))};
+    bool leaves_c = is_system && writer->has_c_block && writer->depth == writer->in_c_block; /* for its templates */
     builder lines = {.arena = writer->arena};
     if (writer->desc->traced)
         builder_format(&lines, "#pragma message(\"" PROGRAM_TRACE "%zu\")\n", writer->program->includes.count);
     NEED(PUSH(writer->arena, &writer->program->includes, include));
     if (is_system)
         write_hiding(&lines, writer->desc->defines, true);
-    builder_string(&lines, is_system && writer->follows_c_block ? "extern \"C++\" {\n" : "");
+    builder_string(&lines, leaves_c ? "extern \"C++\" {\n" : "");
     write_line_number(&lines, writer->line, writer->file->name);
     if (!link)
         builder_add(&lines, directive.data, directive.size);
@@ -112,7 +114,7 @@ static kiln_status write_include(writer *writer, builder *out, const source_link
         builder_string(&lines, "#include ");
         write_target(&lines, *link);
     }
-    builder_string(&lines, is_system && writer->follows_c_block ? "\n}\n" : "\n");
+    builder_string(&lines, leaves_c ? "\n}\n" : "\n");
     if (is_system)
         write_hiding(&lines, writer->desc->defines, false);
     if (writer->desc->traced)
@@ -178,15 +180,26 @@ static kiln_status write_directive(writer *writer, builder *out, token line)
     return KILN_OK;
 }
 
+static void follow_braces(writer *writer, token token, lexer rest)
+{
+    if (writer->depth == 0 && token_is(token, "\"C\"") && token_is(lexer_peek(rest), "{"))
+        writer->has_c_block = writer->in_c_block = true;
+    if (token.kind != TOKEN_MARK)
+        return;
+    writer->depth += token_is(token, "{") - token_is(token, "}");
+    writer->in_c_block &= writer->depth > 0;
+}
+
 static kiln_status write_file(writer *writer, builder *out, const source_file *file)
 {
     writer->file = file;
     writer->line = 1;
+    writer->depth = writer->in_c_block = 0;
     write_line_number(out, 1, file->name);
     const char *copied = file->text.data;
     lexer rest = lexer_of_file(file->text);
     for (token line; (line = lexer_next(&rest)).kind != TOKEN_END;) {
-        writer->follows_c_block |= token_is(line, "\"C\"") && token_is(lexer_peek(rest), "{");
+        follow_braces(writer, line, rest);
         if (line.kind != TOKEN_DIRECTIVE)
             continue;
         builder_add(out, copied, (size_t)(line.text.data - copied));

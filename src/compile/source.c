@@ -133,10 +133,25 @@ kiln_status source_get(source *source, arena *arena, reader *in)
     return make_key(source);
 }
 
-const char *source_path_of(const source *source, bytes name)
+static const source_file *file_named(const source *source, bytes name)
 {
     for (size_t i = 0; i < source->files.count; i++)
         if (bytes_is(name, source->files.items[i].name))
-            return source->files.items[i].path;
+            return &source->files.items[i];
     return NULL;
+}
+
+const char *source_path_of(const source *source, bytes name)
+{
+    const source_file *file = file_named(source, name);
+    return file ? file->path : NULL;
+}
+
+bytes source_line(const source *source, bytes name, int line)
+{
+    const source_file *file = file_named(source, name);
+    const char *at = file && line > 0 ? file->text.data : NULL;
+    for (; at && line > 1; line--)
+        at = (at = strchr(at, '\n')) ? at + 1 : NULL;
+    return at ? (bytes){at, strcspn(at, "\n")} : bytes_of("");
 }

@@ -58,5 +58,8 @@ kiln_status source_get(source *source, arena *arena, reader *in);
 /* The path of the file that the compiler, the PTX and an artifact's log call `name`; NULL if it is not the user's. */
 const char *source_path_of(const source *source, bytes name);
 
+/* That line of such a file, from 1; empty where there is none. */
+bytes source_line(const source *source, bytes name, int line);
+
 void put_strings(builder *out, strings list);
 kiln_status get_strings(strings *list, arena *arena, reader *in);

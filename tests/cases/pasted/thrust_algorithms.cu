@@ -1,0 +1,22 @@
+#include "check.cuh"
+#include <thrust/binary_search.h>
+#include <thrust/device_vector.h>
+#include <thrust/execution_policy.h>
+#include <thrust/extrema.h>
+#include <thrust/reduce.h>
+#include <thrust/scan.h>
+#include <thrust/sequence.h>
+#include <thrust/sort.h>
+
+CHECKS
+{
+    float keys[5] = {3, 1.0f * one, 5, 2, 4};
+    int order[5];
+    thrust::sequence(thrust::seq, order, order + 5);
+    thrust::sort_by_key(thrust::seq, keys, keys + 5, order);
+    CHECK(keys[0] == 1 && order[0] == 1 && order[4] == 2 && thrust::upper_bound(thrust::seq, keys, keys + 5, 2.5f) == keys + 2);
+    thrust::sort(thrust::seq, keys, keys + 5, thrust::greater<float>());
+    CHECK(thrust::max_element(thrust::seq, keys, keys + 5) == keys && thrust::reduce(thrust::seq, keys, keys + 5) == 15);
+    thrust::exclusive_scan(thrust::seq, keys, keys + 5, keys);
+    CHECK(keys[0] == 0 && keys[4] == 14 && thrust::reduce(thrust::seq, keys, keys + 5, 0.0f, thrust::maximum<float>()) == 14);
+}
