@@ -1,5 +1,7 @@
 // The minimum or maximum along one axis, and optionally its first index. Any array is values[outer][length][inner]:
-// `outer` slabs of `length` rows. Memory sets the speed, so every section keeps several 16-byte loads in flight.
+// `outer` slabs of `length` rows. Memory sets the speed, so every section keeps several aligned 16-byte loads in
+// flight. To see an element twice changes nothing, so a load that would pass the end repeats the last, and loops need
+// no tails.
 // clang-format off
 #pragma kiln param T = float
 #pragma kiln param AXIS = 0
@@ -11,273 +13,370 @@
     "axis {AXIS} is out of range for an array of rank {rank(values)}"
 #pragma kiln check length > 0 "the reduced axis is empty, so it has no minimum or maximum"
 #pragma kiln check T != "float2" && T != "double2" && SIZE <= 8 "T must be an integer or real type"
-#pragma kiln check min(alignment(result), alignment(values)) >= SIZE \
-    "a buffer is not aligned to its elements of {SIZE} bytes"
+#pragma kiln check aligned_to >= SIZE "a buffer is not aligned to its elements of {SIZE} bytes"
 #pragma kiln let SIZE = sizeof(T)
-#pragma kiln let INDEXED = given(index) else 1
 #pragma kiln let WIDE = outer * length * inner > 1 << 30 else 1
-#pragma kiln value per_vector = 16 / SIZE
+#pragma kiln value aligned_to = min(alignment(result), alignment(values))
 #pragma kiln value row_bytes = max(inner, 1) * SIZE
 #pragma kiln value slab_bytes = length * row_bytes
 // clang-format on
 
-#include <kiln/extreme.cuh>
-#include <kiln/window.cuh>
+#include <kiln/columns.cuh>
 
+using kiln::WARP;
 using Index = kiln::Either<WIDE, long long, int>;
 using S = kiln::Staging<SIZE, 16, kiln::Bits<sizeof(Index)>>;
-using Keys = kiln::Keys<T>;
-using Best = kiln::Extreme<Keys::Key, MAXIMUM, kiln::Either<INDEXED, Index, void>>;
 using Element = S::Element;
+using Word = S::Word;
+using Keys = kiln::Keys<T>;
+template <bool HAS_INDEX> using Columns = kiln::Columns<S, T, MAXIMUM, kiln::Either<HAS_INDEX, Index, void>>;
+using Best = Columns<false>::Best;
 
 constexpr int PER_WORD = S::PER_WORD, PER_VECTOR = S::PER_VECTOR;
 
-extern __shared__ uint4 shared[];
+struct Values {
+    const Element *elements;
+    Index count;
 
-__device__ void store(T *result, [[maybe_unused]] long long *index, Index output, Best best)
-{
-    reinterpret_cast<Element *>(result)[output] = Keys::bits(best.key);
-#if INDEXED
-    if (index)
-        index[output] = best.index;
-#endif
-}
-
-// The extremes of the neighbouring columns that one vector holds.
-struct alignas(16) Columns {
-    Best best[PER_VECTOR];
-
-    __device__ void take(const S::Vector &vector, Index row)
+    __device__ Values(const T *values, Index count) : elements(reinterpret_cast<const Element *>(values)), count(count)
     {
-#pragma unroll
-        for (int i = 0; i < PER_VECTOR; i++)
-            best[i].take(Keys::get<INDEXED>(vector.word[i / PER_WORD], i % PER_WORD), row);
     }
 
-    // Takes the vectors at `start` + row * inner, for every `step`th row from `row` to below `end`. To see an element
-    // twice changes nothing, so a row past `last` is read as that one, and the loop needs no remainder.
-    template <bool IS_ALIGNED>
-    __device__ void scan(const T *values, Index count, Index start, Index inner, Index row, Index step, Index last,
-                         Index end)
+    // One element at a time, for the few outputs at the array's ends.
+    __device__ Element reduce(Index start, int length, int step) const
     {
-        const Element *elements = reinterpret_cast<const Element *>(values);
+        Best best;
+#pragma unroll 4
+        for (int row = 0; row < length; row++)
+            best.merge({Keys::get<false>(elements[start + row * step], 0)});
+        return Keys::bits(best.key);
+    }
+
+    // Takes the vector at start + min(row, last) * inner, for every `step`th row from `row` to below `end`.
+    template <int COUNT, bool IS_ALIGNED, class Taker>
+    __device__ void scan(Taker &columns, Index start, Index inner, Index row, Index step, Index last, Index end) const
+    {
         auto row_of = [&](int n) { return min(row + n * step, last); };
         auto place = [&](int n) { return start + row_of(n) * inner; };
 #pragma unroll 1
         while (row < end) {
-            if (!IS_ALIGNED && (place(0) < PER_VECTOR || place(LOADS - 1) + 2 * PER_VECTOR > count)) {
-                take(kiln::load_clamped<S>(elements, place(0), count), row_of(0));
+            if (!IS_ALIGNED && (place(0) < PER_VECTOR || place(COUNT - 1) + 2 * PER_VECTOR > count)) {
+                columns.take({kiln::load_clamped<S>(elements, place(0), count)}, row_of);
                 row += step;
                 continue;
             }
-            kiln::Window<S, IS_ALIGNED> window[LOADS];
+            kiln::Window<S, IS_ALIGNED> window[COUNT];
 #pragma unroll
-            for (int n = 0; n < LOADS; n++)
+            for (int n = 0; n < COUNT; n++)
                 window[n].load(elements + place(n));
+            S::Vector vectors[COUNT];
 #pragma unroll
-            for (int n = 0; n < LOADS; n++)
-                take(window[n].vector(), row_of(n));
-            row += LOADS * step;
+            for (int n = 0; n < COUNT; n++)
+                vectors[n] = window[n].vector();
+            columns.take(vectors, row_of);
+            row += COUNT * step;
         }
     }
 };
 
-// Small slabs. A block copies many to shared memory, where `slices` lanes share each column. A lane does the same for
-// PER_WORD neighbouring slabs, a group, so that lanes are whole words apart and padding can put them on separate banks.
+// Very many tiny slabs, where only a kernel compiled for their shape keeps up. Each warp passes whole slabs through
+// shared memory, so that a lane holds a group of them in registers: as many as make whole words of the result.
 // clang-format off
-#pragma kiln kernel findmin_slabs(out T result[outer...][inner...], \
-                                  in T values[outer... axes axis][length... axes reduced_axes][inner...], \
-                                  outer, length, inner, optional out index[outer...][inner...], groups, slices, period)
-#pragma kiln when slab_bytes <= 1024 && row_bytes < 256
+#pragma kiln kernel findmin_tiny(out T result[outer...][inner...], \
+                                 in T values[outer... axes axis][length... axes reduced_axes][inner...], outer, length, inner)
+#pragma kiln when !given(index) && aligned_to >= 16 && outer * slab_bytes >= 1 << 22
+#pragma kiln when slab_bytes <= 64 && (inner > 1 || length < 32)
+#pragma kiln tune THREADS = 128, 64, 256
+#pragma kiln tune LOADS = 4, 2, 8
+#pragma kiln let LENGTH = length
+#pragma kiln let INNER = inner
+#pragma kiln let TURNS = max(1, LOADS * 16 / group_bytes)
+#pragma kiln value group_bytes = slab_bytes * max(4 / SIZE, 1)
+#pragma kiln require THREADS * TURNS * group_bytes <= 32768
+#pragma kiln block THREADS
+#pragma kiln grid ceil_div(outer, THREADS * TURNS * max(4 / SIZE, 1))
+// clang-format on
+#ifdef KILN_KERNEL_findmin_tiny
+__global__ void __launch_bounds__(THREADS, 1) findmin_tiny(T *result, const T *values, Index outer, Index, Index)
+{
+    constexpr int AREA = LENGTH * INNER, SLABS = WARP * TURNS * PER_WORD, VECTORS = SLABS * AREA / PER_VECTOR;
+    constexpr int COUNT = (VECTORS + WARP - 1) / WARP, GROUP_BYTES = AREA * sizeof(Word);
+    struct alignas(GROUP_BYTES % 16 ? GROUP_BYTES & -GROUP_BYTES : 16) Group {
+        Word word[AREA];
+    };
+    __shared__ S::Vector tiles[THREADS / WARP][VECTORS];
+    S::Vector *tile = tiles[threadIdx.x / WARP], loaded[COUNT];
+    int lane = threadIdx.x % WARP;
+    Index first = (Index(blockIdx.x) * (THREADS / WARP) + threadIdx.x / WARP) * SLABS;
+    Values all(values, outer * AREA);
+    if (first + SLABS > outer) {
+        for (Index output = first * INNER + lane; output < outer * INNER; output += WARP)
+            reinterpret_cast<Element *>(result)[output] =
+                all.reduce(output / INNER * AREA + output % INNER, LENGTH, INNER);
+        return;
+    }
+
+    auto is_mine = [&](int n) { return n < VECTORS / WARP || lane < VECTORS % WARP; };
+#pragma unroll
+    for (int n = 0; n < COUNT; n++)
+        if (is_mine(n))
+            loaded[n] = kiln::load_vector<S>(all.elements + first * AREA + (n * WARP + lane) * PER_VECTOR);
+#pragma unroll
+    for (int n = 0; n < COUNT; n++)
+        if (is_mine(n))
+            tile[n * WARP + lane] = loaded[n];
+    __syncwarp();
+
+    Word *to = reinterpret_cast<Word *>(result + first * INNER), *words = tile->word;
+#pragma unroll
+    for (int turn = 0; turn < TURNS; turn++) {
+        Group group = reinterpret_cast<Group *>(tile)[turn * WARP + lane];
+        auto reduce = [&](int output) {
+            Best best;
+#pragma unroll
+            for (int row = 0, i = output / INNER * AREA + output % INNER; row < LENGTH; row++, i += INNER)
+                best.merge({Keys::get<false>(group.word[i / PER_WORD], i % PER_WORD)});
+            return Keys::bits(best.key);
+        };
+        // A lane's several words go back through the tile, so that the warp stores whole lines.
+        if (INNER > 1)
+            __syncwarp();
+#pragma unroll
+        for (int w = 0; w < INNER; w++)
+            (INNER > 1 ? words : to)[(turn * WARP + lane) * INNER + w] =
+                S::pack([&](int i) { return reduce(w * PER_WORD + i); });
+    }
+#if INNER > 1
+    __syncwarp();
+#pragma unroll
+    for (int n = 0; n < TURNS * INNER; n++)
+        to[n * WARP + lane] = words[n * WARP + lane];
+#endif
+}
+#endif
+
+// The last axis, where it is not very long. `sharers` lanes share the aligned vectors that lie wholly within a run
+// of `length` elements, and the two vectors that its ends cut are spliced with the weakest value.
+// clang-format off
+#pragma kiln kernel findmin_runs(out result, in values, outer, length, sharers)
+#pragma kiln when !given(index) && inner == 1 && slab_bytes >= 32 && slab_bytes <= 8192
 #pragma kiln tune THREADS = 256, 128
 #pragma kiln tune LOADS = 4, 2, 8
-#pragma kiln value group_bytes = length * max(inner, 1) * max(SIZE, 4)
-#pragma kiln value room = (THREADS * LOADS - (alignment(values) < 16)) * 16 / group_bytes
-#pragma kiln value groups = room / 4 * 4
-#pragma kiln value slices = max(1, min(32, ceil_pow2(THREADS / max(groups * inner, 1) + 1) / 2))
-#pragma kiln value period = alignment(values) >= 16 ? length * inner : 1
-#pragma kiln require groups > 0
-#pragma kiln block THREADS
-#pragma kiln grid ceil_div(outer * SIZE, groups * max(SIZE, 4))
-#pragma kiln shared groups * (group_bytes + max(SIZE, 4)) + 16
+#pragma kiln let ALIGNED = slab_bytes % 16 == 0 && alignment(values) >= 16 else 0
+#pragma kiln value sharers = min(32, ceil_pow2(ceil_div(slab_bytes / 16, LOADS)))
+#pragma kiln block sharers, THREADS / sharers
+#pragma kiln grid ceil_div(outer * sharers, THREADS)
 // clang-format on
-#ifdef KILN_KERNEL_findmin_slabs
-__global__ void __launch_bounds__(THREADS)
-    findmin_slabs(T *result, const T *values, Index outer, unsigned length, unsigned inner, long long *index,
-                  unsigned groups, unsigned slices, unsigned period)
+#ifdef KILN_KERNEL_findmin_runs
+__global__ void __launch_bounds__(THREADS, 1024 / THREADS)
+    findmin_runs(T *result, const T *values, Index outer, int length, int sharers)
 {
-    unsigned area = length * inner;
-    Index first = Index(blockIdx.x) * groups * PER_WORD;
-    unsigned slabs = min(outer - first, Index(groups * PER_WORD));
-    S::Source source(values, outer * area);
-    S::Strip strip(shared, period);
-    strip.fill<THREADS, LOADS>(source, source.begin + first * area, source.begin + (first + slabs) * area);
-    __syncthreads();
+    Values all(values, outer * length);
+    Index run = min(Index(blockIdx.x * blockDim.y) + threadIdx.y, outer - 1), start = run * length;
+    const Element *begin = all.elements + start;
+    int before = ALIGNED ? 0 : S::phase(begin, PER_VECTOR), end = before + length;
+    const S::Vector *vectors = reinterpret_cast<const S::Vector *>(begin - before);
+    bool is_inside = ALIGNED || (start >= PER_VECTOR && start + length + PER_VECTOR <= all.count);
 
-    const Element *staged = reinterpret_cast<Element *>(shared) + source.begin;
-    unsigned group_step = (area + (period % 2 == 0)) * PER_WORD, slice = threadIdx.x & (slices - 1);
-    unsigned shift = __ffs(slices) - 1, items = (slabs + PER_WORD - 1) / PER_WORD * inner;
-    bool stores_words = PER_WORD > 1 && !INDEXED && inner == 1 && S::phase(result, PER_WORD) == 0;
-    kiln::Divisor by_inner(inner);
-    for (unsigned done = 0; done < items; done += THREADS >> shift) {
-        unsigned item = done + (threadIdx.x >> shift), group = item / by_inner, column = item - group * inner;
-        const Element *from = staged + group * group_step + column;
-        Best best[PER_WORD];
-#pragma unroll(PER_WORD > 1 ? 2 : 4)
-        for (unsigned row = item < items ? slice : length; row < length; row += slices)
-            for (int i = 0; i < PER_WORD; i++)
-                best[i].take(Keys::get<INDEXED>(from[i * area + row * inner], 0), row);
-        for (int i = 0; slices > 1 && i < PER_WORD; i++)
-            kiln::merge_lanes(best[i], slices);
-
-        unsigned slab = group * PER_WORD;
-        if (slice > 0)
-            continue;
-        if (stores_words && slab + PER_WORD <= slabs)
-            *reinterpret_cast<S::Word *>(result + first + slab) =
-                S::pack([&](int i) { return Keys::bits(best[i].key); });
-        else
-            for (int i = 0; i < PER_WORD; i++)
-                if (slab + i < slabs)
-                    store(result, index, (first + slab + i) * inner + column, best[i]);
+    Columns<false> columns, none;
+    S::Vector loaded[LOADS], head = none.packed, tail = none.packed;
+    int last = (end - 1) / unsigned(PER_VECTOR), last_whole = end / unsigned(PER_VECTOR) - 1;
+    if (!ALIGNED && is_inside)
+        head = kiln::load_vector<S>(vectors), tail = kiln::load_vector<S>(vectors + last);
+#pragma unroll 1
+    for (int at = (before > 0) + threadIdx.x; at <= last_whole; at += LOADS * sharers) {
+#pragma unroll
+        for (int n = 0; n < LOADS; n++)
+            loaded[n] = kiln::load_vector<S>(vectors + min(at + n * sharers, last_whole));
+        columns.take(loaded);
     }
+    if (!is_inside) {
+        head = kiln::load_clamped<S>(begin, -before, length);
+        tail = kiln::load_clamped<S>(begin, last * PER_VECTOR - before, length);
+    }
+    S::Vector ends[] = {kiln::splice<S>(none.packed, head, before),
+                        kiln::splice<S>(tail, none.packed, end - last * PER_VECTOR)};
+    if (!ALIGNED)
+        columns.take(ends);
+
+    Best best = columns.across();
+#pragma unroll 1
+    for (int distance = sharers / 2; distance > 0; distance /= 2)
+        best.merge({__shfl_xor_sync(~0u, best.key, distance)});
+    if (threadIdx.x == 0 && Index(blockIdx.x * blockDim.y) + threadIdx.y < outer)
+        reinterpret_cast<Element *>(result)[run] = Keys::bits(best.key);
 }
 #endif
 
 // Few long rows. Each thread walks down the columns of one aligned vector of the result.
 // clang-format off
 #pragma kiln kernel findmin_columns(out result, in values, outer, length, inner, vectors)
-#pragma kiln when !given(index) && row_bytes >= 64 && length <= 32
-#pragma kiln tune THREADS = 256, 128, 512
+#pragma kiln when !given(index) && row_bytes >= 32 && length <= 32
+#pragma kiln tune THREADS = 128, 256
 #pragma kiln tune LOADS = 4, 2, 8 default length <= 2 ? 2 : 4
-#pragma kiln let ALIGNED = row_bytes % 16 == 0 && min(alignment(result), alignment(values)) >= 16 else 0
-#pragma kiln value vectors = ceil_div(inner + (ALIGNED ? 0 : per_vector - 1), per_vector)
+#pragma kiln let ALIGNED = row_bytes % 16 == 0 && aligned_to >= 16 else 0
+#pragma kiln value vectors = ceil_div(row_bytes + (ALIGNED ? 0 : 16 - min(aligned_to, row_bytes & -row_bytes, 16)), 16)
 #pragma kiln block THREADS
 #pragma kiln grid ceil_div(outer * vectors, THREADS)
 // clang-format on
 #ifdef KILN_KERNEL_findmin_columns
-__global__ void __launch_bounds__(THREADS) findmin_columns(T *result, const T *values, Index outer, Index length,
-                                                           Index inner, kiln::Bits<sizeof(Index)> vectors)
+__global__ void __launch_bounds__(THREADS, 1024 / THREADS)
+    findmin_columns(T *result, const T *values, Index outer, Index length, Index inner,
+                    kiln::Bits<sizeof(Index)> vectors)
 {
-    Index thread = Index(blockIdx.x) * THREADS + threadIdx.x, slab = thread / vectors;
-    if (slab >= outer)
-        return;
+    Index thread = Index(blockIdx.x) * THREADS + threadIdx.x, slab = outer > 1 ? thread / vectors : 0;
     Element *to = reinterpret_cast<Element *>(result) + slab * inner;
     Index column = (thread - slab * vectors) * PER_VECTOR - (ALIGNED ? 0 : S::phase(to, PER_VECTOR));
-    Columns columns;
-    columns.scan<ALIGNED>(values, outer * length * inner, slab * length * inner + column, inner, 0, 1, length - 1,
-                          length);
+    if (slab >= outer || column >= inner)
+        return;
+    Columns<false> columns;
+    Values(values, outer * length * inner)
+        .scan<LOADS, ALIGNED>(columns, slab * length * inner + column, inner, 0, 1, length - 1, length);
 
     if (ALIGNED || (column >= 0 && column + PER_VECTOR <= inner)) {
-        S::Vector vector;
-        for (int w = 0; w < S::VECTOR_WORDS; w++)
-            vector.word[w] = S::pack([&](int i) { return Keys::bits(columns.best[w * PER_WORD + i].key); });
-        *reinterpret_cast<S::Vector *>(to + column) = vector;
+        *reinterpret_cast<S::Vector *>(to + column) = columns.packed;
     } else {
+        unsigned skipped = max(-column, Index(0)), kept = min(inner - column, Index(PER_VECTOR));
+        unsigned wanted = (1 << kept) - (1 << skipped);
 #pragma unroll
         for (int i = 0; i < PER_VECTOR; i++)
-            if (column + i >= 0 && column + i < inner)
-                to[column + i] = Keys::bits(columns.best[i].key);
+            if (wanted >> i & 1)
+                to[column + i] = S::unpack(columns.packed.word[i / PER_WORD], i % PER_WORD);
     }
 }
 #endif
 
-// Any shape. A team of threads covers a patch of a slab, walks down it in about STEPS steps, and merges its rows in
-// shared memory. A patch is `slices` rows of one of `tiles` bands of columns, or else `fold` whole rows, read as one.
-// Where that leaves the GPU short of blocks, `parts` of them take the patches in turn and a second pass merges theirs.
+// Any shape. Short rows are read `fold` at a time, as one; long ones are cut into `bands`. A team of threads covers
+// a patch, `lanes` vectors across and `slices` rows down, walks down its slab in about STEPS steps, and merges in
+// shared memory. Where that leaves the GPU short of blocks, `parts` of them take the patches in turn, for a second pass
+// to merge.
 // clang-format off
-#pragma kiln kernel findmin_patches(result, in values, outer, length, inner, index, \
-                                    scratch partial[parts > 1 ? outer * inner * parts : 0], fold, tiles)
+#pragma kiln kernel findmin_patches(result, in values, outer, length, inner, optional out index[outer...][inner...], \
+                                    scratch partial[parts > 1 ? blocks * parts * lanes : 0], fold, bands, lanes, slices)
 #pragma kiln tune THREADS = 256, 128, 512
 #pragma kiln tune LOADS = 4, 8
 #pragma kiln tune STEPS = 16, 8, 32
 #pragma kiln tune BAND = 32, 16, 64
-#pragma kiln tune BLOCKS = 16, 4, 8, 32
-#pragma kiln value rows = ceil_div(length, STEPS)
-#pragma kiln value vectors = ceil_div(row_bytes, 16)
-#pragma kiln value tiles = ceil_div(vectors, max(BAND, THREADS / ceil_pow2(rows)))
-#pragma kiln value most_fold = min(max(rows, 128 / row_bytes), length, THREADS * 16 / row_bytes)
-#pragma kiln value fold = tiles > 1 ? 1 : most_fold < per_vector ? most_fold : most_fold / per_vector * per_vector
-#pragma kiln value lanes = tiles > 1 ? round_up(ceil_div(vectors, tiles), 2) : ceil_div(fold * row_bytes, 16)
-#pragma kiln value slices = tiles > 1 ? min(THREADS / lanes, ceil_pow2(rows)) : 1
-#pragma kiln value teams = max(1, min(THREADS / (lanes * slices), outer, 64))
-#pragma kiln value blocks = max(1, ceil_div(outer, teams) * tiles)
-#pragma kiln value steps = ceil_div(length, fold * slices)
-#pragma kiln value parts = blocks >= 2 * device.multiprocessors && steps <= 64 ? 1 : \
-                           max(1, min(steps / STEPS, BLOCKS * device.multiprocessors / blocks))
+#pragma kiln tune BLOCKS = 4, 8, 2
+#pragma kiln tune FOLD = 256, 64
+#pragma kiln tune LONG = 64, 128
+#pragma kiln let INDEXED = given(index) else 1
 #pragma kiln let ALIGNED = alignment(values) >= 16 && (slab_bytes | fold * row_bytes) % 16 == 0 else 0
-#pragma kiln block lanes, slices, teams
+#pragma kiln value fold = max(1, min(16 / min(row_bytes & -row_bytes, 16), FOLD / row_bytes, length, \
+                                     max(length / STEPS, 16 / row_bytes)))
+#pragma kiln value vectors = ceil_div(fold * row_bytes, 16)
+#pragma kiln value rows = ceil_div(length, fold * STEPS)
+#pragma kiln value bands = ceil_div(vectors, max(BAND, THREADS / rows / 2 * 2))
+#pragma kiln value lanes = round_up(ceil_div(vectors, bands), min(bands, 2))
+#pragma kiln value slices = min(THREADS / lanes, rows)
+#pragma kiln value teams = max(1, min(THREADS / (lanes * slices), outer))
+#pragma kiln value blocks = max(1, ceil_div(outer, teams) * bands)
+#pragma kiln value steps = ceil_div(length, fold * slices)
+#pragma kiln value parts = steps <= LONG && blocks >= device.multiprocessors ? 1 : \
+                           max(1, min(steps / STEPS, BLOCKS * device.multiprocessors / blocks))
+#pragma kiln value thread_bytes = INDEXED ? 16 / SIZE * (WIDE || SIZE == 8 ? 16 : 8) : 16
+#pragma kiln block lanes * slices, teams
 #pragma kiln grid blocks, parts
-#pragma kiln shared lanes * slices * teams * per_vector * (INDEXED ? (WIDE || SIZE == 8 ? 16 : 8) : max(SIZE, 4))
-#pragma kiln then findmin_parts(out result, in partial, outputs, parts, out index, sharers)
-#pragma kiln value outputs = outer * inner
-#pragma kiln value sharers = min(32, ceil_pow2(ceil_div(parts, 4)))
+#pragma kiln shared lanes * slices * teams * thread_bytes
+#pragma kiln then findmin_parts(out result, in partial, outer, inner, out index, fold, bands, lanes, mergers, parts)
+#pragma kiln value mergers = max(1, min(ceil_div(parts, 4), (INDEXED ? 256 : 1024) / lanes))
 #pragma kiln skip parts == 1
-#pragma kiln block THREADS
-#pragma kiln grid ceil_div(outputs * sharers, THREADS)
+#pragma kiln early
+#pragma kiln block lanes * mergers
+#pragma kiln grid blocks
+#pragma kiln shared lanes * mergers * thread_bytes
 // clang-format on
 #ifdef KILN_KERNEL_findmin_patches
-// Merges rows[count][width] into the first, four into one at each round. The whole block calls it.
-__device__ void merge_rows(Best *rows, unsigned count, unsigned width, unsigned thread, unsigned threads)
-{
-    for (__syncthreads(); count > 1; __syncthreads()) {
-        unsigned end = count * width;
-        count = (count + 3) / 4;
-#pragma unroll 1
-        for (unsigned i = thread; i < count * width; i += threads) {
-            Best best = rows[i];
-            for (unsigned n = 1; n < 4; n++)
-                if (i + n * count * width < end)
-                    best.merge(rows[i + n * count * width]);
-            rows[i] = best;
+extern __shared__ uint4 shared[];
+
+// One thread's place in its team, and its columns.
+struct Member {
+    using Held = Columns<INDEXED>;
+    unsigned lanes, slices, slice, lane;
+    Index slab, left;
+    Held columns, *room;
+
+    __device__ Member(unsigned bands, unsigned lanes, unsigned slices) : lanes(lanes), slices(slices)
+    {
+        unsigned group = bands > 1 ? blockIdx.x / bands : blockIdx.x;
+        slice = __fdividef(threadIdx.x + 0.5f, lanes);
+        lane = threadIdx.x - slice * lanes;
+        slab = Index(group) * blockDim.y + threadIdx.y;
+        left = Index(blockIdx.x - group * bands) * lanes * PER_VECTOR;
+        room = reinterpret_cast<Held *>(shared) + threadIdx.y * blockDim.x;
+    }
+
+    // Leaves the team's extremes in slice 0, merging eight slices into one at each round. The whole block calls it.
+    __device__ void merge_slices()
+    {
+        for (unsigned count = slices; count > 1; count = (count + 7) / 8) {
+            if (slice < count)
+                room[threadIdx.x] = columns;
+            __syncthreads();
+            unsigned kept = (count + 7) / 8;
+            for (unsigned other = slice + kept; slice < kept && other < count; other += kept)
+                columns.merge(room[other * lanes + lane]);
         }
     }
-}
 
-__global__ void __launch_bounds__(THREADS)
-    findmin_patches(T *result, const T *values, Index outer, Index length, Index inner, long long *index, Best *partial,
-                    unsigned fold, unsigned tiles)
-{
-    unsigned lanes = blockDim.x, slices = blockDim.y, part = blockIdx.y, parts = gridDim.y;
-    unsigned thread = threadIdx.y * lanes + threadIdx.x, threads = slices * lanes;
-    Index slab = Index(blockIdx.x / tiles) * blockDim.z + threadIdx.z;
-    Index left = Index(blockIdx.x % tiles) * lanes * PER_VECTOR, column = left + threadIdx.x * PER_VECTOR;
-    Columns columns;
-    if (slab < outer && column < fold * inner)
-        columns.scan<ALIGNED>(values, outer * length * inner, slab * length * inner + column, inner,
-                              (part * slices + threadIdx.y) * fold, parts * slices * fold, length - fold, length);
+    // After that, merges the folded rows and stores the result.
+    __device__ void store(T *result, [[maybe_unused]] long long *index, Index outer, Index inner, unsigned fold)
+    {
+        if (slice == 0)
+            room[lane] = columns;
+        __syncthreads();
+        unsigned width = slab < outer ? min(inner - left, Index(lanes * PER_VECTOR)) : 0;
+#pragma unroll 1
+        for (unsigned i = threadIdx.x; i < width; i += blockDim.x) {
+            Held::Best best = Held::at(room, i, 0);
+#pragma unroll 4
+            for (unsigned row = 1; row < fold; row++)
+                best.merge(Held::at(room, i + row * width, row));
+            reinterpret_cast<Element *>(result)[slab * inner + left + i] = Keys::bits(best.key);
 #if INDEXED
-    for (unsigned i = 0; i < PER_VECTOR; i++)
-        columns.best[i].index += fold > 1 ? (unsigned(column) + i) / kiln::Divisor(inner) : 0;
+            if (index)
+                index[slab * inner + left + i] = best.index;
 #endif
-
-    Columns *team = reinterpret_cast<Columns *>(shared) + threadIdx.z * threads;
-    team[thread] = columns;
-    Best *rows = reinterpret_cast<Best *>(team);
-    unsigned width = fold > 1 ? inner : lanes * PER_VECTOR;
-    merge_rows(rows, fold * slices, width, thread, threads);
-#pragma unroll 1
-    for (unsigned i = thread; i < width && left + i < inner && slab < outer; i += threads) {
-        Index output = slab * inner + left + i;
-        if (parts > 1)
-            partial[output * parts + part] = rows[i];
-        else
-            store(result, index, output, rows[i]);
+        }
     }
+};
+
+__global__ void __launch_bounds__(THREADS, INDEXED ? 1 : 1024 / THREADS)
+    findmin_patches(T *result, const T *values, Index outer, Index length, Index inner, long long *index,
+                    Member::Held *partial, unsigned fold, unsigned bands, unsigned lanes, unsigned slices)
+{
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.launch_dependents;");
+#endif
+    Member my(bands, lanes, slices);
+    unsigned part = blockIdx.y, parts = gridDim.y;
+    Index column = my.left + my.lane * PER_VECTOR;
+    if (my.slab < outer && column < fold * inner)
+        Values(values, outer * length * inner)
+            .scan<LOADS, ALIGNED>(my.columns, my.slab * length * inner + column, inner,
+                                  (part * slices + my.slice) * fold, parts * slices * fold, length - fold, length);
+    my.merge_slices();
+    if (parts == 1)
+        my.store(result, index, outer, inner, fold);
+    else if (my.slice == 0)
+        partial[(blockIdx.x * parts + part) * lanes + my.lane] = my.columns;
 }
 
-__global__ void __launch_bounds__(THREADS)
-    findmin_parts(T *result, const Best *partial, unsigned outputs, unsigned parts, long long *index, unsigned sharers)
+__global__ void __launch_bounds__(INDEXED ? 512 : 1024, 1)
+    findmin_parts(T *result, const Member::Held *partial, Index outer, Index inner, long long *index, unsigned fold,
+                  unsigned bands, unsigned lanes, unsigned mergers, unsigned parts)
 {
-    unsigned output = (blockIdx.x * THREADS + threadIdx.x) / sharers, sharer = threadIdx.x % sharers;
-    Best best;
+    constexpr unsigned AT_ONCE = INDEXED ? 1 : 8;
+    Member my(bands, lanes, mergers);
+#if __CUDA_ARCH__ >= 900
+    asm volatile("griddepcontrol.wait;" ::: "memory");
+#endif
 #pragma unroll 1
-    for (unsigned part = sharer; part < parts && output < outputs; part += 8 * sharers)
+    for (unsigned part = my.slice; part < parts; part += AT_ONCE * mergers)
 #pragma unroll
-        for (unsigned n = 0; n < 8; n++)
-            best.merge(partial[output * parts + min(part + n * sharers, parts - 1)]);
-    kiln::merge_lanes(best, sharers);
-    if (sharer == 0 && output < outputs)
-        store(result, index, output, best);
+        for (unsigned n = 0; n < AT_ONCE; n++)
+            my.columns.merge(partial[(blockIdx.x * parts + min(part + n * mergers, parts - 1)) * lanes + my.lane]);
+    my.merge_slices();
+    my.store(result, index, outer, inner, fold);
 }
 #endif

@@ -32,6 +32,11 @@ TEMPLATES = ("transpose", "findmin", "iota", "pair_sum", "all_pairs")
 SOFTENING = 0.01
 ROUNDS = 5
 SHORTEST_FOR_HOST_CLOCK_MS = 0.05
+START = time.monotonic()
+
+
+def say(text: str) -> None:
+    print(f"{time.monotonic() - START:5.1f} s: {text}", file=sys.stderr)
 
 
 @dataclass(frozen=True)
@@ -171,9 +176,9 @@ class Peer:
 
 PEERS = {
     "torch": Peer("torch", torch_function),
-    "torch.compile": Peer("torch", compiled_function, processes=10),
+    "torch.compile": Peer("torch", compiled_function, processes=6),
     "cupy": Peer("cupy", cupy_function),
-    "jax": Peer("jax", jax_function, processes=3, clock=time_with_host_clock),
+    "jax": Peer("jax", jax_function, processes=2, clock=time_with_host_clock),
     "cublas": Peer("cupy", cublas_function),
 }
 
@@ -217,6 +222,8 @@ def serve(name: str, parent: Connection) -> None:
             if not isinstance(outcomes.get(row.name), str):
                 outcomes[row.name] = run_row(peer, row, function, is_timed)
                 release_memory()
+                if isinstance(outcomes[row.name], str):
+                    print(f"{name} failed on {row.name}: {outcomes[row.name]}", file=sys.stderr)
         parent.send(outcomes)
         parent.recv()
 
@@ -251,10 +258,12 @@ def run_peers(workers: list[Worker], rows: list[Row]) -> dict[str, dict[str, Out
         worker.send(rows[worker.share])
     for worker in workers:
         worker.receive(rows)
+    say("the peers have compiled")
     for worker in workers:
         worker.send("time")
         for name, outcome in worker.receive(rows).items():
             outcomes[name][worker.peer] = outcome
+    say("the peers are timed")
     return outcomes
 
 
@@ -308,19 +317,15 @@ def main() -> int:
     if report["emulator"] or "rows" not in report:
         sys.exit("peers.py needs a GPU, and at least one row of a kernel")
 
+    say("kiln bench is done")
     outcomes = run_peers(workers, [Row.parse(row["name"]) for row in report["rows"]])
-    failures = 0
     for row in report["rows"]:
         row["peers"] = {peer: describe(peer, got, row["ceiling_ms"]) for peer, got in outcomes[row["name"]].items()}
-        for peer, speed in row["peers"].items():
-            if "error" in speed:
-                print(f"{peer} failed on {row['name']}: {speed['error']}", file=sys.stderr)
-                failures += 1
     if arguments.json:
         print(json.dumps(report, indent=2))
     else:
         print_table(report, peers)
-    return 1 if failures else 0
+    return int(any("error" in speed for row in report["rows"] for speed in row["peers"].values()))
 
 
 if __name__ == "__main__":

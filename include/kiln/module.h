@@ -90,6 +90,7 @@ typedef struct kiln_launch_desc {
     kiln_stream stream;
     kiln_dim cluster; /* blocks in a cluster */
     bool cooperative; /* the kernel may synchronise its whole grid */
+    bool early;       /* from sm_90, it may start before the stream's previous kernel ends: see docs/contract.md */
     double *ms;       /* if set, the launch waits and gives the kernel's time */
 } kiln_launch_desc;
 #define KILN_LAUNCH_DESC(...) KILN_DESC_(kiln_launch_desc, __VA_ARGS__)

@@ -103,6 +103,58 @@ template <bool IS_MAXIMUM, class Key> __device__ Key stronger(Key a, Key b)
         return a != a || b != b ? Key(__longlong_as_double(0x7ff8000000000000)) : IS_MAXIMUM ? fmax(a, b) : fmin(a, b);
 }
 
+// The same for both halves of a word at once, which are of type `Half`.
+template <bool IS_MAXIMUM, class Half> __device__ unsigned stronger_halves(unsigned a, unsigned b)
+{
+    using K = Keys<Half>;
+    return __byte_perm(K::bits(stronger<IS_MAXIMUM>(K::template get<false>(a, 0), K::template get<false>(b, 0))),
+                       K::bits(stronger<IS_MAXIMUM>(K::template get<false>(a, 1), K::template get<false>(b, 1))),
+                       0x5410);
+}
+
+#define KILN_HALVES_(Half, IS_MAXIMUM, instruction)                                                  \
+    template <> __device__ inline unsigned stronger_halves<IS_MAXIMUM, Half>(unsigned a, unsigned b) \
+    {                                                                                                \
+        asm(instruction " %0, %0, %1;" : "+r"(a) : "r"(b));                                          \
+        return a;                                                                                    \
+    }
+#if __CUDA_ARCH__ >= 800
+KILN_HALVES_(__half, false, "min.NaN.f16x2")
+KILN_HALVES_(__half, true, "max.NaN.f16x2")
+KILN_HALVES_(__nv_bfloat16, false, "min.NaN.bf16x2")
+KILN_HALVES_(__nv_bfloat16, true, "max.NaN.bf16x2")
+#endif
+#if __CUDA_ARCH__ >= 900
+KILN_HALVES_(short, false, "min.s16x2")
+KILN_HALVES_(short, true, "max.s16x2")
+KILN_HALVES_(unsigned short, false, "min.u16x2")
+KILN_HALVES_(unsigned short, true, "max.u16x2")
+#endif
+#undef KILN_HALVES_
+
+// The extremes, element by element, of word(0) to word(COUNT - 1). Bytes are compared as the top halves of shorts.
+template <class T, bool IS_MAXIMUM, int COUNT, class Get> __device__ auto strongest_word(Get word)
+{
+    auto fold = [&](auto stronger_word, int shift) {
+        auto best = word(0) << shift;
+#pragma unroll
+        for (int n = 1; n < COUNT; n++)
+            best = stronger_word(best, word(n) << shift);
+        return best;
+    };
+    using K = Keys<T>;
+    if constexpr (sizeof(T) == 1) {
+        using Half = Either<(T(-1) < T(0)), short, unsigned short>;
+        auto halves = [](unsigned a, unsigned b) { return stronger_halves<IS_MAXIMUM, Half>(a, b); };
+        return __byte_perm(fold(halves, 8), fold(halves, 0), 0x7351);
+    } else if constexpr (sizeof(T) == 2) {
+        return fold([](unsigned a, unsigned b) { return stronger_halves<IS_MAXIMUM, T>(a, b); }, 0);
+    } else {
+        auto key = [](Bits<sizeof(T)> bits) { return K::template get<true>(bits, 0); };
+        return fold([&](auto a, auto b) { return K::bits(stronger<IS_MAXIMUM>(key(a), key(b))); }, 0);
+    }
+}
+
 // With an index. That starts at 0, which is right if nothing ever beats the weakest key.
 template <class Key, bool IS_MAXIMUM, class Index> struct Extreme {
     Key key = weakest<Key, IS_MAXIMUM>();
@@ -122,11 +174,6 @@ template <class Key, bool IS_MAXIMUM, class Index> struct Extreme {
         if (beats(other.key, key) || (!beats(key, other.key) && other.index < index))
             *this = other;
     }
-
-    __device__ Extreme of_lane_above(unsigned distance) const
-    {
-        return {__shfl_down_sync(~0u, key, distance), __shfl_down_sync(~0u, index, distance)};
-    }
 };
 
 // Without one.
@@ -136,16 +183,6 @@ template <class Key, bool IS_MAXIMUM> struct Extreme<Key, IS_MAXIMUM, void> {
     __device__ void take(Key next, long long) { merge({next}); }
 
     __device__ void merge(Extreme other) { key = stronger<IS_MAXIMUM>(key, other.key); }
-
-    __device__ Extreme of_lane_above(unsigned distance) const { return {__shfl_down_sync(~0u, key, distance)}; }
 };
-
-// Leaves in the first of each `count` neighbouring lanes, a power of two, the extreme of them all. Whole warps call it.
-template <class Extreme> __device__ void merge_lanes(Extreme &extreme, unsigned count)
-{
-#pragma unroll 1
-    for (unsigned distance = count / 2; distance > 0; distance /= 2)
-        extreme.merge(extreme.of_lane_above(distance));
-}
 
 } // namespace kiln

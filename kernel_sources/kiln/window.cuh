@@ -6,6 +6,22 @@
 namespace kiln
 {
 
+// For data that is read once, in long runs, where fetch()'s look-ahead only costs time.
+template <class S> __device__ typename S::Vector load_vector(const void *from)
+{
+    uint4 to;
+    asm volatile("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+                 : "=r"(to.x), "=r"(to.y), "=r"(to.z), "=r"(to.w)
+                 : "l"(from));
+    return bit_cast<typename S::Vector>(to);
+}
+
+// By value, it is one instruction; `?:` on an array's elements becomes branches and moves.
+template <class Word> __device__ Word choose(bool is_first, Word first, Word second)
+{
+    return is_first ? first : second;
+}
+
 // Loading and shifting are separate steps, so that several loads can be in flight.
 template <class S, bool IS_ALIGNED> struct Window {
     typename S::Vector low, high;
@@ -15,9 +31,9 @@ template <class S, bool IS_ALIGNED> struct Window {
     __device__ void load(const typename S::Element *from)
     {
         skew = IS_ALIGNED ? 0 : S::phase(from, S::PER_VECTOR);
-        low = S::load(from - skew);
+        low = load_vector<S>(from - skew);
         if (!IS_ALIGNED)
-            high = S::load(from - skew + S::PER_VECTOR);
+            high = load_vector<S>(from - skew + S::PER_VECTOR);
     }
 
     // Registers cannot be indexed, so each bit of the skew is a round of selects.
@@ -31,7 +47,7 @@ template <class S, bool IS_ALIGNED> struct Window {
         for (unsigned distance = WORDS / 2; distance > 0; distance /= 2)
 #pragma unroll
             for (unsigned w = 0; w < WORDS + distance; w++)
-                word[w] = skew & distance * S::PER_WORD ? word[w + distance] : word[w];
+                word[w] = choose(skew & distance * S::PER_WORD, word[w + distance], word[w]);
         typename S::Vector shifted;
         for (unsigned w = 0; w < WORDS; w++)
             shifted.word[w] =
@@ -39,6 +55,19 @@ template <class S, bool IS_ALIGNED> struct Window {
         return IS_ALIGNED ? low : shifted;
     }
 };
+
+// The first `count` elements of `low`, and the rest of `high`.
+template <class S> __device__ typename S::Vector splice(typename S::Vector low, typename S::Vector high, int count)
+{
+    for (int w = 0; w < S::VECTOR_WORDS; w++)
+        if constexpr (S::PER_WORD > 1) {
+            unsigned is_high = __funnelshift_lc(0, ~0u, max(count * int(32 / S::PER_WORD) - 32 * w, 0));
+            low.word[w] = (low.word[w] & ~is_high) | (high.word[w] & is_high);
+        } else {
+            low.word[w] = choose(w < count, low.word[w], high.word[w]);
+        }
+    return low;
+}
 
 // For the ends of a buffer of `count` elements: what lies outside is read as the nearest element inside.
 template <class S, class Index>

@@ -320,6 +320,12 @@ static kiln_status parse_skip(parser *parser)
     return parse_launch_line(&this_pass(parser)->skip, 1, parser);
 }
 
+static kiln_status parse_early(parser *parser)
+{
+    this_pass(parser)->is_early = true;
+    return KILN_OK;
+}
+
 static kiln_status parse_cooperative(parser *parser)
 {
     this_pass(parser)->is_cooperative = true;
@@ -376,6 +382,7 @@ static const line_kind line_kinds[] = {
     {"shared", parse_shared, OF_SECTION},
     {"cluster", parse_cluster, OF_SECTION},
     {"cooperative", parse_cooperative, OF_SECTION},
+    {"early", parse_early, OF_SECTION},
     {"skip", parse_skip, OF_SECTION},
 };
 

@@ -121,7 +121,7 @@ typedef struct pass {
     location where;
     LIST(pass_argument) arguments;
     expression *block[3], *grid[3], *cluster[3], *shared, *skip; /* NULL where not written */
-    bool is_cooperative;
+    bool is_cooperative, is_early;
 } pass;
 
 /* Part of a check's message: text, then the value of an expression unless that is NULL. */

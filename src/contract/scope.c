@@ -206,7 +206,7 @@ static kiln_status evaluate_dim(kiln_dim *dim, scope *scope, expression *const s
 
 kiln_status scope_launch(kiln_launch_desc *launch, scope *scope, const pass *pass)
 {
-    *launch = (kiln_launch_desc){.size = sizeof *launch, .cooperative = pass->is_cooperative};
+    *launch = (kiln_launch_desc){.size = sizeof *launch, .cooperative = pass->is_cooperative, .early = pass->is_early};
     int64_t skip = 0, shared = 0;
     if (pass->skip)
         TRY(scope_evaluate(&skip, scope, pass->skip));

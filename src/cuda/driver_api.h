@@ -75,6 +75,7 @@ typedef struct CUmemPoolHandle_st *CUmemoryPool;
     X(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                 \
     X(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2)                                    \
     X(CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, 4)                              \
+    X(CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION, 6)              \
     X(CU_MEM_ALLOCATION_TYPE_PINNED, 1)                                      \
     X(CU_MEM_LOCATION_TYPE_DEVICE, 1)                                        \
     X(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)                                  \
@@ -90,6 +91,7 @@ typedef struct CUlaunchAttribute {
     union {
         _Alignas(8) char pad[64];
         int cooperative;
+        int programmaticStreamSerializationAllowed;
         struct {
             unsigned x, y, z;
         } clusterDim;

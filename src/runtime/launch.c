@@ -20,11 +20,14 @@ static void note_last_launched(const kiln_kernel *kernel)
 static kiln_status submit_with_attributes(const launch *launch, CUfunction function, CUstream stream, void **values)
 {
     const unsigned *grid = launch->grid, *block = launch->block, *cluster = launch->cluster;
-    CUlaunchAttribute attributes[2];
+    CUlaunchAttribute attributes[3];
     CUlaunchConfig config = {grid[0], grid[1],   grid[2], block[0], block[1], block[2], launch->shared_bytes,
                              stream,  attributes};
     if (launch->cooperative)
         attributes[config.numAttrs++] = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_COOPERATIVE, {.cooperative = 1}};
+    if (launch->early)
+        attributes[config.numAttrs++] = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION,
+                                                            {.programmaticStreamSerializationAllowed = 1}};
     if (cluster[0])
         attributes[config.numAttrs++] = (CUlaunchAttribute){CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION,
                                                             {.clusterDim = {cluster[0], cluster[1], cluster[2]}}};
@@ -36,7 +39,7 @@ kiln_status launch_submit_as(const launch *launch, CUfunction function, CUstream
 {
     const kiln_kernel *kernel = launch->kernel;
     const unsigned *grid = launch->grid, *block = launch->block;
-    if (launch->cooperative || launch->cluster[0])
+    if (launch->cooperative || launch->early || launch->cluster[0])
         TRY(submit_with_attributes(launch, function, stream, values));
     else
         DRIVER(kernel->context, cuLaunchKernel, function, grid[0], grid[1], grid[2], block[0], block[1], block[2],

@@ -9,7 +9,7 @@ typedef struct launch {
     unsigned grid[3], block[3];
     unsigned cluster[3]; /* zero for none */
     unsigned shared_bytes;
-    bool cooperative;
+    bool cooperative, early;
     bool is_empty; /* there is nothing to queue */
 } launch;
 

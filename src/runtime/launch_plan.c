@@ -306,5 +306,6 @@ kiln_status launch_plan(launch *launch, kiln_kernel *kernel, const kiln_launch_d
     }
     launch->shared_bytes = (unsigned)desc->shared_bytes;
     launch->cooperative = desc->cooperative;
+    launch->early = desc->early && kiln_context_get_device(kernel->context)->compute_capability >= 90;
     return KILN_OK;
 }

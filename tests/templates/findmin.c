@@ -136,9 +136,9 @@ static void check_default(job job)
 static void draw_shape(job *job, const char *section, int64_t most, bool is_aligned)
 {
     int64_t per_vector = 16 / (int64_t)kiln_type_size(job->type), unit = is_aligned ? per_vector : 1;
-    if (string_is(section, "findmin_slabs")) {
-        job->inner = draw_extent(1, 5 * per_vector);
-        job->length = draw_extent(1, 64 * per_vector / job->inner);
+    if (string_is(section, "findmin_runs")) {
+        job->inner = 1;
+        job->length = draw_extent(2 * per_vector / unit, (draw(0, 1) ? 12 : 512) * per_vector / unit) * unit;
     } else if (string_is(section, "findmin_columns")) {
         job->inner = draw_extent(1, 3000 / unit) * unit;
         job->length = draw_extent(1, MIN(32, most / job->inner));
@@ -191,6 +191,22 @@ static void check_section(kiln_template *tpl, job job, const char *section)
     assert_int_equal(done, jobs);
 }
 
+/* Each shape is a variant of its own. */
+static void check_tiny(kiln_template *tpl, job job)
+{
+    int64_t most = 64 / (int64_t)kiln_type_size(job.type);
+    for (int i = 0; i < (test_has_gpu() ? 4 : 1); i++) {
+        job.inner = (i + job.maximum) % 2 ? draw(2, most / 2) : 1;
+        job.length = draw(i == 3 ? 1 : 2, MIN(31, most / job.inner));
+        job.outer = (1 << 22) / (int64_t)kiln_type_size(job.type) / job.length / job.inner + draw(1, 999);
+        test_variants variants = list_variants(tpl, job, "findmin_tiny");
+        assert_true(variants.count > 0);
+        if (!test_has_gpu())
+            variants = (test_variants){.items = variants.items + random_below(&seed, variants.count), .count = 1};
+        check_job(job, NULL, tpl, variants);
+    }
+}
+
 static void check_variants(job job)
 {
     const char *const *defines =
@@ -198,10 +214,12 @@ static void check_variants(job job)
     kiln_template *tpl;
     assert_ok(kiln_template_create(&tpl, test_context(), KILN_TEMPLATE_DESC(.builtin = "findmin", .defines = defines)));
     seed = job.type;
-    check_section(tpl, job, "findmin_slabs");
     check_section(tpl, job, "findmin_patches");
-    if (!job.has_index)
+    if (!job.has_index) {
+        check_section(tpl, job, "findmin_runs");
         check_section(tpl, job, "findmin_columns");
+        check_tiny(tpl, job);
+    }
     kiln_template_destroy(tpl);
 }
 

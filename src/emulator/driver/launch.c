@@ -18,7 +18,7 @@ static CUresult read_attributes(grid_order *order, const CUlaunchConfig *config)
         const CUlaunchAttribute *attribute = &config->attrs[i];
         if (attribute->id == CU_LAUNCH_ATTRIBUTE_COOPERATIVE) {
             order->cooperative = attribute->value.cooperative;
-        } else {
+        } else if (attribute->id != CU_LAUNCH_ATTRIBUTE_PROGRAMMATIC_STREAM_SERIALIZATION) {
             REQUIRE(attribute->id == CU_LAUNCH_ATTRIBUTE_CLUSTER_DIMENSION, CUDA_ERROR_NOT_SUPPORTED);
             memcpy(order->cluster, &attribute->value.clusterDim, sizeof order->cluster);
             order->explicit_cluster = true;
