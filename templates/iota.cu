@@ -88,7 +88,7 @@ __global__ void __launch_bounds__(THREADS)
             S::Vector vector;
             for (unsigned w = 0; w < S::VECTOR_WORDS; w++)
                 vector.word[w] = S::pack([&](unsigned i) { return element(w * S::PER_WORD + i); });
-            *reinterpret_cast<S::Vector *>(to + first) = vector;
+            S::store(to + first, vector);
             continue;
         }
 #pragma unroll 1

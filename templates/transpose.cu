@@ -76,7 +76,7 @@ struct Tile {
                                       rows, cols, batches = 1, matrix_pitch = cols, result_pitch = rows, \
                                       matrix_stride = rows * matrix_pitch, result_stride = cols * result_pitch, \
                                       band, across)
-#pragma kiln when is_native && min(rows, cols) * SIZE >= 256 && aligned_to >= 16
+#pragma kiln when is_native && min(rows, cols) >= max(64, 256 / SIZE) && aligned_to >= 16
 #pragma kiln when (rows | cols | matrix_pitch | matrix_stride | result_pitch | result_stride) * SIZE % 16 == 0
 #pragma kiln tune TILE_DIM = 16, 32, 64, 128, 256 default SIZE == 1 ? 128 : SIZE <= 4 ? 64 : 32
 #pragma kiln tune ASPECT = 1, 2, 4 default SIZE <= 2 || SIZE == 8 ? 2 : 1
@@ -149,10 +149,10 @@ __global__ void __launch_bounds__(THREADS)
 // Many small matrices with no gaps. A tile is several whole ones, so it is contiguous in both buffers.
 // clang-format off
 #pragma kiln kernel transpose_small(out result, in matrix, rows, cols, batches, per_tile)
-#pragma kiln when is_native && batches > 1 && rows * cols * SIZE <= 16000 && matrix_pitch == cols && result_pitch == rows
-#pragma kiln when matrix_stride == rows * cols && result_stride == rows * cols
-#pragma kiln tune TILE_BYTES = 16384, 8192, 32768
-#pragma kiln tune BLOCK_ROWS = 8, 4, 16
+#pragma kiln when is_native && batches > 1 && rows * cols * SIZE < (SIZE < 4 ? 4096 : 8000)
+#pragma kiln when matrix_pitch == cols && result_pitch == rows && matrix_stride == rows * cols && result_stride == rows * cols
+#pragma kiln tune TILE_BYTES = 16384, 8192
+#pragma kiln tune BLOCK_ROWS = 8, 4
 #pragma kiln value per_tile = (TILE_BYTES - 32) / SIZE / max(rows * cols, 1)
 #pragma kiln require per_tile > 0 && TILE_BYTES <= threads * 128
 #pragma kiln grid ceil_div(batches, per_tile)
@@ -187,15 +187,18 @@ __global__ void __launch_bounds__(THREADS)
 // As in transpose_skewed, each result row's share is moved back to start on a sector.
 // clang-format off
 #pragma kiln kernel transpose_narrow(out result, in matrix, rows, cols, batches, matrix_pitch, result_pitch, \
-                                     matrix_stride, result_stride, height, down)
-#pragma kiln when is_native && rows >= matrix_pitch && matrix_pitch <= min(256, 1024 / SIZE, 2 * cols)
+                                     matrix_stride, result_stride, halo, height, down)
+#pragma kiln when is_native && rows > matrix_pitch && matrix_pitch <= min(256, 1024 / SIZE, 2 * cols)
 #pragma kiln when rows * cols >= 256
-#pragma kiln tune TILE_BYTES = 4096, 8192, 16384, 32768, 65536 default 16384
-#pragma kiln tune BLOCK_ROWS = 8, 4, 16
-#pragma kiln tune RUN = 4, 2, 1 default matrix_pitch * word <= 64 ? 4 : matrix_pitch * word <= 160 ? 2 : 1
+#pragma kiln value load = matrix_pitch * word
+#pragma kiln tune TILE_BYTES = 4096, 8192, 16384, 32768, 65536 \
+                  default load <= 16 ? 8192 : load <= 96 ? 16384 : load < 500 ? 32768 : 65536
+#pragma kiln tune BLOCK_ROWS = 8, 4, 16 default load < 500 ? 8 : 16
+#pragma kiln tune RUN = 4, 2, 1 default load < 240 ? 4 : load < 900 ? 2 : 1
+#pragma kiln value halo = alignment(result) < 32 || (result_pitch | result_stride) * SIZE % 32 ? 32 / SIZE - 1 : 0
 #pragma kiln value piece = RUN * 32 * word / SIZE
-#pragma kiln value height = ((TILE_BYTES - 32) / SIZE / max(matrix_pitch, 1) - 32 / SIZE) / piece * piece
-#pragma kiln value down = ceil_div(rows + 32 / SIZE - 1, height)
+#pragma kiln value height = ((TILE_BYTES - 16) / SIZE / max(matrix_pitch, 1) - halo) / piece * piece
+#pragma kiln value down = ceil_div(rows + halo, height)
 #pragma kiln require height > 0 && TILE_BYTES >= threads * 32 && TILE_BYTES <= threads * 128
 #pragma kiln grid batches * down
 #pragma kiln shared ((height + 32 / SIZE) * SIZE + 2 * word) * (matrix_pitch | 1) + 64
@@ -203,13 +206,14 @@ __global__ void __launch_bounds__(THREADS)
 #ifdef KILN_KERNEL_transpose_narrow
 __global__ void __launch_bounds__(THREADS)
     transpose_narrow(T *result, const T *matrix, Size rows, unsigned cols, Size batches, unsigned matrix_pitch,
-                     Size result_pitch, Size matrix_stride, Size result_stride, unsigned height, unsigned down)
+                     Size result_pitch, Size matrix_stride, Size result_stride, unsigned halo, unsigned height,
+                     unsigned down)
 {
     using S = Staging<16>;
-    constexpr unsigned HALO = PER_SECTOR - 1, PIECE = RUN * PER_LINE;
-    unsigned batch = blockIdx.x / down;
-    Index top = Index(blockIdx.x % down) * height;
-    unsigned above = top ? HALO : 0, below = min(Index(rows) + HALO - top, Index(height));
+    constexpr unsigned PIECE = RUN * PER_LINE;
+    unsigned batch = batches > 1 ? blockIdx.x / down : 0;
+    Index top = Index(blockIdx.x - batch * down) * height;
+    unsigned above = top ? halo : 0, below = min(Index(rows) + halo - top, Index(height));
 
     S::Source source(matrix, span(batches, matrix_stride, rows, matrix_pitch, cols));
     S::Strip strip(shared, matrix_pitch);
@@ -221,7 +225,7 @@ __global__ void __launch_bounds__(THREADS)
 
     unsigned pieces = (below + PIECE - 1) / PIECE, start = low % S::PER_VECTOR + above * matrix_pitch;
     kiln::Divisor by_pieces(pieces);
-    bool is_whole = top > 0 && top + height <= Index(rows);
+    bool is_whole = above == halo && top + height <= Index(rows);
     for (unsigned piece = threadIdx.x / WARP; piece < pieces * cols; piece += BLOCK_ROWS) {
         unsigned col = piece / by_pieces;
         Element *to =
@@ -250,8 +254,11 @@ __global__ void __launch_bounds__(THREADS)
 #pragma kiln kernel transpose_flat(out result, in matrix, rows, cols, batches, matrix_pitch, matrix_stride, \
                                    result_stride, width, across)
 #pragma kiln when is_native && cols >= rows && result_pitch == rows && rows <= 2048 / word && rows * cols >= 256
-#pragma kiln tune TILE_BYTES = 4096, 8192, 16384, 32768, 65536 default max(16384, 32 * word * ceil_pow2(rows))
-#pragma kiln tune BLOCK_ROWS = 8, 4, 16, 32 default max(8, word * ceil_pow2(rows) / 64)
+#pragma kiln tune TILE_BYTES = 4096, 8192, 16384, 32768, 65536 default max(least, min(usual, whole))
+#pragma kiln tune BLOCK_ROWS = 8, 4, 16 default least > 32768 ? 16 : min(usual, whole) <= 8192 ? 4 : 8
+#pragma kiln value least = ceil_pow2(rows) * 32 * word
+#pragma kiln value usual = rows <= 4 ? 4096 : least <= 8192 ? 16384 : 32768
+#pragma kiln value whole = ceil_pow2(rows) * ceil_pow2(cols * SIZE + (is_ragged ? word : 0))
 #pragma kiln let MOST_ROWS = ceil_pow2(rows) else TILE_BYTES / 32 / word
 #pragma kiln value is_ragged = alignment(matrix) < word || (matrix_pitch | matrix_stride) * SIZE % word != 0
 #pragma kiln value width = (TILE_BYTES / MOST_ROWS - (is_ragged ? word : 0)) / SIZE
@@ -312,9 +319,9 @@ __global__ void __launch_bounds__(THREADS)
 #pragma kiln kernel transpose_skewed(out result, in matrix, rows, cols, batches, matrix_pitch, result_pitch, \
                                      matrix_stride, result_stride, band, across)
 #pragma kiln when is_native && min(rows, cols) >= 8 && rows * cols >= 256
-#pragma kiln tune TILE_DIM = 16, 32, 64, 128, 256 default SIZE <= 2 ? 128 : SIZE == 4 ? 64 : 32
-#pragma kiln tune ASPECT = 1, 2, 4 default SIZE == 1 || SIZE == 8 ? 2 : 1
-#pragma kiln tune BLOCK_ROWS = 16, 8, 32
+#pragma kiln tune TILE_DIM = 16, 32, 64, 128, 256 default SIZE <= 2 ? 128 : SIZE <= 8 ? 64 : 32
+#pragma kiln tune ASPECT = 1, 2
+#pragma kiln tune BLOCK_ROWS = 16, 8, 32 default SIZE == 1 ? 8 : 16
 #pragma kiln tune VECTOR = 16, 8
 #pragma kiln tune ORDER = DOWN, ACROSS, DIAGONAL
 #pragma kiln let ROW_WORDS = ((TILE_DIM * SIZE + 2 * VECTOR) / word - 1) | (SIZE >= 4)
@@ -382,12 +389,17 @@ __global__ void __launch_bounds__(THREADS)
             };
             Index at = top + row + r;
             if (at < Index(rows) && at + PER_WORD <= Index(rows)) {
+                auto store = [&](unsigned c) {
+                    *reinterpret_cast<Word *>(to + c * Index(result_pitch) + r) = gather(c);
+                };
+                if (width == TILE_COLS)
 #pragma unroll
-                for (unsigned c = 0; c < TILE_COLS; c += PERIOD) {
-                    Word word = gather(c);
-                    if (col + c < width)
-                        *reinterpret_cast<Word *>(to + c * Index(result_pitch) + r) = word;
-                }
+                    for (unsigned c = 0; c < TILE_COLS; c += PERIOD)
+                        store(c);
+                else
+#pragma unroll 2
+                    for (unsigned c = 0; col + c < width; c += PERIOD)
+                        store(c);
             } else if (PER_WORD > 1 && at + (PER_WORD - 1) < Index(rows) + (PER_WORD - 1)) {
 #pragma unroll 1
                 for (unsigned c = 0; col + c < width; c += PERIOD)

@@ -128,6 +128,12 @@ template <int ELEMENT_BYTES, int VECTOR_BYTES, class Index> struct Staging {
         return bit_cast<Vector>(bits);
     }
 
+    // One instruction, where the compiler may split an assignment into words.
+    static __device__ void store(Element *to, Vector vector)
+    {
+        __stwb(reinterpret_cast<Bits<VECTOR_BYTES> *>(to), bit_cast<Bits<VECTOR_BYTES>>(vector));
+    }
+
     // A buffer, seen as whole vectors: places count elements from the aligned address at or before its start.
     struct Source {
         const Element *origin;

@@ -1,6 +1,8 @@
 /* Every variant of transpose, and iota, where an index passes 31 and 32 bits. */
 #include "support/variants.h"
 
+#include <inttypes.h>
+
 static const char source[] =
     "typedef unsigned long long u64;\n"
     "#define EACH(i, n) for (u64 i = blockIdx.x * 256 + threadIdx.x; i < n; i += gridDim.x * 256)\n"
@@ -55,6 +57,9 @@ static void check_shape(const char *section, int64_t batches, int64_t rows, int6
     void *matrix = allocate(3 * room + sizeof(int));
     void *result = (char *)matrix + room, *expected = (char *)result + room, *wrong = (char *)expected + room;
     RUN_TOOL("fill", matrix, expected, n, rows, cols);
+    test_build_variants("transpose", "T=uint8_t",
+                        KILN_LIST(test_format("batches=%" PRId64, batches), test_format("rows=%" PRId64, rows),
+                                  test_format("cols=%" PRId64, cols)));
     kiln_template *tpl;
     assert_ok(kiln_template_create(&tpl, test_context(),
                                    KILN_TEMPLATE_DESC(.builtin = "transpose", .defines = KILN_LIST("T=uint8_t"))));

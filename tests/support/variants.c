@@ -32,3 +32,10 @@ test_variants test_list_variants(kiln_template *tpl, const kiln_arg *args, size_
         } while (point_next(&point, contract));
     return found;
 }
+
+void test_build_variants(const char *builtin, const char *define, const char *const *sizes)
+{
+    assert_ok(kiln_prebuild(NULL, test_context(),
+                            KILN_PREBUILD_DESC(.sources = KILN_LIST(builtin), .defines = KILN_LIST(define),
+                                               .sizes = sizes, .all_variants = true)));
+}

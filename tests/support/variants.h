@@ -12,3 +12,6 @@ typedef LIST(test_variant) test_variants;
 
 /* Every configuration that the contract allows for this call, section by section. */
 test_variants test_list_variants(kiln_template *tpl, const kiln_arg *args, size_t count);
+
+/* Compiles all of a built-in template's variants for these sizes into the cache, on every core. */
+void test_build_variants(const char *builtin, const char *define, const char *const *sizes);

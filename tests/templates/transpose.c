@@ -1,4 +1,4 @@
-/* Transposes beside the CPU's. A GPU runs every variant, and the emulator a few of each section. */
+/* Transposes beside the CPU's. A GPU runs every variant, and the emulator one of each section and size. */
 #include "base/random.h"
 #include "support/variants.h"
 
@@ -54,17 +54,18 @@ static job lay_out(size_t size, int64_t batches, int64_t rows, int64_t cols, int
     return job;
 }
 
-/* A job of the kind that the section is for, with up to a few tiles along each side. */
-static job draw_job(const char *section, size_t size)
+/* A job of the kind that the section is for, with up to a few tiles along each side. A skinny one's short
+ * side is over half of `most_few`. */
+static job draw_job(const char *section, size_t size, int64_t most_few)
 {
     int64_t bytes = (int64_t)size, side = 160 + 960 / bytes, batches = draw(1, 2);
-    int64_t few = draw_extent(1, 2 << draw(0, 6)), many = draw_extent(1, 90000 / bytes / few);
+    int64_t few = draw_extent(most_few / 2 + 1, most_few), many = draw_extent(1, 2 * few + 60000 / bytes / few);
     if (string_is(section, "transpose_aligned")) {
         int64_t unit = 16 / bytes, rows = round_to(draw_extent(1, side), unit);
         return lay_out(size, batches, rows, round_to(draw_extent(1, side / 2), unit), 2 * unit, false, false);
     }
     if (string_is(section, "transpose_small"))
-        return lay_out(size, draw_extent(2, 3 + many / 16), few, draw_extent(1, 40), 1, true, true);
+        return lay_out(size, draw_extent(2, 3 + many / 16), few, draw_extent(1, 2 + 100 / few), 1, true, true);
     if (string_is(section, "transpose_narrow"))
         return lay_out(size, batches, many, few, 1, draw(0, 1), false);
     if (string_is(section, "transpose_flat"))
@@ -138,20 +139,21 @@ static test_variants list_variants(kiln_template *tpl, job job, const char *sect
     return kept;
 }
 
-/* The emulator keeps to two variants, as each costs a compile. */
+/* The emulator keeps to one variant and one class of short side, as each costs a compile. */
 static void check_section(kiln_template *tpl, size_t size, const char *section)
 {
-    enum { JOBS = 8, MOST_DRAWS = 200 };
-    const char *sampled[2] = {0};
+    enum { JOBS = 10, MOST_DRAWS = 300 };
+    const char *sampled = NULL;
+    int64_t sampled_class = draw(1, 5);
     int done = 0;
     for (int draws = 0; done < JOBS && draws < MOST_DRAWS; draws++) {
-        job job = draw_job(section, size);
+        job job = draw_job(section, size, 1 << (test_has_gpu() ? draws % JOBS : sampled_class));
         test_variants variants = list_variants(tpl, job, section);
-        if (variants.count > 0 && !sampled[done % 2])
-            sampled[done % 2] = variants.items[random_below(&seed, variants.count)].name;
+        if (variants.count > 0 && !sampled)
+            sampled = variants.items[random_below(&seed, variants.count)].name;
         bool has_run = false;
         for (size_t i = 0; i < variants.count; i++)
-            if (test_has_gpu() || string_is(variants.items[i].name, sampled[done % 2])) {
+            if (test_has_gpu() || string_is(variants.items[i].name, sampled)) {
                 assert_ok(kiln_template_pin(tpl, variants.items[i].config));
                 check_job(job, tpl, variants.items[i].name);
                 has_run = true;
@@ -166,6 +168,9 @@ static void check_variants(kiln_type type)
     static const char *const sections[] = {"transpose_aligned", "transpose_small",  "transpose_narrow",
                                            "transpose_flat",    "transpose_skewed", "transpose_plain"};
     const char *define = test_format("T=%s", kiln_type_name(type));
+    if (test_has_gpu())
+        test_build_variants("transpose", define,
+                            KILN_LIST("rows=1,2,4,8,16,32,64,128,256,512,4096", "cols=2,4096", "batches=2"));
     kiln_template *tpl;
     assert_ok(kiln_template_create(&tpl, test_context(),
                                    KILN_TEMPLATE_DESC(.builtin = "transpose", .defines = KILN_LIST(define))));
@@ -213,7 +218,7 @@ TEST(a_thousand_shapes_share_a_few_variants)
         int64_t rows = draw_extent(1, 2 << draw(0, 7)), cols = draw_extent(1, 2 + 2000 / rows);
         check_job(lay_out(2, draw(1, 2), rows, cols, 1, draw(0, 1), draw(0, 1)), NULL, "the default");
     }
-    assert_in_range(variants_built() - before, 3, 12);
+    assert_in_range(variants_built() - before, 3, 24);
 }
 
 TEST(one_row_one_column_and_one_element_are_copied)
