@@ -279,6 +279,7 @@ const form access_forms[] = {
     {"fence [sc|acq_rel|acquire|release] [mbarrier_init] " SCOPES, "", fence},
     {"fence proxy alias|async [global|" SHARED "]", "", fence},
     {"prefetch|prefetchu [global|local] L1|L2|L2::evict_last|L2::evict_normal", "m", no_effect},
+    {"discard|applypriority [global] L2|L2::evict_normal", "mi", no_effect},
     {"createpolicy fractional L2::evict_last|L2::evict_normal|L2::evict_first|L2::evict_unchanged "
      "[L2::evict_first|L2::evict_unchanged] b64",
      "T?u", no_effect},

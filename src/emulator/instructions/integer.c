@@ -131,6 +131,7 @@ static LANEWISE(dot, dot_product(op, x, y) + z)
         MULTIPLIES = 4
     };
 
+/* A subtraction adds the complement, so its carry is set where nothing was borrowed. Compilers rely on that. */
 static void add_with_carry(warp *warp, const operation *op)
 {
     integer_type type = integer_type_of(op->type);
@@ -141,11 +142,11 @@ static void add_with_carry(warp *warp, const operation *op)
             a = op->flags & HIGH ? high_product(type, a, b) : a * b;
             b = input(warp, op, 3)[lane];
         }
-        wide_int term = (wide_int)(b & type.mask) + (op->variant & CARRY_IN ? carries[lane] : 0);
-        wide_int sum = (a & type.mask) + (op->variant & BORROWS ? -term : term);
+        bool borrows = op->variant & BORROWS, carry = op->variant & CARRY_IN ? carries[lane] : borrows;
+        wide_int sum = (wide_int)(a & type.mask) + ((borrows ? ~b : b) & type.mask) + carry;
         output(warp, op, 0)[lane] = (uint64_t)sum;
         if (op->flags & CARRY_OUT)
-            carries[lane] = sum < 0 || sum > type.mask;
+            carries[lane] = sum > type.mask;
     }
 }
 

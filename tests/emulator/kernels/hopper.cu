@@ -56,6 +56,7 @@ KERNEL(copies_fill_what_they_do_not_read_with_zeros)
         : "=r"(hinted)
         : "l"(from));
     CHECK(hinted == 2);
+    ASM("applypriority.L2::evict_normal [%0], 128; discard.L2 [%0], 128;" ::"l"(&out->scratch[30]));
 }
 
 KERNEL(barriers_in_memory_count_arrivals_and_bytes)

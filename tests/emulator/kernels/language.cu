@@ -232,6 +232,13 @@ KERNEL(threads_allocate_and_free)
     CHECK(!opaque(malloc(opaque((size_t)1 << 32))));
 }
 
+KERNEL(wide_integers_carry_through_division)
+{
+    __int128 divisor = opaque(((__int128)(THREAD + 1) << 66) + 12345), quotient = 1000003LL * (THREAD - 40);
+    __int128 left = quotient < 0 ? -divisor / 3 : divisor / 3, dividend = opaque(quotient * divisor + left);
+    CHECK(dividend / divisor == quotient && dividend % divisor == left);
+}
+
 template <class T> __device__ bool near(T value, T expected)
 {
     return fabs(value - expected) <= (sizeof(T) == 4 ? 2e-6 : 4e-15) * fabs(expected);
