@@ -1,6 +1,7 @@
 #include "compile/artifact.h"
 
 #include "base/table.h"
+#include "compile/lexer.h"
 #include "compile/source.h"
 #include "compile/symbol.h"
 
@@ -29,11 +30,11 @@ static kiln_type get_type(reader *in)
 }
 
 /* The fields that are stored as 32 bits, in order. */
-#define KERNEL_NUMBERS(X)                                                                            \
-    X(info.registers)                                                                                \
-    X(info.spill_bytes)                                                                              \
-    X(info.local_bytes) X(info.static_shared_bytes) X(info.launch_bound) X(facts.unread_thread_axes) \
-        X(facts.unread_block_axes)
+#define KERNEL_NUMBERS(X) \
+    X(info.registers)     \
+    X(info.spill_bytes)   \
+    X(info.local_bytes)   \
+    X(info.static_shared_bytes) X(info.launch_bound) X(facts.unread_thread_axes) X(facts.unread_block_axes)
 #define PUT_NUMBER(field) put_u32(out, (uint32_t)kernel->field);
 #define GET_NUMBER(field) kernel->field = (__typeof__(kernel->field))get_u32(in);
 
@@ -179,13 +180,15 @@ kiln_status artifact_describe(artifact *artifact, arena *arena, const ptx_module
         TRY(describe_kernel(&kernel, arena, module, function));
         NEED(PUSH(arena, &artifact->kernels, kernel));
     }
+    static const char libraries[] = " std: cuda: nv: cub: thrust: "; /* NVRTC makes a variable of each constant */
     for (size_t i = 0; i < module->variables.count; i++) {
         artifact_variable variable;
         if (!variable_is_the_users(module->variables.items[i]))
             continue;
         NEED(variable.symbol = arena_string(arena, module->variables.items[i]->name));
         TRY(symbol_name(&variable.name, arena, variable.symbol));
-        NEED(PUSH(arena, &artifact->variables, variable));
+        if (!word_is_among((bytes){variable.name, strcspn(variable.name, ":") + 1}, libraries))
+            NEED(PUSH(arena, &artifact->variables, variable));
     }
     return tell_overloads_apart(artifact, arena);
 }

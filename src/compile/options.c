@@ -1,5 +1,7 @@
 #include "compile/options.h"
 
+#include "compile/lexer.h"
+
 typedef enum form {
     FLAG,
     VALUE,  /* after "=" or a space, or as the next word */
@@ -69,6 +71,8 @@ static const struct option {
     {"--compiler-bindir", "-ccbin", VALUE, DROP},
     {"--linker-options", "-Xlinker", VALUE, DROP},
     {"--library-path", "-L", JOINED, DROP},
+    {"--library", "-l", VALUE, DROP},
+    {"--shared", "-shared", FLAG, DROP},
     {"--cudart", "-cudart", VALUE, DROP},
     {"--threads", "-t", VALUE, DROP},
     {"--default-stream", "-default-stream", VALUE, DROP},
@@ -184,6 +188,8 @@ kiln_status options_read(compile_options *options, arena *arena, const char *con
     for (; given && *given; given++) {
         const char *word = *given, *value;
         const struct option *option = option_named(&value, word);
+        if (!option && (string_starts(word, "-lcu") || word_is_among(bytes_of(word), " -lm -lpthread -lnvrtc ")))
+            continue;
         if (!option)
             return fail_unknown(word);
         if (option->action == STRICT && !*value && (!given[1] || given[1][0] == '-'))

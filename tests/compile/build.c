@@ -1,0 +1,238 @@
+/* Parameters, names, signatures and errors, with the real NVRTC. */
+#include "support/command.h"
+#include "support/kernel.h"
+
+#define MODULE(...) test_module(KILN_MODULE_DESC(__VA_ARGS__))
+
+/* What one thread of the kernel stores through its only argument. */
+static int result_of(kiln_module *module, const char *name)
+{
+    int result = 0;
+    assert_ok(KILN_LAUNCH(test_kernel(module, name), KILN_LAUNCH_DESC(.grid = {1}), KILN_INOUT(&result, 1)));
+    return result;
+}
+
+static const char *failure_of(kiln_status expected, const kiln_module_desc *desc)
+{
+    kiln_module *module;
+    assert_fails(kiln_module_create(&module, test_context(), desc), expected, "");
+    const char *message = test_format("%s", kiln_last_error());
+    assert_lacks(message, "kiln_");
+    assert_lacks(message, ".kiln");
+    return message;
+}
+#define FAILURE(status, ...) failure_of(KILN_ERROR_##status, KILN_MODULE_DESC(__VA_ARGS__))
+
+TEST(parameters_of_any_name_reach_the_users_files_and_no_system_header)
+{
+    const kiln_header headers[] = {
+        {"tile.h", "#include <array>\n#include <cuda_fp16.h>\n#if width == 5\n#define WIDE 100\n#endif"}, {0}};
+    kiln_module *module = MODULE(.headers = headers,
+                                 .defines = KILN_LIST("T=uint16_t", "width=5", "size=2", "value=3", "a=4",
+                                                      "type=__half", "TWICE(n)=(2 * n)", "FLAG", "first=1 // one"),
+                                 .source = "#include \"tile.h\"\n#include <utility>\n"
+                                           "__global__ void k(int *out) { *out = WIDE + sizeof(T) + size + value + "
+                                           "TWICE(a) + sizeof(type) + FLAG + first; }");
+    assert_int_equal(result_of(module, "k"), 119);
+    assert_string_equal(kiln_module_get_info(module)->log, "");
+}
+
+TEST(a_source_may_give_a_parameter_a_default_or_replace_it)
+{
+    kiln_module *module = MODULE(.defines = KILN_LIST("N=1", "M=2", "N=3"),
+                                 .source = "#ifndef N\n#define N 9\n#endif\n#undef M\n#define M 40\n#include <cmath>\n"
+                                           "__global__ void k(int *out) { *out = N + M + 100 * __LINE__; }");
+    assert_int_equal(result_of(module, "k"), 743);
+}
+
+TEST(ndebug_reaches_assert_and_a_bad_define_is_refused)
+{
+    const char *source = "#include <cassert>\n__global__ void k(int *out) { assert(*out = 7); }";
+    assert_int_equal(result_of(MODULE(.source = source, .defines = KILN_LIST("NDEBUG")), "k"), 0);
+    assert_contains(FAILURE(INVALID_ARGUMENT, .source = source, .defines = KILN_LIST("2D=1")),
+                    "'2D' cannot be a macro's name");
+}
+
+TEST(the_compiler_chooses_among_computed_includes)
+{
+    const kiln_header headers[] = {
+        {"old.h", "enum { AGE = 1 };"}, {"new.h", "\xEF\xBB\xBF#pragma once\r\nenum { AGE = \\\r\n2 };\r\n"}, {0}};
+    const char *source =
+        "#if __CUDA_ARCH__ < 500\n#define OWN \"old.h\"\n#define STD <cstdio>\n#else\n#define OWN \"new.h\"\n#define "
+        "STD <cfloat>\n#endif\n"
+        "#include OWN\n#include STD\n#include \"new.h\"\n"
+        "__global__ void k(int *out) { *out = AGE + FLT_DIG\n"
+        "#if __has_include(<array>) && __has_include(\"old.h\") && !__has_include(\"none.h\")\n+ 10\n#endif\n; }";
+    assert_int_equal(result_of(MODULE(.source = source, .headers = headers), "k"), 18);
+}
+
+TEST(kernels_are_found_however_they_are_declared)
+{
+    kiln_module *module =
+        MODULE(.defines = KILN_LIST("NAMED=by_define"), .kernels = KILN_LIST("scaled<float, 4>"),
+               .source = "extern \"C\" { __global__ void in_block(int *o) { *o = 1; } }\n"
+                         "static __global__ void hidden(int *o) { *o = 2; }\n"
+                         "namespace { __global__ void unnamed(int *o) { *o = 3; } }\n"
+                         "namespace a::b { void __global__ __launch_bounds__(64, 2) nested(int *o) { *o = 4; }\n"
+                         "template <class T, int N = 2> __global__ void scaled(int *o) { *o = N * sizeof(T); } }\n"
+                         "namespace c { __global__ void twin(int *o) { *o = 5; } }\nnamespace d { __global__ void "
+                         "twin(int *o) { *o = 6; } }\n"
+                         "#define MAKE(name, n) __global__ void name(int *o) { *o = n; }\nMAKE(by_macro, 7)\n"
+                         "__global__ void NAMED(int *o) { *o = 8; }\n"
+                         "#if 0\n__global__ void absent(int *o) {}\n#endif\n");
+    static const char *const names[] = {"in_block", "hidden",    "unnamed",  "a::b::nested",
+                                        "c::twin",  "::d::twin", "by_macro", "by_define"};
+    for (int i = 0; i < (int)COUNT(names); i++)
+        assert_int_equal(result_of(module, names[i]), i + 1);
+    assert_int_equal(result_of(module, "nested"), 4);
+    assert_int_equal(result_of(module, "scaled< float,4 >"), 16);
+    assert_int_equal(result_of(module, "a::b::scaled<int64_t>"), 16);
+    assert_int_equal(kiln_kernel_get_info(test_kernel(module, "by_macro"))->parameters[0].element, KILN_I32);
+
+    kiln_kernel *kernel;
+    assert_fails(kiln_module_get_kernel(&kernel, module, "twin"), KILN_ERROR_AMBIGUOUS_KERNEL, "there is d::twin");
+    assert_fails(kiln_module_get_kernel(&kernel, module, "absent"), KILN_ERROR_UNKNOWN_KERNEL, "it has hidden");
+    assert_fails(kiln_module_get_kernel(&kernel, module, "scaled"), KILN_ERROR_UNKNOWN_KERNEL, "scaled is a template");
+    assert_fails(kiln_module_get_kernel(&kernel, module, "scaled<4, float>"), KILN_ERROR_UNKNOWN_KERNEL,
+                 "it has the template a::b::scaled<...>");
+}
+
+TEST(a_signature_has_the_real_types_and_names)
+{
+    kiln_module *module =
+        MODULE(.source =
+                   "#include <cuda_fp16.h>\n#include <complex>\n"
+                   "typedef double real; enum Mode : short { FAST }; struct Pair { int a, b, c; }; struct Opaque;\n"
+                   "__global__ void k(const real *__restrict__ x, size_t n, float (*rows)[4], Mode mode, Pair pair, "
+                   "bool,\n"
+                   "                  __half h, void *raw, std::complex<float> *z, int **table, Opaque *opaque = "
+                   "nullptr) {}");
+    const kiln_parameter expected[] = {{"x", KILN_POINTER, 8, KILN_F64, 8, true},
+                                       {"n", KILN_U64, 8},
+                                       {"rows", KILN_POINTER, 8, KILN_F32, 16},
+                                       {"mode", KILN_I16, 2},
+                                       {"pair", KILN_STRUCT, 12},
+                                       {"", KILN_BOOL, 1},
+                                       {"h", KILN_F16, 2},
+                                       {"raw", KILN_POINTER, 8},
+                                       {"z", KILN_POINTER, 8, KILN_C64, 8},
+                                       {"table", KILN_POINTER, 8, KILN_POINTER, 8},
+                                       {"opaque", KILN_POINTER, 8}};
+    const kiln_kernel_info *info = kiln_kernel_get_info(test_kernel(module, "k"));
+    assert_int_equal(info->parameter_count, COUNT(expected));
+    for (size_t i = 0; i < COUNT(expected); i++) {
+        const kiln_parameter *got = &info->parameters[i];
+        assert_string_equal(got->name, expected[i].name);
+        assert_int_equal(got->type, expected[i].type);
+        assert_int_equal(got->size, expected[i].size);
+        assert_int_equal(got->element, expected[i].element);
+        assert_int_equal(got->element_size, expected[i].element_size);
+        assert_int_equal(got->is_const, expected[i].is_const);
+    }
+}
+
+TEST(options_change_the_code_and_resources_are_reported)
+{
+    const char *source =
+        "__global__ void k(float *v, int n) { __shared__ float s[100]; float own[64]; s[n] = __sinf(v[0]);\n"
+        "for (int i = 0; i < 64; i++) own[i] = v[i] / v[n]; __syncthreads(); v[0] = own[n] + s[0]; }";
+    kiln_module *module = MODULE(.source = source, .options = KILN_LIST("-O3", "--use_fast_math", "-maxrregcount=24"));
+    const kiln_kernel_info *info = kiln_kernel_get_info(test_kernel(module, "k"));
+    assert_contains(kiln_module_get_info(module)->ptx, "div.approx.ftz");
+    assert_in_range(info->registers, 1, 24);
+    assert_int_equal(info->static_shared_bytes, 400);
+    assert_true(info->local_bytes >= 256);
+    assert_contains(FAILURE(UNKNOWN_OPTION, .source = source, .options = KILN_LIST("--ftz=maybe")), "ftz");
+}
+
+TEST(tensor_cores_are_reached_through_mma_h)
+{
+    const char *path = test_write(
+        test_folder(), "k.cu",
+        "#include <mma.h>\nusing namespace nvcuda::wmma;\n__global__ void k(int *out) {\n"
+        "  __shared__ float sums[N * N];\n"
+        "  fragment<matrix_a, N, N, N, T, row_major> a; fragment<matrix_b, N, N, N, T, col_major> b; "
+        "fragment<accumulator, N, N, N, float> c;\n"
+        "  fill_fragment(a, T(2.0f)); fill_fragment(b, T(3.0f)); fill_fragment(c, 1.0f);\n"
+        "  mma_sync(c, a, b, c); store_matrix_sync(sums, c, N, mem_row_major); __syncwarp(); *out = sums[77]; }");
+    assert_contains(
+        test_succeeds(NULL, "kiln", "compile", path, "-D", "N=16", "-D", "T=half", "--arch", "sm_90", "--emit", "ptx"),
+        "wmma.mma.sync");
+    test_need_gpu();
+    kiln_module *module = MODULE(.path = path, .defines = KILN_LIST("N=16", "T=half"));
+    int result;
+    assert_ok(
+        KILN_LAUNCH(test_kernel(module, "k"), KILN_LAUNCH_DESC(.grid = {1}, .block = {32}), KILN_OUT(&result, 1)));
+    assert_int_equal(result, 97);
+}
+
+TEST(a_warning_has_the_users_line_and_may_be_silenced_or_made_an_error)
+{
+    const char *source = "#pragma kiln block \\\n 32\n#include <cmath>\n__global__ void k() { int idle; }";
+    assert_contains(
+        kiln_module_get_info(MODULE(.source = source, .name = "my \"file\".cu"))->log,
+        "my \"file\".cu:4: warning: variable \"idle\" was declared but never referenced [compiler-warning]");
+    assert_string_equal(kiln_module_get_info(MODULE(.source = source, .options = KILN_LIST("-w")))->log, "");
+    assert_contains(FAILURE(COMPILE, .source = source, .options = KILN_LIST("-Werror", "all-warnings")),
+                    "source.cu:4: error: variable");
+}
+
+TEST(an_error_deep_in_a_header_is_traced_to_the_users_line)
+{
+    const char *folder = test_folder(), *inner = test_write(folder, "lib/inner.h", "\n\nint broken = nothing;");
+    const char *outer = test_write(folder, "lib/outer.h", "\n#include \"inner.h\"");
+    const char *path = test_write(folder, "k.cu", "#include <cmath>\n\n\n#include \"lib/outer.h\"\n");
+    const char *message = FAILURE(COMPILE, .path = path);
+    assert_contains(message, test_format("%s:3: error: identifier \"nothing\" is undefined [compile-error]", inner));
+    assert_contains(message,
+                    test_format("%s:2: note: included from here\n%s:4: note: included from here", outer, path));
+
+    assert_contains(
+        FAILURE(COMPILE, .source = "#include <algorithm>\n__global__ void k(float2 *v) {\nstd::sort(v, v + 3); }"),
+        "source.cu:3: error: ");
+    message = FAILURE(COMPILE, .source = "#define __half2 +\n#include <cuda_fp16.h>\n");
+    assert_true(string_starts(message, "source.cu:2: error: "));
+    assert_contains(message, "\ncuda_fp16.h:");
+}
+
+TEST(an_include_cycle_is_refused)
+{
+    const kiln_header headers[] = {
+        {"a.h", "#include \"b.h\"\n#include \"b.h\""}, {"b.h", "#include \"a.h\"\n#include \"a.h\""}, {0}};
+    assert_contains(FAILURE(COMPILE, .source = "#include \"a.h\"", .headers = headers),
+                    "a header includes itself. Give the headers in this cycle a #pragma once");
+}
+
+TEST(host_code_is_named_with_its_line)
+{
+    static const char *const programs[] = {
+        "#include <cstdio>\nint main() { printf(\"hello\"); }",
+        "\n__host__ void fill(float *v) { *v = 0; }",
+        "\nvoid report(FILE *file) { fprintf(file, \"done\"); }",
+        "#include <vector>\nusing namespace std; vector<float> values;",
+        "#include <thrust/device_vector.h>\nthrust::device_vector<float> values;",
+        "__global__ void k() {}\nvoid launch() { k<<<1, 1>>>(); }\nint main() { launch(); }",
+    };
+    for (size_t i = 0; i < COUNT(programs); i++) {
+        const char *message = FAILURE(HOST_CODE, .source = programs[i]);
+        assert_contains(message, "source.cu:2: error: ");
+        assert_contains(message, "inside #ifndef __CUDACC_RTC__, or build the file with nvcc");
+    }
+}
+
+TEST(common_errors_come_with_their_cure)
+{
+    static const char *const errors[][2] = {
+        {"__global__ void k(real *v) {}", ":1: error: identifier \"real\" is undefined. The kernel's first parameter"},
+        {"__global__ void k(half *v) {}", "Include <cuda_fp16.h>"},
+        {"\n#include \"absent.h\"", ":2: error: cannot open source file \"absent.h\". Check its name"},
+        {"texture<float, 2> image;", "pass a cudaTextureObject_t"},
+        {"__global__ void k(int *v) { *v = \xE2\x80\x9Cx\xE2\x80\x9D; }", "curly quote"},
+        {"__device__ int f();\n__global__ void k(int *v) { *v = f(); }", "function 'f'. Define it in this source"},
+        {"__global__ void k(int *v) { __shared__ int s[20000]; s[v[0]] = 1; __syncthreads(); *v = s[v[1]]; }",
+         "extern __shared__"},
+        {"__global__ void k(int *v) {\nif (v) {}", "expected a \"}\""},
+    };
+    for (size_t i = 0; i < COUNT(errors); i++)
+        assert_contains(FAILURE(COMPILE, .source = errors[i][0]), errors[i][1]);
+}
