@@ -5,11 +5,11 @@
 typedef enum takes { TAKES_ONE, TAKES_TWO, TAKES_MANY, TAKES_NAME } takes;
 
 typedef struct spelling {
-    operation operation;
     const char *text;
+    operation operation;
     int detail;
 } spelling;
-#define SPELLING(operation, text, detail) {operation, text, detail},
+#define SPELLING(operation, text, detail) {text, operation, detail},
 static const spelling operators[] = {BINARY_OPERATORS(SPELLING)}, functions[] = {FUNCTIONS(SPELLING)};
 
 #define DEVICE_LIMIT(field)                       \
@@ -151,7 +151,7 @@ static kiln_status parse_unary(expression **result, parser *parser)
 {
     /* Each is a binary operator with a fixed left side: 0 - x, 0 + x, 0 == x and -1 ^ x. */
     static const spelling prefixes[] = {
-        {OP_SUBTRACT, "-", 0}, {OP_ADD, "+", 0}, {OP_EQUAL, "!", 0}, {OP_BIT_XOR, "~", -1}};
+        {"-", OP_SUBTRACT, 0}, {"+", OP_ADD, 0}, {"!", OP_EQUAL, 0}, {"~", OP_BIT_XOR, -1}};
     location where = parser->lexer.token.where;
     if (++parser->nesting > CONTRACT_MAX_DEPTH)
         return too_deep(where);

@@ -19,14 +19,13 @@ static kiln_status parse_axis(axis *axis, parser *parser)
     return lexer_accept(lexer, "stride") ? expression_parse(&axis->stride, parser) : KILN_OK;
 }
 
-/* NULL where no `[` follows. */
+/* It has no axes where no `[` follows. */
 static kiln_status parse_shape(const shape **result, parser *parser)
 {
-    shape *shape = NULL;
     lexer start = parser->lexer;
-    if (lexer_is(&parser->lexer, "["))
-        NEED(shape = NEW(parser->arena, struct shape, 1));
-    while (shape && lexer_is(&parser->lexer, "[")) {
+    shape *shape;
+    NEED(*result = shape = NEW(parser->arena, struct shape, 1));
+    while (lexer_is(&parser->lexer, "[")) {
         location where = lexer_take(&parser->lexer).where;
         if (shape->rank == KILN_MAX_RANK)
             return WRONG(where, "a shape has at most %d axes", KILN_MAX_RANK);
@@ -35,9 +34,7 @@ static kiln_status parse_shape(const shape **result, parser *parser)
             return WRONG(parser->lexer.token.where, "each axis has brackets of its own, as in `[rows][cols]`");
         TRY(lexer_expect(&parser->lexer, "]"));
     }
-    if (shape)
-        NEED(shape->text = lexer_since(parser->arena, start, &parser->lexer));
-    *result = shape;
+    NEED(shape->text = lexer_since(parser->arena, start, &parser->lexer));
     return KILN_OK;
 }
 
@@ -113,7 +110,8 @@ static kiln_status parse_buffer(pass_argument *argument, parser *parser, kiln_ro
     token name;
     const char *type;
     TRY(parse_typed_name(&name, &type, parser));
-    TRY(parse_shape(&argument->shape, parser));
+    if (lexer_is(&parser->lexer, "["))
+        TRY(parse_shape(&argument->shape, parser));
     argument->must_fill = role == KILN_ROLE_OUT;
     argument->where = name.where;
 
@@ -254,8 +252,6 @@ kiln_status parse_constant(parser *parser)
         TRY(parse_typed_name(&name, &type, parser));
         TRY(parser_declare(&constant, parser, name, SYMBOL_CONSTANT));
         TRY(parse_shape(&constant->shape, parser));
-        static const shape single = {""};
-        constant->shape = constant->shape ? constant->shape : &single;
         constant->role = KILN_ROLE_CONSTANT;
         state_type(constant, type);
     } while (lexer_accept(&parser->lexer, ","));

@@ -190,7 +190,8 @@ TEST(a_family_and_its_arguments_survive_storage)
     assert_ok(call_copy(&bound, &test_arena, &rebound));
     assert_true(digest_equal(job->key, copy->key));
     assert_string_equal(sizes(), "n=3 m=4");
-    assert_true(argument_alignment(&again.items[0]) == 8 && argument_address(&again.items[2]) == 0);
+    assert_int_equal(bound.scope.bindings[copy->contract.operands.items[0]->index].alignment, 8);
+    assert_false(bound.scope.bindings[copy->contract.operands.items[2]->index].is_given);
     assert_true(kiln_number_get(again.items[5].type, again.items[5].value) == 2.5);
     assert_ok(family_get_constant(&value, &test_arena, copy, 6));
     assert_memory_equal(value.data, ((int[]){5, 6}), 8);
