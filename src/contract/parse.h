@@ -24,3 +24,19 @@ kiln_status declarations_read(contract *contract, arena *arena, named_text sourc
 
 /* Ties each name in an expression to its symbol, and refuses those that cannot be worked out where they stand. */
 kiln_status names_resolve(contract *contract);
+
+typedef enum reach { OF_CONTRACT, OF_SECTION, OPENS_SECTION, OPENS_PASS } reach;
+
+typedef struct line_kind {
+    const char *keyword;
+    kiln_status (*parse)(parser *parser);
+    reach reach;
+} line_kind;
+
+typedef struct line {
+    const line_kind *kind;
+    lexer lexer;
+} line;
+
+/* Finds the kind of a line from its first word. */
+kiln_status line_classify(line *line);
