@@ -58,9 +58,9 @@ static kiln_status list_options(strings *options, arena *arena, const ptx_module
     bytes target = string_starts(module->target.data, architecture) ? module->target : bytes_of(architecture);
     const char *option;
     NEED((option = arena_format(arena, "-arch=%.*s", BYTES_ARGS(target))) && PUSH(arena, options, option));
-    /* A kernel's limit on registers reaches the functions that it calls by name, but no others. */
     if (has_function_pointers)
-        NEED(PUSH(arena, options, "-maxrregcount=64"));
+        NEED((option = arena_format(arena, "-maxrregcount=%d", GUARD_POINTED_TO_REGISTERS)) &&
+             PUSH(arena, options, option));
     NEED(PUSH(arena, options, "-no-cache")); /* the driver's own cache would start the driver */
     return KILN_OK;
 }

@@ -15,7 +15,6 @@ typedef struct rewrite {
     guard_kernel *traits;   /* of each function by itself */
     const char *counted_to; /* the place in the PTX that is on line `counted_lines` + 1 */
     uint32_t counted_lines;
-    bool has_grid_barrier;
 } rewrite;
 
 /* Lines. */
@@ -204,13 +203,13 @@ static const char *end_of(bytes text)
     return text.data + text.size;
 }
 
-/* The largest block that a kernel with that many registers can run. Its twin is held to the same, so that guards
- * spill rather than make a legal launch fail. Registers go to warps in units of 256, and a block's warps are spread
- * over four files of 16384. */
-static int most_threads(int registers)
+/* A twin gets its kernel's registers, so that its guards spill: as many blocks then fit, which is faster, and which a
+ * large block or a cooperative grid relies on. Any block can run with 64. */
+static int twin_registers(const rewrite *rewrite, const ptx_function *kernel)
 {
-    int for_each_warp = (MAX(registers, 1) + 7) / 8 * 256;
-    return MIN(16384 / for_each_warp * 4 * 32, 1024);
+    const kiln_kernel_info *info = guard_hint_for(rewrite->hints, kernel);
+    int own = info && info->registers > 0 ? (info->registers + 7) / 8 * 8 : 64;
+    return MIN(MAX(own, rewrite->trace.pointed_to.count > 0 ? GUARD_POINTED_TO_REGISTERS : 32), 255);
 }
 
 static void write_kernel_heading(rewrite *rewrite, const ptx_function *kernel)
@@ -220,15 +219,8 @@ static void write_kernel_heading(rewrite *rewrite, const ptx_function *kernel)
     for (size_t i = 0; i < kernel->parameters.count; i++)
         builder_format(out, "%.*s, ", BYTES_ARGS(kernel->parameters.items[i]->text));
     builder_string(out, ".param .u64 kiln_table)\n");
-    const kiln_kernel_info *info = guard_hint_for(rewrite->hints, kernel);
-    int registers = info ? info->registers : 0;
-    if (kernel->max_threads[0] || kernel->required_threads[0] || kernel->max_registers)
-        return;
-    /* A grid that synchronises must all be resident, so its twin may take no more of a multiprocessor. */
-    if (rewrite->has_grid_barrier && registers > 0)
-        builder_format(out, ".maxnreg %d\n", MIN(MAX((registers + 7) / 8 * 8, 32), 255));
-    else
-        builder_format(out, ".maxntid %d, 1, 1\n", most_threads(registers));
+    if (!kernel->max_threads[0] && !kernel->required_threads[0] && !kernel->max_registers)
+        builder_format(out, ".maxnreg %d\n", twin_registers(rewrite, kernel));
 }
 
 static void write_heading(rewrite *rewrite, const ptx_function *function)
@@ -352,7 +344,6 @@ kiln_status guard_rewrite(bytes *guarded, guard_map *map, arena *arena, const pt
         return FAIL(KILN_ERROR_BAD_FORMAT, "its PTX is that of a checked module already");
     *map = (guard_map){.obstacle = ""};
     rewrite rewrite = {.arena = arena, .module = module, .hints = hints, .map = map, .out.arena = arena};
-    rewrite.has_grid_barrier = memmem(module->text.data, module->text.size, "%envreg", strlen("%envreg"));
     NEED(rewrite.traits = NEW(arena, guard_kernel, module->functions.count));
     TRY(trace_module(&rewrite.trace, arena, map, module, hints));
 

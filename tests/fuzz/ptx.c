@@ -1,6 +1,7 @@
 #include "fuzz.h"
 
 #include "compile/artifact.h"
+#include "ptx/guard.h"
 
 FUZZ(input, arena)
 {
@@ -11,4 +12,10 @@ FUZZ(input, arena)
     artifact_put(&out, &parsed);
     require(artifact_get(&stored, arena, (bytes){out.data, out.size}) == KILN_OK);
     require(stored.kernels.count == parsed.kernels.count);
+
+    ptx_module module;
+    guard_map map;
+    bytes guarded;
+    if (ptx_parse(&module, arena, input) == KILN_OK)
+        (void)guard_rewrite(&guarded, &map, arena, &module, &(guard_hints){0});
 }

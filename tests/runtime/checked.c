@@ -345,3 +345,45 @@ TEST(the_tuner_times_kernels_as_written_and_the_call_is_then_checked)
     kiln_tune_result_free(result);
     kiln_template_destroy(shift);
 }
+
+/* Forms that NVRTC does not write: narrow shared addresses, a named base, a predicated store and a shifted base. */
+TEST(hand_written_ptx_is_checked_by_its_own_lines)
+{
+    const char *ptx = ".version 7.0\n.target sm_70\n.address_size 64\n"
+                      ".global .align 4 .b32 pair[2];\n"
+                      ".visible .entry by_hand(.param .u64 out, .param .u32 past) {\n"
+                      "    .reg .pred %p; .reg .b32 %r<4>; .reg .b64 %d;\n"
+                      "    .shared .align 4 .b8 tile[16];\n"
+                      "    ld.param.u64 %d, [out]; ld.param.u32 %r0, [past];\n"
+                      "    mov.u32 %r1, tile; mad.lo.u32 %r1, %r0, 4, %r1;\n"
+                      "    st.shared.u32 [%r1+12], %r0;\n"
+                      "    setp.ne.u32 %p, %r0, 0; mov.u32 %r2, 5;\n"
+                      "    @%p ld.global.u32 %r2, [pair+8];\n"
+                      "    @!%p st.u32 [%d+-4], %r2;\n"
+                      "    ret;\n"
+                      "}\n";
+    kiln_kernel *by_hand =
+        test_kernel(test_module(KILN_MODULE_DESC(.image = ptx, .name = "hand.ptx", .check = KILN_ON)), "by_hand");
+    const kiln_launch_desc *once = KILN_LAUNCH_DESC(.grid = {1}, .block = {1});
+    int *out = ints(2);
+    assert_ok(KILN_LAUNCH(by_hand, once, out + 1, 0));
+    assert_int_equal(*(int *)test_download(out, sizeof(int)), 5);
+    assert_fails(KILN_LAUNCH(by_hand, once, KILN_ARRAY(out + 1, 1), 0), KILN_ERROR_OUT_OF_BOUNDS,
+                 "hand.ptx:13: error: by_hand wrote 4-byte element -1");
+    assert_fails(KILN_LAUNCH(by_hand, once, out, 1), KILN_ERROR_OUT_OF_BOUNDS,
+                 "hand.ptx:10: error: by_hand wrote 4-byte element 4 of __shared__ `tile`");
+    assert_contains(kiln_last_error(), "hand.ptx:12: error: by_hand read 4-byte element 2 of __device__ `pair`");
+    assert_string_equal(test_logged(), "");
+}
+
+TEST(a_module_that_cannot_be_guarded_runs_and_says_so_once)
+{
+    const char *guarded = kiln_module_get_info(test_module(KILN_MODULE_DESC(.source = kernels, .check = KILN_ON)))->ptx;
+    kiln_kernel *copy = test_kernel(test_module(KILN_MODULE_DESC(.image = guarded, .check = KILN_ON)), "copy");
+    int *in = test_upload(&(int){7}, sizeof(int)), *out = ints(1);
+    for (int i = 0; i < 2; i++) {
+        assert_ok(KILN_LAUNCH(copy, KILN_LAUNCH_DESC(.grid = {1}, .block = {1}), out, in));
+        assert_int_equal(strstr(test_logged(), "copy runs unchecked") != NULL, i == 0);
+    }
+    assert_int_equal(*(int *)test_download(out, sizeof(int)), 7);
+}
