@@ -139,7 +139,7 @@ kiln_status choice_make(choice *choice, kiln_template *tpl, const call *call, co
 
     if (!is_free || tpl->tuning != KILN_TUNE_ONLINE)
         return KILN_OK;
-    if (!is_tuned && !tpl->family->is_checked) /* the times of checked launches would pick the wrong winner */
+    if (!is_tuned)
         TRY(online_watch(choice, chooser->online, call));
     return given ? standby_serve(choice, chooser->standby, call) : KILN_OK;
 }
