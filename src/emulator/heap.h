@@ -29,7 +29,7 @@ typedef struct region {
 
 /* NULL where the device or the host is out of memory. Addresses are never used twice. */
 region *heap_allocate(region_kind kind, int device, uint64_t size);
-void heap_free(void *region);
+void heap_free(void *memory);
 
 /* The region that holds an address, or NULL. */
 region *heap_find(uint64_t address);

@@ -123,7 +123,7 @@ static bool choose_lanes(warp *warp)
             warp->stop = MIN(warp->stop, op);
     }
     warp->deferred &= ~warp->active;
-    return ready != 0;
+    return warp->frame != NULL;
 }
 
 static lane_mask guarded_lanes(const warp *warp, const operation *op)

@@ -130,6 +130,7 @@ kiln_status routine_decode(routine *routine, program_loader *loader);
 /* Renumbers the registers so that those which are never live together share a slot. */
 kiln_status routine_pack_slots(routine *routine, operation *operations, size_t count);
 
-#define REFUSE(loader, text, ...)                                                                             \
-    FAIL_AT(KILN_ERROR_BAD_FORMAT, ((location){"PTX", ptx_line_of(&(loader)->program->module, (text).data)}), \
-            __VA_ARGS__)
+/* The line is part of the text, which is all that a driver's log holds. */
+#define REFUSE(loader, text, ...)                                  \
+    (error_set(KILN_ERROR_BAD_FORMAT, (location){0}, __VA_ARGS__), \
+     FAIL(KILN_ERROR_BAD_FORMAT, "line %d: %s", ptx_line_of(&(loader)->program->module, (text).data), error_text()))

@@ -232,7 +232,7 @@ TEST(what_cannot_be_emulated_is_refused_by_name)
 {
     need_emulator();
     const char *const cases[][2] = {
-        {ENTRY("pmevent 1;"), "the instruction 'pmevent', in 'k'"},
+        {ENTRY("pmevent 1;"), "line 4: the emulator does not support the instruction 'pmevent', in 'k'"},
         {ENTRY("add.rn.s32 %r0, %r1, 1;"), "the instruction 'add.rn.s32'"},
         {ENTRY("add.s32 %r0, %r1;"), "the instruction 'add.s32'"},
         {ENTRY("mov.u32 %r0, %pm0;"), "the operand '%pm0' of 'mov.u32'"},

@@ -16,7 +16,7 @@ static void run_each_kernel(const char *file, const char *option, bool cooperati
         KILN_LAUNCH_DESC(.grid = {BLOCKS}, .block = {THREADS}, .shared_bytes = THREADS * sizeof(int),
                          .cooperative = cooperative);
     const char *failures = "";
-    assert_true(info->kernel_count >= 4);
+    assert_true(info->kernel_count >= 3);
     for (size_t i = 0; i < info->kernel_count; i++) {
         const char *name = info->kernels[i]->name;
         void *out = test_upload(test_alloc(VERDICT_INTS, sizeof(int)), VERDICT_INTS * sizeof(int));

@@ -64,7 +64,7 @@ typedef struct object {
 
 /* Zeroed beyond its header; NULL where memory ran out. */
 void *object_create(object_kind kind, size_t size);
-void object_destroy(void *object);
+void object_destroy(void *handle);
 void objects_destroy(CUdevice device);
 
 /* These are safe on any pointer. The checks also refuse an object of another context. */

@@ -44,8 +44,8 @@ enum { SYNCHRONISE, UP, DOWN, BUTTERFLY, INDEXED, BALLOT, ALL, ANY, UNIFORM, MAT
 
 static outcome shuffled(const warp *warp, lane_mask group, uint32_t lane, int mode)
 {
-    int own = (int)lane, b = operand_of(warp, lane, 1) & 31, c = operand_of(warp, lane, 2) & 0x1F1F, segment = c >> 8;
-    int bound = (own & segment) | (c & 31 & ~segment);
+    int own = (int)lane, b = (int)(operand_of(warp, lane, 1) & 31), c = (int)(operand_of(warp, lane, 2) & 0x1F1F);
+    int segment = c >> 8, bound = (own & segment) | (c & 31 & ~segment);
     int from = mode == UP          ? own - b
                : mode == DOWN      ? own + b
                : mode == BUTTERFLY ? own ^ b

@@ -2,18 +2,24 @@
 #include <cooperative_groups.h>
 #include <cooperative_groups/reduce.h>
 #include <cooperative_groups/scan.h>
+#include <cuda/atomic>
+#include <cuda_bf16.h>
+#include <cuda_fp16.h>
+
+// An older CUB cannot be compiled by NVRTC.
+#define HAS_CUB (__CUDACC_VER_MAJOR__ > 12 || __CUDACC_VER_MINOR__ >= 4)
+#if HAS_CUB
 #include <cub/block/block_radix_sort.cuh>
 #include <cub/block/block_reduce.cuh>
 #include <cub/block/block_scan.cuh>
 #include <cub/warp/warp_reduce.cuh>
-#include <cuda/atomic>
-#include <cuda_bf16.h>
-#include <cuda_fp16.h>
+#endif
 
 #include "check.cuh"
 
 namespace groups = cooperative_groups;
 
+#if HAS_CUB
 KERNEL(cub_reduces_scans_and_sorts)
 {
     __shared__ cub::BlockReduce<double, THREADS>::TempStorage for_sum;
@@ -31,6 +37,7 @@ KERNEL(cub_reduces_scans_and_sorts)
     cub::BlockRadixSort<float, THREADS, 2>(for_sort).Sort(keys);
     CHECK(keys[0] == 2 * THREAD - 50 && keys[1] == keys[0] + 1);
 }
+#endif
 
 KERNEL(groups_reduce_and_synchronise_the_grid)
 {
