@@ -10,6 +10,7 @@
 #pragma kiln value is_native = SIZE == sizeof(T) && aligned_to >= SIZE
 #pragma kiln value word = max(SIZE, 4)
 #pragma kiln value threads = 32 * BLOCK_ROWS
+#pragma kiln value band_rows = rows > 16384 && cols * SIZE <= 8192 ? 1024 : 16384
 #pragma kiln check rows <= (1 << 62) / max(cols, 1) / max(batches, 1) / sizeof(T) \
                    "the size of {batches}x{rows}x{cols} elements overflows. Check batches, rows and cols"
 #pragma kiln check matrix_pitch >= cols "matrix_pitch is {matrix_pitch}, less than a row's {cols} elements"
@@ -35,11 +36,14 @@ template <int VECTOR_BYTES> using Staging = kiln::Staging<SIZE, VECTOR_BYTES, In
 using Element = Staging<16>::Element;
 using Word = Staging<16>::Word;
 
-constexpr unsigned THREADS = WARP * BLOCK_ROWS;
-[[maybe_unused]] constexpr unsigned TILE_ROWS = TILE_DIM * ASPECT, TILE_COLS = TILE_DIM;
-[[maybe_unused]] constexpr unsigned PER_WORD = Staging<16>::PER_WORD;
-[[maybe_unused]] constexpr unsigned PER_SECTOR = 32 / SIZE;
-[[maybe_unused]] constexpr unsigned PER_LINE = WARP * PER_WORD; // what a warp stores at once
+enum : unsigned {
+    THREADS = WARP * BLOCK_ROWS,
+    TILE_ROWS = TILE_DIM * ASPECT,
+    TILE_COLS = TILE_DIM,
+    PER_WORD = Staging<16>::PER_WORD,
+    PER_SECTOR = 32 / SIZE,
+    PER_LINE = WARP * PER_WORD // what a warp stores at once
+};
 
 extern __shared__ uint4 shared[];
 
@@ -79,12 +83,11 @@ struct Tile {
 #pragma kiln when is_native && min(rows, cols) >= max(64, 256 / SIZE) && aligned_to >= 16
 #pragma kiln when (rows | cols | matrix_pitch | matrix_stride | result_pitch | result_stride) * SIZE % 16 == 0
 #pragma kiln tune TILE_DIM = 16, 32, 64, 128, 256 default SIZE == 1 ? 128 : SIZE <= 4 ? 64 : 32
-#pragma kiln tune ASPECT = 1, 2, 4 default SIZE <= 2 || SIZE == 8 ? 2 : 1
-#pragma kiln tune BLOCK_ROWS = 16, 8, 32
+#pragma kiln tune ASPECT = 1, 2 default SIZE <= 2 || SIZE == 8 ? 2 : 1
+#pragma kiln tune BLOCK_ROWS = 16, 8
 #pragma kiln tune ORDER = DOWN, ACROSS, DIAGONAL
 #pragma kiln value bytes = TILE_DIM * ASPECT * TILE_DIM * SIZE
 #pragma kiln require TILE_DIM * SIZE >= 128 && bytes >= threads * 16 * word / SIZE && bytes <= min(threads * 128, 65536)
-#pragma kiln value band_rows = 16384
 #pragma kiln value down = ceil_div(rows, TILE_DIM * ASPECT)
 #pragma kiln value band = ceil_div(down, min(ORDER == "ACROSS" ? down : ceil_div(rows, band_rows), 65535))
 #pragma kiln value across = ceil_div(cols, TILE_DIM)
@@ -188,13 +191,13 @@ __global__ void __launch_bounds__(THREADS)
 // clang-format off
 #pragma kiln kernel transpose_narrow(out result, in matrix, rows, cols, batches, matrix_pitch, result_pitch, \
                                      matrix_stride, result_stride, halo, height, down)
-#pragma kiln when is_native && rows > matrix_pitch && matrix_pitch <= min(256, 1024 / SIZE, 2 * cols)
+#pragma kiln when is_native && rows > matrix_pitch && matrix_pitch <= min(700 / word, 2 * cols)
 #pragma kiln when rows * cols >= 256
 #pragma kiln value load = matrix_pitch * word
 #pragma kiln tune TILE_BYTES = 4096, 8192, 16384, 32768, 65536 \
-                  default load <= 16 ? 8192 : load <= 96 ? 16384 : load < 500 ? 32768 : 65536
-#pragma kiln tune BLOCK_ROWS = 8, 4, 16 default load < 500 ? 8 : 16
-#pragma kiln tune RUN = 4, 2, 1 default load < 240 ? 4 : load < 900 ? 2 : 1
+                  default load <= 12 && SIZE >= 4 ? 4096 : load <= 24 ? 8192 : load <= 96 ? 16384 : load < 436 ? 32768 : 65536
+#pragma kiln tune BLOCK_ROWS = 8, 4, 16 default load <= 24 ? 4 : load < 436 ? 8 : 16
+#pragma kiln tune RUN = 4, 2 default load < 240 ? 4 : 2
 #pragma kiln value halo = alignment(result) < 32 || (result_pitch | result_stride) * SIZE % 32 ? 32 / SIZE - 1 : 0
 #pragma kiln value piece = RUN * 32 * word / SIZE
 #pragma kiln value height = ((TILE_BYTES - 16) / SIZE / max(matrix_pitch, 1) - halo) / piece * piece
@@ -255,7 +258,7 @@ __global__ void __launch_bounds__(THREADS)
                                    result_stride, width, across)
 #pragma kiln when is_native && cols >= rows && result_pitch == rows && rows <= 2048 / word && rows * cols >= 256
 #pragma kiln tune TILE_BYTES = 4096, 8192, 16384, 32768, 65536 default max(least, min(usual, whole))
-#pragma kiln tune BLOCK_ROWS = 8, 4, 16 default least > 32768 ? 16 : min(usual, whole) <= 8192 ? 4 : 8
+#pragma kiln tune BLOCK_ROWS = 8, 4, 16 default least > (SIZE < 4 ? 16384 : 8192) ? 16 : min(usual, whole) <= 8192 ? 4 : 8
 #pragma kiln value least = ceil_pow2(rows) * 32 * word
 #pragma kiln value usual = rows <= 4 ? 4096 : least <= 8192 ? 16384 : 32768
 #pragma kiln value whole = ceil_pow2(rows) * ceil_pow2(cols * SIZE + (is_ragged ? word : 0))
@@ -321,14 +324,13 @@ __global__ void __launch_bounds__(THREADS)
 #pragma kiln when is_native && min(rows, cols) >= 8 && rows * cols >= 256
 #pragma kiln tune TILE_DIM = 16, 32, 64, 128, 256 default SIZE <= 2 ? 128 : SIZE <= 8 ? 64 : 32
 #pragma kiln tune ASPECT = 1, 2
-#pragma kiln tune BLOCK_ROWS = 16, 8, 32 default SIZE == 1 ? 8 : 16
+#pragma kiln tune BLOCK_ROWS = 16, 8 default SIZE == 1 ? 8 : 16
 #pragma kiln tune VECTOR = 16, 8
 #pragma kiln tune ORDER = DOWN, ACROSS, DIAGONAL
 #pragma kiln let ROW_WORDS = ((TILE_DIM * SIZE + 2 * VECTOR) / word - 1) | (SIZE >= 4)
 #pragma kiln value bytes = TILE_DIM * ASPECT * TILE_DIM * SIZE
 #pragma kiln require VECTOR >= SIZE && TILE_DIM * SIZE % 128 == 0 && TILE_DIM * ASPECT * SIZE % (32 * word) == 0
 #pragma kiln require TILE_DIM >= BLOCK_ROWS && bytes >= threads * 16 && bytes <= min(threads * VECTOR * 8, 65536)
-#pragma kiln value band_rows = 16384
 #pragma kiln value down = ceil_div(rows + 32 / SIZE - 1, TILE_DIM * ASPECT)
 #pragma kiln value band = ceil_div(down, min(ORDER == "ACROSS" ? down : ceil_div(rows, band_rows), 65535))
 #pragma kiln value across = ceil_div(cols, TILE_DIM)
@@ -370,42 +372,56 @@ __global__ void __launch_bounds__(THREADS)
         source.stage<LOADS>(place(tile.row ? 0 : HALO), place(height - 1) + width, find, put);
     __syncthreads();
 
-    // Result rows that are PERIOD apart have the same skew, and so share their addresses in the tile.
+    auto staged = [&](unsigned row, unsigned col) {
+        return reinterpret_cast<Element *>(words + row_start(row)) + unsigned(place(row) % PER_WORD) + col;
+    };
+    auto result_row = [&](unsigned col) {
+        return reinterpret_cast<Element *>(result) +
+               (tile.batch * Index(result_stride) + (left + col) * Index(result_pitch));
+    };
+
+    // A warp's result rows have skews that differ by whole words, and those that are PERIOD apart have the same one.
     constexpr unsigned PERIOD = PER_SECTOR > BLOCK_ROWS ? PER_SECTOR : BLOCK_ROWS;
+    unsigned warp = threadIdx.x / WARP,
+             row = HALO - S::phase(result_row(warp), PER_WORD) + threadIdx.x % WARP * PER_WORD;
+    const Element *from[PER_WORD];
+    for (unsigned i = 0; i < PER_WORD; i++)
+        from[i] = staged(row + i, 0);
 #pragma unroll 1
-    for (unsigned col = threadIdx.x / WARP; col < PERIOD; col += BLOCK_ROWS) {
-        Element *to = reinterpret_cast<Element *>(result) +
-                      (tile.batch * Index(result_stride) + (left + col) * Index(result_pitch) + top + HALO);
-        unsigned row = HALO - S::phase(to, PER_SECTOR) + threadIdx.x % WARP * PER_WORD;
-        to += int(row - HALO);
-        const Element *from[PER_WORD];
-        for (unsigned i = 0; i < PER_WORD; i++)
-            from[i] =
-                reinterpret_cast<Element *>(words + row_start(row + i)) + unsigned(place(row + i) % PER_WORD) + col;
+    for (unsigned col = warp; col < PERIOD; col += BLOCK_ROWS) {
+        unsigned skew = S::phase(result_row(col), PER_SECTOR) / PER_WORD;
 #pragma unroll
-        for (unsigned r = 0; r < TILE_ROWS; r += PER_LINE) {
-            auto gather = [&](unsigned c) {
-                return S::pack([&](unsigned i) { return from[i][row_start(r) * PER_WORD + c]; });
+        for (unsigned line = 0; line < TILE_ROWS / PER_LINE; line++) {
+            int word = line * WARP - skew, shift = word * int(row_start(PER_WORD) * PER_WORD) + col;
+            Index at = top + row + Index(word) * PER_WORD;
+            auto store = [&](int c) {
+                *reinterpret_cast<Word *>(result_row(col) + at + c * Index(result_pitch)) =
+                    S::pack([&](unsigned i) { return from[i][shift + c]; });
             };
-            Index at = top + row + r;
-            if (at < Index(rows) && at + PER_WORD <= Index(rows)) {
-                auto store = [&](unsigned c) {
-                    *reinterpret_cast<Word *>(to + c * Index(result_pitch) + r) = gather(c);
-                };
-                if (width == TILE_COLS)
+            if (at > Index(rows) - PER_WORD)
+                continue;
+            if (width == TILE_COLS)
 #pragma unroll
-                    for (unsigned c = 0; c < TILE_COLS; c += PERIOD)
-                        store(c);
-                else
+                for (unsigned c = 0; c < TILE_COLS; c += PERIOD)
+                    store(c);
+            else
 #pragma unroll 2
-                    for (unsigned c = 0; col + c < width; c += PERIOD)
-                        store(c);
-            } else if (PER_WORD > 1 && at + (PER_WORD - 1) < Index(rows) + (PER_WORD - 1)) {
-#pragma unroll 1
                 for (unsigned c = 0; col + c < width; c += PERIOD)
-                    S::store_clipped(to + c * Index(result_pitch) + r, gather(c), at, rows);
-            }
+                    store(c);
         }
+    }
+
+    // The few elements before a result row's first whole word, and after its last.
+    if (PER_WORD == 1 || (tile.row > 0 && top + STAGED_ROWS + PER_WORD <= Index(rows)))
+        return;
+#pragma unroll 1
+    for (unsigned col = threadIdx.x / PER_WORD, i = threadIdx.x % PER_WORD; col < width; col += THREADS / PER_WORD) {
+        Element *to = result_row(col);
+        Index last = Index(rows) - 1 - i;
+        if (tile.row == 0 && i < -S::phase(to, PER_WORD) % PER_WORD)
+            to[i] = *staged(HALO + i, col);
+        if (last - top - HALO < TILE_ROWS && i < S::phase(to + rows, PER_WORD))
+            to[last] = *staged(last - top, col);
     }
 }
 #endif

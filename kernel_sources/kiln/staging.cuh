@@ -5,7 +5,8 @@
 namespace kiln
 {
 
-constexpr unsigned WARP = 32;
+// Constants are enums, as NVRTC gives a constexpr outside a function device memory, which slows the module's load.
+enum : unsigned { WARP = 32 };
 
 template <int BYTES> struct BitsOf;
 template <> struct BitsOf<1> {
@@ -72,9 +73,11 @@ __device__ inline void fetch(uint4 &to, const void *from)
 template <int ELEMENT_BYTES, int VECTOR_BYTES, class Index> struct Staging {
     using Element = Bits<ELEMENT_BYTES>;
     using Word = Bits<(ELEMENT_BYTES < 4 ? 4 : ELEMENT_BYTES)>;
-    static constexpr unsigned PER_WORD = sizeof(Word) / ELEMENT_BYTES;
-    static constexpr unsigned PER_VECTOR = VECTOR_BYTES / ELEMENT_BYTES;
-    static constexpr unsigned VECTOR_WORDS = PER_VECTOR / PER_WORD;
+    enum : unsigned {
+        PER_WORD = sizeof(Word) / ELEMENT_BYTES,
+        PER_VECTOR = VECTOR_BYTES / ELEMENT_BYTES,
+        VECTOR_WORDS = PER_VECTOR / PER_WORD
+    };
 
     struct alignas(VECTOR_BYTES) Vector {
         Word word[VECTOR_WORDS];
