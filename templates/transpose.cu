@@ -150,20 +150,24 @@ __global__ void __launch_bounds__(THREADS)
 #endif
 
 // Many small matrices with no gaps. A tile is several whole ones, so it is contiguous in both buffers.
+// `period` words are whole matrices and whole sectors, so a thread finds its elements once for words that far apart.
 // clang-format off
-#pragma kiln kernel transpose_small(out result, in matrix, rows, cols, batches, per_tile)
+#pragma kiln kernel transpose_small(out result, in matrix, rows, cols, batches, per_tile, period)
 #pragma kiln when is_native && batches > 1 && rows * cols * SIZE < (SIZE < 4 ? 4096 : 8000)
 #pragma kiln when matrix_pitch == cols && result_pitch == rows && matrix_stride == rows * cols && result_stride == rows * cols
 #pragma kiln tune TILE_BYTES = 16384, 8192
 #pragma kiln tune BLOCK_ROWS = 8, 4
-#pragma kiln value per_tile = (TILE_BYTES - 32) / SIZE / max(rows * cols, 1)
+#pragma kiln value area = max(rows * cols, 1)
+#pragma kiln value per_tile = (TILE_BYTES - 32) / SIZE / area
+#pragma kiln value least_period = area * max(32 / word / (area & -area), 1)
+#pragma kiln value period = least_period * max(threads / least_period, 1)
 #pragma kiln require per_tile > 0 && TILE_BYTES <= threads * 128
 #pragma kiln grid ceil_div(batches, per_tile)
 #pragma kiln shared TILE_BYTES + (cols % 2 ? 0 : TILE_BYTES / max(cols, 1))
 // clang-format on
 #ifdef KILN_KERNEL_transpose_small
-__global__ void __launch_bounds__(THREADS)
-    transpose_small(T *result, const T *matrix, unsigned rows, unsigned cols, Size batches, unsigned per_tile)
+__global__ void __launch_bounds__(THREADS) transpose_small(T *result, const T *matrix, unsigned rows, unsigned cols,
+                                                           Size batches, unsigned per_tile, unsigned period)
 {
     using S = Staging<16>;
     S::Source source(matrix, Index(batches) * rows * cols);
@@ -178,11 +182,23 @@ __global__ void __launch_bounds__(THREADS)
     auto element = [&](unsigned i) {
         // The matrix's start + row * cols + col, multiplied out so that it needs no remainder.
         unsigned line = i / by_rows, batch = i / by_area;
-        return *strip.element(start + i * cols - line * (rows * cols - 1) + batch * (rows * cols - cols));
+        return strip.element(start + i * cols - line * (rows * cols - 1) + batch * (rows * cols - cols));
     };
-    S::store_range<THREADS>(
-        reinterpret_cast<Element *>(result) + first, count,
-        [&](unsigned i) { return S::pack([&](unsigned j) { return element(i + j); }); }, element);
+    Element *to = reinterpret_cast<Element *>(result) + first;
+    unsigned head = min(-S::phase(to, PER_SECTOR) % PER_SECTOR, count), words = (count - head) / PER_WORD;
+    unsigned step = period / cols * strip.step, tail = head + words * PER_WORD + threadIdx.x;
+    for (unsigned slot = threadIdx.x; slot < min(period, words); slot += THREADS) {
+        const Element *from[PER_WORD];
+        for (unsigned i = 0; i < PER_WORD; i++)
+            from[i] = element(head + slot * PER_WORD + i);
+#pragma unroll 2
+        for (unsigned w = slot, shift = 0; w < words; w += period, shift += step)
+            reinterpret_cast<Word *>(to + head)[w] = S::pack([&](unsigned i) { return from[i][shift]; });
+    }
+    if (threadIdx.x < head)
+        to[threadIdx.x] = *element(threadIdx.x);
+    if (tail < count)
+        to[tail] = *element(tail);
 }
 #endif
 
