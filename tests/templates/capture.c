@@ -19,9 +19,8 @@ TEST(a_captured_call_is_tuned_by_the_command_for_the_application)
 {
     const char *calls = test_folder(), *records = test_folder();
     const kiln_header headers[] = {{"shapes/gain.h", "struct Gain { float a; int b; };"}, {0}};
-    const kiln_template_desc *desc =
-        KILN_TEMPLATE_DESC(.source = source, .contract = contract, .headers = headers, .tag = "a \"tag\"",
-                           .options = KILN_LIST("--use_fast_math"));
+    const kiln_template_desc *desc = KILN_TEMPLATE_DESC(.source = source, .contract = contract, .headers = headers,
+                                                        .tag = "a \"tag\"", .options = KILN_LIST("--use_fast_math"));
     struct pair {
         float x, y;
     } x[5] = {{1}, {2}, {3}, {4}, {5}}, y[3];
@@ -39,7 +38,8 @@ TEST(a_captured_call_is_tuned_by_the_command_for_the_application)
     assert_string_equal(test_logged(), "");
     assert_true(y[0].x == 10);
 
-    test_output tuned = test_run(calls, test_format("KILN_RECORDS_DIR=%s", records), "kiln", "tune", "gather", "y=y.npy");
+    test_output tuned =
+        test_run(calls, test_format("KILN_RECORDS_DIR=%s", records), "kiln", "tune", "gather", "y=y.npy");
     assert_string_equal(tuned.err, "");
     kiln_array saved;
     assert_ok(kiln_npy_read(&saved, test_format("%s/y.npy", calls)));
@@ -81,13 +81,12 @@ TEST(a_built_in_call_is_captured_with_its_type_and_axis)
 {
     const char *calls = test_folder();
     kiln_context *context = test_open_context(KILN_CONTEXT_DESC(.capture_dir = calls));
-    kiln_template *tpl =
-        test_open_template(context, KILN_TEMPLATE_DESC(.builtin = "findmin", .defines = KILN_LIST("T=short", "AXIS=1")));
+    kiln_template *tpl = test_open_template(
+        context, KILN_TEMPLATE_DESC(.builtin = "findmin", .defines = KILN_LIST("T=short", "AXIS=1")));
     short values[2 * 3 * 4] = {5}, result[2 * 4];
-    assert_ok(kiln_template_run(tpl, NULL,
-                                (kiln_arg[]){KILN_NAMED("result", KILN_OUT(result, 2, 4)),
-                                             KILN_NAMED("values", KILN_IN(values, 2, 3, 4))},
-                                2));
+    assert_ok(kiln_template_run(
+        tpl, NULL,
+        (kiln_arg[]){KILN_NAMED("result", KILN_OUT(result, 2, 4)), KILN_NAMED("values", KILN_IN(values, 2, 3, 4))}, 2));
     test_output tuned = test_run(calls, "kiln", "tune", "./findmin", "--budget", "1");
     assert_int_equal(tuned.exit, 0);
     assert_contains(tuned.out, "T=short AXIS=1");
@@ -106,7 +105,7 @@ TEST(a_folder_that_is_no_captured_call_is_refused)
 {
     const char *const cases[][2] = {{"{", "[bad-format]"},
                                     {"{\"version\": 1}", "[bad-format]"},
-                                    {"{\"version\": 2}", "[newer-format]"}};
+                                    {"\xEF\xBB\xBF{\"version\":\r\n2}", "[newer-format]"}};
     for (size_t i = 0; i < COUNT(cases); i++) {
         const char *folder = test_folder();
         test_write(folder, "call.json", cases[i][0]);

@@ -305,6 +305,22 @@ TEST(a_compiler_that_crashes_costs_only_its_candidates)
     assert_contains(result->candidates[1]->message, "killed by signal 9");
 }
 
+TEST(a_second_search_compiles_nothing_not_even_what_failed)
+{
+    const char *contract = "kernel square(out result[n], in values[n], n)\nblock 64\ngrid 1\ntune WAY = QUICK, BROKEN";
+    const char *const workers[] = {NULL, "/nowhere/kiln-worker"};
+    for (size_t i = 0; i < COUNT(workers); i++) {
+        kiln_template *tpl = test_open_template(
+            test_open_context(KILN_CONTEXT_DESC(.worker = workers[i])),
+            KILN_TEMPLATE_DESC(.path = test_source_path("tests/cases/tuning/flawed.cu"), .contract = contract));
+        unsigned values[N] = {3}, squares[N];
+        kiln_tune_result *result;
+        assert_ok(tune(&result, tpl, NULL, KILN_ARGS(KILN_OUT(squares, N), KILN_IN(values, N))));
+        assert_string_equal(verdicts(result), "QUICK:ok BROKEN:compile-error");
+        assert_contains(result->candidates[1]->message, "this candidate does not compile");
+    }
+}
+
 TEST(a_missing_worker_is_named)
 {
     bumps bumps = bumps_open(test_open_context(KILN_CONTEXT_DESC(.worker = "/nowhere/kiln-worker")), NULL, N);

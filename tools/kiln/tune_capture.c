@@ -40,7 +40,8 @@ static void add_arguments(words *assignments, json_t *captured, const char *fold
 {
     const char *name;
     json_t *value;
-    json_object_foreach (captured, name, value) {
+    json_object_foreach(captured, name, value)
+    {
         const char *start = format("%s=", name), *text = text_of(value, folder);
         bool is_given = false;
         for (size_t i = 0; i < assignments->count; i++)
@@ -55,6 +56,24 @@ static void release_json(void *json)
     json_decref(json);
 }
 
+/* An editor may have given it a byte-order mark. */
+static json_t *load_call(const char *folder)
+{
+    FILE *file = fopen(format("%s/call.json", folder), "rb");
+    if (!file)
+        fail_as_damaged(folder, format("cannot read its call.json: %m"));
+    char start[3];
+    if (fread(start, sizeof start, 1, file) != 1 || memcmp(start, "\xEF\xBB\xBF", sizeof start) != 0)
+        rewind(file);
+    json_error_t error;
+    json_t *call = json_loadf(file, 0, &error);
+    fclose(file);
+    if (!call)
+        fail_as_damaged(folder, format("line %d of call.json: %s", error.line, error.text));
+    at_finish(release_json, call);
+    return call;
+}
+
 void capture_read(source *source, const char **tag, words *assignments)
 {
     const char *folder = source->name;
@@ -62,10 +81,9 @@ void capture_read(source *source, const char **tag, words *assignments)
     if (source_template_desc(source).builtin || stat(folder, &status) != 0 || !S_ISDIR(status.st_mode))
         return;
     json_error_t error;
-    json_t *call = json_load_file(format("%s/call.json", folder), 0, &error);
-    at_finish(release_json, call);
+    json_t *call = load_call(folder);
     int version;
-    if (!call || json_unpack_ex(call, &error, 0, "{si}", "version", &version) != 0)
+    if (json_unpack_ex(call, &error, 0, "{si}", "version", &version) != 0)
         fail_as_damaged(folder, error.text);
     if (version > CAPTURE_VERSION)
         fail(KILN_ERROR_NEWER_FORMAT, "'%s' was captured by a later release of Kiln. Tune it with that one", folder);
