@@ -59,7 +59,8 @@ static memory_use copy_use(const ptx_instruction *instruction)
 {
     const ptx_operand *to = address_at(instruction, 0), *from = address_at(instruction, 1);
     uint32_t count = instruction->operand_count - ptx_has_modifier(instruction, "L2::cache_hint");
-    if (!to || !from || count < 3 || instruction->operands[2].kind != PTX_INTEGER)
+    if (!to || !from || count < 3 || instruction->operands[2].kind != PTX_INTEGER ||
+        (uint32_t)instruction->operands[2].value == 0)
         return unguarded_use(instruction);
     uint32_t size = (uint32_t)instruction->operands[2].value;
     const ptx_operand *extent = count > 3 ? &instruction->operands[3] : NULL;
