@@ -97,10 +97,9 @@ static void write_address(probe_writer *writer)
 /* An instruction of a chain gets a carry from an input, and its own becomes a result. */
 static void write_carry(probe_writer *writer)
 {
-    const char *family = string_starts(writer->name, "sub") ? "sub" : "add";
     const char *value = write_input(writer, PTX_U32);
-    builder_format(writer->before, "%s.cc.u32 %%t, %s, 0x80000000;\n", family, value);
-    builder_format(&writer->after, "%sc.u32 %%o32_%zu, 0, 0;\n", family, writer->output_count);
+    builder_format(writer->before, "add.cc.u32 %%t, %s, 0x80000000;\n", value);
+    builder_format(&writer->after, "addc.u32 %%o32_%zu, 0, 0;\n", writer->output_count);
     write_output(writer, PTX_U32);
 }
 
