@@ -39,7 +39,9 @@ typedef struct entry_path {
 
 static const char *locate(entry_path *path, const cache *cache, entry_key key)
 {
-    snprintf(path->text, sizeof path->text, "%.*s/%s", PATH_MAX - 1, cache->folder, entry_name_format(key).text);
+    char *end = mempcpy(path->text, cache->folder, strnlen(cache->folder, PATH_MAX - 1));
+    *end = '/';
+    *(entry_name *)(end + 1) = entry_name_format(key);
     return path->text;
 }
 
@@ -157,7 +159,10 @@ cache_result cache_find(entry *found, arena *arena, cache *cache, entry_key key)
     if (state == UNSEEN || state == UNUSABLE)
         return CACHE_ABSENT;
     entry_path path;
-    int descriptor = open(locate(&path, cache, key), O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    /* Keeping the time of access would make each hit a write. Only the file's owner may decline to. */
+    int flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC, descriptor = open(locate(&path, cache, key), flags | O_NOATIME);
+    if (descriptor < 0 && errno == EPERM)
+        descriptor = open(path.text, flags);
     if (descriptor < 0)
         return errno == ENOENT || errno == ENOTDIR ? CACHE_ABSENT : CACHE_UNREADABLE;
     cache_result result = read_entry(found, arena, cache, key, descriptor);

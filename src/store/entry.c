@@ -1,7 +1,6 @@
 #include "store/entry.h"
 
-#include <inttypes.h>
-#include <stdio.h>
+static const char hex[] = "0123456789abcdef";
 
 const seal entry_seal = {"KILNNTRY", ENTRY_VERSION};
 
@@ -32,8 +31,10 @@ bool entry_decode(entry *entry, bytes stored, entry_key key)
 
 entry_name entry_name_format(entry_key key)
 {
-    entry_name name;
-    snprintf(name.text, sizeof name.text, "%08" PRIx32 "-%s" ENTRY_ENDING, key.family, digest_format(key.digest).hex);
+    entry_name name = {"00000000-00000000000000000000000000000000" ENTRY_ENDING};
+    for (int i = 0; i < 8; i++)
+        name.text[i] = hex[key.family >> (28 - 4 * i) & 15];
+    memcpy(name.text + 9, digest_format(key.digest).hex, 32);
     return name;
 }
 
@@ -47,7 +48,6 @@ static uint32_t hex_value(const char *text, int digits)
 
 const char *entry_name_parse(entry_key *key, const char *name)
 {
-    static const char hex[] = "0123456789abcdef";
     if (strspn(name, hex) != 8 || name[8] != '-' || strspn(name + 9, hex) != 32 ||
         !string_starts(name + 41, ENTRY_ENDING))
         return NULL;
