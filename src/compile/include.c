@@ -186,12 +186,14 @@ static kiln_status follow_operand(follower *follower, uint32_t from, lexer opera
     return KILN_OK;
 }
 
-bool skip_to_has_include(lexer *directive)
+const char *skip_to_has_include(lexer *directive)
 {
     for (token token; (token = lexer_next(directive)).kind != TOKEN_END;)
-        if (token_is(token, "__has_include") && token_is(lexer_peek(*directive), "("))
-            return lexer_next(directive).kind == TOKEN_MARK;
-    return false;
+        if (token_is(token, "__has_include") && token_is(lexer_peek(*directive), "(")) {
+            lexer_next(directive);
+            return token.text.data;
+        }
+    return NULL;
 }
 
 static const char *last_mention_of_include(bytes text)

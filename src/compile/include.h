@@ -16,5 +16,5 @@ static inline bool directive_includes(token name)
     return word_is_among(name.text, " include include_next ");
 }
 
-/* Moves past the next `__has_include (` of a directive; false where there is none. */
-bool skip_to_has_include(lexer *directive);
+/* Moves past the next `__has_include (` of a directive, and gives where that starts; NULL where there is none. */
+const char *skip_to_has_include(lexer *directive);

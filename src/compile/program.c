@@ -140,16 +140,16 @@ static const source_link *link_of(const source_file *file, lexer *operand)
     return count == 1 ? found : NULL;
 }
 
+/* The __has_include of NVRTC 12.0 does not see headers in memory. */
 static void write_condition(writer *writer, builder *out, token line, lexer rest)
 {
     const char *copied = line.text.data;
-    while (skip_to_has_include(&rest)) {
-        const char *operand = rest.at;
+    for (const char *question; (question = skip_to_has_include(&rest));) {
         const source_link *link = link_of(writer->file, &rest);
-        if (!link || link->computed_at)
+        if (!link || link->computed_at || (link->file == SOURCE_NOT_THE_USERS && !system_header(link_name(*link))))
             continue;
-        builder_add(out, copied, (size_t)(operand - copied));
-        write_target(out, *link);
+        builder_add(out, copied, (size_t)(question - copied));
+        builder_string(out, "(1");
         copied = rest.at;
     }
     builder_add(out, copied, (size_t)(rest.end - copied));

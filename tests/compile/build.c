@@ -211,7 +211,7 @@ TEST(host_code_is_named_with_its_line)
         "\nvoid report(FILE *file) { fprintf(file, \"done\"); }",
         "#include <vector>\nusing namespace std; vector<float> values;",
         "#include <thrust/device_vector.h>\nthrust::device_vector<float> values;",
-        "__global__ void k() {}\nvoid launch() { k<<<1, 1>>>(); }\nint main() { launch(); }",
+        "__global__ void k() {}\nvoid launch() { k<<<1, 1>>>(); cudaDeviceSynchronize(); }",
     };
     for (size_t i = 0; i < COUNT(programs); i++) {
         const char *message = FAILURE(HOST_CODE, .source = programs[i]);
@@ -229,7 +229,7 @@ TEST(common_errors_come_with_their_cure)
         {"texture<float, 2> image;", "pass a cudaTextureObject_t"},
         {"__global__ void k(int *v) { *v = \xE2\x80\x9Cx\xE2\x80\x9D; }", "curly quote"},
         {"__device__ int f();\n__global__ void k(int *v) { *v = f(); }", "function 'f'. Define it in this source"},
-        {"__global__ void k(int *v) { __shared__ int s[20000]; s[v[0]] = 1; __syncthreads(); *v = s[v[1]]; }",
+        {"__global__ void k(int *v) { __shared__ int s[200000]; s[v[0]] = 1; __syncthreads(); *v = s[v[1]]; }",
          "extern __shared__"},
         {"__global__ void k(int *v) {\nif (v) {}", "expected a \"}\""},
     };

@@ -19,7 +19,7 @@ static bool has_cub_for_nvrtc(void)
 {
     const kiln_compiler_info *compiler;
     assert_ok(kiln_context_get_compiler(&compiler, test_context()));
-    return compiler->version >= 12040;
+    return compiler->version >= 12050;
 }
 
 TEST(complex_numbers_are_pairs_of_floats)

@@ -1,4 +1,3 @@
-// nvcc takes these in device code from C++20, where they are constexpr.
 #include "check.cuh"
 #include <algorithm>
 #include <functional>

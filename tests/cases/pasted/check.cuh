@@ -1,4 +1,4 @@
-// Each file here is device code that nvcc takes (with --expt-relaxed-constexpr and --extended-lambda), and checks its
+// Each file here is device code as it is written for nvcc (with --expt-relaxed-constexpr), and checks its
 // own results. `one` is 1, which the compiler cannot know. The tally is how many checks ran, and the first line to fail.
 #pragma once
 
