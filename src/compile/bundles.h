@@ -8,7 +8,7 @@
 typedef struct bundles bundles;
 
 /* Their tuning records go to `records`, which outlives them. */
-kiln_status bundles_create(bundles **bundles, arena *arena, records *records);
+kiln_status bundles_create(bundles **created, arena *arena, records *records);
 
 kiln_status bundles_add_file(bundles *bundles, const char *path);
 kiln_status bundles_add_memory(bundles *bundles, bytes stored);

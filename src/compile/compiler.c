@@ -252,9 +252,15 @@ static kiln_status fail_unbundled(const lookup *lookup)
     TRY(builder_finish(&out, &names));
     TRY(label_make(&label, &scratch, &(label_desc){.request = lookup->request}));
     TRY(label_describe(&what, &scratch, label));
-    return FAIL(KILN_ERROR_NO_COMPILER,
-                "%s is not in %s, or was bundled from other text or options. Prebuild it, or compile it here: %s", what,
-                names.data, error_text());
+    const char *cause;
+    NEED(cause = arena_string(&scratch, error_text()));
+    error_set(KILN_ERROR_NO_COMPILER, (location){0},
+              "there is no compiler, and this variant of %s is not in %s, or was bundled from other text or options. "
+              "Prebuild it with these parameters, for this architecture",
+              path_name(lookup->request->source->files.items[0].path), names.data);
+    error_append("note: the variant is %s", what);
+    error_append("note: %s", cause);
+    return KILN_ERROR_NO_COMPILER;
 }
 
 static void hand_over(const artifact **artifact, kiln_origin *origin, const lookup *lookup)

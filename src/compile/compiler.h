@@ -10,7 +10,7 @@
 typedef struct compiler compiler;
 
 /* Opens the bundles that `settings` names, and loads no NVRTC. `settings` outlives it. */
-kiln_status compiler_create(compiler **compiler, arena *arena, const settings *settings);
+kiln_status compiler_create(compiler **created, arena *arena, const settings *settings);
 
 toolchain *compiler_toolchain(compiler *compiler);
 cache *compiler_cache(compiler *compiler);

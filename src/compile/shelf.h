@@ -14,7 +14,7 @@ typedef struct shelved {
 } shelved;
 
 /* Artifacts that are in use stay alive beyond `budget` bytes, but off the shelf. */
-kiln_status shelf_create(shelf **shelf, arena *arena, size_t budget);
+kiln_status shelf_create(shelf **created, arena *arena, size_t budget);
 
 /* `*found` is NULL, or valid until `arena` is freed. */
 kiln_status shelf_find(shelved **found, arena *arena, shelf *shelf, digest key);

@@ -9,7 +9,7 @@
 typedef struct usage usage;
 
 /* Gives NULL unless `settings` names a manifest. `settings` outlives it. */
-kiln_status usage_create(usage **usage, arena *arena, const settings *settings);
+kiln_status usage_create(usage **created, arena *arena, const settings *settings);
 
 /* Remembers where a source came from, for the lines that follow. */
 void usage_note_source(usage *usage, const source *source, const source_desc *desc);

@@ -86,21 +86,6 @@ static kiln_status read_size(kiln_arg *arg, arena *arena, const contract *contra
     return KILN_OK;
 }
 
-/* With a compiler at hand, a call takes its special variant, so the generic one in a cache spares it nothing. */
-static kiln_status note_need_of_sizes(build_list *list, const contract *contract)
-{
-    for (size_t i = 0; i < contract->symbols.count; i++) {
-        const symbol *let = contract->symbols.items[i];
-        if (let->generic)
-            return list_add_text(&list->uncovered, list,
-                                 arena_format(list->arena,
-                                              "%s is specialised on its sizes (`let %s`), so a first call may still "
-                                              "compile. Give the sizes as NAME=VALUE",
-                                              contract->name, let->name));
-    }
-    return KILN_OK;
-}
-
 static kiln_status expand_sizes(build_list *list, const order *order, family *family)
 {
     ARENA(scratch);
@@ -109,7 +94,7 @@ static kiln_status expand_sizes(build_list *list, const order *order, family *fa
     if (meter.ranges.count == 0 || list->is_for_bundle)
         TRY(select_for_any_sizes(list, order, family, meter.ranges.count == 0));
     if (meter.ranges.count == 0)
-        return list->is_for_bundle || order->is_from_manifest ? KILN_OK : note_need_of_sizes(list, &family->contract);
+        return KILN_OK;
     do {
         ARENA(once);
         kiln_arg *sizes;

@@ -18,16 +18,16 @@ void order_name_source(order *order, const char *name)
 static size_t value_length(const char *text)
 {
     int depth = 0, angles = 0;
-    char quote = 0;
+    bool is_quoted = false;
     const char *at = text;
-    for (; *at && (*at != ',' || depth > 0 || angles > 0 || quote); at++) {
-        if (quote && *at == '\\' && at[1])
+    for (; *at && (*at != ',' || depth > 0 || angles > 0 || is_quoted); at++) {
+        if (is_quoted && *at == '\\' && at[1])
             at++;
-        else if (quote ? *at == quote : *at == '"')
-            quote = quote ? '\0' : *at;
-        else if (!quote)
+        else if (*at == '"')
+            is_quoted = !is_quoted;
+        else if (!is_quoted)
             depth += !!strchr("([{", *at) - !!strchr(")]}", *at);
-        if (!quote && depth == 0)
+        if (!is_quoted && depth == 0)
             angles += (*at == '<' && strchr(at, '>')) - (*at == '>' && angles > 0);
     }
     return (size_t)(at - text);

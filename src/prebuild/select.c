@@ -85,6 +85,22 @@ static kiln_status add_each_devices_pick(build_list *list, const call *call, con
     return KILN_OK;
 }
 
+/* With a compiler at hand a call takes its special variant, so the generic one in a cache spares it nothing. A logged
+ * manifest has the special ones in entries of their own. */
+static kiln_status note_lack_of_sizes(build_list *list, const order *order, const contract *contract)
+{
+    for (size_t i = 0; !list->is_for_bundle && !order->is_from_manifest && i < contract->symbols.count; i++) {
+        const symbol *let = contract->symbols.items[i];
+        if (let->generic)
+            return list_add_text(&list->uncovered, list,
+                                 arena_format(list->arena,
+                                              "%s is specialised on its sizes (`let %s`), so a first call may still "
+                                              "compile. Give all its sizes, as NAME=VALUE",
+                                              contract->name, let->name));
+    }
+    return KILN_OK;
+}
+
 static kiln_status bind(call *call, arena *arena, family *family, const kiln_arg *sizes, size_t count)
 {
     kiln_arg room[CONTRACT_MAX_OPERANDS];
@@ -101,6 +117,8 @@ kiln_status select_for_sizes(build_list *list, const order *order, family *famil
     TRY(bind(&call, &scratch, family, sizes, count));
     if (call.is_empty)
         return KILN_OK;
+    if (call.is_partial)
+        TRY(note_lack_of_sizes(list, order, &family->contract));
     TRY(space_default(&point, &call.scope));
     TRY(add_point(list, &call, &point, false, false));
     TRY(add_each_devices_pick(list, &call, order->desc.tag));
@@ -140,7 +158,12 @@ kiln_status select_for_any_sizes(build_list *list, const order *order, family *f
     for (size_t i = 0; i < generic.count; i++)
         TRY(list_add_request(list, &generic.items[i], false));
     for (size_t i = 0; i < uncovered.count; i++)
-        TRY(list_add_text(&list->uncovered, list, uncovered.items[i]));
+        TRY(list_add_text(&list->uncovered, list,
+                          arena_format(list->arena, "%s. At sizes that were not built, %s", uncovered.items[i],
+                                       uncovered.count < family->contract.sections.count
+                                           ? "a call takes another section if one allows it"
+                                           : "a call needs a compiler")));
+    TRY(note_lack_of_sizes(list, order, &family->contract));
 
     ARENA(scratch);
     call blank;

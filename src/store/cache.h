@@ -8,7 +8,7 @@
 typedef struct cache cache;
 
 /* Touches no file yet. `settings` outlives it. */
-kiln_status cache_create(cache **cache, arena *arena, const settings *settings);
+kiln_status cache_create(cache **created, arena *arena, const settings *settings);
 
 /* NULL where the cache is off, or has no folder that may be used. The folder may not exist yet. */
 const char *cache_folder(cache *cache);

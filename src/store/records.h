@@ -8,7 +8,7 @@
 typedef struct records records;
 
 /* Touches no file yet. `settings` outlives it. */
-kiln_status records_create(records **records, arena *arena, const settings *settings);
+kiln_status records_create(records **created, arena *arena, const settings *settings);
 
 /* NULL where records are not kept on disk. It may not exist yet. */
 const char *records_folder(const records *records);

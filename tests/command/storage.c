@@ -83,6 +83,9 @@ TEST(a_bundle_is_written_with_its_driver_and_its_inputs)
                  "\"compiled\": 0");
     assert_gives(KILN(folder, "KILN_NVRTC=none", "KILN_BUNDLE=app.bundle", "kiln", "run", "mark.cu", "n=77", "--json"),
                  0, "\"cache\": \"bundle\"");
+    assert_gives(KILN(folder, "KILN_NVRTC=none", test_format("KILN_BUNDLE=app.bundle::%s", golden("mark-1.bundle")),
+                      "kiln", "compile", "scale.cu", "-X-std=c++17"),
+                 0, "cache: bundle");
 
     assert_gives(KILN(folder, "kiln", "prebuild"), 2, "needs a SOURCE");
     assert_gives(KILN(folder, "kiln", "prebuild", "iota", "--depfile", "app.d"), 2, "needs -o");

@@ -1,28 +1,13 @@
 /* Bundles on a machine with no compiler, no cache and none of the files that they were made from. */
-#include "support/test.h"
+#include "support/bump.h"
 
 #include "base/file.h"
 #include "compile/bundles.h"
+#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-static void destroy_context(void *context)
-{
-    kiln_context_destroy(context);
-}
-
-static kiln_context *open_context(kiln_context_desc desc)
-{
-    kiln_context *context;
-    desc.size = sizeof desc;
-    desc.log = test_log;
-    desc.jobs = 2;
-    assert_ok(kiln_context_create(&context, &desc));
-    assert_true(arena_defer(&test_arena, destroy_context, context));
-    return context;
-}
-
-#define CONTEXT(...) open_context((kiln_context_desc){__VA_ARGS__})
+#define CONTEXT(...) test_open_context(KILN_CONTEXT_DESC(.jobs = 2, __VA_ARGS__))
 #define TARGET(bundle, ...) \
     CONTEXT(.nvrtc = "none", .cache_dir = "off", .records_dir = "off", .bundles = KILN_LIST(bundle), __VA_ARGS__)
 
@@ -193,6 +178,26 @@ TEST(a_built_in_template_runs_at_any_shape)
             assert_int_equal(result[i], i % rows * cols + i / rows);
     }
     kiln_template_destroy(transpose);
+}
+
+TEST(an_earlier_releases_built_in_template_serves_only_where_nothing_can_be_compiled)
+{
+    const char *earlier = copy_of_mark(), *renamed = test_format("%s/iota.cu", path_folder(&test_arena, earlier));
+    assert_int_equal(rename(earlier, renamed), 0);
+    const char *path = BUNDLE(CONTEXT(.records_dir = "off"), .sources = KILN_LIST(renamed));
+    bundle contents;
+    bytes stored;
+    assert_ok(bundle_decode(&contents, &test_arena, test_read(path), path));
+    contents.texts.items[0].kind = BUNDLE_BUILTIN;
+    assert_ok(bundle_encode(&stored, &test_arena, &contents));
+    assert_ok(file_write(path, &stored, 1, false));
+
+    int result[2];
+    const kiln_template_desc *iota = KILN_TEMPLATE_DESC(.builtin = "iota");
+    assert_ok(KILN_RUN(test_open_template(TARGET(path), iota), NULL, KILN_OUT(result, 2)));
+    assert_int_equal(result[1], 320);
+    assert_ok(KILN_RUN(test_open_template(CONTEXT(.bundles = KILN_LIST(path)), iota), NULL, KILN_OUT(result, 2)));
+    assert_int_equal(result[1], 1);
 }
 
 TEST(a_later_gpu_gets_the_ptx_and_an_earlier_one_a_clear_error)

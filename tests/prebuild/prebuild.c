@@ -1,5 +1,5 @@
 /* What a prebuild chooses to compile, and how it fails. tests/prebuild/bundle.c has what a bundle then does. */
-#include "support/test.h"
+#include "support/bump.h"
 
 #include "base/file.h"
 #include "prebuild/order.h"
@@ -17,23 +17,7 @@ static const char fill[] = "#pragma kiln kernel fill(out result[n], n)\n"
                            "    if (WHOLE || i < n) result[i] = BLOCK;\n"
                            "}\n";
 
-static void destroy_context(void *context)
-{
-    kiln_context_destroy(context);
-}
-
-static kiln_context *open_context(kiln_context_desc desc)
-{
-    kiln_context *context;
-    desc.size = sizeof desc;
-    desc.log = test_log;
-    desc.jobs = 2;
-    assert_ok(kiln_context_create(&context, &desc));
-    assert_true(arena_defer(&test_arena, destroy_context, context));
-    return context;
-}
-
-#define CONTEXT(...) open_context((kiln_context_desc){__VA_ARGS__})
+#define CONTEXT(...) test_open_context(KILN_CONTEXT_DESC(.jobs = 2, __VA_ARGS__))
 #define PREBUILD(context, ...) prebuild(context, KILN_PREBUILD_DESC(__VA_ARGS__))
 
 static void free_info(void *info)

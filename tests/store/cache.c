@@ -154,13 +154,14 @@ TEST(writers_killed_at_any_moment_neither_mislead_nor_block)
         int started[2];
         assert_int_equal(pipe(started), 0);
         pid_t writer = test_fork();
-        for (int i = round; writer == 0; i++) {
-            ARENA(claim);
-            cache_claim(&claim, cache, key_of(i % KEYS));
-            if (i == round)
-                close(started[1]);
-            store(cache, i % KEYS, LARGE);
-        }
+        if (writer == 0)
+            for (int i = round;; i++) {
+                ARENA(claim);
+                cache_claim(&claim, cache, key_of(i % KEYS));
+                if (i == round)
+                    close(started[1]);
+                store(cache, i % KEYS, LARGE);
+            }
         close(started[1]);
         assert_int_equal(read(started[0], &(char){0}, 1), 0);
         close(started[0]);

@@ -63,6 +63,8 @@ static strings files_in(const char *folder)
     if (glob(test_format("%s/*/*.json", folder), 0, NULL, &found) == 0)
         assert_ok(strings_add(&paths, &test_arena, (const char *const *)found.gl_pathv));
     globfree(&found);
+    if (!paths.items)
+        test_fail("'%s' has no record", folder);
     return paths;
 }
 
@@ -167,8 +169,9 @@ TEST(a_killed_writer_leaves_the_old_record_or_the_new)
     assert_ok(records_add(records, winner));
     for (int round = 0; round < 20; round++) {
         pid_t writer = test_fork();
-        while (writer == 0)
-            assert_ok(records_add(records, winner));
+        if (writer == 0)
+            for (;;)
+                assert_ok(records_add(records, winner));
         usleep((useconds_t)random_below(&seed, 8000));
         kill(writer, SIGKILL);
         assert_int_equal(test_wait(writer), 128 + SIGKILL);

@@ -32,13 +32,24 @@ words source_take(source *source, words given, const char *command)
     return (words){given.items + 1, given.count - 1};
 }
 
+/* For a missing file that a bundle may stand in for. Any contract that was bundled is sound. */
+static bool is_bundled_template(const source *source)
+{
+    kiln_template *tpl;
+    kiln_template_desc desc = source_template_desc(source);
+    kiln_status status = kiln_template_create(&tpl, open_context_without_device(NULL), &desc);
+    kiln_template_destroy(tpl);
+    return status != KILN_ERROR_BAD_CONTRACT;
+}
+
 bool source_is_template(const source *source)
 {
-    /* A bundle may stand in for a missing file. */
-    bool has_contract =
-        source->contract || is_builtin(source->name) || (getenv("KILN_BUNDLE") && access(source->name, F_OK) != 0);
-    if (!has_contract)
-        check(kiln_file_has_contract(&has_contract, source->name));
+    if (source->contract || is_builtin(source->name))
+        return true;
+    if (getenv("KILN_BUNDLE") && access(source->name, F_OK) != 0)
+        return is_bundled_template(source);
+    bool has_contract;
+    check(kiln_file_has_contract(&has_contract, source->name));
     return has_contract;
 }
 
