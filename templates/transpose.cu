@@ -85,7 +85,7 @@ struct Tile {
 #pragma kiln tune TILE_DIM = 16, 32, 64, 128, 256 default SIZE == 1 ? 128 : SIZE <= 4 ? 64 : 32
 #pragma kiln tune ASPECT = 1, 2 default SIZE <= 2 || SIZE == 8 ? 2 : 1
 #pragma kiln tune BLOCK_ROWS = 16, 8
-#pragma kiln tune ORDER = DOWN, ACROSS, DIAGONAL
+#pragma kiln tune ORDER = DOWN, ACROSS, DIAGONAL default matrix_pitch * SIZE % 131072 ? "DOWN" : "ACROSS"
 #pragma kiln value bytes = TILE_DIM * ASPECT * TILE_DIM * SIZE
 #pragma kiln require TILE_DIM * SIZE >= 128 && bytes >= threads * 16 * word / SIZE && bytes <= min(threads * 128, 65536)
 #pragma kiln value down = ceil_div(rows, TILE_DIM * ASPECT)
@@ -207,7 +207,7 @@ __global__ void __launch_bounds__(THREADS) transpose_small(T *result, const T *m
 // clang-format off
 #pragma kiln kernel transpose_narrow(out result, in matrix, rows, cols, batches, matrix_pitch, result_pitch, \
                                      matrix_stride, result_stride, halo, height, down)
-#pragma kiln when is_native && rows > matrix_pitch && matrix_pitch <= min(700 / word, 2 * cols)
+#pragma kiln when is_native && rows > matrix_pitch && matrix_pitch <= min(SIZE == 1 ? 128 : 700 / word, 2 * cols)
 #pragma kiln when rows * cols >= 256
 #pragma kiln value load = matrix_pitch * word
 #pragma kiln tune TILE_BYTES = 4096, 8192, 16384, 32768, 65536 \
@@ -428,7 +428,7 @@ __global__ void __launch_bounds__(THREADS)
     }
 
     // The few elements before a result row's first whole word, and after its last.
-    if (PER_WORD == 1 || (tile.row > 0 && top + STAGED_ROWS + PER_WORD <= Index(rows)))
+    if (tile.row > 0 && top + STAGED_ROWS + PER_WORD <= Index(rows))
         return;
 #pragma unroll 1
     for (unsigned col = threadIdx.x / PER_WORD, i = threadIdx.x % PER_WORD; col < width; col += THREADS / PER_WORD) {

@@ -43,26 +43,29 @@ struct Divisor {
     __device__ friend unsigned operator/(unsigned n, Divisor divisor) { return __umulhi(n + 1, divisor.reciprocal); }
 };
 
-// L2 fetches the whole 256 bytes around a load, so that DRAM sees long bursts even where a tile's edge cuts them.
+// L2 fetches the whole 256 bytes around a load, so that DRAM sees long bursts even where a tile's edge cuts them. It
+// also keeps loaded lines in preference to stored ones: a kernel that stores as much as it loads gains about 2%.
 #if __CUDA_ARCH__ >= 800
-#define KILN_LOAD_ "ld.global.L2::256B"
+#define KILN_LOAD_(type, operands)                                                  \
+    "{ .reg .b64 policy; createpolicy.fractional.L2::evict_last.b64 policy, 1.0;\n" \
+    "ld.global.L2::cache_hint.L2::256B" type " " operands ", policy; }"
 #else
-#define KILN_LOAD_ "ld.global"
+#define KILN_LOAD_(type, operands) "ld.global" type " " operands ";"
 #endif
 
 __device__ inline void fetch(unsigned &to, const void *from)
 {
-    asm volatile(KILN_LOAD_ ".u32 %0, [%1];" : "=r"(to) : "l"(from));
+    asm volatile(KILN_LOAD_(".u32", "%0, [%1]") : "=r"(to) : "l"(from));
 }
 
 __device__ inline void fetch(unsigned long long &to, const void *from)
 {
-    asm volatile(KILN_LOAD_ ".u64 %0, [%1];" : "=l"(to) : "l"(from));
+    asm volatile(KILN_LOAD_(".u64", "%0, [%1]") : "=l"(to) : "l"(from));
 }
 
 __device__ inline void fetch(uint4 &to, const void *from)
 {
-    asm volatile(KILN_LOAD_ ".v4.u32 {%0, %1, %2, %3}, [%4];"
+    asm volatile(KILN_LOAD_(".v4.u32", "{%0, %1, %2, %3}, [%4]")
                  : "=r"(to.x), "=r"(to.y), "=r"(to.z), "=r"(to.w)
                  : "l"(from));
 }

@@ -178,6 +178,7 @@ static void check_variants(kiln_type type)
     for (size_t i = 0; i < COUNT(sections); i++)
         check_section(tpl, kiln_type_size(type), sections[i]);
     kiln_template_destroy(tpl);
+    assert_lacks(test_logged(), "warning");
 }
 
 TEST(variants_move_1_byte)
