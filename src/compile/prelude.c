@@ -8,9 +8,9 @@ static const char *const headers_of_names[] = {"math.h",   "limits.h", "float.h"
                                                "stdlib.h", "time.h",   "sys/types.h", "cuda_runtime.h", "kiln/gnu.cuh"};
 
 /* Each comes after those that it includes. */
-static const char *const headers_of_std[] = {"type_traits", "cmath",   "cstdint", "cstddef",    "cstdio",    "cstdlib",
-                                             "cstring",     "limits",  "utility", "functional", "algorithm", "iterator",
-                                             "array",       "complex", "numeric", "tuple",      "bit"};
+static const char *const headers_of_std[] = {
+    "type_traits", "kiln/traits.cuh", "cmath",     "cstdint",  "cstddef", "cstdio",  "cstdlib", "cstring", "limits",
+    "utility",     "functional",      "algorithm", "iterator", "array",   "complex", "numeric", "tuple",   "bit"};
 
 static const struct {
     const char *header, *types;
@@ -70,7 +70,7 @@ static bool is_supplied(const prelude *prelude, bytes text)
 /* Whether the name stands outside every class and function of a header that opens one namespace. */
 static bool declares(bytes header, bytes name)
 {
-    if (!memmem(header.data, header.size, name.data, name.size))
+    if (name.size == 0 || !memmem(header.data, header.size, name.data, name.size))
         return false;
     lexer rest = lexer_of_file(header);
     int depth = 0;
@@ -82,20 +82,18 @@ static bool declares(bytes header, bytes name)
     return false;
 }
 
+/* Macros give each trait its _t and _v, each maths function its f, and is_constructible its whole family. */
 static const char *header_for_std(bytes name)
 {
-    if (name.size == 0 || word_is_among(name, " move forward initializer_list "))
+    if (name.size < 2 || word_is_among(name, " move forward initializer_list "))
         return NULL;
     bytes stem = name;
-    if (name.size > 2 && word_is_among((bytes){name.data + name.size - 2, 2}, " _t _v "))
-        stem.size -= 2; /* macros give each trait these forms, and each maths function its f */
-    for (size_t i = 0; i < COUNT(headers_of_std); i++)
-        if (declares(text_of(headers_of_std[i]), name))
-            return headers_of_std[i];
-    if (declares(text_of("type_traits"), stem))
-        return "type_traits";
-    bool is_for_floats = name.size > 1 && name.data[name.size - 1] == 'f';
-    return is_for_floats && declares(text_of("cmath"), (bytes){name.data, name.size - 1}) ? "cmath" : NULL;
+    stem.size -= word_is_among((bytes){name.data + name.size - 2, 2}, " _t _v ") ? 2 : name.data[name.size - 1] == 'f';
+    for (int pass = 0; pass < 2; pass++)
+        for (size_t i = 0; i < COUNT(headers_of_std); i++)
+            if (declares(text_of(headers_of_std[i]), pass == 0 ? name : stem))
+                return headers_of_std[i];
+    return string_starts(name.data, "is_") ? "kiln/traits.cuh" : NULL;
 }
 
 /* A source that was written for NVRTC may fill that namespace itself, so it gets only what it is found to lack. */
@@ -179,9 +177,10 @@ kiln_status prelude_revise(bool *revised, prelude *prelude, const message *error
         bool in_std = string_starts(error->text, "namespace \"std\"");
         if (!in_std && stands_alone(subject))
             return add_name(revised, prelude, &prelude->missed, subject);
-        const char *header = !in_std && declares(text_of("math.h"), subject)              ? "math.h"
-                             : prelude->outline->uses_namespace_std || opens_std(prelude) ? header_for_std(subject)
-                                                                                          : NULL;
+        const char *header = !in_std && declares(text_of("math.h"), subject) ? "math.h"
+                             : in_std || prelude->outline->uses_namespace_std || opens_std(prelude)
+                                 ? header_for_std(subject)
+                                 : NULL;
         return header ? add_header(revised, prelude, header) : KILN_OK;
     }
     if (strstr(error->text, "already been declared") || strstr(error->text, "invalid redeclaration"))
