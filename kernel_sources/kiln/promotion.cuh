@@ -25,10 +25,11 @@ __KILN_REAL(long long, double);
 __KILN_REAL(unsigned long long, double);
 template <class _Tp> using __kiln_real_t = typename __kiln_real<_Tp>::__type;
 
-#define __KILN_UNARY(__f)                                                                    \
-    template <class _Tp, class _Real = __kiln_real_t<_Tp>> decltype(::__f(0.0)) __f(_Tp __x) \
-    {                                                                                        \
-        return __f(_Real(__x));                                                              \
+// A name in parentheses is safe from a source's own macro, such as round(x).
+#define __KILN_UNARY(__f)                                                                       \
+    template <class _Tp, class _Real = __kiln_real_t<_Tp>> decltype((::__f)(0.0))(__f)(_Tp __x) \
+    {                                                                                           \
+        return (__f)(_Real(__x));                                                               \
     }
 __KILN_UNARY(acos);
 __KILN_UNARY(acosh);
@@ -75,9 +76,9 @@ __KILN_UNARY(trunc);
 
 #define __KILN_BINARY(__f)                                                                               \
     template <class _Tp, class _Up, class _Real = decltype(__kiln_real_t<_Tp>() + __kiln_real_t<_Up>())> \
-    _Real __f(_Tp __x, _Up __y)                                                                          \
+    _Real(__f)(_Tp __x, _Up __y)                                                                         \
     {                                                                                                    \
-        return __f(_Real(__x), _Real(__y));                                                              \
+        return (__f)(_Real(__x), _Real(__y));                                                            \
     }
 __KILN_BINARY(atan2);
 __KILN_BINARY(copysign);
@@ -90,10 +91,10 @@ __KILN_BINARY(nextafter);
 __KILN_BINARY(pow);
 __KILN_BINARY(remainder);
 
-#define __KILN_SCALING(__f, __second)                                                       \
-    template <class _Tp, class _Real = __kiln_real_t<_Tp>> _Real __f(_Tp __x, __second __y) \
-    {                                                                                       \
-        return __f(_Real(__x), __y);                                                        \
+#define __KILN_SCALING(__f, __second)                                                        \
+    template <class _Tp, class _Real = __kiln_real_t<_Tp>> _Real(__f)(_Tp __x, __second __y) \
+    {                                                                                        \
+        return (__f)(_Real(__x), __y);                                                       \
     }
 __KILN_SCALING(frexp, int *);
 __KILN_SCALING(ldexp, int);

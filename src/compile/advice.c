@@ -49,7 +49,7 @@ const char *advice_host_cause(const message *error, const source *source, const 
         return strstr(text, "namespace \"thrust\" has no") && leaves_out_a_host_header(program)
                    ? "this part of Thrust is for the host"
                    : NULL;
-    if (is_of_a_host_library(subject))
+    if (is_of_a_host_library(subject) || bytes_hold(line, "cub::Device"))
         return "this uses what only the host's libraries have";
     bool in_std = string_starts(text, "namespace \"std\"") || bytes_hold(line, "std::");
     bool lacks_a_scope = strstr(text, "must be a class or namespace name");

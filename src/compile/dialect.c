@@ -21,6 +21,18 @@ static void blank_compound_literal(dialect *dialect, token open, lexer rest)
         blank(dialect, first);
 }
 
+/* Spaces after a backslash do not end its line. */
+static void move_backslashes(dialect *dialect, char *text)
+{
+    for (char *at = text; (at = strchr(at, '\\')); at++) {
+        size_t spaces = strspn(at + 1, " \t");
+        if (spaces == 0 || at[spaces + 1] != '\n')
+            continue;
+        blank(dialect, (token){.text = {at, 1}});
+        at[spaces] = '\\';
+    }
+}
+
 static void read_text(dialect *dialect, bytes text)
 {
     token before[2] = {0};
@@ -48,6 +60,7 @@ kiln_status dialect_read(dialect *dialect, arena *arena, const source *source)
              arena_copy(arena, source->files.items, source->files.count * sizeof *files));
     for (source_file *file = files; file < files + source->files.count; file++) {
         NEED(file->text.data = arena_copy(arena, file->text.data, file->text.size));
+        move_backslashes(dialect, (char *)file->text.data);
         read_text(dialect, file->text);
     }
     return KILN_OK;

@@ -16,15 +16,15 @@ static const char parts_of_the_runtime[] = " device_launch_parameters.h device_f
                                            "texture_fetch_functions.h surface_functions.h cuda_texture_types.h ";
 
 static const char host_headers[] =
-    " iostream istream ostream fstream sstream iomanip ios iosfwd string string_view vector list forward_list deque "
-    "map set unordered_map unordered_set queue stack valarray any memory random chrono thread mutex atomic future "
-    "condition_variable filesystem regex stdexcept exception system_error typeinfo locale cctype ctype.h cerrno "
-    "errno.h csignal signal.h cstdarg stdarg.h cfenv fenv.h strings.h malloc.h alloca.h memory.h unistd.h fcntl.h "
-    "getopt.h dlfcn.h pthread.h omp.h mpi.h sys/time.h sys/stat.h sys/mman.h sys/resource.h windows.h conio.h "
-    "cuda_profiler_api.h cuda_gl_interop.h helper_cuda.h helper_functions.h helper_timer.h helper_string.h "
-    "thrust/host_vector.h thrust/device_vector.h thrust/universal_vector.h thrust/device_malloc.h "
-    "thrust/device_free.h cudnn.h cusparse.h cusolverDn.h nccl.h torch/extension.h torch/torch.h ATen/ATen.h "
-    "pybind11/pybind11.h Python.h mex.h ";
+    " iostream istream ostream fstream sstream iomanip ios iosfwd string string_view vector list forward_list "
+    "deque map set unordered_map unordered_set queue stack valarray any memory random chrono thread mutex atomic "
+    "future condition_variable filesystem regex stdexcept exception system_error typeinfo locale cctype ctype.h "
+    "cerrno errno.h csignal signal.h cstdarg stdarg.h cfenv fenv.h strings.h malloc.h alloca.h memory.h unistd.h "
+    "fcntl.h getopt.h dlfcn.h pthread.h omp.h mpi.h sys/time.h sys/stat.h sys/mman.h sys/resource.h windows.h "
+    "conio.h cuda_profiler_api.h cuda_gl_interop.h helper_cuda.h helper_functions.h helper_timer.h "
+    "helper_string.h thrust/host_vector.h thrust/device_vector.h thrust/universal_vector.h thrust/device_malloc.h "
+    "thrust/device_free.h cudnn.h cusparse.h cusolverDn.h nccl.h Python.h mex.h complex.h wchar.h nvToolsExt.h ";
+static const char host_folders[] = " cub/device/ nvtx3/ GL/ opencv2/ torch/ ATen/ c10/ pybind11/ ";
 
 const embedded_file *system_header(bytes name)
 {
@@ -51,5 +51,8 @@ const char *system_header_spelling(const embedded_file *file)
 
 bool header_is_for_the_host(bytes name)
 {
+    for (size_t size = 1; size < name.size; size++)
+        if (name.data[size - 1] == '/' && word_is_among((bytes){name.data, size}, host_folders))
+            return true;
     return word_is_among(name, host_headers);
 }

@@ -1,7 +1,9 @@
 #include "check.cuh"
 
 #define SWAP(a, b) do { typeof(a) kept = a; a = b; b = kept; } while (0)
-#define ON_DEVICE [=] __host__ __device__
+// A space follows this backslash.
+#define ON_DEVICE \ 
+    [=] __host__ __device__
 
 typedef struct { int count; float mean; } Summary;
 struct __attribute__((aligned(16))) Wide { float x; };
