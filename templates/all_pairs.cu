@@ -13,10 +13,10 @@
 
 #pragma kiln kernel all_pairs(out T result[n][4], in T bodies[n][4], n, softening = 0.01)
 #pragma kiln tune THREADS = 256, 128
-#pragma kiln tune BODIES = 4, 2, 8 default n < 64 * device.multiprocessors || sizeof(T) > 4 ? 2 : 4
+#pragma kiln tune BODIES = 4, 2, 8 default n < 24 * device.multiprocessors || sizeof(T) > 4 ? 2 : 4
 #pragma kiln tune SLICES = 8, 2, 32 default n < 512 * device.multiprocessors ? 32 : 8
-#pragma kiln tune UNROLL = 32, 16, 8 default SLICES < 32 && sizeof(T) == 4 ? 32 : 8
-#pragma kiln require THREADS * BODIES <= 1024 && BODIES * UNROLL <= 128
+#pragma kiln tune UNROLL = 16, 8 default SLICES < 32 && sizeof(T) == 4 ? 16 : 8
+#pragma kiln require THREADS * BODIES <= 1024
 #pragma kiln block THREADS / SLICES, SLICES
 #pragma kiln grid ceil_div(n, THREADS / SLICES * BODIES)
 // clang-format on

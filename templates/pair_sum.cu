@@ -15,8 +15,8 @@
 
 #pragma kiln kernel pair_sum(out T result[count][width...], in T items[n][width...], n, width, \
                              first = 0, count = pairs - first)
-#pragma kiln tune THREADS = 256, 128, 512
-#pragma kiln tune UNROLL = 2, 1, 4, 8 default LANES * sizeof(T) == 16 && ONE_PIECE ? 2 : 4
+#pragma kiln tune THREADS = 256, 512
+#pragma kiln tune UNROLL = 2, 4, 8 default ONE_PIECE ? 2 : PIECES == 1 ? 4 : 8
 #pragma kiln let LANES = max(1, min(width & -width, min(alignment(items), alignment(result), 16) / sizeof(T))) else 1
 #pragma kiln let PIECES = max(1, min(alignment(result), 16) / sizeof(T) / LANES) else 1
 #pragma kiln let ONE_PIECE = width == LANES else 0

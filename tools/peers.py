@@ -75,9 +75,9 @@ def make_inputs(row: Row) -> list[Array]:
     return [values, left, right]
 
 
-def gravity(xp: Any, selves: Array, others: Array) -> Array:
+def gravity(xp: Any, rsqrt: Function, selves: Array, others: Array) -> Array:
     x, y, z = (others[None, :, lane] - selves[:, None, lane] for lane in range(3))
-    inverse = (x * x + y * y + z * z + SOFTENING**2) ** -0.5
+    inverse = rsqrt(x * x + y * y + z * z + SOFTENING**2)
     pull = others[None, :, 3] * inverse * inverse * inverse
     return xp.stack([(x * pull).sum(1), (y * pull).sum(1), (z * pull).sum(1)], 1)
 
@@ -98,7 +98,8 @@ def is_right(row: Row, inputs: list[Array], result: Array) -> bool:
         values = inputs[0].get()
         if row.template == "pair_sum":
             return bool(numpy.array_equal(got, values[int(inputs[1][k])] + values[int(inputs[2][k])]))
-        wanted = gravity(numpy, values[k : k + 1].astype("float64"), values.astype("float64"))[0]
+        bodies = values.astype("float64")
+        wanted = gravity(numpy, lambda square: square**-0.5, bodies[k : k + 1], bodies)[0]
         return bool(numpy.linalg.norm(got - wanted) <= 1e-3 * numpy.linalg.norm(wanted))
 
     return all(is_line_right(k) for k in (0, len(result) // 2, len(result) - 1))
@@ -145,7 +146,7 @@ def torch_function(torch: Any, row: Row) -> Function | None:
 
 
 def compiled_function(torch: Any, row: Row) -> Function | None:
-    function = torch_function(torch, row) or (lambda bodies: gravity(torch, bodies, bodies))
+    function = torch_function(torch, row) or (lambda bodies: gravity(torch, torch.rsqrt, bodies, bodies))
     compiled: Function = torch.compile(function, dynamic=False, fullgraph=True)
     return compiled
 
@@ -225,7 +226,8 @@ def serve(name: str, parent: Connection) -> None:
                 if isinstance(outcomes[row.name], str):
                     print(f"{name} failed on {row.name}: {outcomes[row.name]}", file=sys.stderr)
         parent.send(outcomes)
-        parent.recv()
+        if not is_timed:
+            parent.recv()
 
 
 @dataclass
