@@ -1,4 +1,9 @@
-/* A tour: compile, cache, run, check and tune the built-in transpose, and run findmin. */
+/* A tour: compile, cache, run, check and tune the built-in transpose, and run findmin. Even its first run compiles
+ * nothing after these, with your GPU's architecture:
+ *
+ *     kiln prebuild transpose --arch sm_90 -D T=uint16_t matrix=2776x2080 --all
+ *     kiln prebuild findmin --arch sm_90 -D T=int values=10x100x50
+ */
 #include "check.h"
 
 #include <string.h>
