@@ -16,8 +16,7 @@ endfunction()
 # Writes NAME.h and its source, which is compiled again when one of the remaining arguments changes.
 function(_kiln_add_generated target name declarations code)
     set(folder "${CMAKE_CURRENT_BINARY_DIR}/kiln_embedded/${target}")
-    get_property(languages GLOBAL PROPERTY ENABLED_LANGUAGES)
-    if("C" IN_LIST languages)
+    if(CMAKE_C_COMPILER_LOADED)
         set(source "${folder}/${name}.c")
     else()
         set(source "${folder}/${name}.cpp")
@@ -102,7 +101,7 @@ function(kiln_embed_bundle target)
     add_custom_command(OUTPUT "${bundle}"
         COMMAND "${CMAKE_COMMAND}" -E env KILN_RECORDS_DIR=off "$<TARGET_FILE:kiln::command>" prebuild --quiet
             ${arg_SOURCES} ${arg_BUILTINS} ${arg_SIZES} ${words} --output "${bundle}" --depfile "${bundle}.d"
-        DEPENDS kiln::command $<TARGET_NAME_IF_EXISTS:kiln-worker> ${inputs}
+        DEPENDS kiln::command ${inputs}
         DEPFILE "${bundle}.d"
         COMMENT "Prebuilding ${arg_NAME}.bundle"
         VERBATIM)

@@ -71,3 +71,7 @@ target_link_libraries(kiln-emulator PRIVATE kiln_interpreter)
 # It exports only the driver's names, and its calls to them must not reach a real driver in the same process.
 target_link_options(kiln-emulator PRIVATE LINKER:--exclude-libs,ALL LINKER:-Bsymbolic LINKER:--as-needed)
 set_target_properties(kiln-emulator PROPERTIES LIBRARY_OUTPUT_DIRECTORY "${KILN_PRIVATE_DIR}")
+
+# An application that builds only its own target needs them too.
+add_dependencies(kiln kiln-worker kiln-emulator)
+add_dependencies(kiln_static kiln-worker kiln-emulator)

@@ -23,7 +23,7 @@ endforeach()
 
 # What ThreadSanitizer runs.
 set(threaded emulator_driver templates_template templates_choice runtime_checked compile_compiler prebuild_prebuild store_records guest_sharing runtime_launch)
-add_custom_target(threaded_tests DEPENDS ${threaded} kiln_command kiln-worker kiln-emulator)
+add_custom_target(threaded_tests DEPENDS ${threaded} kiln_command)
 set_property(TEST ${threaded} APPEND PROPERTY LABELS threads)
 
 target_link_options(guest_allocation_failure PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=strdup)

@@ -8,7 +8,7 @@ declare -A groups=(
     [build]="gcc g++ make libc6-dev cmake pkg-config libxxhash-dev libjansson-dev"
     [test]="libcmocka-dev git libopenmpi-dev openmpi-bin"
     [package]="dpkg-dev file"
-    [ci]="clang clang-format clang-tidy libclang-rt-dev llvm abigail-tools ninja-build python3-venv shellcheck"
+    [ci]="clang clang-format clang-tidy libclang-rt-dev llvm ninja-build python3-venv shellcheck"
     [pip]="python3-pip"
 )
 

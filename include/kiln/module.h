@@ -26,8 +26,8 @@ typedef struct kiln_module_desc {
     const char *const *include_dirs;
     const char *const *options; /* nvcc's or NVRTC's */
     const kiln_header *headers;
-    const char *const *kernels; /* template instances to compile now; others compile when looked up */
     kiln_switch check;          /* default: the context's */
+    const char *const *kernels; /* template instances to compile now; others compile when looked up */
 } kiln_module_desc;
 #define KILN_MODULE_DESC(...) KILN_DESC_(kiln_module_desc, __VA_ARGS__)
 

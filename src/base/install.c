@@ -28,6 +28,7 @@ kiln_status install_find(const char **path, arena *arena, const char *name)
         arena_format(arena, "%s/../" KILN_LIBDIR "/kiln/%s", folder, name),
         arena_format(arena, "%s/%s", folder, name),
         arena_format(arena, KILN_PREFIX "/" KILN_LIBDIR "/kiln/%s", name),
+        arena_format(arena, "/usr/" KILN_LIBDIR "/kiln/%s", name), /* the .deb's, whatever the build's prefix was */
     };
     for (size_t i = 0; i < COUNT(candidates); i++) {
         NEED(candidates[i]);
@@ -39,5 +40,5 @@ kiln_status install_find(const char **path, arena *arena, const char *name)
     return FAIL(KILN_ERROR_FILE,
                 "cannot find '%s' or '%s'. Install Kiln whole, or copy its " KILN_LIBDIR
                 "/kiln folder beside the program",
-                candidates[0], candidates[COUNT(candidates) - 1]);
+                candidates[0], candidates[3]);
 }
