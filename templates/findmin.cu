@@ -18,7 +18,9 @@
 #pragma kiln let WIDE = outer * length * inner > 1 << 30 else 1
 #pragma kiln value aligned_to = min(alignment(result), alignment(values))
 #pragma kiln value row_bytes = max(inner, 1) * SIZE
+#pragma kiln value row_alignment = min(row_bytes & -row_bytes, 16)
 #pragma kiln value slab_bytes = length * row_bytes
+#pragma kiln value sms = device.multiprocessors
 // clang-format on
 
 #include <kiln/columns.cuh>
@@ -32,7 +34,9 @@ using Keys = kiln::Keys<T>;
 template <bool HAS_INDEX> using Columns = kiln::Columns<S, T, MAXIMUM, kiln::Either<HAS_INDEX, Index, void>>;
 using Best = Columns<false>::Best;
 
-constexpr int PER_WORD = S::PER_WORD, PER_VECTOR = S::PER_VECTOR;
+enum : int { PER_WORD = S::PER_WORD, PER_VECTOR = S::PER_VECTOR };
+
+extern __shared__ S::Vector shared[];
 
 struct Values {
     const Element *elements;
@@ -40,16 +44,6 @@ struct Values {
 
     __device__ Values(const T *values, Index count) : elements(reinterpret_cast<const Element *>(values)), count(count)
     {
-    }
-
-    // One element at a time, for the few outputs at the array's ends.
-    __device__ Element reduce(Index start, int length, int step) const
-    {
-        Best best;
-#pragma unroll 4
-        for (int row = 0; row < length; row++)
-            best.merge({Keys::get<false>(elements[start + row * step], 0)});
-        return Keys::bits(best.key);
     }
 
     // Takes the vector at start + min(row, last) * inner, for every `step`th row from `row` to below `end`.
@@ -85,9 +79,9 @@ struct Values {
 #pragma kiln kernel findmin_tiny(out T result[outer...][inner...], \
                                  in T values[outer... axes axis][length... axes reduced_axes][inner...], outer, length, inner)
 #pragma kiln when !given(index) && aligned_to >= 16 && outer * slab_bytes >= 1 << 22
-#pragma kiln when slab_bytes <= 64 && (inner > 1 || length < 32)
-#pragma kiln tune THREADS = 128, 64, 256
-#pragma kiln tune LOADS = 4, 2, 8
+#pragma kiln when inner == 1 ? slab_bytes <= 64 && length < 32 : slab_bytes <= 32
+#pragma kiln tune THREADS = 128, 256
+#pragma kiln tune LOADS = 4, 8
 #pragma kiln let LENGTH = length
 #pragma kiln let INNER = inner
 #pragma kiln let TURNS = max(1, LOADS * 16 / group_bytes)
@@ -97,37 +91,21 @@ struct Values {
 #pragma kiln grid ceil_div(outer, THREADS * TURNS * max(4 / SIZE, 1))
 // clang-format on
 #ifdef KILN_KERNEL_findmin_tiny
-__global__ void __launch_bounds__(THREADS, 1) findmin_tiny(T *result, const T *values, Index outer, Index, Index)
+__global__ void __launch_bounds__(THREADS) findmin_tiny(T *result, const T *values, Index outer, Index, Index)
 {
     constexpr int AREA = LENGTH * INNER, SLABS = WARP * TURNS * PER_WORD, VECTORS = SLABS * AREA / PER_VECTOR;
-    constexpr int COUNT = (VECTORS + WARP - 1) / WARP, GROUP_BYTES = AREA * sizeof(Word);
+    constexpr int GROUP_BYTES = AREA * sizeof(Word);
     struct alignas(GROUP_BYTES % 16 ? GROUP_BYTES & -GROUP_BYTES : 16) Group {
         Word word[AREA];
     };
     __shared__ S::Vector tiles[THREADS / WARP][VECTORS];
-    S::Vector *tile = tiles[threadIdx.x / WARP], loaded[COUNT];
+    S::Vector *tile = tiles[threadIdx.x / WARP];
     int lane = threadIdx.x % WARP;
-    Index first = (Index(blockIdx.x) * (THREADS / WARP) + threadIdx.x / WARP) * SLABS;
-    Values all(values, outer * AREA);
-    if (first + SLABS > outer) {
-        for (Index output = first * INNER + lane; output < outer * INNER; output += WARP)
-            reinterpret_cast<Element *>(result)[output] =
-                all.reduce(output / INNER * AREA + output % INNER, LENGTH, INNER);
-        return;
-    }
-
-    auto is_mine = [&](int n) { return n < VECTORS / WARP || lane < VECTORS % WARP; };
-#pragma unroll
-    for (int n = 0; n < COUNT; n++)
-        if (is_mine(n))
-            loaded[n] = kiln::load_vector<S>(all.elements + first * AREA + (n * WARP + lane) * PER_VECTOR);
-#pragma unroll
-    for (int n = 0; n < COUNT; n++)
-        if (is_mine(n))
-            tile[n * WARP + lane] = loaded[n];
+    Index first = min((Index(blockIdx.x) * (THREADS / WARP) + threadIdx.x / WARP) * SLABS, outer);
+    int slabs = min(outer - first, Index(SLABS));
+    kiln::copy_in<S, WARP, (VECTORS + WARP - 1) / WARP>(tile, values + first * AREA, slabs * AREA, lane);
     __syncwarp();
 
-    Word *to = reinterpret_cast<Word *>(result + first * INNER), *words = tile->word;
 #pragma unroll
     for (int turn = 0; turn < TURNS; turn++) {
         Group group = reinterpret_cast<Group *>(tile)[turn * WARP + lane];
@@ -138,20 +116,14 @@ __global__ void __launch_bounds__(THREADS, 1) findmin_tiny(T *result, const T *v
                 best.merge({Keys::get<false>(group.word[i / PER_WORD], i % PER_WORD)});
             return Keys::bits(best.key);
         };
-        // A lane's several words go back through the tile, so that the warp stores whole lines.
-        if (INNER > 1)
-            __syncwarp();
+        __syncwarp();
 #pragma unroll
         for (int w = 0; w < INNER; w++)
-            (INNER > 1 ? words : to)[(turn * WARP + lane) * INNER + w] =
+            reinterpret_cast<Word *>(tile)[(turn * WARP + lane) * INNER + w] =
                 S::pack([&](int i) { return reduce(w * PER_WORD + i); });
     }
-#if INNER > 1
     __syncwarp();
-#pragma unroll
-    for (int n = 0; n < TURNS * INNER; n++)
-        to[n * WARP + lane] = words[n * WARP + lane];
-#endif
+    kiln::copy_out<S, WARP>(result + first * INNER, tile, slabs * INNER, lane);
 }
 #endif
 
@@ -159,11 +131,13 @@ __global__ void __launch_bounds__(THREADS, 1) findmin_tiny(T *result, const T *v
 // of `length` elements, and the two vectors that its ends cut are spliced with the weakest value.
 // clang-format off
 #pragma kiln kernel findmin_runs(out result, in values, outer, length, sharers)
-#pragma kiln when !given(index) && inner == 1 && slab_bytes >= 32 && slab_bytes <= 8192
-#pragma kiln tune THREADS = 256, 128
-#pragma kiln tune LOADS = 4, 2, 8
+#pragma kiln when !given(index) && inner == 1 && slab_bytes >= 32
+#pragma kiln when slab_bytes <= 8192 || outer >= 24 * sms
+#pragma kiln tune THREADS = 128, 256
+#pragma kiln tune LOADS = 4, 8 default whole <= 4 || (whole <= 128 && 4 * whole >= 3 * ceil_pow2(whole)) ? 4 : 8
+#pragma kiln value whole = slab_bytes / 16
 #pragma kiln let ALIGNED = slab_bytes % 16 == 0 && alignment(values) >= 16 else 0
-#pragma kiln value sharers = min(32, ceil_pow2(ceil_div(slab_bytes / 16, LOADS)))
+#pragma kiln value sharers = min(32, ceil_pow2(ceil_div(whole, LOADS)))
 #pragma kiln block sharers, THREADS / sharers
 #pragma kiln grid ceil_div(outer * sharers, THREADS)
 // clang-format on
@@ -181,7 +155,7 @@ __global__ void __launch_bounds__(THREADS, 1024 / THREADS)
     Columns<false> columns, none;
     S::Vector loaded[LOADS], head = none.packed, tail = none.packed;
     int last = (end - 1) / unsigned(PER_VECTOR), last_whole = end / unsigned(PER_VECTOR) - 1;
-    if (!ALIGNED && is_inside)
+    if (!ALIGNED && is_inside && threadIdx.x == 0)
         head = kiln::load_vector<S>(vectors), tail = kiln::load_vector<S>(vectors + last);
 #pragma unroll 1
     for (int at = (before > 0) + threadIdx.x; at <= last_whole; at += LOADS * sharers) {
@@ -208,19 +182,76 @@ __global__ void __launch_bounds__(THREADS, 1024 / THREADS)
 }
 #endif
 
+// Small slabs of short rows, which would scatter a warp's loads and stores. A block passes whole slabs through shared
+// memory, where each thread goes round one word of columns. Slabs that would share banks start at staggered rows, and
+// rows of two bytes are read in pairs.
+// clang-format off
+#pragma kiln kernel findmin_slabs(out result, in values, outer, length, inner, per_tile, stagger)
+#pragma kiln when !given(index) && aligned_to >= 16 && inner > 1 && row_bytes < 256 && length <= 300
+#pragma kiln when slab_bytes <= 4096 && slab_bytes * unit <= 32768
+#pragma kiln tune THREADS = 128, 256 default is_roomy ? 256 : 128
+#pragma kiln tune LOADS = 4, 8 default is_roomy ? 8 : 4
+#pragma kiln let FOLD = row_bytes == 2 && length > 1 ? 2 : 1 else 1
+#pragma kiln value unit = 16 / row_alignment
+#pragma kiln value is_roomy = length > 80 || slab_bytes * unit > 6144
+#pragma kiln value per_tile = THREADS * LOADS * 16 / slab_bytes / unit * unit
+#pragma kiln value stagger = slab_bytes % 16 == 0 ? ceil_pow2(length / FOLD + 1) / 2 - 1 : 0
+#pragma kiln require per_tile > 0
+#pragma kiln block THREADS
+#pragma kiln grid ceil_div(outer, per_tile)
+#pragma kiln shared per_tile * (slab_bytes + row_bytes) + 16
+// clang-format on
+#ifdef KILN_KERNEL_findmin_slabs
+__global__ void __launch_bounds__(THREADS) findmin_slabs(T *result, const T *values, Index outer, unsigned length,
+                                                         unsigned inner, unsigned per_tile, unsigned stagger)
+{
+    Index first = Index(blockIdx.x) * per_tile;
+    unsigned slabs = min(outer - first, Index(per_tile)), area = length * inner, step = FOLD * inner;
+    S::Vector *outputs = shared + per_tile * area / PER_VECTOR + 1; // a vector apart, as next() reads a word ahead
+    kiln::copy_in<S, THREADS, LOADS>(shared, values + first * area, slabs * area, threadIdx.x);
+    __syncthreads();
+
+    unsigned words = (inner + PER_WORD - 1) / PER_WORD;
+    kiln::Divisor by_words(words);
+#pragma unroll 1
+    for (unsigned item = threadIdx.x; item < slabs * words; item += THREADS) {
+        unsigned slab = item / by_words, column = (item - slab * words) * PER_WORD;
+        unsigned start = slab * area + column, end = start + area, place = start + (slab & stagger) * step;
+        auto next = [&] {
+            unsigned at = FOLD > 1 ? min(place, end - step) : place;
+            const Word *word = reinterpret_cast<Word *>(shared) + at / PER_WORD;
+            place = kiln::choose(place + step < end, place + step, start);
+            return PER_WORD > 1 ? __funnelshift_r(word[0], word[1], at * SIZE * 8) : word[0];
+        };
+        Word best = kiln::strongest_word<T, MAXIMUM>({next(), next()});
+#pragma unroll 1
+        for (unsigned seen = 2 * FOLD; seen < length; seen += 3 * FOLD)
+            best = kiln::strongest_word<T, MAXIMUM>({best, next(), next(), next()});
+        if (FOLD > 1)
+            best = kiln::strongest_word<T, MAXIMUM>({best, best >> 16});
+        for (int i = 0; i < PER_WORD; i++)
+            if (i == 0 || column + i < inner)
+                reinterpret_cast<Element *>(outputs)[slab * inner + column + i] = S::unpack(best, i);
+    }
+    __syncthreads();
+    kiln::copy_out<S, THREADS>(result + first * inner, outputs, slabs * inner, threadIdx.x);
+}
+#endif
+
 // Few long rows. Each thread walks down the columns of one aligned vector of the result.
 // clang-format off
 #pragma kiln kernel findmin_columns(out result, in values, outer, length, inner, vectors)
-#pragma kiln when !given(index) && row_bytes >= 32 && length <= 32
+#pragma kiln when !given(index) && row_bytes >= 32
+#pragma kiln when length <= 16 || (length <= 256 && outer * vectors > 1024 * sms)
 #pragma kiln tune THREADS = 128, 256
-#pragma kiln tune LOADS = 4, 2, 8 default length <= 2 ? 2 : 4
+#pragma kiln tune LOADS = 2, 4 default (row_alignment == 16 && length > 2) || (length > 10 && outer * vectors > 2048 * sms) ? 4 : 2
 #pragma kiln let ALIGNED = row_bytes % 16 == 0 && aligned_to >= 16 else 0
-#pragma kiln value vectors = ceil_div(row_bytes + (ALIGNED ? 0 : 16 - min(aligned_to, row_bytes & -row_bytes, 16)), 16)
+#pragma kiln value vectors = ceil_div(row_bytes + (ALIGNED ? 0 : 16 - min(aligned_to, row_alignment)), 16)
 #pragma kiln block THREADS
 #pragma kiln grid ceil_div(outer * vectors, THREADS)
 // clang-format on
 #ifdef KILN_KERNEL_findmin_columns
-__global__ void __launch_bounds__(THREADS, 1024 / THREADS)
+__global__ void __launch_bounds__(THREADS, (LOADS <= (ALIGNED ? 4 : 2) ? 2048 : 1024) / THREADS)
     findmin_columns(T *result, const T *values, Index outer, Index length, Index inner,
                     kiln::Bits<sizeof(Index)> vectors)
 {
@@ -246,40 +277,45 @@ __global__ void __launch_bounds__(THREADS, 1024 / THREADS)
 }
 #endif
 
-// Any shape. Short rows are read `fold` at a time, as one; long ones are cut into `bands`. A team of threads covers
-// a patch, `lanes` vectors across and `slices` rows down, walks down its slab in about STEPS steps, and merges in
-// shared memory. Where that leaves the GPU short of blocks, `parts` of them take the patches in turn, for a second pass
-// to merge.
+// Any shape. Short rows are read `fold` at a time, as one; long ones are cut into `bands`. A team of threads covers a
+// patch, `lanes` vectors across and `slices` rows down, walks down its slab, and merges in shared memory. Where that
+// leaves too few blocks, `parts` of them take the patches in turn, for a second pass to merge. Blocks last long, so a
+// few left over after a full wave would double the time: all but huge arrays get one wave that just fills the GPU.
 // clang-format off
 #pragma kiln kernel findmin_patches(result, in values, outer, length, inner, optional out index[outer...][inner...], \
                                     scratch partial[parts > 1 ? blocks * parts * lanes : 0], fold, bands, lanes, slices)
-#pragma kiln tune THREADS = 256, 128, 512
-#pragma kiln tune LOADS = 4, 8
-#pragma kiln tune STEPS = 16, 8, 32
-#pragma kiln tune BAND = 32, 16, 64
-#pragma kiln tune BLOCKS = 4, 8, 2
-#pragma kiln tune FOLD = 256, 64
-#pragma kiln tune LONG = 64, 128
+#pragma kiln tune LOADS = 4, 8 default is_huge && row_bytes % 16 == 0 && inner < 1 << 16 ? 8 : 4
+#pragma kiln tune BAND = 32, 16 default is_huge && inner < 1 << 16 ? 16 : 32
+#pragma kiln tune BLOCKS = 4, 8 default row_bytes <= 256 ? 8 : 4
 #pragma kiln let INDEXED = given(index) else 1
 #pragma kiln let ALIGNED = alignment(values) >= 16 && (slab_bytes | fold * row_bytes) % 16 == 0 else 0
-#pragma kiln value fold = max(1, min(16 / min(row_bytes & -row_bytes, 16), FOLD / row_bytes, length, \
-                                     max(length / STEPS, 16 / row_bytes)))
-#pragma kiln value vectors = ceil_div(fold * row_bytes, 16)
-#pragma kiln value rows = ceil_div(length, fold * STEPS)
-#pragma kiln value bands = ceil_div(vectors, max(BAND, THREADS / rows / 2 * 2))
-#pragma kiln value lanes = round_up(ceil_div(vectors, bands), min(bands, 2))
-#pragma kiln value slices = min(THREADS / lanes, rows)
-#pragma kiln value teams = max(1, min(THREADS / (lanes * slices), outer))
-#pragma kiln value blocks = max(1, ceil_div(outer, teams) * bands)
-#pragma kiln value steps = ceil_div(length, fold * slices)
-#pragma kiln value parts = steps <= LONG && blocks >= device.multiprocessors ? 1 : \
-                           max(1, min(steps / STEPS, BLOCKS * device.multiprocessors / blocks))
+#pragma kiln let MOST_THREADS = INDEXED ? 256 : 1024 else 256
+#pragma kiln value is_huge = outer * slab_bytes > 1 << 29
 #pragma kiln value thread_bytes = INDEXED ? 16 / SIZE * (WIDE || SIZE == 8 ? 16 : 8) : 16
+#pragma kiln value resident = INDEXED ? 512 : 1024
+
+#pragma kiln value fold = max(1, min(16 / row_alignment, 256 / row_bytes, length, max(length / 16, 16 / row_bytes)))
+#pragma kiln value rows = ceil_div(length, fold)
+#pragma kiln value vectors = ceil_div(fold * row_bytes, 16)
+#pragma kiln value waves = !is_huge && outer * max(vectors, 4) <= resident * sms ? 1 : \
+                           ceil_div(outer * vectors * rows, resident * sms * min(rows, 16))
+#pragma kiln value slots = waves * BLOCKS * sms
+#pragma kiln value cuts = max(ceil_div(vectors * BLOCKS, resident), min(slots / max(outer, 1), ceil_div(vectors, BAND)))
+#pragma kiln value lanes = round_up(ceil_div(vectors, cuts), min(cuts, 2))
+#pragma kiln value bands = ceil_div(vectors, lanes)
+#pragma kiln value teams = max(1, min(ceil_div(outer * bands, slots), resident / BLOCKS / lanes))
+#pragma kiln value blocks = max(1, ceil_div(outer, teams) * bands)
+#pragma kiln value parts = blocks * 8 >= round_up(blocks, sms) * 5 || teams > 1 ? 1 : \
+                           max(1, min((blocks > sms ? 4 : 2) * sms / blocks, rows * lanes / 8192))
+#pragma kiln value per_sm = ceil_div(blocks * parts, sms)
+#pragma kiln value share = per_sm <= 16 && per_sm * lanes * teams <= resident ? per_sm : BLOCKS
+#pragma kiln value threads = min(resident / share / 32 * 32, MOST_THREADS, device.max_shared_bytes / thread_bytes)
+#pragma kiln value slices = max(1, min(threads / (lanes * teams), ceil_div(rows, LOADS)))
 #pragma kiln block lanes * slices, teams
 #pragma kiln grid blocks, parts
 #pragma kiln shared lanes * slices * teams * thread_bytes
 #pragma kiln then findmin_parts(out result, in partial, outer, inner, out index, fold, bands, lanes, mergers, parts)
-#pragma kiln value mergers = max(1, min(ceil_div(parts, 4), (INDEXED ? 256 : 1024) / lanes))
+#pragma kiln value mergers = max(1, min(ceil_div(parts, 4), min(threads, resident / 2) / lanes))
 #pragma kiln skip parts == 1
 #pragma kiln early
 #pragma kiln block lanes * mergers
@@ -287,8 +323,6 @@ __global__ void __launch_bounds__(THREADS, 1024 / THREADS)
 #pragma kiln shared lanes * mergers * thread_bytes
 // clang-format on
 #ifdef KILN_KERNEL_findmin_patches
-extern __shared__ uint4 shared[];
-
 // One thread's place in its team, and its columns.
 struct Member {
     using Held = Columns<INDEXED>;
@@ -341,7 +375,7 @@ struct Member {
     }
 };
 
-__global__ void __launch_bounds__(THREADS, INDEXED ? 1 : 1024 / THREADS)
+__global__ void __launch_bounds__(MOST_THREADS, INDEXED ? 2 : 1)
     findmin_patches(T *result, const T *values, Index outer, Index length, Index inner, long long *index,
                     Member::Held *partial, unsigned fold, unsigned bands, unsigned lanes, unsigned slices)
 {
@@ -362,7 +396,7 @@ __global__ void __launch_bounds__(THREADS, INDEXED ? 1 : 1024 / THREADS)
         partial[(blockIdx.x * parts + part) * lanes + my.lane] = my.columns;
 }
 
-__global__ void __launch_bounds__(INDEXED ? 512 : 1024, 1)
+__global__ void __launch_bounds__(MOST_THREADS, 1)
     findmin_parts(T *result, const Member::Held *partial, Index outer, Index inner, long long *index, unsigned fold,
                   unsigned bands, unsigned lanes, unsigned mergers, unsigned parts)
 {

@@ -53,9 +53,12 @@ template <class S, class T, bool IS_MAXIMUM> struct Columns<S, T, IS_MAXIMUM, vo
     __device__ void take(const typename S::Vector (&vectors)[COUNT], GetRow = {})
     {
 #pragma unroll
-        for (int w = 0; w < S::VECTOR_WORDS; w++)
-            packed.word[w] = strongest_word<T, IS_MAXIMUM, COUNT + 1>(
-                [&](int n) { return n == 0 ? packed.word[w] : vectors[n - 1].word[w]; });
+        for (int w = 0; w < S::VECTOR_WORDS; w++) {
+            typename S::Word words[COUNT + 1] = {packed.word[w]};
+            for (int n = 0; n < COUNT; n++)
+                words[n + 1] = vectors[n].word[w];
+            packed.word[w] = strongest_word<T, IS_MAXIMUM>(words);
+        }
     }
 
     __device__ void merge(Columns other)
@@ -71,7 +74,7 @@ template <class S, class T, bool IS_MAXIMUM> struct Columns<S, T, IS_MAXIMUM, vo
     // The extreme of all the columns.
     __device__ Best across() const
     {
-        auto word = strongest_word<T, IS_MAXIMUM, S::VECTOR_WORDS>([&](int w) { return packed.word[w]; });
+        auto word = strongest_word<T, IS_MAXIMUM>(packed.word);
         Best best;
         for (int i = 0; i < S::PER_WORD; i++)
             best.merge({Keys<T>::template get<false>(word, i)});

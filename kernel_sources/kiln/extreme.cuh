@@ -1,5 +1,5 @@
 // The running minimum or maximum of elements of any real type, by NumPy's rules: a NaN wins, and the first of equals
-// gives the index. The outcome does not depend on the order in which parts are merged.
+// gives the index. Parts may be merged in any order.
 #pragma once
 
 #include <kiln/staging.cuh>
@@ -32,7 +32,7 @@ template <class T, bool IS_SMALL = sizeof(T) < 4> struct Keys {
 // where ties matter.
 template <class T> struct Keys<T, true> {
     using Key = Either<(T(-1) < T(0)), int, unsigned>;
-    static constexpr unsigned SPARE_BITS = 32 - 8 * sizeof(T);
+    enum : unsigned { SPARE_BITS = 32 - 8 * sizeof(T) };
 
     template <bool EXACT> static __device__ Key get(unsigned word, unsigned i)
     {
@@ -72,12 +72,15 @@ template <> struct Keys<__half, true> {
     }
 };
 
-template <class Key> constexpr bool IS_REAL = Key(0.5) != 0;
+template <class Key> __device__ constexpr bool is_real()
+{
+    return Key(0.5) != 0;
+}
 
 // The key that every other beats or equals.
 template <class Key, bool IS_MAXIMUM> __device__ Key weakest()
 {
-    if constexpr (IS_REAL<Key>) {
+    if constexpr (is_real<Key>()) {
         float infinity = __uint_as_float(0x7f800000);
         return IS_MAXIMUM ? -infinity : infinity;
     } else {
@@ -88,7 +91,7 @@ template <class Key, bool IS_MAXIMUM> __device__ Key weakest()
 
 template <bool IS_MAXIMUM, class Key> __device__ Key stronger(Key a, Key b)
 {
-    if constexpr (!IS_REAL<Key>)
+    if constexpr (!is_real<Key>())
         return (IS_MAXIMUM ? a > b : a < b) ? a : b;
 #if __CUDA_ARCH__ >= 800
     else if constexpr (sizeof(Key) == 4) {
@@ -100,7 +103,7 @@ template <bool IS_MAXIMUM, class Key> __device__ Key stronger(Key a, Key b)
     }
 #endif
     else
-        return a != a || b != b ? Key(__longlong_as_double(0x7ff8000000000000)) : IS_MAXIMUM ? fmax(a, b) : fmin(a, b);
+        return (IS_MAXIMUM ? b > a : b < a) | (b != b) ? b : a;
 }
 
 // The same for both halves of a word at once, which are of type `Half`.
@@ -132,14 +135,15 @@ KILN_HALVES_(unsigned short, true, "max.u16x2")
 #endif
 #undef KILN_HALVES_
 
-// The extremes, element by element, of word(0) to word(COUNT - 1). Bytes are compared as the top halves of shorts.
-template <class T, bool IS_MAXIMUM, int COUNT, class Get> __device__ auto strongest_word(Get word)
+// The extremes, element by element, of some words. Bytes are compared as the top halves of shorts.
+template <class T, bool IS_MAXIMUM, int COUNT>
+__device__ auto strongest_word(const Bits<(sizeof(T) < 4 ? 4 : sizeof(T))> (&words)[COUNT])
 {
     auto fold = [&](auto stronger_word, int shift) {
-        auto best = word(0) << shift;
+        auto best = words[0] << shift;
 #pragma unroll
         for (int n = 1; n < COUNT; n++)
-            best = stronger_word(best, word(n) << shift);
+            best = stronger_word(best, words[n] << shift);
         return best;
     };
     using K = Keys<T>;

@@ -1,4 +1,4 @@
-// Loading the vector of elements that starts at any element. `S` is a Staging.
+// Moving 16-byte vectors of elements, which may start at any element. `S` is a Staging.
 #pragma once
 
 #include <kiln/staging.cuh>
@@ -67,6 +67,44 @@ template <class S> __device__ typename S::Vector splice(typename S::Vector low, 
             low.word[w] = choose(w < count, low.word[w], high.word[w]);
         }
     return low;
+}
+
+// THREADS threads copy `count` elements, at most COUNT vectors each, from aligned global memory to shared memory.
+template <class S, int THREADS, int COUNT>
+__device__ void copy_in(typename S::Vector *to, const void *from, unsigned count, unsigned thread)
+{
+    using Element = typename S::Element;
+    unsigned whole = count / S::PER_VECTOR, rest = whole * S::PER_VECTOR + thread;
+#pragma unroll
+    for (unsigned n = 0, i = thread; n < COUNT; n++, i += THREADS)
+        if (i < whole) {
+            const auto *vector = static_cast<const typename S::Vector *>(from) + i;
+#if __CUDA_ARCH__ >= 800
+            asm volatile("cp.async.cg.shared.global [%0], [%1], 16;" ::"r"(unsigned(__cvta_generic_to_shared(to + i))),
+                         "l"(vector)
+                         : "memory");
+#else
+            to[i] = *vector;
+#endif
+        }
+    if (rest < count)
+        reinterpret_cast<Element *>(to)[rest] = static_cast<const Element *>(from)[rest];
+#if __CUDA_ARCH__ >= 800
+    asm volatile("cp.async.wait_all;" ::: "memory");
+#endif
+}
+
+// And any number back.
+template <class S, int THREADS>
+__device__ void copy_out(void *to, const typename S::Vector *from, unsigned count, unsigned thread)
+{
+    using Element = typename S::Element;
+    unsigned whole = count / S::PER_VECTOR, rest = whole * S::PER_VECTOR + thread;
+#pragma unroll 1
+    for (unsigned i = thread; i < whole; i += THREADS)
+        static_cast<typename S::Vector *>(to)[i] = from[i];
+    if (rest < count)
+        static_cast<Element *>(to)[rest] = reinterpret_cast<const Element *>(from)[rest];
 }
 
 // For the ends of a buffer of `count` elements: what lies outside is read as the nearest element inside.

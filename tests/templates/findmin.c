@@ -139,9 +139,13 @@ static void draw_shape(job *job, const char *section, int64_t most, bool is_alig
     if (string_is(section, "findmin_runs")) {
         job->inner = 1;
         job->length = draw_extent(2 * per_vector / unit, (draw(0, 1) ? 12 : 512) * per_vector / unit) * unit;
+    } else if (string_is(section, "findmin_slabs")) {
+        job->inner = draw_extent(2, 15 * per_vector);
+        job->length = draw_extent(1, 128 * per_vector / job->inner);
+        unit = per_vector;
     } else if (string_is(section, "findmin_columns")) {
         job->inner = draw_extent(1, 3000 / unit) * unit;
-        job->length = draw_extent(1, MIN(32, most / job->inner));
+        job->length = draw_extent(1, MIN(16, most / job->inner));
     } else {
         job->inner = draw_extent(1, draw(0, 1) ? 40 : 3000 / unit);
         job->inner *= job->inner > 40 ? unit : 1;
@@ -194,10 +198,10 @@ static void check_section(kiln_template *tpl, job job, const char *section)
 /* Each shape is a variant of its own. */
 static void check_tiny(kiln_template *tpl, job job)
 {
-    int64_t most = 64 / (int64_t)kiln_type_size(job.type);
+    int64_t most = 32 / (int64_t)kiln_type_size(job.type);
     for (int i = 0; i < (test_has_gpu() ? 4 : 1); i++) {
         job.inner = (i + job.maximum) % 2 ? draw(2, most / 2) : 1;
-        job.length = draw(i == 3 ? 1 : 2, MIN(31, most / job.inner));
+        job.length = draw(i == 3 ? 1 : 2, job.inner == 1 ? MIN(31, 2 * most) : most / job.inner);
         job.outer = (1 << 22) / (int64_t)kiln_type_size(job.type) / job.length / job.inner + draw(1, 999);
         test_variants variants = list_variants(tpl, job, "findmin_tiny");
         assert_true(variants.count > 0);
@@ -217,6 +221,7 @@ static void check_variants(job job)
     check_section(tpl, job, "findmin_patches");
     if (!job.has_index) {
         check_section(tpl, job, "findmin_runs");
+        check_section(tpl, job, "findmin_slabs");
         check_section(tpl, job, "findmin_columns");
         check_tiny(tpl, job);
     }
