@@ -8,11 +8,15 @@
 #include "compile/options.h"
 #include "compile/prelude.h"
 #include "compile/signature.h"
+#include "compile/system.h"
 #include <limits.h>
 #include <unistd.h>
 
 /* The first NVRTC that takes each option. */
 enum { MINIMAL_VERSION = 12040, NO_CACHE_VERSION = 12090 };
+
+/* A last resort is tried once. Where it fails too, the errors without it are the ones to report. */
+typedef enum resort { RESORT_UNTRIED, RESORT_TAKEN, RESORT_GIVEN_UP } resort;
 
 typedef struct build {
     arena *scratch;
@@ -22,7 +26,8 @@ typedef struct build {
     strings defines;
     outline outline;
 
-    bool minimal, traced, trusts_outline, has_tried_long;
+    bool minimal, traced, trusts_outline;
+    resort long_int64, standard_folder;
     bool hides_usage; /* the assembler's report of it takes the place of its errors */
     dialect dialect;  /* zero until the source has failed as it is */
     prelude prelude;
@@ -73,10 +78,12 @@ static kiln_status list_options(strings *options, const build *build, bool wants
     /* Guards need lines in the PTX alone, and NVRTC 12.0 can crash while it puts them in a cubin. */
     if (request->checked && !options_find(flags, "--generate-line-info") && !options_find(flags, "--device-debug"))
         TRY(strings_add(options, arena, KILN_LIST("--generate-line-info", "-Xptxas=-suppress-debug-info")));
-    for (size_t i = 0; i < build->toolkit->include_dirs.count; i++) {
+    for (size_t i = 0; i < build->toolkit->include_dirs.count; i++)
+        TRY(strings_add(options, arena, KILN_LIST("-I", build->toolkit->include_dirs.items[i])));
+    if (build->standard_folder == RESORT_TAKEN) {
         const char *folder;
-        NEED((folder = arena_format(arena, "-I%s", build->toolkit->include_dirs.items[i])) &&
-             PUSH(arena, options, folder));
+        TRY(system_make_folder(&folder, arena));
+        TRY(strings_add(options, arena, KILN_LIST("-I", folder)));
     }
     for (size_t i = 0; i < flags.count; i++)
         if (is_for_nvrtc(flags.items[i]))
@@ -116,10 +123,19 @@ static kiln_status start_probes(build *build, bool from_outline)
     return KILN_OK;
 }
 
+static bool advance(resort *resort, bool may_help)
+{
+    if (*resort == RESORT_GIVEN_UP || (*resort == RESORT_UNTRIED && !may_help))
+        return false;
+    *resort = *resort == RESORT_UNTRIED ? RESORT_TAKEN : RESORT_GIVEN_UP;
+    return true;
+}
+
 /* Changes whatever may have caused the errors, or would help to explain them. */
 static kiln_status revise(bool *revised, build *build)
 {
-    bool lacks_a_name = false, in_header = false, in_probes = false, doubts_int64 = false, is_silent = true;
+    bool lacks_a_name = false, in_header = false, in_probes = false, is_silent = true;
+    bool doubts_int64 = false, toolkit_lacks_a_header = false;
     messages list = build->diagnosis.messages;
     *revised = false;
     for (const message *error = list.items; error < list.items + list.count; error++) {
@@ -128,6 +144,8 @@ static kiln_status revise(bool *revised, build *build)
         is_silent = false;
         TRY(prelude_revise(revised, &build->prelude, error));
         doubts_int64 |= prelude_doubts_int64(&build->prelude, error);
+        toolkit_lacks_a_header |=
+            strstr(error->text, "open source file") && !source_path_of(build->request->source, error->file);
         lacks_a_name |= message_lacks_a_name(error);
         bool in_main_file = bytes_is(error->file, build->request->source->files.items[0].name);
         in_probes |= message_is_kilns(error) || strstr(error->text, "__kiln_");
@@ -144,11 +162,9 @@ static kiln_status revise(bool *revised, build *build)
     build->traced |= in_header;
     build->trusts_outline &= !in_probes;
 
-    /* This is the last resort, and where it fails too, the errors of the usual choice are the ones to report. */
-    if (!*revised && (build->prelude.int64_is_long || (doubts_int64 && !build->has_tried_long))) {
-        build->prelude.int64_is_long = !build->has_tried_long;
-        *revised = build->has_tried_long = true;
-    }
+    *revised = *revised || advance(&build->standard_folder, toolkit_lacks_a_header) ||
+               advance(&build->long_int64, doubts_int64);
+    build->prelude.int64_is_long = build->long_int64 == RESORT_TAKEN;
     return KILN_OK;
 }
 

@@ -2,6 +2,7 @@
 
 #include "compile/advice.h"
 #include "compile/symbol.h"
+#include "compile/system.h"
 #include <stdlib.h>
 
 enum { MOST_MESSAGES = 20, MOST_DETAIL_LINES = 12, LONGEST_DETAIL_LINE = 400 };
@@ -135,13 +136,21 @@ static kiln_status write_message(builder *out, const diagnosis *diagnosis, const
     return KILN_OK;
 }
 
-/* The user can do nothing about a warning that is wholly within a system header. */
+static bool is_a_system_header(const diagnosis *diagnosis, bytes file)
+{
+    if (file.size == 0 || is_the_users(diagnosis, file))
+        return false;
+    for (size_t i = 0; i < diagnosis->toolkit_dirs.count; i++)
+        if (string_starts(file.data, diagnosis->toolkit_dirs.items[i]))
+            return true;
+    return system_header(file) || string_starts(file.data, "standard/") || string_starts(file.data, "__nv_");
+}
+
+/* The user can do nothing about a warning in a system header. */
 static bool is_worth_telling(const diagnosis *diagnosis, const message *message)
 {
-    struct message alone = *message;
-    alone.within = NULL;
     return !message_is_kilns(message) && !strstr(message->text, "__kiln_") &&
-           (message->severity == SEVERITY_ERROR || is_the_users(diagnosis, users_place(diagnosis, &alone).file));
+           (message->severity == SEVERITY_ERROR || !is_a_system_header(diagnosis, message->file));
 }
 
 kiln_status diagnosis_warnings(bytes *log, arena *arena, const diagnosis *diagnosis)

@@ -2,6 +2,7 @@
 
 #include "compile/lexer.h"
 #include "compile/system.h"
+#include <ctype.h>
 
 /* In these, a one-line #define or typedef stands alone, so it can be supplied without the rest of its header. */
 static const char *const headers_of_names[] = {"math.h",   "limits.h", "float.h",     "stdint.h",       "stddef.h",
@@ -124,7 +125,11 @@ void prelude_write(builder *out, const prelude *prelude)
     builder_format(out, "#define __KILN_INT64 %s\n", prelude->int64_is_long ? "long" : "long long");
     if (outline_find(prelude->outline, bytes_of("main")))
         builder_string(out, "namespace main {}\n"); /* makes the function an error, but only where #if leaves it in */
+    bool names_cub = outline_find(prelude->outline, bytes_of("cub"));
     for (size_t i = 0; i < prelude->outline->names.count; i++) {
+        bytes name = prelude->outline->names.items[i]->text;
+        if (names_cub && isupper((unsigned char)name.data[0]))
+            builder_format(out, "#define __KILN_NAMES_%.*s\n", BYTES_ARGS(name)); /* for cub/cub.cuh */
         const char *header = header_for(prelude, prelude->outline->names.items[i]);
         if (header)
             write_include(out, header);

@@ -1,6 +1,9 @@
 #include "compile/system.h"
 
+#include "base/file.h"
 #include "compile/lexer.h"
+#include <stdio.h>
+#include <stdlib.h>
 
 #define SOURCES "kernel_sources/"
 #define STANDARD SOURCES "standard/"
@@ -47,6 +50,35 @@ const char *system_header_spelling(const embedded_file *file)
     if (string_starts(file->name, STANDARD) && strchr(file->name, '.'))
         return file->name + strlen(STANDARD);
     return string_starts(file->name, SOURCES) ? file->name + strlen(SOURCES) : NULL;
+}
+
+static void remove_path(void *path)
+{
+    (void)remove(path);
+}
+
+static kiln_status write_header(arena *arena, const char *folder, const char *name, const char *text)
+{
+    char *path;
+    NEED(text && (path = arena_format(arena, "%s/%s", folder, name)) && arena_defer(arena, remove_path, path));
+    return file_write(path, &(bytes){text, strlen(text)}, 1, false);
+}
+
+kiln_status system_make_folder(const char **folder, arena *arena)
+{
+    const char *parent = secure_getenv("TMPDIR");
+    char *path;
+    NEED(*folder = path = arena_format(arena, "%s/kiln-headers-XXXXXX", parent && *parent ? parent : P_tmpdir));
+    if (!mkdtemp(path))
+        return FAIL(KILN_ERROR_FILE,
+                    "this toolkit's headers need a temporary folder, and '%s' cannot be made: %m. Set TMPDIR", path);
+    NEED(arena_defer(arena, remove_path, path));
+    for (const embedded_file *file = embedded_files; file->name; file++)
+        if (string_starts(file->name, STANDARD) && !strchr(file->name, '.'))
+            TRY(write_header(
+                arena, path, path_name(file->name),
+                arena_format(arena, "#include <kiln/traits.cuh>\n#include <%s>\n", system_header_spelling(file))));
+    return write_header(arena, path, "iostream", "");
 }
 
 bool header_is_for_the_host(bytes name)

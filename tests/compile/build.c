@@ -172,6 +172,9 @@ TEST(a_warning_has_the_users_line_and_may_be_silenced_or_made_an_error)
     assert_contains(
         kiln_module_get_info(MODULE(.source = source, .name = "my \"file\".cu"))->log,
         "my \"file\".cu:4: warning: variable \"idle\" was declared but never referenced [compiler-warning]");
+    assert_contains(
+        kiln_module_get_info(MODULE(.source = "#line 70 \"make.py\"\n__global__ void k() { int idle; }"))->log,
+        "make.py:70: warning: ");
     assert_string_equal(kiln_module_get_info(MODULE(.source = source, .options = KILN_LIST("-w")))->log, "");
     assert_contains(FAILURE(COMPILE, .source = source, .options = KILN_LIST("-Werror", "all-warnings")),
                     "source.cu:4: error: variable");

@@ -15,13 +15,6 @@ static kiln_kernel *kernel_of(const char *folder, const char *name, const char *
     return test_kernel(test_module(KILN_MODULE_DESC(.path = path, .defines = defines)), name);
 }
 
-static bool has_cub_for_nvrtc(void)
-{
-    const kiln_compiler_info *compiler;
-    assert_ok(kiln_context_get_compiler(&compiler, test_context()));
-    return compiler->version >= 12050;
-}
-
 TEST(complex_numbers_are_pairs_of_floats)
 {
     struct {
@@ -50,8 +43,6 @@ TEST(cooperative_groups_reduce_a_warp)
 
 TEST(cub_reduces_a_block)
 {
-    if (!has_cub_for_nvrtc())
-        skip();
     int x[256], sums[2];
     for (int i = 0; i < 256; i++)
         x[i] = i;
