@@ -29,6 +29,12 @@ set_property(TEST ${threaded} APPEND PROPERTY LABELS threads)
 target_link_options(guest_allocation_failure PRIVATE LINKER:--wrap=malloc,--wrap=calloc,--wrap=strdup)
 add_subdirectory(fuzz)
 
+add_executable(kiln-batch batch/main.c $<TARGET_OBJECTS:kiln_command>)
+target_link_libraries(kiln-batch PRIVATE $<TARGET_PROPERTY:kiln_command,LINK_LIBRARIES>)
+target_link_options(kiln-batch PRIVATE LINKER:--wrap=main,--wrap=exit)
+set_target_properties(kiln-batch PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
+add_dependencies(command_check kiln-batch)
+
 add_test(NAME layering COMMAND ${CMAKE_COMMAND} "-DROOT=${PROJECT_SOURCE_DIR}" "-DLAYERS=${KILN_LAYERS}"
     -P "${CMAKE_CURRENT_SOURCE_DIR}/layering.cmake")
 

@@ -1,6 +1,5 @@
 /* From a function's instructions to operations. An operand that is not a register or a constant is first put in a
  * fresh register by an operation of its own, so that handlers see only slots. */
-#include "base/table.h"
 #include "emulator/instructions/instructions.h"
 
 typedef struct decoder {
@@ -22,7 +21,7 @@ enum { STACK_ALIGNMENT = 16, MAX_PARAMETER_BYTES = 32764 };
 static kiln_status constant(slot *made, program_loader *loader, uint64_t value)
 {
     bytes key = {(const char *)&value, sizeof value};
-    slot *known = table_find(loader->constants, key);
+    slot *known = table_find(&loader->constants, key);
     if (!known) {
         lanes copies;
         for (int lane = 0; lane < LANES; lane++)
@@ -30,7 +29,7 @@ static kiln_status constant(slot *made, program_loader *loader, uint64_t value)
         NEED(known = NEW(loader->scratch, slot, 1));
         *known = ~(slot)loader->program->constants.count;
         NEED(PUSH(loader->arena, &loader->program->constants, copies));
-        NEED(table_put(loader->constants, loader->scratch, key, known));
+        NEED(table_put(&loader->constants, loader->scratch, key, known));
     }
     *made = *known;
     return KILN_OK;
@@ -58,20 +57,15 @@ static kiln_status derive(slot *made, decoder *decoder, handler *run, slot from,
     return KILN_OK;
 }
 
-static bool is_kernel_parameter(const ptx_variable *variable)
-{
-    return variable->owner && variable->owner->entry && variable->index < variable->owner->parameters.count;
-}
-
 static bool is_on_stack(const ptx_variable *variable)
 {
     return variable->owner && (variable->space == PTX_LOCAL || variable->space == PTX_PARAM) &&
-           !is_kernel_parameter(variable);
+           !ptx_is_kernel_parameter(variable);
 }
 
 static kiln_status decode_variable(slot *made, decoder *decoder, const ptx_variable *variable, uint64_t offset)
 {
-    if (is_kernel_parameter(variable))
+    if (ptx_is_kernel_parameter(variable))
         return constant(made, decoder->loader, PARAMETER_WINDOW + decoder->offsets[variable->index] + offset);
     if (is_on_stack(variable))
         return derive(made, decoder, integer_add, SLOT_STACK, decoder->offsets[variable->index] + offset);
@@ -90,7 +84,6 @@ static kiln_status decode_function(slot *made, decoder *decoder, const ptx_opera
     if (!operand->function->defined && !system_call_named(operand->function->name))
         return REFUSE(decoder->loader, operand->text, "the emulator does not provide the function '%s'",
                       operand->function->name);
-    NEED(PUSH(decoder->loader->arena, &decoder->routine->callees, operand->function->index));
     return constant(made, decoder->loader, FUNCTION_WINDOW + operand->function->index);
 }
 
@@ -204,7 +197,6 @@ static kiln_status add_call(decoder *decoder, operation *op)
         if (i >= call.results.count)
             TRY(add_passing(decoder, op, item, i));
     }
-    decoder->routine->calls_indirectly |= call.target.kind == PTX_REGISTER;
     TRY(add_scalar(decoder, op, &call.target, 'q'));
     NEED(PUSH(decoder->loader->scratch, &decoder->operations, *op));
     for (size_t i = 0; i < call.results.count; i++)
@@ -236,17 +228,32 @@ static kiln_status add_operands(decoder *decoder, operation *op, const char *let
     return KILN_OK;
 }
 
+/* A module has few distinct names, and searching all the forms for each instruction would be most of its load. */
+static kiln_status find_form(const form **found, const decoder *decoder)
+{
+    program_loader *loader = decoder->loader;
+    const ptx_instruction *instruction = decoder->instruction;
+    const form *form = table_find(&loader->forms, instruction->name);
+    if (!form) {
+        form = form_next(NULL);
+        while (form && !form_has_name(form, instruction))
+            form = form_next(form);
+        NEED(!form || table_put(&loader->forms, loader->scratch, instruction->name, (void *)form));
+    }
+    while (form && !form_matches(form, instruction))
+        form = form_next(form);
+    if (!(*found = form))
+        return REFUSE(loader, instruction->text,
+                      "the emulator does not support the instruction '%.*s', in '%s'. Run this module on a GPU",
+                      BYTES_ARGS(instruction->name), decoder->routine->source->name);
+    return KILN_OK;
+}
+
 static kiln_status decode_instruction(decoder *decoder)
 {
     const ptx_instruction *instruction = decoder->instruction;
-    const form *form = form_next(NULL);
-    while (form && !form_matches(form, instruction))
-        form = form_next(form);
-    if (!form)
-        return REFUSE(decoder->loader, instruction->text,
-                      "the emulator does not support the instruction '%.*s', in '%s'. Run this module on a GPU",
-                      BYTES_ARGS(instruction->name), decoder->routine->source->name);
-
+    const form *form;
+    TRY(find_form(&form, decoder));
     operation op = blank_operation(decoder, form->run);
     op.variant = form->variant;
     form_read_modifiers(&op, instruction);
@@ -304,7 +311,7 @@ static kiln_status lay_out_variables(decoder *decoder)
         if (i < own->count && variable->space != PTX_PARAM)
             return REFUSE(decoder->loader, variable->text, "the emulator passes only .param parameters");
         bool stacked = is_on_stack(variable);
-        if (!stacked && !is_kernel_parameter(variable))
+        if (!stacked && !ptx_is_kernel_parameter(variable))
             continue;
         uint32_t *end = stacked ? &routine->stack_bytes : &routine->parameter_bytes;
         uint64_t offset = align_up(*end, variable->alignment), limit = stacked ? MAX_STACK_BYTES : MAX_PARAMETER_BYTES;

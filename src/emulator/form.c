@@ -42,10 +42,10 @@ static uint32_t take_modifier(const ptx_instruction *instruction, uint32_t taken
     return 0;
 }
 
-static bool name_matches(const char *pattern, const ptx_instruction *instruction)
+bool form_has_name(const form *form, const ptx_instruction *instruction)
 {
-    const char *end = strchrnul(pattern, ' ');
-    if (instruction->modifier_count >= 32 || !is_among(instruction->opcode, pattern, end))
+    const char *end = strchrnul(form->pattern, ' ');
+    if (instruction->modifier_count >= 32 || !is_among(instruction->opcode, form->pattern, end))
         return false;
     uint32_t taken = 0;
     while (*end) {
@@ -80,7 +80,7 @@ static bool operand_matches(const char *letter, const ptx_operand *operand)
 
 bool form_matches(const form *form, const ptx_instruction *instruction)
 {
-    if (!name_matches(form->pattern, instruction))
+    if (!form_has_name(form, instruction))
         return false;
     if (*form->operands == 'c')
         return true;

@@ -38,7 +38,8 @@ FORM_TABLES(FORM_TABLE_DECLARATION)
 /* The form after `previous` in all the tables, or the first if that is NULL; NULL after the last. */
 const form *form_next(const form *previous);
 
-/* Whether the instruction's name and the shape of its operands are the form's. */
+/* Whether the instruction's name is the form's; and whether the shape of its operands is too. */
+bool form_has_name(const form *form, const ptx_instruction *instruction);
 bool form_matches(const form *form, const ptx_instruction *instruction);
 
 /* Sets the types, the space and the other fields of `op` that modifiers give. */

@@ -1,7 +1,7 @@
 /* Loading a module: its variables, its functions, and each kernel's shared memory. */
 #include "emulator/program.h"
 
-#include "base/table.h"
+#include "ptx/reach.h"
 #include <stdlib.h>
 
 static kiln_status fill_address(program_loader *loader, const region *region, const ptx_relocation *relocation)
@@ -44,10 +44,10 @@ static kiln_status allocate_variable(region **made, program_loader *loader, cons
 kiln_status program_place(uint64_t *place, program_loader *loader, const ptx_variable *variable)
 {
     bytes key = {(const char *)&variable, sizeof variable};
-    uint64_t *known = table_find(loader->places, key);
+    uint64_t *known = table_find(&loader->places, key);
     if (!known) {
         NEED(known = NEW(loader->scratch, uint64_t, 1));
-        NEED(table_put(loader->places, loader->scratch, key, known));
+        NEED(table_put(&loader->places, loader->scratch, key, known));
         if (variable->space == PTX_SHARED) {
             *known = loader->program->shared.count;
             NEED(PUSH(loader->arena, &loader->program->shared, variable));
@@ -67,23 +67,12 @@ kiln_status program_place(uint64_t *place, program_loader *loader, const ptx_var
 static kiln_status find_shared(bool *used, const program *program, const routine *kernel)
 {
     ARENA(scratch);
-    size_t count = program->module.functions.count, waiting = 0;
-    bool *reached, all_reached = false;
-    const routine **queue;
-    NEED(reached = NEW(&scratch, bool, count));
-    NEED(queue = NEW(&scratch, const routine *, count + 1));
-    for (queue[waiting++] = kernel; waiting > 0;) {
-        const routine *caller = queue[--waiting];
-        for (size_t i = 0; i < caller->shared.count; i++)
-            used[caller->shared.items[i]] = true;
-        bool any = caller->calls_indirectly && !all_reached;
-        all_reached |= any;
-        for (size_t i = 0; i < (any ? count : caller->callees.count); i++) {
-            size_t callee = any ? i : caller->callees.items[i];
-            if (!reached[callee] && !program->routines[callee].source->entry)
-                queue[waiting++] = &program->routines[callee];
-            reached[callee] = true;
-        }
+    ptx_functions reached;
+    TRY(ptx_list_reached(&reached, &scratch, &program->module, kernel->source));
+    for (size_t i = 0; i < reached.count; i++) {
+        const routine *routine = &program->routines[reached.items[i]->index];
+        for (size_t j = 0; j < routine->shared.count; j++)
+            used[routine->shared.items[j]] = true;
     }
     return KILN_OK;
 }
@@ -124,14 +113,14 @@ static kiln_status check_target(program_loader *loader)
         return REFUSE(loader, module->target, "the target is %.*s, and the emulator is sm_%d",
                       BYTES_ARGS(module->target), COMPUTE_CAPABILITY);
     if (module->address_bits != 64)
-        return REFUSE(loader, module->header, "the emulator needs .address_size 64");
+        return REFUSE(loader, module->target, "the emulator needs .address_size 64");
     return KILN_OK;
 }
 
 kiln_status program_load(program *program, arena *arena, bytes text, int device)
 {
     ARENA(scratch);
-    program_loader loader = {program, arena, &scratch, device, &(table){0}, &(table){0}};
+    program_loader loader = {program, arena, &scratch, device};
     const ptx_module *module = &program->module;
     *program = (struct program){0};
     NEED(text.data = arena_copy(arena, text.data, text.size));

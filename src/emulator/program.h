@@ -1,6 +1,7 @@
 /* A module's PTX, decoded once into operations that each run across a warp. */
 #pragma once
 
+#include "base/table.h"
 #include "emulator/form.h"
 #include "emulator/heap.h"
 
@@ -88,9 +89,8 @@ typedef struct routine {
     const ptx_function *source;
     const operation *operations;
     uint32_t slot_count, stack_bytes, stack_alignment;
-    signature signature; /* an entry's is in the parameter space */
-    bool calls_indirectly;
-    LIST(uint32_t) callees, shared; /* the functions and the shared variables that it names */
+    signature signature;   /* an entry's is in the parameter space */
+    LIST(uint32_t) shared; /* the shared variables that it names */
 
     /* Of an entry. */
     uint32_t *shared_addresses;             /* by the index of the program's `shared` */
@@ -119,7 +119,8 @@ typedef struct program_loader {
     program *program;
     arena *arena, *scratch;
     int device;
-    struct table *constants, *places; /* a constant's slot by its bits, and a variable's place by its pointer */
+    table constants, places; /* a constant's slot by its bits, and a variable's place by its pointer */
+    table forms;             /* by an instruction's name, the first that has it */
 } program_loader;
 
 /* The address of a global or constant variable, or the index of a shared one. */

@@ -61,5 +61,6 @@ _Static_assert(sizeof(guard_table) == 64 && sizeof(guard_bounds) == 64 && sizeof
                    sizeof(guard_output) == 40,
                "guard.ptx has these sizes");
 
-/* A kernel of every guarded module: (marks, how many 16-byte words, a counter). It adds the bits that are clear. */
+/* A kernel of every guarded module: (marks, how many words, a counter). It adds the bits that are clear. */
 #define GUARD_COUNTER "kiln_guard_count_clear"
+enum { GUARD_MARK_WORD = 16 };

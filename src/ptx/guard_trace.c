@@ -60,7 +60,7 @@ static lineage address_of(trace *trace, const ptx_variable *variable)
 
 static lineage kernel_parameter(trace *trace, const ptx_function *kernel, const ptx_variable *variable, uint64_t offset)
 {
-    uint32_t position = variable->index - (uint32_t)kernel->results.count;
+    uint32_t position = variable->index;
     const kiln_kernel_info *info = guard_hint_for(trace->hints, kernel);
     bool is_pointer = info && position < info->parameter_count && info->parameters[position].type == KILN_POINTER;
     if (offset >= variable->size || variable->size - offset < 8)
@@ -82,16 +82,10 @@ size_t trace_cell_count(const ptx_function *function)
     return function->register_count + function->variables.count;
 }
 
-static bool is_kernel_parameter(const ptx_function *function, const ptx_variable *variable)
-{
-    return function->entry && variable->owner == function &&
-           variable->index < function->results.count + function->parameters.count;
-}
-
 size_t trace_cell_of_parameter(const ptx_function *function, const ptx_variable *parameter)
 {
     bool is_cell = parameter->space == PTX_PARAM && parameter->size == 8 && !parameter->array &&
-                   parameter->owner == function && !is_kernel_parameter(function, parameter);
+                   parameter->owner == function && !ptx_is_kernel_parameter(parameter);
     return is_cell ? function->register_count + parameter->index : NO_CELL;
 }
 
@@ -189,7 +183,7 @@ static term load(trace *trace, const ptx_function *function, const ptx_instructi
         return (term){number};
     if (instruction_space(instruction) != PTX_PARAM || base->kind != PTX_VARIABLE)
         return (term){loaded};
-    if (is_kernel_parameter(function, base->variable))
+    if (ptx_is_kernel_parameter(base->variable))
         return (term){kernel_parameter(trace, function, base->variable, base->offset + 8 * lane)};
     size_t cell = trace_cell_of(function, base);
     return cell == NO_CELL ? (term){loaded} : (term){trace->cells[function->index][cell], base};

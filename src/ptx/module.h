@@ -112,7 +112,7 @@ struct ptx_label {
 
 /* A .loc line. ptx_file_name gives the file. */
 typedef struct ptx_location {
-    uint32_t file, line, column;
+    uint32_t file, line;
     const struct ptx_location *inlined_at;
 } ptx_location;
 
@@ -125,7 +125,6 @@ typedef struct ptx_instruction {
     const ptx_operand *operands;
     const ptx_location *location; /* or NULL */
     uint32_t modifier_count, operand_count;
-    bool labelled; /* control may arrive here from elsewhere */
 } ptx_instruction;
 
 /* An address among a variable's initial bytes: `size` bytes of (target + its offset) >> shift go at `offset`. */
@@ -156,7 +155,7 @@ typedef LIST(ptx_variable *) ptx_variables;
 struct ptx_function {
     const char *name;
     uint32_t index; /* in the module's `functions` */
-    bool entry, defined, external;
+    bool entry, defined;
     bytes text;           /* from its linkage to its closing brace or semicolon */
     bytes parameter_text; /* with the parentheses; where there are none, empty and just after the name */
     bytes body;           /* with the braces */
@@ -167,7 +166,7 @@ struct ptx_function {
 
     /* Zero where the directive is absent; an axis that it leaves out is 1. */
     uint32_t max_threads[3], required_threads[3], required_cluster[3]; /* .maxntid, .reqntid, .reqnctapercluster */
-    uint32_t min_blocks, max_registers, max_cluster_blocks;            /* .minnctapersm, .maxnreg, .maxclusterrank */
+    uint32_t max_registers, max_cluster_blocks;                        /* .maxnreg, .maxclusterrank */
     bool explicit_cluster;
 };
 
@@ -178,9 +177,8 @@ typedef struct ptx_file {
 
 typedef struct ptx_module {
     bytes text;
-    bytes header; /* from .version to the end of .address_size */
     bytes target; /* "sm_90a" */
-    uint32_t version_major, version_minor, address_bits;
+    uint32_t address_bits;
     ptx_variables variables;
     LIST(ptx_function *) functions;
     LIST(ptx_file) files;
@@ -199,6 +197,11 @@ int ptx_line_of(const ptx_module *module, const char *place);
 
 /* The bits of a constant operand as a value of `type`: a float is converted to the type's precision. */
 uint64_t ptx_constant_bits(const ptx_operand *constant, ptx_type type);
+
+static inline bool ptx_is_kernel_parameter(const ptx_variable *variable)
+{
+    return variable->owner && variable->owner->entry && variable->index < variable->owner->parameters.count;
+}
 
 bool ptx_has_modifier(const ptx_instruction *instruction, const char *modifier);
 

@@ -14,7 +14,7 @@ static kiln_status add_location(ptx_parser *parser, const uint32_t place[3], con
 {
     ptx_location *added;
     NEED(added = NEW(parser->arena, ptx_location, 1));
-    *added = (ptx_location){place[0], place[1], place[2], inlined_at};
+    *added = (ptx_location){place[0], place[1], inlined_at};
     NEED(table_put(&parser->locations, parser->scratch, (bytes){(const char *)place, 3 * sizeof *place}, added));
     parser->location = added;
     return KILN_OK;
@@ -84,10 +84,7 @@ static kiln_status parse_label(ptx_parser *parser, bytes name)
     TRY(ptx_bind(parser, name, (ptx_operand){.kind = PTX_LABEL, .label = label}, false));
     if (ptx_accept_text(parser, ".branchtargets") || ptx_accept_text(parser, ".calltargets"))
         return ptx_parse_operands(parser, &label->targets, ';');
-    if (ptx_accept_text(parser, ".callprototype"))
-        return ptx_skip_past(parser, ';');
-    parser->labelled = true;
-    return KILN_OK;
+    return ptx_accept_text(parser, ".callprototype") ? ptx_skip_past(parser, ';') : KILN_OK;
 }
 
 static kiln_status parse_modifiers(ptx_parser *parser, ptx_instruction *instruction)
@@ -109,8 +106,7 @@ static kiln_status parse_instruction_or_label(ptx_parser *parser)
         NEED(guard = NEW(parser->arena, ptx_operand, 1));
         TRY(ptx_parse_operand(parser, guard));
     }
-    ptx_instruction instruction = {
-        .opcode = parser->token.text, .guard = guard, .location = parser->location, .labelled = parser->labelled};
+    ptx_instruction instruction = {.opcode = parser->token.text, .guard = guard, .location = parser->location};
     TRY(ptx_expect(parser, TOKEN_WORD, "an instruction"));
     if (!guard && ptx_accept(parser, ':'))
         return parse_label(parser, instruction.opcode);
@@ -122,7 +118,6 @@ static kiln_status parse_instruction_or_label(ptx_parser *parser)
     instruction.operands = list.items;
     instruction.operand_count = list.count;
     instruction.text = ptx_taken_since(parser, start);
-    parser->labelled = false;
     NEED(PUSH(parser->arena, &parser->function->instructions, instruction));
     return KILN_OK;
 }
@@ -143,8 +138,6 @@ static kiln_status parse_function_directive(ptx_parser *parser, ptx_function *fu
         return parse_extents(parser, function->required_threads);
     if (ptx_accept_text(parser, ".reqnctapercluster"))
         return parse_extents(parser, function->required_cluster);
-    if (ptx_accept_text(parser, ".minnctapersm"))
-        return ptx_parse_count(parser, &function->min_blocks);
     if (ptx_accept_text(parser, ".maxnreg"))
         return ptx_parse_count(parser, &function->max_registers);
     if (ptx_accept_text(parser, ".maxclusterrank"))
@@ -174,7 +167,8 @@ static kiln_status parse_signature(ptx_parser *parser, ptx_function *function)
 {
     if (ptx_accept_text(parser, ".attribute") && ptx_accept(parser, '('))
         TRY(ptx_skip_past(parser, ')'));
-    TRY(parse_parameters(parser, &function->results));
+    if (!function->entry)
+        TRY(parse_parameters(parser, &function->results));
     bytes name = parser->token.text;
     TRY(ptx_expect(parser, TOKEN_WORD, "a function's name"));
     NEED(function->name = arena_copy(parser->arena, name.data, name.size));
@@ -219,11 +213,11 @@ static kiln_status bind_parameters(ptx_parser *parser, const ptx_function *funct
 }
 
 /* The function's name belongs to the module and comes among its parameters, so their scope is opened twice. */
-static kiln_status parse_function(ptx_parser *parser, const char *start, bool entry, bool external)
+static kiln_status parse_function(ptx_parser *parser, const char *start, bool entry)
 {
     ptx_scope scope;
     NEED(parser->function = NEW(parser->arena, ptx_function, 1));
-    *parser->function = (ptx_function){.entry = entry, .external = external};
+    parser->function->entry = entry;
     TRY(ptx_scope_open(parser, &scope));
     TRY(parse_signature(parser, parser->function));
     ptx_scope_close(parser, scope);
@@ -234,7 +228,6 @@ static kiln_status parse_function(ptx_parser *parser, const char *start, bool en
     if (function->defined) {
         const char *brace = parser->token.text.data;
         parser->location = NULL;
-        parser->labelled = false;
         TRY(ptx_scope_open(parser, &scope));
         TRY(bind_parameters(parser, function));
         TRY(parse_block(parser));
@@ -279,7 +272,7 @@ static kiln_status parse_directive(ptx_parser *parser)
         continue;
     bool entry = !parser->function && ptx_accept_text(parser, ".entry");
     if (entry || (!parser->function && ptx_accept_text(parser, ".func")))
-        return parse_function(parser, start, entry, external);
+        return parse_function(parser, start, entry);
     return ptx_parse_variables(parser, start, external, NULL);
 }
 
@@ -303,18 +296,9 @@ static kiln_status parse_block(ptx_parser *parser)
 static kiln_status parse_header(ptx_parser *parser)
 {
     ptx_module *module = parser->module;
-    const char *start = parser->token.text.data;
     if (!ptx_accept_text(parser, ".version"))
         return PTX_EXPECTED(parser, ".version");
-    const char *version = parser->token.text.data, *end = version + parser->token.text.size;
-    if (end - version > 8 || !ptx_accept(parser, TOKEN_NUMBER))
-        return PTX_EXPECTED(parser, "a version");
-    for (uint32_t *part = &module->version_major; version < end; version++)
-        if (*version == '.')
-            part = &module->version_minor;
-        else
-            *part = *part * 10 + (uint32_t)(*version - '0');
-
+    TRY(ptx_expect(parser, TOKEN_NUMBER, "a version"));
     if (!ptx_accept_text(parser, ".target"))
         return PTX_EXPECTED(parser, ".target");
     module->target = parser->token.text;
@@ -322,10 +306,7 @@ static kiln_status parse_header(ptx_parser *parser)
         TRY(ptx_expect(parser, TOKEN_WORD, "a target"));
     while (ptx_accept(parser, ','));
     module->address_bits = 32;
-    if (ptx_accept_text(parser, ".address_size"))
-        TRY(ptx_parse_count(parser, &module->address_bits));
-    module->header = ptx_taken_since(parser, start);
-    return KILN_OK;
+    return ptx_accept_text(parser, ".address_size") ? ptx_parse_count(parser, &module->address_bits) : KILN_OK;
 }
 
 kiln_status ptx_parse(ptx_module *module, arena *arena, bytes text)

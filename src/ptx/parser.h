@@ -30,7 +30,6 @@ typedef struct ptx_parser {
     LIST(bytes) modifiers;
     table locations; /* the latest .loc of each place */
     const ptx_location *location;
-    bool labelled;
 } ptx_parser;
 
 /* token.c */

@@ -28,7 +28,7 @@ typedef struct check_buffer {
 typedef struct check_output {
     const check_buffer *buffer;
     guard_marks marks;
-    size_t marks_offset, marks_size; /* within the device memory that is cleared; multiples of 16 */
+    size_t marks_offset, marks_size; /* within the device memory that is cleared; whole words */
 } check_output;
 
 typedef struct check_run {
@@ -67,16 +67,23 @@ bool check_is_host_memory(CUdeviceptr address);
  * and `*why_open` gives the reason; else it is NULL. */
 kiln_status check_find_known(const char **why_open, check_run *run);
 
-/* check_report.c: each adds a finding. */
+/* check_report.c; each report adds a finding. */
 
 kiln_status check_report_host_pointer(check_run *run, const check_buffer *buffer);
 kiln_status check_report_too_small(check_run *run, const check_buffer *buffer, size_t needed);
-kiln_status check_report_fault(check_run *run, const guard_site *site, const guard_fault *fault);
-
-/* `marks` is a copy of the output's. It adds nothing if only padding is unwritten. */
-kiln_status check_report_unwritten(check_run *run, const check_output *output, const unsigned char *marks);
 
 /* Hands the findings on, and fails with them. KILN_OK where there are none. */
 kiln_status check_conclude(check_run *run);
 
+/* check_access.c */
+
 location check_locate(const check_run *run, const guard_site *site);
+kiln_status check_report_fault(check_run *run, const guard_site *site, const guard_fault *fault);
+
+/* check_output.c */
+
+/* `marks` is a copy of the output's. It adds nothing if only padding is unwritten. */
+kiln_status check_report_unwritten(check_run *run, const check_output *output, const unsigned char *marks);
+
+/* For an output of a launch with no blocks. */
+kiln_status check_report_untouched(check_run *run, const check_buffer *buffer);

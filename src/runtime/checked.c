@@ -4,7 +4,6 @@
 #include "runtime/memory.h"
 
 enum {
-    MARK_WORD = 16,
     COARSEST_MARK = 1 << 20,
     SHARED_GRANULE = 128,
     RESERVED_SHARED = 1024, /* that the driver puts before a block's own, from sm_80 */
@@ -66,10 +65,11 @@ static kiln_status list_outputs(check_run *run)
         if (!buffer->must_fill || guarded->has_hidden_writes)
             continue;
         int shift = __builtin_ctzll(MAX(buffer->element_size, 1) | buffer->pointer | COARSEST_MARK);
-        size_t first = (buffer->span.start >> shift) / MARK_WORD * MARK_WORD, last = (buffer->span.end - 1) >> shift;
-        NEED(PUSH(
-            run->arena, &run->outputs,
-            (check_output){buffer, {-first, (uint64_t)shift}, .marks_size = round_up(last + 1 - first, MARK_WORD)}));
+        size_t first = (buffer->span.start >> shift) / GUARD_MARK_WORD * GUARD_MARK_WORD,
+               last = (buffer->span.end - 1) >> shift;
+        NEED(PUSH(run->arena, &run->outputs,
+                  (check_output){
+                      buffer, {-first, (uint64_t)shift}, .marks_size = round_up(last + 1 - first, GUARD_MARK_WORD)}));
     }
     return KILN_OK;
 }
@@ -188,7 +188,7 @@ static kiln_status queue_counters(const workspace *space, const check_run *run)
         CUfunction counter;
         CUdeviceptr marks = space->device + output->marks_offset;
         CUdeviceptr total = space->table->outputs + i * sizeof(guard_output) + offsetof(guard_output, clear_bits);
-        uint64_t words = output->marks_size / MARK_WORD;
+        uint64_t words = output->marks_size / GUARD_MARK_WORD;
         size_t blocks =
             MIN(round_up(words, COUNTER_THREADS) / COUNTER_THREADS, (size_t)context->device.multiprocessors * 32);
         DRIVER(context, cuModuleGetFunction, &counter, run->launch->kernel->loaded, GUARD_COUNTER);
@@ -250,11 +250,27 @@ static kiln_status run_guarded(check_run *run, CUfunction twin, int static_share
     return check_conclude(run);
 }
 
+/* A grid that was rounded down to nothing is a mistake only where there is an output to fill. */
+static kiln_status run_nothing(check_run *run)
+{
+    bool has_output = false;
+    for (size_t i = 0; run->bounds && i < run->info->parameter_count; i++)
+        has_output |= run->bounds[i].must_fill && run->bounds[i].size > 0;
+    if (has_output)
+        TRY(check_find_buffers(run));
+    for (size_t i = 0; i < run->buffers.count; i++)
+        if (run->buffers.items[i].must_fill)
+            TRY(check_report_untouched(run, &run->buffers.items[i]));
+    return check_conclude(run);
+}
+
 kiln_status checked_launch(const launch *launch, CUstream stream, void **values, const buffer_bounds *bounds)
 {
     ARENA(scratch);
     const kiln_kernel *kernel = launch->kernel;
     check_run run = {&scratch, kernel->context, launch, &kernel->compiled->info, stream, values, bounds};
+    if (launch->is_empty)
+        return run_nothing(&run);
     if (context_is_capturing(run.context, stream))
         return run_unchecked(
             &run, WARNED_OF_CAPTURE,

@@ -50,11 +50,9 @@ kiln_status launch_submit_as(const launch *launch, CUfunction function, CUstream
 
 kiln_status launch_run(const launch *launch, CUstream stream, void **values, const buffer_bounds *bounds)
 {
-    if (launch->is_empty)
-        return KILN_OK;
     if (launch->kernel->artifact->guards.size > 0)
         return checked_launch(launch, stream, values, bounds);
-    return launch_submit(launch, stream, values);
+    return launch->is_empty ? KILN_OK : launch_submit(launch, stream, values);
 }
 
 typedef struct owned_event {
@@ -104,8 +102,11 @@ static kiln_status measure_array(buffer_bounds *bounds, const kiln_kernel *kerne
     if (!shape_bytes(&size, array->shape, array->rank, element_size))
         return FAIL(KILN_ERROR_SHAPE_MISMATCH, "%s has a negative extent, or more than 2^63 bytes. Check its shape",
                     what.text);
-    *bounds = (buffer_bounds){
-        .is_sized = true, .size = (size_t)size, .must_fill = array->is_output || array->place == KILN_HOST_OUT};
+    *bounds = (buffer_bounds){.is_sized = true,
+                              .size = (size_t)size,
+                              .must_fill = array->is_output || array->place == KILN_HOST_OUT,
+                              .rank = array->rank,
+                              .shape = array->shape};
     return array->place == KILN_ON_DEVICE
                ? memory_check_room(kernel->context, (CUdeviceptr)array->data, bounds->size, what.text)
                : KILN_OK;

@@ -24,6 +24,8 @@ typedef struct buffer_bounds {
     size_t size;
     size_t element_size; /* 0: that of what the parameter points to */
     bool must_fill;      /* the kernel is to write every element */
+    int rank;            /* 0 where the shape is not known */
+    const int64_t *shape;
 } buffer_bounds;
 
 /* Queues the kernel; or, where its module is checked, runs it and reports. `values` point at the parameters' bytes.

@@ -187,7 +187,9 @@ static kiln_status bound_buffer(buffer_bounds *bounds, const planner *planner, c
                               .is_sized = part.is_sized,
                               .size = part.size,
                               .element_size = part.element.size,
-                              .must_fill = argument->must_fill && part.is_sized && layout.pitch == 0};
+                              .must_fill = argument->must_fill && part.is_sized && layout.pitch == 0,
+                              .rank = layout.span < 0 ? 0 : layout.rank};
+    NEED(bounds->shape = arena_copy(planner->arena, layout.shape, sizeof layout.shape));
     return KILN_OK;
 }
 

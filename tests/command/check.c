@@ -2,7 +2,12 @@
  * An `ok` row must be silent if they are "-", and may warn if they are "any". */
 #include "support/command.h"
 
-enum { MOST_WORDS = 32, FIRST_WITH_CUB = 12040 };
+enum { FIRST_WITH_CUB = 12040 };
+
+typedef struct row {
+    char *name, *arguments, *expected, *names;
+} row;
+typedef LIST(row) rows;
 
 static bool says_all(const char *text, char *names)
 {
@@ -17,33 +22,56 @@ static bool says_all(const char *text, char *names)
     return true;
 }
 
-static bool row_holds(const char *folder, char *row)
+static bool row_holds(row row, const char *said, const char *exit)
 {
-    const char *name = strsep(&row, "\t");
-    char *arguments = strsep(&row, "\t");
-    const char *expected = strsep(&row, "\t"), *words[MOST_WORDS] = {"kiln", "run", "--check"};
-    assert_non_null(row);
-    for (size_t count = 3; arguments && count < MOST_WORDS - 1; count++)
-        words[count] = strsep(&arguments, " ");
-    test_output run = test_run_list(folder, words);
     bool holds =
-        string_is(expected, "ok")
-            ? run.exit == 0 && (string_is(row, "-") ? !*run.err : string_is(row, "any") || says_all(run.err, row))
-            : run.exit == 1 && strstr(run.err, test_format("[%s]", expected)) && says_all(run.err, row);
+        string_is(row.expected, "ok")
+            ? string_is(exit, "0") &&
+                  (string_is(row.names, "-") ? !*said : string_is(row.names, "any") || says_all(said, row.names))
+            : string_is(exit, "1") && strstr(said, test_format("[%s]", row.expected)) && says_all(said, row.names);
     if (!holds)
-        print_error("%s should give %s, and gave exit status %d:\n%s\n", name, expected, run.exit, run.err);
+        print_error("%s should give %s, and gave exit status %s:\n%s\n", row.name, row.expected, exit, said);
     return holds;
 }
 
-static void run_table(const char *folder, const char *table)
+static rows read_table(const char *path)
+{
+    rows rows = {0};
+    char *rest = test_format("%s", test_read(path).data);
+    strsep(&rest, "\n");
+    for (char *line; (line = strsep(&rest, "\n")) && *line;) {
+        row row = {.name = strsep(&line, "\t")};
+        row.arguments = strsep(&line, "\t");
+        row.expected = strsep(&line, "\t");
+        assert_non_null(row.names = line);
+        assert_true(PUSH(&test_arena, &rows, row));
+    }
+    return rows;
+}
+
+/* All the rows run in one process. */
+static void run_table(const char *folder, const char *name)
 {
     folder = test_source_path(folder);
-    char *rest = test_format("%s", test_read(test_format("%s/%s", folder, table)).data);
-    size_t rows = 0, failed = 0;
-    strsep(&rest, "\n");
-    for (char *row; (row = strsep(&rest, "\n")) && *row; rows++)
-        failed += !row_holds(folder, row);
-    assert_true(rows > 0);
+    rows rows = read_table(test_format("%s/%s", folder, name));
+    strings words = {0};
+    assert_true(rows.count > 0 && PUSH(&test_arena, &words, test_build_path("bin/kiln-batch")));
+    for (size_t i = 0; i < rows.count; i++)
+        for (char *rest = test_format("run --check %s ;", rows.items[i].arguments); rest;)
+            assert_true(PUSH(&test_arena, &words, strsep(&rest, " ")));
+    assert_true(PUSH(&test_arena, &words, NULL));
+
+    test_output batch = test_run_list(folder, words.items);
+    char *rest = test_format("%s", batch.err);
+    size_t failed = 0;
+    for (size_t i = 0; i < rows.count; i++) {
+        const char *said = strsep(&rest, "\f"), *exit = strsep(&rest, "\f");
+        if (!exit)
+            test_fail("%s ended the process with status %d:\n%s", rows.items[i].name, batch.exit, said);
+        failed += !row_holds(rows.items[i], said, exit);
+    }
+    assert_string_equal(rest, "");
+    assert_int_equal(batch.exit, 0);
     assert_int_equal(failed, 0);
 }
 

@@ -229,17 +229,15 @@ static uint32_t rank_of(const warp *warp, uint64_t address)
     return tag ? tag - 1 : warp->block->rank;
 }
 
-/* clang-format off */
-LANEWISE(shared_variable_address, warp->grid->order.kernel->shared_addresses[x] + y)
-static LANEWISE(to_generic, window_of(op->space) ? window_of(op->space) + (uint32_t)x : x)
-static LANEWISE(from_generic, x - window_of(op->space))
-static LANEWISE(test_space, is_in_space(op, x))
-static LANEWISE(map_to_block, in_block(warp, x, (uint32_t)y))
-static LANEWISE(find_block, rank_of(warp, x))
-    /* clang-format on */
+LANEWISE(shared_variable_address, warp->grid->order.kernel->shared_addresses[x] + y);
+static LANEWISE(to_generic, window_of(op->space) ? window_of(op->space) + (uint32_t)x : x);
+static LANEWISE(from_generic, x - window_of(op->space));
+static LANEWISE(test_space, is_in_space(op, x));
+static LANEWISE(map_to_block, in_block(warp, x, (uint32_t)y));
+static LANEWISE(find_block, rank_of(warp, x));
 
-    /* Every access takes effect at once and in one order, so a fence has only to mark a loop that may be waiting. */
-    static void fence(warp *warp, const operation *op)
+/* Every access takes effect at once and in one order, so a fence has only to mark a loop that may be waiting. */
+static void fence(warp *warp, const operation *op)
 {
     (void)op;
     warp->polled = true;

@@ -94,32 +94,30 @@ static void test_phase(warp *warp, const operation *op)
     warp->polled = true;
 }
 
-/* clang-format off */
-static LANEWISE(pending_count, x >> 1)
-/* clang-format on */
+static LANEWISE(pending_count, x >> 1);
 
 #define ORDERED "[release|acquire|relaxed] [cta|cluster] [" SHARED "] b64"
 #define BULK "cp async bulk "
 
-    const form asynchronous_forms[] = {
-        {"cp async ca|cg shared|shared::cta global [L2::cache_hint] " PREFETCH, "mmi?uq", copy},
-        {"cp async commit_group|wait_all", "", no_effect},
-        {"cp async wait_group", "i", no_effect},
-        {"cp async mbarrier arrive [" SHARED "] b64", "m", no_effect},
-        {"cp async mbarrier arrive noinc [" SHARED "] b64", "m", signal_barrier, ARRIVES},
-        {BULK "shared::cluster|shared::cta global mbarrier::complete_tx::bytes [L2::cache_hint]", "mmum?q", copy_bulk,
-         PTX_GLOBAL},
-        {BULK "global shared::cta bulk_group [L2::cache_hint]", "mmu?q", copy_bulk, PTX_SHARED},
-        {BULK "commit_group", "", no_effect},
-        {BULK "wait_group [read]", "i", no_effect},
-        {"mbarrier init [" SHARED "] b64", "mu", initialise},
-        {"mbarrier inval [" SHARED "] b64", "m", no_effect},
-        {"mbarrier arrive [noComplete] " ORDERED, "Qm?u", signal_barrier, ARRIVES},
-        {"mbarrier arrive_drop [noComplete] " ORDERED, "Qm?u", signal_barrier, ARRIVES | DROPS},
-        {"mbarrier arrive expect_tx " ORDERED, "Qmu", signal_barrier, ARRIVES | EXPECTS_BYTES},
-        {"mbarrier expect_tx " ORDERED, "mu", signal_barrier, EXPECTS_BYTES},
-        {"mbarrier complete_tx " ORDERED, "mu", signal_barrier, COMPLETES_BYTES},
-        {"mbarrier test_wait|try_wait [parity] " ORDERED, "Pmq?u", test_phase},
-        {"mbarrier pending_count b64", "Ut", pending_count},
-        {0},
+const form asynchronous_forms[] = {
+    {"cp async ca|cg shared|shared::cta global [L2::cache_hint] " PREFETCH, "mmi?uq", copy},
+    {"cp async commit_group|wait_all", "", no_effect},
+    {"cp async wait_group", "i", no_effect},
+    {"cp async mbarrier arrive [" SHARED "] b64", "m", no_effect},
+    {"cp async mbarrier arrive noinc [" SHARED "] b64", "m", signal_barrier, ARRIVES},
+    {BULK "shared::cluster|shared::cta global mbarrier::complete_tx::bytes [L2::cache_hint]", "mmum?q", copy_bulk,
+     PTX_GLOBAL},
+    {BULK "global shared::cta bulk_group [L2::cache_hint]", "mmu?q", copy_bulk, PTX_SHARED},
+    {BULK "commit_group", "", no_effect},
+    {BULK "wait_group [read]", "i", no_effect},
+    {"mbarrier init [" SHARED "] b64", "mu", initialise},
+    {"mbarrier inval [" SHARED "] b64", "m", no_effect},
+    {"mbarrier arrive [noComplete] " ORDERED, "Qm?u", signal_barrier, ARRIVES},
+    {"mbarrier arrive_drop [noComplete] " ORDERED, "Qm?u", signal_barrier, ARRIVES | DROPS},
+    {"mbarrier arrive expect_tx " ORDERED, "Qmu", signal_barrier, ARRIVES | EXPECTS_BYTES},
+    {"mbarrier expect_tx " ORDERED, "mu", signal_barrier, EXPECTS_BYTES},
+    {"mbarrier complete_tx " ORDERED, "mu", signal_barrier, COMPLETES_BYTES},
+    {"mbarrier test_wait|try_wait [parity] " ORDERED, "Pmq?u", test_phase},
+    {"mbarrier pending_count b64", "Ut", pending_count},
+    {0},
 };

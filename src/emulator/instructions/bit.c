@@ -95,32 +95,30 @@ static const uint16_t mode_selectors[][4] = {
     [CLAMP_RIGHT] = {0x0000, 0x1110, 0x2210, 0x3210}, [REPLICATE_16] = {0x1010, 0x3232, 0x1010, 0x3232},
 };
 
-/* clang-format off */
-static LANEWISE(move, x)
-static LANEWISE(bitwise_and, x & y)
-static LANEWISE(bitwise_or, x | y)
-LANEWISE(bitwise_xor, x ^ y)
-static LANEWISE(bitwise_not, ~x)
-static LANEWISE(logical_not, !a)
-static LANEWISE(look_up, looked_up(w, x, y, z))
-static LANEWISE(shift_left, (uint32_t)y < 64 ? x << (y & 63) : 0)
-static LANEWISE(shift_right, shifted_right(type, a, (uint32_t)y))
-static LANEWISE(funnel_left, joined(x, y) << limited(op, z) >> 32)
-static LANEWISE(funnel_right, joined(x, y) >> limited(op, z))
-static LANEWISE(count_ones, __builtin_popcountll(a))
-static LANEWISE(count_zeros, leading_zeros(type, a))
-static LANEWISE(find_highest, highest_bit(op, type, a))
-static LANEWISE(find_nth, nth_set_bit(x, (uint32_t)y, (int32_t)z))
-static LANEWISE(reverse, reversed(type, x))
-static LANEWISE(extract, field_of(type, a, field_bound(type, y), field_bound(type, z)))
-static LANEWISE(insert, with_field(x, y, field_bound(type, z), field_bound(type, w)))
-static LANEWISE(make_mask, low_bits(limited(op, y)) << limited(op, x))
-static LANEWISE(extend, field_of(type, a, 0, limited(op, y)))
-static LANEWISE(permute, permuted(joined(x, y), z))
-static LANEWISE(permute_by_mode, permuted(joined(x, y), mode_selectors[op->variant][z & 3]))
-    /* clang-format on */
+static LANEWISE(move, x);
+static LANEWISE(bitwise_and, x &y);
+static LANEWISE(bitwise_or, x | y);
+LANEWISE(bitwise_xor, x ^ y);
+static LANEWISE(bitwise_not, ~x);
+static LANEWISE(logical_not, !a);
+static LANEWISE(look_up, looked_up(w, x, y, z));
+static LANEWISE(shift_left, (uint32_t)y < 64 ? x << (y & 63) : 0);
+static LANEWISE(shift_right, shifted_right(type, a, (uint32_t)y));
+static LANEWISE(funnel_left, joined(x, y) << limited(op, z) >> 32);
+static LANEWISE(funnel_right, joined(x, y) >> limited(op, z));
+static LANEWISE(count_ones, __builtin_popcountll(a));
+static LANEWISE(count_zeros, leading_zeros(type, a));
+static LANEWISE(find_highest, highest_bit(op, type, a));
+static LANEWISE(find_nth, nth_set_bit(x, (uint32_t)y, (int32_t)z));
+static LANEWISE(reverse, reversed(type, x));
+static LANEWISE(extract, field_of(type, a, field_bound(type, y), field_bound(type, z)));
+static LANEWISE(insert, with_field(x, y, field_bound(type, z), field_bound(type, w)));
+static LANEWISE(make_mask, low_bits(limited(op, y)) << limited(op, x));
+static LANEWISE(extend, field_of(type, a, 0, limited(op, y)));
+static LANEWISE(permute, permuted(joined(x, y), z));
+static LANEWISE(permute_by_mode, permuted(joined(x, y), mode_selectors[op->variant][z & 3]));
 
-    static void pack(warp *warp, const operation *op)
+static void pack(warp *warp, const operation *op)
 {
     uint32_t bits = type_bits(op->type) / op->width;
     lanes whole = {0};

@@ -130,16 +130,11 @@ static void meet(warp *warp, const operation *op)
     hold_meetings(warp);
 }
 
-/* clang-format off */
-static LANEWISE(active_mask, warp->enabled)
-    /* clang-format on */
+static LANEWISE(active_mask, warp->enabled);
 
-    /* Blocks. */
+/* Blocks. */
 
-    enum {
-        WAITS,
-        ARRIVES_ONLY
-    };
+enum { WAITS, ARRIVES_ONLY };
 
 static void release_warp(warp *warp, const barrier *barrier)
 {

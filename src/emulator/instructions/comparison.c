@@ -77,11 +77,10 @@ static int class_of(ptx_type type, uint64_t bits)
     return value == 0 ? IS_ZERO : flushed(type, value) == 0 ? IS_SUBNORMAL : IS_NORMAL;
 }
 
-/* clang-format off */
-static LANEWISE(test_class, (class_of(op->type, x) & op->variant) != 0)
-static LANEWISE(select_by_predicate, y ^ ((x ^ y) & -(z & 1)))
-static LANEWISE(select_by_sign, (op->source == PTX_F32 ? real_read(PTX_F32, op->flags, z) >= 0 : (int64_t)c >= 0) ? x : y)
-/* clang-format on */
+static LANEWISE(test_class, (class_of(op->type, x) & op->variant) != 0);
+static LANEWISE(select_by_predicate, y ^ ((x ^ y) & -(z & 1)));
+static LANEWISE(select_by_sign,
+                (op->source == PTX_F32 ? real_read(PTX_F32, op->flags, z) >= 0 : (int64_t)c >= 0) ? x : y);
 
 #define ORDERS "eq|ne|lt|le|gt|ge"
 #define REAL_ORDERS ORDERS "|equ|neu|ltu|leu|gtu|geu|num|nan"
@@ -96,32 +95,32 @@ static LANEWISE(select_by_sign, (op->source == PTX_F32 ? real_read(PTX_F32, op->
 #define SETP(orders, types, results) COMPARISON("setp", orders, types, results, set_predicate)
 #define SET(orders, types) COMPARISON("set", orders, types, "T", set_value)
 
-    const form comparison_forms[] = {
-        SETP(ORDERS, SIGNED, "P|P"),
-        SETP(ORDERS "|lo|ls|hi|hs", UNSIGNED, "P|P"),
-        SETP("eq|ne", BITS, "P|P"),
-        SETP(REAL_ORDERS, "[ftz] f32|f16x2", "P|P"),
-        SETP(REAL_ORDERS, "f64|bf16x2", "P|P"),
-        SETP(REAL_ORDERS, "[ftz] f16", "P"),
-        SETP(REAL_ORDERS, "bf16", "P"),
-        SET(ORDERS, "u32|s32|f32 " SIGNED),
-        SET(ORDERS "|lo|ls|hi|hs", "u32|s32|f32 " UNSIGNED),
-        SET("eq|ne", "u32|s32|f32 " BITS),
-        SET(REAL_ORDERS, "[ftz] u32|s32|f32 f32"),
-        SET(REAL_ORDERS, "u32|s32|f32 f64"),
-        SET(REAL_ORDERS, "[ftz] u16|u32|f16 f16"),
-        SET(REAL_ORDERS, "[ftz] u32|f16x2 f16x2"),
-        SET(REAL_ORDERS, "u16|u32 bf16"),
-        SET(REAL_ORDERS, "bf16 bf16"),
-        SET(REAL_ORDERS, "u32|bf16x2 bf16x2"),
-        {"selp " VALUES, "Tttp", select_by_predicate},
-        {"slct " VALUES " s32", "Ttts", select_by_sign},
-        {"slct [ftz] " VALUES " f32", "Ttts", select_by_sign},
-        {"testp finite f32|f64", "Pt", test_class, IS_ZERO | IS_SUBNORMAL | IS_NORMAL},
-        {"testp infinite f32|f64", "Pt", test_class, IS_INFINITE},
-        {"testp number f32|f64", "Pt", test_class, ~IS_NAN},
-        {"testp notanumber f32|f64", "Pt", test_class, IS_NAN},
-        {"testp normal f32|f64", "Pt", test_class, IS_ZERO | IS_NORMAL},
-        {"testp subnormal f32|f64", "Pt", test_class, IS_SUBNORMAL},
-        {0},
+const form comparison_forms[] = {
+    SETP(ORDERS, SIGNED, "P|P"),
+    SETP(ORDERS "|lo|ls|hi|hs", UNSIGNED, "P|P"),
+    SETP("eq|ne", BITS, "P|P"),
+    SETP(REAL_ORDERS, "[ftz] f32|f16x2", "P|P"),
+    SETP(REAL_ORDERS, "f64|bf16x2", "P|P"),
+    SETP(REAL_ORDERS, "[ftz] f16", "P"),
+    SETP(REAL_ORDERS, "bf16", "P"),
+    SET(ORDERS, "u32|s32|f32 " SIGNED),
+    SET(ORDERS "|lo|ls|hi|hs", "u32|s32|f32 " UNSIGNED),
+    SET("eq|ne", "u32|s32|f32 " BITS),
+    SET(REAL_ORDERS, "[ftz] u32|s32|f32 f32"),
+    SET(REAL_ORDERS, "u32|s32|f32 f64"),
+    SET(REAL_ORDERS, "[ftz] u16|u32|f16 f16"),
+    SET(REAL_ORDERS, "[ftz] u32|f16x2 f16x2"),
+    SET(REAL_ORDERS, "u16|u32 bf16"),
+    SET(REAL_ORDERS, "bf16 bf16"),
+    SET(REAL_ORDERS, "u32|bf16x2 bf16x2"),
+    {"selp " VALUES, "Tttp", select_by_predicate},
+    {"slct " VALUES " s32", "Ttts", select_by_sign},
+    {"slct [ftz] " VALUES " f32", "Ttts", select_by_sign},
+    {"testp finite f32|f64", "Pt", test_class, IS_ZERO | IS_SUBNORMAL | IS_NORMAL},
+    {"testp infinite f32|f64", "Pt", test_class, IS_INFINITE},
+    {"testp number f32|f64", "Pt", test_class, ~IS_NAN},
+    {"testp notanumber f32|f64", "Pt", test_class, IS_NAN},
+    {"testp normal f32|f64", "Pt", test_class, IS_ZERO | IS_NORMAL},
+    {"testp subnormal f32|f64", "Pt", test_class, IS_SUBNORMAL},
+    {0},
 };

@@ -82,17 +82,15 @@ static uint64_t half_from_byte(const operation *op, uint64_t x)
     return real_write(PTX_F16, op->flags, value);
 }
 
-/* clang-format off */
-static LANEWISE(resize, widen(integer_type_of(op->type), a))
-static LANEWISE(resize_saturated, clamped(integer_type_of(op->type), exact(type, a)))
-static LANEWISE(to_integer, integer_from_real(op, x))
-static LANEWISE(from_integer, real_from_integer(op, type, a))
-static LANEWISE(between_reals, real_from_real(op, x))
-static LANEWISE(to_pair, real_from_real(op, x) << 16 | real_from_real(op, y))
-static LANEWISE(floats_to_bytes, byte_from_real(op, x) << 8 | byte_from_real(op, y))
-static LANEWISE(halves_to_bytes, byte_from_real(op, x >> 16) << 8 | byte_from_real(op, x))
-static LANEWISE(bytes_to_halves, half_from_byte(op, x >> 8) << 16 | half_from_byte(op, x))
-/* clang-format on */
+static LANEWISE(resize, widen(integer_type_of(op->type), a));
+static LANEWISE(resize_saturated, clamped(integer_type_of(op->type), exact(type, a)));
+static LANEWISE(to_integer, integer_from_real(op, x));
+static LANEWISE(from_integer, real_from_integer(op, type, a));
+static LANEWISE(between_reals, real_from_real(op, x));
+static LANEWISE(to_pair, real_from_real(op, x) << 16 | real_from_real(op, y));
+static LANEWISE(floats_to_bytes, byte_from_real(op, x) << 8 | byte_from_real(op, y));
+static LANEWISE(halves_to_bytes, byte_from_real(op, x >> 16) << 8 | byte_from_real(op, x));
+static LANEWISE(bytes_to_halves, half_from_byte(op, x >> 8) << 16 | half_from_byte(op, x));
 
 #define ALL_INTEGERS "s8|u8|" INTEGERS
 #define TO_INTEGRAL "rni|rzi|rmi|rpi"
@@ -103,41 +101,41 @@ static LANEWISE(bytes_to_halves, half_from_byte(op, x >> 8) << 16 | half_from_by
         "cvt sat " to " " from, "Ts", resize_saturated \
     }
 
-    const form conversion_forms[] = {
-        {"cvt " ALL_INTEGERS " " ALL_INTEGERS, "Ts", resize},
-        SATURATING("s8", "u8|" INTEGERS),
-        SATURATING("u8", "s8|" INTEGERS),
-        SATURATING("s16", "s32|s64|" UNSIGNED),
-        SATURATING("u16", "u32|u64|s8|" SIGNED),
-        SATURATING("s32", "u32|s64|u64"),
-        SATURATING("u32", "u64|s8|" SIGNED),
-        SATURATING("s64", "u64"),
-        SATURATING("u64", "s8|" SIGNED),
-        {"cvt " TO_INTEGRAL " [ftz] [sat] " ALL_INTEGERS " f32", "Ts", to_integer},
-        {"cvt " TO_INTEGRAL " [sat] " ALL_INTEGERS " f16|f64", "Ts", to_integer},
-        {"cvt " TO_INTEGRAL " " ALL_INTEGERS " bf16", "Ts", to_integer},
-        {"cvt " ROUNDINGS " [ftz] [sat] f32 " ALL_INTEGERS, "Ts", from_integer},
-        {"cvt " ROUNDINGS " [sat] f16|f64 " ALL_INTEGERS, "Ts", from_integer},
-        {"cvt " ROUNDINGS " bf16 " INTEGERS, "Ts", from_integer},
-        {"cvt [" TO_INTEGRAL "] [ftz] [sat] f32 f32", "Ts", between_reals},
-        {"cvt [" TO_INTEGRAL "] [sat] f64 f64", "Ts", between_reals},
-        {"cvt [" TO_INTEGRAL "] [sat] f16 f16", "Ts", between_reals},
-        {"cvt " TO_INTEGRAL " bf16 bf16", "Ts", between_reals},
-        {"cvt [ftz] [sat] f64 f32", "Ts", between_reals},
-        {"cvt [ftz] [sat] f32 f16", "Ts", between_reals},
-        {"cvt [ftz] f32 bf16", "Ts", between_reals},
-        {"cvt f64 f16|bf16", "Ts", between_reals},
-        {"cvt " ROUNDINGS " [ftz] [sat] f32 f64", "Ts", between_reals},
-        {"cvt " ROUNDINGS " [ftz] [sat] f16 f32", "Ts", between_reals},
-        {"cvt " ROUNDINGS " bf16 f16|f32|f64", "Ts", between_reals},
-        {"cvt " ROUNDINGS " f16 bf16|f64", "Ts", between_reals},
-        {"cvt rn|rz [relu] [satfinite] f16|bf16 f32", "Ts", between_reals},
-        {"cvt rn|rz [relu] [satfinite] f16x2|bf16x2 f32", "Tss", to_pair},
-        {"cvt rn satfinite [relu] e4m3x2 f32", "Hss", floats_to_bytes, E4M3},
-        {"cvt rn satfinite [relu] e5m2x2 f32", "Hss", floats_to_bytes, E5M2},
-        {"cvt rn [relu] f16x2 e4m3x2", "Th", bytes_to_halves, E4M3},
-        {"cvt rn [relu] f16x2 e5m2x2", "Th", bytes_to_halves, E5M2},
-        {"cvt rn satfinite [relu] e4m3x2 f16x2", "Hs", halves_to_bytes, E4M3},
-        {"cvt rn satfinite [relu] e5m2x2 f16x2", "Hs", halves_to_bytes, E5M2},
-        {0},
+const form conversion_forms[] = {
+    {"cvt " ALL_INTEGERS " " ALL_INTEGERS, "Ts", resize},
+    SATURATING("s8", "u8|" INTEGERS),
+    SATURATING("u8", "s8|" INTEGERS),
+    SATURATING("s16", "s32|s64|" UNSIGNED),
+    SATURATING("u16", "u32|u64|s8|" SIGNED),
+    SATURATING("s32", "u32|s64|u64"),
+    SATURATING("u32", "u64|s8|" SIGNED),
+    SATURATING("s64", "u64"),
+    SATURATING("u64", "s8|" SIGNED),
+    {"cvt " TO_INTEGRAL " [ftz] [sat] " ALL_INTEGERS " f32", "Ts", to_integer},
+    {"cvt " TO_INTEGRAL " [sat] " ALL_INTEGERS " f16|f64", "Ts", to_integer},
+    {"cvt " TO_INTEGRAL " " ALL_INTEGERS " bf16", "Ts", to_integer},
+    {"cvt " ROUNDINGS " [ftz] [sat] f32 " ALL_INTEGERS, "Ts", from_integer},
+    {"cvt " ROUNDINGS " [sat] f16|f64 " ALL_INTEGERS, "Ts", from_integer},
+    {"cvt " ROUNDINGS " bf16 " INTEGERS, "Ts", from_integer},
+    {"cvt [" TO_INTEGRAL "] [ftz] [sat] f32 f32", "Ts", between_reals},
+    {"cvt [" TO_INTEGRAL "] [sat] f64 f64", "Ts", between_reals},
+    {"cvt [" TO_INTEGRAL "] [sat] f16 f16", "Ts", between_reals},
+    {"cvt " TO_INTEGRAL " bf16 bf16", "Ts", between_reals},
+    {"cvt [ftz] [sat] f64 f32", "Ts", between_reals},
+    {"cvt [ftz] [sat] f32 f16", "Ts", between_reals},
+    {"cvt [ftz] f32 bf16", "Ts", between_reals},
+    {"cvt f64 f16|bf16", "Ts", between_reals},
+    {"cvt " ROUNDINGS " [ftz] [sat] f32 f64", "Ts", between_reals},
+    {"cvt " ROUNDINGS " [ftz] [sat] f16 f32", "Ts", between_reals},
+    {"cvt " ROUNDINGS " bf16 f16|f32|f64", "Ts", between_reals},
+    {"cvt " ROUNDINGS " f16 bf16|f64", "Ts", between_reals},
+    {"cvt rn|rz [relu] [satfinite] f16|bf16 f32", "Ts", between_reals},
+    {"cvt rn|rz [relu] [satfinite] f16x2|bf16x2 f32", "Tss", to_pair},
+    {"cvt rn satfinite [relu] e4m3x2 f32", "Hss", floats_to_bytes, E4M3},
+    {"cvt rn satfinite [relu] e5m2x2 f32", "Hss", floats_to_bytes, E5M2},
+    {"cvt rn [relu] f16x2 e4m3x2", "Th", bytes_to_halves, E4M3},
+    {"cvt rn [relu] f16x2 e5m2x2", "Th", bytes_to_halves, E5M2},
+    {"cvt rn satfinite [relu] e4m3x2 f16x2", "Hs", halves_to_bytes, E4M3},
+    {"cvt rn satfinite [relu] e5m2x2 f16x2", "Hs", halves_to_bytes, E5M2},
+    {0},
 };

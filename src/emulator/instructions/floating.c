@@ -134,9 +134,7 @@ FLOATING(logarithm, log2(a))
 FLOATING(exponential, exp2(a))
 FLOATING(hyperbolic_tangent, tanh(a))
 
-/* clang-format off */
-static LANEWISE(copy_sign, (x & ~(type.mask >> 1)) | (y & type.mask >> 1))
-/* clang-format on */
+static LANEWISE(copy_sign, (x & ~(type.mask >> 1)) | (y & type.mask >> 1));
 
 #define HALVES "f16|f16x2"
 #define BFLOATS "bf16|bf16x2"
@@ -155,37 +153,37 @@ static LANEWISE(copy_sign, (x & ~(type.mask >> 1)) | (y & type.mask >> 1))
         opcode " f64", "Ttt", keep_extreme, relation                                    \
     }
 
-    const form floating_forms[] = {
-        ARITHMETIC("add", add),
-        ARITHMETIC("sub", subtract),
-        ARITHMETIC("mul", multiply),
-        {"fma|mad " ROUNDINGS " [ftz] [sat] f32", "Tttt", multiply_add},
-        {"fma|mad " ROUNDINGS " f64", "Tttt", multiply_add},
-        {"fma rn [ftz] [sat|relu] " HALVES, "Tttt", multiply_add},
-        {"fma rn [relu] " BFLOATS, "Tttt", multiply_add},
-        {"div " ROUNDINGS "|full [ftz] f32", "Ttt", divide},
-        {"div " ROUNDINGS " f64", "Ttt", divide, DIVIDES},
-        {"div approx [ftz] f32", "Ttt", divide_roughly},
-        {"neg [ftz] f32|" HALVES, "Tt", negate},
-        {"neg f64|" BFLOATS, "Tt", negate},
-        {"abs [ftz] f32|" HALVES, "Tt", absolute},
-        {"abs f64|" BFLOATS, "Tt", absolute},
-        {"copysign f32|f64", "Ttt", copy_sign},
-        EXTREMES("min", LESS),
-        EXTREMES("max", GREATER),
-        {"rcp " ROUNDINGS "|approx [ftz] f32", "Tt", reciprocal},
-        {"rcp " ROUNDINGS " f64", "Tt", reciprocal},
-        {"rcp approx ftz f64", "Tt", rough_reciprocal},
-        {"sqrt " ROUNDINGS "|approx [ftz] f32", "Tt", root},
-        {"sqrt " ROUNDINGS " f64", "Tt", root},
-        {"rsqrt approx [ftz] f32", "Tt", reciprocal_root},
-        {"rsqrt approx f64", "Tt", reciprocal_root},
-        {"rsqrt approx ftz f64", "Tt", rough_reciprocal_root},
-        {"sin approx [ftz] f32", "Tt", sine},
-        {"cos approx [ftz] f32", "Tt", cosine},
-        {"lg2 approx [ftz] f32", "Tt", logarithm},
-        {"ex2 approx f32|" HALVES, "Tt", exponential},
-        {"ex2 approx ftz f32|" BFLOATS, "Tt", exponential},
-        {"tanh approx f32|" HALVES "|" BFLOATS, "Tt", hyperbolic_tangent},
-        {0},
+const form floating_forms[] = {
+    ARITHMETIC("add", add),
+    ARITHMETIC("sub", subtract),
+    ARITHMETIC("mul", multiply),
+    {"fma|mad " ROUNDINGS " [ftz] [sat] f32", "Tttt", multiply_add},
+    {"fma|mad " ROUNDINGS " f64", "Tttt", multiply_add},
+    {"fma rn [ftz] [sat|relu] " HALVES, "Tttt", multiply_add},
+    {"fma rn [relu] " BFLOATS, "Tttt", multiply_add},
+    {"div " ROUNDINGS "|full [ftz] f32", "Ttt", divide},
+    {"div " ROUNDINGS " f64", "Ttt", divide, DIVIDES},
+    {"div approx [ftz] f32", "Ttt", divide_roughly},
+    {"neg [ftz] f32|" HALVES, "Tt", negate},
+    {"neg f64|" BFLOATS, "Tt", negate},
+    {"abs [ftz] f32|" HALVES, "Tt", absolute},
+    {"abs f64|" BFLOATS, "Tt", absolute},
+    {"copysign f32|f64", "Ttt", copy_sign},
+    EXTREMES("min", LESS),
+    EXTREMES("max", GREATER),
+    {"rcp " ROUNDINGS "|approx [ftz] f32", "Tt", reciprocal},
+    {"rcp " ROUNDINGS " f64", "Tt", reciprocal},
+    {"rcp approx ftz f64", "Tt", rough_reciprocal},
+    {"sqrt " ROUNDINGS "|approx [ftz] f32", "Tt", root},
+    {"sqrt " ROUNDINGS " f64", "Tt", root},
+    {"rsqrt approx [ftz] f32", "Tt", reciprocal_root},
+    {"rsqrt approx f64", "Tt", reciprocal_root},
+    {"rsqrt approx ftz f64", "Tt", rough_reciprocal_root},
+    {"sin approx [ftz] f32", "Tt", sine},
+    {"cos approx [ftz] f32", "Tt", cosine},
+    {"lg2 approx [ftz] f32", "Tt", logarithm},
+    {"ex2 approx f32|" HALVES, "Tt", exponential},
+    {"ex2 approx ftz f32|" BFLOATS, "Tt", exponential},
+    {"tanh approx f32|" HALVES "|" BFLOATS, "Tt", hyperbolic_tangent},
+    {0},
 };

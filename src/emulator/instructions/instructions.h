@@ -66,7 +66,8 @@ static inline bool is_less(integer_type type, uint64_t a, uint64_t b)
             results.of[lane] = (uint64_t)(__VA_ARGS__);                                                        \
         }                                                                                                      \
         commit(warp, output(warp, op, 0), &results);                                                           \
-    }
+    }                                                                                                          \
+    _Static_assert(true, "a semicolon follows")
 
 /* What an atomic, a warp's reduction or a combined comparison makes of two widened integers. */
 uint64_t reduce_integers(reduction reduction, integer_type type, uint64_t a, uint64_t b);

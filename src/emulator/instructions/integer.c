@@ -103,33 +103,27 @@ static uint64_t distances(const operation *op, uint64_t x, uint64_t y, uint64_t 
     return op->reduction ? total : joined;
 }
 
-/* clang-format off */
-LANEWISE(integer_add, x + y)
-static LANEWISE(subtract, x - y)
-static LANEWISE(add_saturated, sum_32(op, x, y))
-static LANEWISE(subtract_saturated, MAX(MIN((int64_t)(a - b), INT32_MAX), INT32_MIN))
-static LANEWISE(multiply_low, x * y + z)
-static LANEWISE(multiply_wide, a * b + z)
-static LANEWISE(multiply_high, high_product(type, a, b) + z)
-static LANEWISE(multiply_high_saturated, sum_32(op, high_product(type, a, b), z))
-static LANEWISE(multiply_24, sum_32(op, product_24(op, x, y), z))
-static LANEWISE(divide, quotient(type, a, b))
-static LANEWISE(modulo, b ? a - quotient(type, a, b) * b : UINT64_MAX)
-static LANEWISE(negate, -x)
-static LANEWISE(absolute, distance(type, a, 0))
-static LANEWISE(add_distance, distance(type, a, b) + z)
-static LANEWISE(part_distances, distances(op, x, y, z))
-static LANEWISE(minimum, rectified(op, is_less(type, a, b) ? a : b))
-static LANEWISE(maximum, rectified(op, is_less(type, a, b) ? b : a))
-static LANEWISE(halves, reduce_halves(op, x, y))
-static LANEWISE(dot, dot_product(op, x, y) + z)
-    /* clang-format on */
+LANEWISE(integer_add, x + y);
+static LANEWISE(subtract, x - y);
+static LANEWISE(add_saturated, sum_32(op, x, y));
+static LANEWISE(subtract_saturated, MAX(MIN((int64_t)(a - b), INT32_MAX), INT32_MIN));
+static LANEWISE(multiply_low, x *y + z);
+static LANEWISE(multiply_wide, a *b + z);
+static LANEWISE(multiply_high, high_product(type, a, b) + z);
+static LANEWISE(multiply_high_saturated, sum_32(op, high_product(type, a, b), z));
+static LANEWISE(multiply_24, sum_32(op, product_24(op, x, y), z));
+static LANEWISE(divide, quotient(type, a, b));
+static LANEWISE(modulo, b ? a - quotient(type, a, b) * b : UINT64_MAX);
+static LANEWISE(negate, -x);
+static LANEWISE(absolute, distance(type, a, 0));
+static LANEWISE(add_distance, distance(type, a, b) + z);
+static LANEWISE(part_distances, distances(op, x, y, z));
+static LANEWISE(minimum, rectified(op, is_less(type, a, b) ? a : b));
+static LANEWISE(maximum, rectified(op, is_less(type, a, b) ? b : a));
+static LANEWISE(halves, reduce_halves(op, x, y));
+static LANEWISE(dot, dot_product(op, x, y) + z);
 
-    enum {
-        CARRY_IN = 1,
-        BORROWS = 2,
-        MULTIPLIES = 4
-    };
+enum { CARRY_IN = 1, BORROWS = 2, MULTIPLIES = 4 };
 
 /* A subtraction adds the complement, so its carry is set where nothing was borrowed. Compilers rely on that. */
 static void add_with_carry(warp *warp, const operation *op)

@@ -159,3 +159,15 @@ __global__ void either_branch(const int *in, int *out)
     else
         out[rank()] = 2;
 }
+
+__global__ void differences(const float *in, float *out)
+{
+    unsigned i = threadIdx.x;
+    out[i] = in[i] - in[i - 1];
+}
+
+__global__ void picture(float *out, int width, int height)
+{
+    int x = rank(), y = blockIdx.y * blockDim.y + threadIdx.y;
+    if (x < width && y < height) out[y * width + x] = 1;
+}

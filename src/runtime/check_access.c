@@ -1,0 +1,240 @@
+/* What went wrong with an access that failed its test. */
+#include "runtime/check_report.h"
+
+#include "compile/checked.h"
+#include "ptx/symbol.h"
+
+enum { NEAR_BYTES = 1 << 20, NEAR_ELEMENTS = 1 << 20 };
+
+location check_locate(const check_run *run, const guard_site *site)
+{
+    const source *source = run->launch->kernel->module->request.source;
+    const char *path = source ? source_path_of(source, bytes_of(site->file)) : NULL;
+    if (!path && !*site->file)
+        path = source && checked_source_is_ptx(source) ? source->files.items[0].path : "<PTX>";
+    return (location){path ? path : site->file, (int)site->line};
+}
+
+typedef struct failure {
+    const guard_site *site;
+    uint64_t count, block, thread, position;
+    uint32_t tag, size, flags;
+} failure;
+
+static failure decode(const guard_site *site, const guard_fault *fault)
+{
+    __extension__ unsigned __int128 bits = 0;
+    for (size_t i = COUNT(fault->parts); i > 0; i--)
+        bits = bits << GUARD_PART_BITS | (fault->parts[i - 1] & ((1u << GUARD_PART_BITS) - 1));
+    uint64_t order = GUARD_TOP_RANK - fault->rank;
+    return (failure){site,           fault->count,           order >> 10,           order & 1023,
+                     (uint64_t)bits, (uint16_t)(bits >> 64), (uint8_t)(bits >> 80), (uint8_t)(bits >> 88)};
+}
+
+static kiln_dim index_in(const unsigned extents[3], uint64_t linear)
+{
+    int64_t at = (int64_t)linear;
+    return (kiln_dim){at % extents[0], at / extents[0] % extents[1], at / extents[0] / extents[1]};
+}
+
+static phrase show_index(const unsigned extents[3], kiln_dim index)
+{
+    if (extents[2] > 1)
+        return say("(%" PRId64 ", %" PRId64 ", %" PRId64 ")", index.x, index.y, index.z);
+    return extents[1] > 1 ? say("(%" PRId64 ", %" PRId64 ")", index.x, index.y) : say("%" PRId64, index.x);
+}
+
+/* "KERNEL read WHAT (block 0, thread 0; 15 more)". */
+static kiln_status add_failure(check_run *run, const failure *failure, kiln_finding finding, phrase what, phrase advice)
+{
+    static const char *const verbs[] = {"touched", "read", "wrote", "updated"};
+    const launch *launch = run->launch;
+    location where = check_locate(run, failure->site);
+    finding.access = failure->site->access;
+    finding.file = where.file;
+    finding.line = where.line;
+    finding.count = (int64_t)failure->count;
+    finding.block = index_in(launch->grid, failure->block);
+    finding.thread = index_in(launch->block, failure->thread);
+    const char *error;
+    NEED(error = arena_format(run->arena, "%s %s %s (block %s, thread %s%s)", run->info->name, verbs[finding.access],
+                              what.text, show_index(launch->grid, finding.block).text,
+                              show_index(launch->block, finding.thread).text,
+                              failure->count > 1 ? say("; %" PRIu64 " more", failure->count - 1).text : ""));
+    return check_add_finding(run, finding, error, advice.text);
+}
+
+static int64_t divide_down(int64_t value, int64_t unit)
+{
+    return value / unit - (value % unit < 0);
+}
+
+/* An array as a failed access met it. Places are in bytes from its first element. */
+typedef struct array_view {
+    phrase name;
+    int64_t place, start, end;
+    size_t element_size; /* 0: count in the access's size, where that fits */
+} array_view;
+
+/* Replaces advice that is meant for an index past the end, where this one went the other way. */
+static phrase advise_on_index(int64_t element, array_view array, phrase for_overrun)
+{
+    if (array.place < array.start)
+        return say("that is before the start. Test the index at its lower edge too, and check it for overflow");
+    int64_t unwrapped = element - ((int64_t)1 << 32);
+    if (unwrapped < 0 && unwrapped > -NEAR_ELEMENTS && array.end < array.place / 2)
+        return say("that is %" PRId64
+                   " in unsigned 32-bit arithmetic. Test the index at its lower edge before subtracting",
+                   unwrapped);
+    return for_overrun;
+}
+
+static kiln_status add_array_failure(check_run *run, const failure *failure, kiln_finding finding, array_view array,
+                                     phrase advice)
+{
+    int64_t size = failure->size, place = array.place;
+    int64_t unit = array.element_size ? (int64_t)array.element_size : place % size || array.end % size ? 1 : size;
+    finding.element_size = (size_t)unit;
+    finding.length = array.end / unit;
+    if (failure->flags & GUARD_WAS_MISALIGNED) {
+        finding.status = KILN_ERROR_MISALIGNED;
+        finding.element = divide_down(place, unit);
+        return add_failure(run, failure, finding,
+                           say("%" PRId64 " bytes at byte %" PRId64
+                               " of %s, whose address is not a multiple of %" PRId64,
+                               size, place, array.name.text, size),
+                           say("a GPU needs each access aligned to its size. Use a narrower type there, or align the "
+                               "start and the pitch"));
+    }
+    /* A vector that straddles the end is at fault from there on. */
+    finding.element = divide_down(place < array.start ? place : MAX(place, array.end), unit);
+    phrase noun = array.element_size ? say("element") : unit == 1 ? say("byte") : say("%" PRId64 "-byte element", unit);
+    phrase extent = array.start < 0 && place < array.start
+                        ? say("whose allocation starts at %" PRId64, array.start / unit)
+                        : say("which has %" PRId64, finding.length);
+    return add_failure(run, failure, finding,
+                       say("%s %" PRId64 " of %s, %s", noun.text, finding.element, array.name.text, extent.text),
+                       advise_on_index(finding.element, array, advice));
+}
+
+static phrase advise_on_buffer(const check_run *run, const check_buffer *buffer, bool is_traced)
+{
+    if (is_traced)
+        return say("%s. Test the index against the length, or pass a larger buffer",
+                   check_compare_sizes(run, buffer).text);
+    return say("the pointer could not be traced, and %s is the nearest buffer. Test the index against the length",
+               check_recall_buffer(run, buffer).text);
+}
+
+static kiln_status report_in_buffer(check_run *run, const failure *failure, const check_buffer *buffer, bool is_traced)
+{
+    kiln_finding finding =
+        check_finding_about(run, buffer, buffer->basis ? KILN_ERROR_OUT_OF_BOUNDS : KILN_ERROR_NOT_DEVICE_MEMORY);
+    finding.address = failure->position;
+    phrase name = check_name_buffer(run, buffer);
+    if (!buffer->basis && !buffer->pointer)
+        return add_failure(run, failure, finding, say("through %s, which is NULL", name.text),
+                           say("pass a buffer, or test for NULL in the kernel"));
+    if (!buffer->basis)
+        return add_failure(
+            run, failure, finding, say("through %s, which is host memory", name.text),
+            say("each pointer that a kernel follows must be to device memory. Copy the data there first"));
+    array_view array = {name, (int64_t)(failure->position - buffer->pointer),
+                        (int64_t)(buffer->span.start - buffer->pointer), (int64_t)(buffer->span.end - buffer->pointer),
+                        buffer->element_size};
+    return add_array_failure(run, failure, finding, array, advise_on_buffer(run, buffer, is_traced));
+}
+
+static phrase advise_on_variable(const check_run *run, const guard_origin *origin, const char *name)
+{
+    const unsigned *block = run->launch->block;
+    unsigned threads = block[0] * block[1] * block[2];
+    if (origin->space == PTX_LOCAL)
+        return say("a function's local arrays lie together, in %" PRIu64
+                   " bytes here. Test the index, or enlarge the array",
+                   origin->size);
+    if (origin->size == 0)
+        return say("the launch gives `%.80s` %u bytes, for a block of %u thread%s. Give more, counting bytes and not "
+                   "elements, or test the index",
+                   name, run->launch->shared_bytes, threads, plural(threads));
+    return say("`%.80s` is declared with %" PRIu64
+               " bytes, and the block has %u thread%s. Test the index, or enlarge the array",
+               name, origin->size, threads, plural(threads));
+}
+
+static kiln_status report_in_variable(check_run *run, const failure *failure, const guard_origin *origin)
+{
+    static const char *const kinds[] = {
+        [PTX_GLOBAL] = "__device__", [PTX_CONST] = "__constant__", [PTX_SHARED] = "__shared__"};
+    bytes name = symbol_own_name(origin->symbol);
+    kiln_finding finding = {KILN_ERROR_OUT_OF_BOUNDS};
+    if (origin->space != PTX_LOCAL)
+        NEED(finding.name = arena_copy(run->arena, name.data, name.size));
+    array_view array = {.place = origin->space == PTX_GLOBAL ? (int64_t)failure->position : (int32_t)failure->position,
+                        .end = origin->size ? (int64_t)origin->size : run->launch->shared_bytes};
+    array.name = finding.name ? say("%s `%.80s`", kinds[origin->space], finding.name) : say("its local memory");
+    return add_array_failure(run, failure, finding, array, advise_on_variable(run, origin, finding.name));
+}
+
+static const check_buffer *nearest_buffer(const check_run *run, uint64_t address)
+{
+    const check_buffer *nearest = NULL;
+    uint64_t least = NEAR_BYTES;
+    for (const check_buffer *buffer = run->buffers.items; buffer < run->buffers.items + run->buffers.count; buffer++) {
+        /* Overruns are far commoner than underruns. */
+        uint64_t distance = address < buffer->span.start ? 16 * MIN(buffer->span.start - address, NEAR_BYTES)
+                                                         : address - MIN(address, buffer->span.end);
+        if (buffer->allocation.end && distance < least) {
+            least = distance;
+            nearest = buffer;
+        }
+    }
+    return nearest;
+}
+
+static kiln_status report_untraced(check_run *run, const failure *failure)
+{
+    uint64_t address = failure->position;
+    bool is_shared = failure->flags & GUARD_WAS_SHARED, is_misaligned = failure->flags & GUARD_WAS_MISALIGNED;
+    const check_buffer *nearest = is_shared ? NULL : nearest_buffer(run, address);
+    kiln_finding finding = {is_misaligned ? KILN_ERROR_MISALIGNED : KILN_ERROR_OUT_OF_BOUNDS,
+                            .address = is_shared ? 0 : address};
+    phrase at = say("%u byte%s at %saddress %#" PRIx64, failure->size, plural(failure->size),
+                    is_shared ? "shared " : "", address);
+    if (!is_misaligned && !is_shared && check_find_allocation(run->context, address).end &&
+        !(nearest && address < nearest->span.end))
+        return add_failure(run, failure, finding, say("%s, which no argument leads to", at.text),
+                           say("that is some other allocation. Test the index; or, if the pointer is right, also pass "
+                               "it as an argument"));
+    if (nearest)
+        return report_in_buffer(run, failure, nearest, false);
+    if (is_misaligned)
+        return add_failure(run, failure, finding, say("%s, which is not a multiple of %u", at.text, failure->size),
+                           say("a GPU needs each access aligned to its size. Use a narrower type there"));
+    if (is_shared)
+        return add_failure(run, failure, finding, say("%s, beyond all of the block's", at.text),
+                           say("test the index, or give the block more shared memory"));
+    if (address >= NULL_PAGE_END && !check_is_host_memory(address))
+        return add_failure(run, failure, finding, say("%s, which is in no allocation", at.text),
+                           say("the pointer could not be traced to an argument. It may be freed or unset, or the index "
+                               "may be far too large"));
+    finding.status = KILN_ERROR_NOT_DEVICE_MEMORY;
+    return add_failure(
+        run, failure, finding,
+        say("%s, %s", at.text, address < NULL_PAGE_END ? "through a null pointer" : "which is host memory"),
+        say("each pointer that a kernel follows must be to device memory, those inside structs and buffers too"));
+}
+
+kiln_status check_report_fault(check_run *run, const guard_site *site, const guard_fault *fault)
+{
+    failure failure = decode(site, fault);
+    if (failure.tag >= run->map.origins.count || failure.size == 0)
+        return FAIL(KILN_ERROR_FAULT, "%s overwrote the record of its checks, through an access that has no guard",
+                    run->info->name);
+    const guard_origin *origin = &run->map.origins.items[failure.tag];
+    const check_buffer *buffer = run->by_tag[failure.tag];
+    if (buffer && buffer->basis != BASIS_NUMBER)
+        return report_in_buffer(run, &failure, buffer, true);
+    bool is_variable = origin->space >= PTX_GLOBAL && origin->space <= PTX_LOCAL;
+    return is_variable ? report_in_variable(run, &failure, origin) : report_untraced(run, &failure);
+}
