@@ -6,6 +6,7 @@
 #pragma kiln value matrix_span = (batches - 1) * matrix_stride + rows * matrix_pitch
 #pragma kiln value result_span = (batches - 1) * result_stride + cols * result_pitch
 #pragma kiln let WIDE = max(matrix_span, result_span) > (1 << 32) - (1 << 20) else 1
+#pragma kiln let OUTGROWS_L2 = matrix_span * SIZE > device.l2_bytes else 0
 #pragma kiln value aligned_to = min(alignment(result), alignment(matrix))
 #pragma kiln value is_native = SIZE == sizeof(T) && aligned_to >= SIZE
 #pragma kiln value word = max(SIZE, 4)
@@ -32,7 +33,10 @@ template <int COUNT> struct Bytes {
 using kiln::WARP;
 using Size = long long;
 using Index = kiln::Bits<WIDE ? 8 : 4>;
-template <int VECTOR_BYTES> using Staging = kiln::Staging<SIZE, VECTOR_BYTES, Index>;
+// A stream is about 2% faster where L2 gives up stored lines before loaded ones. The loaded ones then linger there, so
+// a matrix that fits does without.
+template <int VECTOR_BYTES>
+using Staging = kiln::Staging<SIZE, VECTOR_BYTES, Index, OUTGROWS_L2 ? kiln::EVICT_LAST : kiln::EVICT_NORMAL>;
 using Element = Staging<16>::Element;
 using Word = Staging<16>::Word;
 
@@ -53,11 +57,12 @@ __device__ inline Index span(Index batches, Index stride, Index rows, Index pitc
     return (batches - 1) * stride + (rows - 1) * pitch + cols;
 }
 
-enum Order { DOWN, ACROSS, DIAGONAL };
+// ACROSS is a band of one row of tiles. DIAGONAL starts each row one tile further right. STAGGERED starts every other
+// row half way across: memory is slow to serve rows that are 128 KiB apart.
+enum Order { DOWN, ACROSS, DIAGONAL, STAGGERED };
 
 // Which tile a block takes. Blocks that run together go down a band of tiles, and so write long pieces of the result's
-// rows. A band is short enough that L2 still holds what one column of tiles shares with the next. ACROSS is a band
-// of 1.
+// rows. A band is short enough that L2 still holds what one column of tiles shares with the next.
 struct Tile {
     unsigned batch, row, col;
 
@@ -69,6 +74,8 @@ struct Tile {
         col -= batch * across;
         if (order == DIAGONAL)
             col = (col + row) % across;
+        if (order == STAGGERED)
+            col = (col + row % 2 * (across / 2)) % across;
     }
 };
 
@@ -85,7 +92,7 @@ struct Tile {
 #pragma kiln tune TILE_DIM = 16, 32, 64, 128, 256 default SIZE == 1 ? 128 : SIZE <= 4 ? 64 : 32
 #pragma kiln tune ASPECT = 1, 2 default SIZE <= 2 || SIZE == 8 ? 2 : 1
 #pragma kiln tune BLOCK_ROWS = 16, 8
-#pragma kiln tune ORDER = DOWN, ACROSS, DIAGONAL default matrix_pitch * SIZE % 131072 ? "DOWN" : "ACROSS"
+#pragma kiln tune ORDER = DOWN, ACROSS, DIAGONAL, STAGGERED default matrix_pitch * SIZE == 131072 ? "STAGGERED" : "DOWN"
 #pragma kiln value bytes = TILE_DIM * ASPECT * TILE_DIM * SIZE
 #pragma kiln require TILE_DIM * SIZE >= 128 && bytes >= threads * 16 * word / SIZE && bytes <= min(threads * 128, 65536)
 #pragma kiln value down = ceil_div(rows, TILE_DIM * ASPECT)
@@ -150,16 +157,18 @@ __global__ void __launch_bounds__(THREADS)
 #endif
 
 // Many small matrices with no gaps. A tile is several whole ones, so it is contiguous in both buffers.
-// `period` words are whole matrices and whole sectors, so a thread finds its elements once for words that far apart.
+// `period` words are whole matrices, and sectors if it can be, so a thread finds its elements once for words so far
+// apart.
 // clang-format off
 #pragma kiln kernel transpose_small(out result, in matrix, rows, cols, batches, per_tile, period)
-#pragma kiln when is_native && batches > 1 && rows * cols * SIZE < (SIZE < 4 ? 4096 : 8000)
+#pragma kiln when is_native && batches > 1 && rows * cols < max(3072 / SIZE, 256)
 #pragma kiln when matrix_pitch == cols && result_pitch == rows && matrix_stride == rows * cols && result_stride == rows * cols
 #pragma kiln tune TILE_BYTES = 16384, 8192
 #pragma kiln tune BLOCK_ROWS = 8, 4
 #pragma kiln value area = max(rows * cols, 1)
 #pragma kiln value per_tile = (TILE_BYTES - 32) / SIZE / area
-#pragma kiln value least_period = area * max(32 / word / (area & -area), 1)
+#pragma kiln value in_sectors = area * max(32 / word / (area & -area), 1)
+#pragma kiln value least_period = in_sectors <= 4 * threads ? in_sectors : area
 #pragma kiln value period = least_period * max(threads / least_period, 1)
 #pragma kiln require per_tile > 0 && TILE_BYTES <= threads * 128
 #pragma kiln grid ceil_div(batches, per_tile)
@@ -207,10 +216,10 @@ __global__ void __launch_bounds__(THREADS) transpose_small(T *result, const T *m
 // clang-format off
 #pragma kiln kernel transpose_narrow(out result, in matrix, rows, cols, batches, matrix_pitch, result_pitch, \
                                      matrix_stride, result_stride, halo, height, down)
-#pragma kiln when is_native && rows > matrix_pitch && matrix_pitch <= min(SIZE == 1 ? 128 : 700 / word, 2 * cols)
+#pragma kiln when is_native && rows > matrix_pitch && matrix_pitch <= min(SIZE == 1 ? 108 : 700 / word, 2 * cols)
 #pragma kiln when rows * cols >= 256
 #pragma kiln value load = matrix_pitch * word
-#pragma kiln tune TILE_BYTES = 4096, 8192, 16384, 32768, 65536 \
+#pragma kiln tune TILE_BYTES = 16384, 4096, 8192, 32768, 65536 \
                   default load <= 12 && SIZE >= 4 ? 4096 : load <= 24 ? 8192 : load <= 96 ? 16384 : load < 436 ? 32768 : 65536
 #pragma kiln tune BLOCK_ROWS = 8, 4, 16 default load <= 24 ? 4 : load < 436 ? 8 : 16
 #pragma kiln tune RUN = 4, 2 default load < 240 ? 4 : 2
@@ -338,11 +347,12 @@ __global__ void __launch_bounds__(THREADS)
 #pragma kiln kernel transpose_skewed(out result, in matrix, rows, cols, batches, matrix_pitch, result_pitch, \
                                      matrix_stride, result_stride, band, across)
 #pragma kiln when is_native && min(rows, cols) >= 8 && rows * cols >= 256
-#pragma kiln tune TILE_DIM = 16, 32, 64, 128, 256 default SIZE <= 2 ? 128 : SIZE <= 8 ? 64 : 32
+#pragma kiln tune TILE_DIM = 16, 32, 64, 128, 256 default SIZE > 8 ? 32 : SIZE > 2 ? 64 : SIZE == 2 || !is_large ? 128 : 256
 #pragma kiln tune ASPECT = 1, 2
-#pragma kiln tune BLOCK_ROWS = 16, 8 default SIZE == 1 ? 8 : 16
+#pragma kiln tune BLOCK_ROWS = 16, 8 default SIZE == 1 && !is_large ? 8 : 16
 #pragma kiln tune VECTOR = 16, 8
 #pragma kiln tune ORDER = DOWN, ACROSS, DIAGONAL
+#pragma kiln value is_large = min(rows, cols) >= 8192
 #pragma kiln let ROW_WORDS = ((TILE_DIM * SIZE + 2 * VECTOR) / word - 1) | (SIZE >= 4)
 #pragma kiln value bytes = TILE_DIM * ASPECT * TILE_DIM * SIZE
 #pragma kiln require VECTOR >= SIZE && TILE_DIM * SIZE % 128 == 0 && TILE_DIM * ASPECT * SIZE % (32 * word) == 0

@@ -43,37 +43,49 @@ struct Divisor {
     __device__ friend unsigned operator/(unsigned n, Divisor divisor) { return __umulhi(n + 1, divisor.reciprocal); }
 };
 
-// L2 fetches the whole 256 bytes around a load, so that DRAM sees long bursts even where a tile's edge cuts them. It
-// also keeps loaded lines in preference to stored ones: a kernel that stores as much as it loads gains about 2%.
+// How soon L2 gives up a line that was loaded.
+enum Eviction { EVICT_NORMAL, EVICT_LAST };
+
+template <Eviction EVICTION> __device__ unsigned long long policy()
+{
+    unsigned long long made = 0;
 #if __CUDA_ARCH__ >= 800
-#define KILN_LOAD_(type, operands)                                                  \
-    "{ .reg .b64 policy; createpolicy.fractional.L2::evict_last.b64 policy, 1.0;\n" \
-    "ld.global.L2::cache_hint.L2::256B" type " " operands ", policy; }"
+    if (EVICTION == EVICT_LAST)
+        asm("createpolicy.fractional.L2::evict_last.b64 %0, 1.0;" : "=l"(made));
+    else
+        asm("createpolicy.fractional.L2::evict_normal.b64 %0, 1.0;" : "=l"(made));
+#endif
+    return made;
+}
+
+// L2 fetches the whole 256 bytes around a load, so that DRAM sees long bursts even where a tile's edge cuts them.
+#if __CUDA_ARCH__ >= 800
+#define KILN_LOAD_(operands, policy) "ld.global.L2::cache_hint.L2::256B" operands ", " policy ";"
 #else
-#define KILN_LOAD_(type, operands) "ld.global" type " " operands ";"
+#define KILN_LOAD_(operands, policy) "ld.global" operands ";"
 #endif
 
-__device__ inline void fetch(unsigned &to, const void *from)
+__device__ inline void fetch(unsigned &to, const void *from, unsigned long long policy)
 {
-    asm volatile(KILN_LOAD_(".u32", "%0, [%1]") : "=r"(to) : "l"(from));
+    asm volatile(KILN_LOAD_(".u32 %0, [%1]", "%2") : "=r"(to) : "l"(from), "l"(policy));
 }
 
-__device__ inline void fetch(unsigned long long &to, const void *from)
+__device__ inline void fetch(unsigned long long &to, const void *from, unsigned long long policy)
 {
-    asm volatile(KILN_LOAD_(".u64", "%0, [%1]") : "=l"(to) : "l"(from));
+    asm volatile(KILN_LOAD_(".u64 %0, [%1]", "%2") : "=l"(to) : "l"(from), "l"(policy));
 }
 
-__device__ inline void fetch(uint4 &to, const void *from)
+__device__ inline void fetch(uint4 &to, const void *from, unsigned long long policy)
 {
-    asm volatile(KILN_LOAD_(".v4.u32", "{%0, %1, %2, %3}, [%4]")
+    asm volatile(KILN_LOAD_(".v4.u32 {%0, %1, %2, %3}, [%4]", "%5")
                  : "=r"(to.x), "=r"(to.y), "=r"(to.z), "=r"(to.w)
-                 : "l"(from));
+                 : "l"(from), "l"(policy));
 }
 
 #undef KILN_LOAD_
 
 // For elements of ELEMENT_BYTES bytes, which are read VECTOR_BYTES at a time and counted in the unsigned type `Index`.
-template <int ELEMENT_BYTES, int VECTOR_BYTES, class Index> struct Staging {
+template <int ELEMENT_BYTES, int VECTOR_BYTES, class Index, Eviction EVICTION = EVICT_NORMAL> struct Staging {
     using Element = Bits<ELEMENT_BYTES>;
     using Word = Bits<(ELEMENT_BYTES < 4 ? 4 : ELEMENT_BYTES)>;
     enum : unsigned {
@@ -130,7 +142,7 @@ template <int ELEMENT_BYTES, int VECTOR_BYTES, class Index> struct Staging {
     static __device__ Vector load(const Element *from)
     {
         Bits<VECTOR_BYTES> bits;
-        fetch(bits, from);
+        fetch(bits, from, policy<EVICTION>());
         return bit_cast<Vector>(bits);
     }
 

@@ -58,9 +58,10 @@ static void say_row(const job *job, const outcome *outcome)
         say("%-32s verified  %s\n", job->name, variant_text(best->variant));
         return;
     }
-    say("%-32s %9.4f %6.0f  %-7s %7.3f %6s  %s\n", job->name, best->ms, (double)outcome->bytes / best->ms / 1e6,
-        outcome->ceiling, outcome->untuned.fraction,
-        outcome->tuned.variant ? format("%.3f", outcome->tuned.fraction) : "-", variant_text(best->variant));
+    say("%-32s %9.4f %6s  %-7s %7.3f %6s  %s\n", job->name, best->ms,
+        is(outcome->ceiling, "issue") ? "-" : format("%.0f", (double)outcome->bytes / best->ms / 1e6), outcome->ceiling,
+        outcome->untuned.fraction, outcome->tuned.variant ? format("%.3f", outcome->tuned.fraction) : "-",
+        variant_text(best->variant));
 }
 
 static void bench_rows(const bench *bench, words jobs, kiln_tune_level tuning)
