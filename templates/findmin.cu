@@ -1,7 +1,6 @@
 // The minimum or maximum along one axis, and optionally its first index. Any array is values[outer][length][inner]:
 // `outer` slabs of `length` rows. Memory sets the speed, so every section keeps several aligned 16-byte loads in
-// flight. To see an element twice changes nothing, so a load that would pass the end repeats the last, and loops need
-// no tails.
+// flight. To see an element twice changes nothing, so a load that would pass the end repeats the last one instead.
 // clang-format off
 #pragma kiln param T = float
 #pragma kiln param AXIS = 0
@@ -77,7 +76,8 @@ struct Values {
 // shared memory, so that a lane holds a group of them in registers: as many as make whole words of the result.
 // clang-format off
 #pragma kiln kernel findmin_tiny(out T result[outer...][inner...], \
-                                 in T values[outer... axes axis][length... axes reduced_axes][inner...], outer, length, inner)
+                                 in T values[outer... axes axis][length... axes reduced_axes][inner...], \
+                                 outer, length, inner)
 #pragma kiln when !given(index) && aligned_to >= 16 && outer * slab_bytes >= 1 << 22
 #pragma kiln when inner == 1 ? slab_bytes <= 64 && length < 32 : slab_bytes <= 32
 #pragma kiln tune THREADS = 128, 256
@@ -146,7 +146,7 @@ __global__ void __launch_bounds__(THREADS, 1024 / THREADS)
     findmin_runs(T *result, const T *values, Index outer, int length, int sharers)
 {
     Values all(values, outer * length);
-    Index run = min(Index(blockIdx.x * blockDim.y) + threadIdx.y, outer - 1), start = run * length;
+    Index run = Index(blockIdx.x) * blockDim.y + threadIdx.y, start = min(run, outer - 1) * length;
     const Element *begin = all.elements + start;
     int before = ALIGNED ? 0 : S::phase(begin, PER_VECTOR), end = before + length;
     const S::Vector *vectors = reinterpret_cast<const S::Vector *>(begin - before);
@@ -177,7 +177,7 @@ __global__ void __launch_bounds__(THREADS, 1024 / THREADS)
 #pragma unroll 1
     for (int distance = sharers / 2; distance > 0; distance /= 2)
         best.merge({__shfl_xor_sync(~0u, best.key, distance)});
-    if (threadIdx.x == 0 && Index(blockIdx.x * blockDim.y) + threadIdx.y < outer)
+    if (threadIdx.x == 0 && run < outer)
         reinterpret_cast<Element *>(result)[run] = Keys::bits(best.key);
 }
 #endif
@@ -242,16 +242,18 @@ __global__ void __launch_bounds__(THREADS) findmin_slabs(T *result, const T *val
 // clang-format off
 #pragma kiln kernel findmin_columns(out result, in values, outer, length, inner, vectors)
 #pragma kiln when !given(index) && row_bytes >= 32
-#pragma kiln when length <= 16 || (length <= 256 && outer * vectors > 1024 * sms)
+#pragma kiln when length <= 16 || (length <= 256 && outer * row_bytes > 16 * 1024 * sms)
 #pragma kiln tune THREADS = 128, 256
-#pragma kiln tune LOADS = 2, 4 default (row_alignment == 16 && length > 2) || (length > 10 && outer * vectors > 2048 * sms) ? 4 : 2
+#pragma kiln tune LOADS = 2, 4 default length > 2 && (row_alignment == 16 || (length > 10 && is_many_waves)) ? 4 : 2
 #pragma kiln let ALIGNED = row_bytes % 16 == 0 && aligned_to >= 16 else 0
+#pragma kiln let RESIDENT = ALIGNED || (LOADS == 2 && !WIDE) ? device.max_threads_per_multiprocessor : 1024 else 1024
+#pragma kiln value is_many_waves = outer * row_bytes > 16 * 2048 * sms
 #pragma kiln value vectors = ceil_div(row_bytes + (ALIGNED ? 0 : 16 - min(aligned_to, row_alignment)), 16)
 #pragma kiln block THREADS
 #pragma kiln grid ceil_div(outer * vectors, THREADS)
 // clang-format on
 #ifdef KILN_KERNEL_findmin_columns
-__global__ void __launch_bounds__(THREADS, (LOADS <= (ALIGNED ? 4 : 2) ? 2048 : 1024) / THREADS)
+__global__ void __launch_bounds__(THREADS, RESIDENT / THREADS)
     findmin_columns(T *result, const T *values, Index outer, Index length, Index inner,
                     kiln::Bits<sizeof(Index)> vectors)
 {

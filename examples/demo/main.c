@@ -41,7 +41,8 @@ static kiln_context *open_device(void)
 {
     kiln_context *kiln;
     kiln_status status = kiln_context_create(&kiln, NULL);
-    if (status == KILN_ERROR_NO_DEVICE && !getenv("KILN_DRIVER")) {
+    const char *driver = getenv("KILN_DRIVER");
+    if (status == KILN_ERROR_NO_DEVICE && !(driver && *driver)) {
         printf("There is no GPU here, so the kernels run on Kiln's PTX emulator.\n");
         status = kiln_context_create(&kiln, KILN_CONTEXT_DESC(.driver = "emulator"));
     }

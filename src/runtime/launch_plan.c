@@ -306,6 +306,7 @@ kiln_status launch_plan(launch *launch, kiln_kernel *kernel, const kiln_launch_d
     }
     launch->shared_bytes = (unsigned)desc->shared_bytes;
     launch->cooperative = desc->cooperative;
-    launch->early = desc->early && kiln_context_get_device(kernel->context)->compute_capability >= 90;
+    /* Code for an older GPU has no such wait, even where the driver compiles it for this one. */
+    launch->early = desc->early && kernel->artifact->ptx.size > 0 && strstr(kernel->artifact->ptx.data, "griddepcontrol.wait");
     return KILN_OK;
 }

@@ -293,7 +293,7 @@ TEST(any_axis_of_any_rank_is_reduced)
 TEST(a_volume_may_be_odd_and_all_above_100)
 {
     enum { DEPTH = 10, PLANE = 33 * 33 };
-    int32_t *values = test_alloc(DEPTH * PLANE, sizeof *values);
+    int32_t *values = test_alloc(DEPTH, PLANE * sizeof *values);
     for (int i = 0; i < DEPTH * PLANE; i++)
         values[i] = 101 + i % PLANE + (i / PLANE + i % PLANE) % DEPTH;
     int32_t *from = test_upload(values, sizeof *values * DEPTH * PLANE), *to = test_device_alloc(PLANE * sizeof *to);
@@ -404,11 +404,13 @@ TEST(arrays_pass_32_bits)
 {
     test_need_gpu();
     for (int bits = 30; bits <= 32; bits++) {
-        int64_t count = (1LL << bits) + (bits == 30 ? 0 : 1000003);
+        int64_t count = (INT64_C(1) << bits) + (bits == 30 ? 0 : 1000003);
         check_huge(1, count, 1, true);
         check_huge(1, count / 1001, 1001, true);
         check_huge(count / 303, 101, 3, true);
         check_huge(count / 5003, 5003, 1, false);
+        check_huge(count / 303, 101, 3, false);
+        check_huge(count / 31, 31, 1, false);
         check_huge(3, 31, count / 93, false);
     }
 }

@@ -26,7 +26,8 @@ static kiln_template *open_builtin(const char *name, kiln_type type, const char 
 /* All of them on a GPU; else the one that `sample` picks, as each costs a compile. */
 static test_variants pick(test_variants all, uint64_t sample)
 {
-    assert_true(all.count > 0);
+    if (all.count == 0)
+        test_fail("the contract allows no variant");
     return test_has_gpu() ? all : (test_variants){.items = all.items + sample % all.count, .count = 1};
 }
 
