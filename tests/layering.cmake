@@ -1,4 +1,6 @@
 # Each folder of src/ includes only itself and those before it in LAYERS. Tools and examples include none.
+cmake_minimum_required(VERSION 3.22)
+
 function(allow_includes folder)
     file(GLOB_RECURSE files "${ROOT}/${folder}/*.[ch]")
     if(NOT files)
@@ -15,7 +17,6 @@ function(allow_includes folder)
     endforeach()
 endfunction()
 
-cmake_policy(SET CMP0057 NEW)
 set(allowed "")
 foreach(layer IN LISTS LAYERS)
     list(APPEND allowed ${layer})

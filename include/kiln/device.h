@@ -17,7 +17,8 @@ KILN_API kiln_status kiln_memory_alloc(void *pointer, kiln_context *context, siz
 KILN_API kiln_status kiln_memory_free(kiln_context *context, void *memory);
 
 /* Copies between host and device memory in any direction, in the stream's order. A copy that touches ordinary
- * host memory is done with that memory when it returns; others may still be queued. */
+ * host memory is done with that memory when it returns; others may still be queued. A graph that captures a
+ * copy keeps its addresses. */
 KILN_API kiln_status kiln_memory_copy(kiln_context *context, kiln_stream stream, void *to, const void *from,
                                       size_t size);
 KILN_API kiln_status kiln_memory_fill(kiln_context *context, kiln_stream stream, void *memory, unsigned char byte,

@@ -71,6 +71,10 @@ KILN_API kiln_status kiln_module_write(kiln_module *module, kiln_stream stream, 
 KILN_API kiln_status kiln_module_read(kiln_module *module, kiln_stream stream, const char *variable, void *to,
                                       size_t size);
 
+/* The device address and size of the copy that a read would see, for a kernel's argument or a copy at an offset.
+ * `pointer` is the address of a pointer of any type; `size` may be NULL. */
+KILN_API kiln_status kiln_module_get_variable(void *pointer, size_t *size, kiln_module *module, const char *variable);
+
 KILN_API const kiln_kernel_info *kiln_kernel_get_info(const kiln_kernel *kernel);
 
 /* The CUfunction, for whatever Kiln does not wrap. NULL in a context with no device. */

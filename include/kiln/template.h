@@ -40,7 +40,8 @@ KILN_API kiln_status kiln_template_run(kiln_template *tpl, kiln_stream stream, c
 /* Sets one of the contract's `constant` variables, in every variant, for all later calls. */
 KILN_API kiln_status kiln_template_set_constant(kiln_template *tpl, const char *name, const void *from, size_t bytes);
 
-/* Uses this configuration ("TILE=32", ...) whatever the records say; NULL lets the tuner choose again. */
+/* Uses this configuration ("TILE=32", ...) whatever the records say; NULL lets the tuner choose again. A bare word
+ * names the section. The reference's name alone runs it, whatever its `when` says. */
 KILN_API kiln_status kiln_template_pin(kiln_template *tpl, const char *const *config);
 
 typedef enum kiln_role {
@@ -67,6 +68,7 @@ typedef struct kiln_template_info {
     const char *name;
     const kiln_operand *const *operands; /* the arguments in order, then the constants */
     size_t operand_count;
+    const char *reference; /* the section that is right by definition, or NULL */
 } kiln_template_info;
 
 KILN_API const kiln_template_info *kiln_template_get_info(const kiln_template *tpl);

@@ -14,8 +14,8 @@ kiln_status file_read_text(bytes *text, arena *arena, const char *path, size_t l
 #define FILE_TEMPORARY_MARK ".kiln-tmp-"
 
 /* Writes the parts, in order, under a temporary name and renames it: readers see the old file or the new.
- * `durable` also has the data reach the disk first, for files that cannot be made again. A device or pipe, such
- * as /dev/stdout, is written in place. */
+ * `durable` also has the data reach the disk first, for files that cannot be made again. A device or pipe
+ * under /dev, such as /dev/stdout, is written in place. */
 kiln_status file_write(const char *path, const bytes *parts, size_t part_count, bool durable);
 
 /* Adds to the end of a file, which it creates if need be. What processes add to a local file does not mix. */

@@ -1,6 +1,7 @@
 #include "base/settings.h"
 
 #include "base/descriptor.h"
+#include "base/file.h"
 #include <ctype.h>
 #include <sched.h>
 #include <stdlib.h>
@@ -14,11 +15,15 @@ static const char *variable(const char *name)
     return value && *value ? value : NULL;
 }
 
-static kiln_status read_string(const char **setting, arena *arena, const char *given, const char *name)
+/* A path is made absolute, so that it means the same after the application changes folder, and in a worker. A library's
+ * bare name is the loader's to find. */
+static kiln_status read_path(const char **setting, arena *arena, const char *given, const char *name, bool is_library)
 {
-    const char *value = given ? given : name ? variable(name) : NULL;
-    if (value)
-        NEED(*setting = arena_string(arena, value));
+    const char *value = given ? given : variable(name);
+    if (!value)
+        return KILN_OK;
+    bool is_word = is_library ? !strchr(value, '/') : !*value || string_is(value, "off");
+    NEED(*setting = is_word ? arena_string(arena, value) : path_absolute(arena, value));
     return KILN_OK;
 }
 
@@ -122,14 +127,14 @@ kiln_status settings_read(settings *settings, arena *arena, const kiln_context_d
         .tuning = (kiln_tune_level)tuning,
         .logger = {given.log, given.log_user, (kiln_log_level)level},
     };
-    TRY(read_string(&settings->architecture, arena, given.architecture, NULL));
-    TRY(read_string(&settings->driver, arena, given.driver, "KILN_DRIVER"));
-    TRY(read_string(&settings->nvrtc, arena, given.nvrtc, "KILN_NVRTC"));
-    TRY(read_string(&settings->cache_dir, arena, given.cache_dir, "KILN_CACHE_DIR"));
-    TRY(read_string(&settings->records_dir, arena, given.records_dir, "KILN_RECORDS_DIR"));
-    TRY(read_string(&settings->capture_dir, arena, given.capture_dir, "KILN_CAPTURE"));
-    TRY(read_string(&settings->manifest, arena, given.manifest, "KILN_MANIFEST"));
-    TRY(read_string(&settings->worker, arena, given.worker, "KILN_WORKER"));
+    NEED(!given.architecture || (settings->architecture = arena_string(arena, given.architecture)));
+    TRY(read_path(&settings->driver, arena, given.driver, "KILN_DRIVER", true));
+    TRY(read_path(&settings->nvrtc, arena, given.nvrtc, "KILN_NVRTC", true));
+    TRY(read_path(&settings->cache_dir, arena, given.cache_dir, "KILN_CACHE_DIR", false));
+    TRY(read_path(&settings->records_dir, arena, given.records_dir, "KILN_RECORDS_DIR", false));
+    TRY(read_path(&settings->capture_dir, arena, given.capture_dir, "KILN_CAPTURE", false));
+    TRY(read_path(&settings->manifest, arena, given.manifest, "KILN_MANIFEST", false));
+    TRY(read_path(&settings->worker, arena, given.worker, "KILN_WORKER", false));
     TRY(read_cache_size(&settings->cache_max_size, given.cache_max_size));
     TRY(read_jobs(&settings->jobs, given.jobs));
     return read_bundles(&settings->bundles, arena, given.bundles);

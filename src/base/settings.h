@@ -5,7 +5,8 @@
 #include "base/log.h"
 #include <kiln/context.h>
 
-/* A string that neither the descriptor nor the environment gives is NULL: its user knows the default. */
+/* A string that neither the descriptor nor the environment gives is NULL: its user knows the default. Paths,
+ * but those of bundles, are absolute. */
 typedef struct settings {
     int device;
     bool ignore_current;

@@ -30,11 +30,12 @@ static kiln_type get_type(reader *in)
 }
 
 /* The fields that are stored as 32 bits, in order. */
-#define KERNEL_NUMBERS(X) \
-    X(info.registers)     \
-    X(info.spill_bytes)   \
-    X(info.local_bytes)   \
-    X(info.static_shared_bytes) X(info.launch_bound) X(facts.unread_thread_axes) X(facts.unread_block_axes)
+#define KERNEL_NUMBERS(X)       \
+    X(info.registers)           \
+    X(info.spill_bytes)         \
+    X(info.local_bytes)         \
+    X(info.static_shared_bytes) \
+    X(info.launch_bound) X(facts.unread_thread_axes) X(facts.unread_block_axes) X(facts.awaits_previous)
 #define PUT_NUMBER(field) put_u32(out, (uint32_t)kernel->field);
 #define GET_NUMBER(field) kernel->field = (__typeof__(kernel->field))get_u32(in);
 

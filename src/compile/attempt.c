@@ -1,5 +1,7 @@
 #include "compile/attempt.h"
 
+#include "cuda/shelter.h"
+
 static kiln_status fetch(bytes *out, arena *arena, nvrtcProgram handle, nvrtcResult (*get_size)(nvrtcProgram, size_t *),
                          nvrtcResult (*get)(nvrtcProgram, char *))
 {
@@ -12,12 +14,25 @@ static kiln_status fetch(bytes *out, arena *arena, nvrtcProgram handle, nvrtcRes
     return KILN_OK;
 }
 
+typedef struct compilation {
+    const nvrtc *nvrtc;
+    nvrtcProgram handle;
+    strings options;
+    nvrtcResult *result;
+} compilation;
+
+static void run_nvrtc(void *given)
+{
+    const compilation *job = given;
+    *job->result = job->nvrtc->nvrtcCompileProgram(job->handle, (int)job->options.count, job->options.items);
+}
+
 static kiln_status compile(attempt *attempt, arena *arena, const nvrtc *nvrtc, nvrtcProgram handle, strings options,
                            strings expressions)
 {
     for (size_t i = 0; i < expressions.count; i++)
         NEED(nvrtc->nvrtcAddNameExpression(handle, expressions.items[i]) == NVRTC_SUCCESS);
-    attempt->result = nvrtc->nvrtcCompileProgram(handle, (int)options.count, options.items);
+    shelter_call(run_nvrtc, &(compilation){nvrtc, handle, options, &attempt->result});
     NEED(attempt->result != NVRTC_ERROR_OUT_OF_MEMORY);
     TRY(fetch(&attempt->log, arena, handle, nvrtc->nvrtcGetProgramLogSize, nvrtc->nvrtcGetProgramLog));
     attempt->log = bytes_of(attempt->log.data);

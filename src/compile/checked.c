@@ -1,6 +1,7 @@
 #include "compile/checked.h"
 
 #include "cuda/jitlink.h"
+#include "cuda/shelter.h"
 #include "ptx/guard.h"
 #include "ptx/reach.h"
 
@@ -8,8 +9,18 @@
 
 typedef struct assembly {
     jitlink jitlink;
+    bytes ptx;
     nvJitLinkHandle handle;
+    bool is_complete;
 } assembly;
+
+static void run_jitlink(void *given)
+{
+    assembly *job = given;
+    job->is_complete = job->jitlink.nvJitLinkAddData(job->handle, NVJITLINK_INPUT_PTX, job->ptx.data, job->ptx.size + 1,
+                                                     "checked") == NVJITLINK_SUCCESS &&
+                       job->jitlink.nvJitLinkComplete(job->handle) == NVJITLINK_SUCCESS;
+}
 
 static void end_assembly(assembly *assembly)
 {
@@ -30,7 +41,7 @@ static kiln_status fail_with_log(const assembly *assembly, arena *scratch)
 /* The last option is one that older releases lack. */
 static kiln_status assemble(bytes *cubin, arena *arena, const jitlink *jitlink, strings options, bytes ptx)
 {
-    __attribute__((cleanup(end_assembly))) assembly assembly = {*jitlink};
+    __attribute__((cleanup(end_assembly))) assembly assembly = {*jitlink, ptx};
     if (jitlink->nvJitLinkCreate(&assembly.handle, (uint32_t)options.count, options.items) != NVJITLINK_SUCCESS) {
         end_assembly(&assembly);
         assembly.handle = NULL;
@@ -39,10 +50,8 @@ static kiln_status assemble(bytes *cubin, arena *arena, const jitlink *jitlink, 
     }
     size_t size;
     char *data;
-    if (jitlink->nvJitLinkAddData(assembly.handle, NVJITLINK_INPUT_PTX, ptx.data, ptx.size + 1, "checked") !=
-            NVJITLINK_SUCCESS ||
-        jitlink->nvJitLinkComplete(assembly.handle) != NVJITLINK_SUCCESS ||
-        jitlink->nvJitLinkGetLinkedCubinSize(assembly.handle, &size) != NVJITLINK_SUCCESS)
+    shelter_call(run_jitlink, &assembly);
+    if (!assembly.is_complete || jitlink->nvJitLinkGetLinkedCubinSize(assembly.handle, &size) != NVJITLINK_SUCCESS)
         return fail_with_log(&assembly, arena);
     NEED(data = NEW(arena, char, size + 1));
     if (jitlink->nvJitLinkGetLinkedCubin(assembly.handle, data) != NVJITLINK_SUCCESS)

@@ -34,7 +34,7 @@ kiln_status usage_create(usage **created, arena *arena, const settings *settings
         return KILN_OK;
     usage *usage;
     NEED(usage = NEW(arena, struct usage, 1));
-    NEED(usage->path = path_absolute(arena, settings->manifest));
+    usage->path = settings->manifest;
     usage->logger = &settings->logger;
     pthread_mutex_init(&usage->mutex, NULL);
     NEED(arena_defer(arena, destroy, usage));

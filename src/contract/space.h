@@ -10,6 +10,11 @@ kiln_status space_is_open(bool *is_open, const scope *call, size_t section);
 /* How many points the section has before any `require`; it stops at UINT64_MAX. */
 uint64_t space_size(const section *section);
 
+static inline bool point_equal(const point *a, const point *b)
+{
+    return memcmp(a, b, sizeof *a) == 0;
+}
+
 /* Steps through a section from the zero point, the last tune fastest. False, and zero again, after the last. */
 bool point_next(point *point, const contract *contract);
 

@@ -12,6 +12,7 @@ enum {
     HAS_EFFECT = 1 << 6,
     ASKS_SHARED_SIZE = 1 << 7,
     TALLIES = 1 << 8, /* with an atomic whose result it ignores */
+    AWAITS_PREVIOUS = 1 << 9,
 };
 
 typedef struct clue {
@@ -97,6 +98,8 @@ static unsigned instruction_means(const ptx_instruction *instruction)
         return THREADS | BLOCKS;
     if (begins(instruction->opcode, "bar") && ptx_has_modifier(instruction, "red"))
         return THREADS;
+    if (bytes_is(instruction->opcode, "griddepcontrol"))
+        return ptx_has_modifier(instruction, "wait") ? AWAITS_PREVIOUS : 0;
     if (bytes_is(instruction->opcode, "st"))
         return ptx_has_modifier(instruction, "param") || ptx_has_modifier(instruction, "local") ? 0 : HAS_EFFECT;
     for (size_t i = 0; i < COUNT(opcodes); i++)
@@ -166,6 +169,7 @@ kiln_status facts_find(kernel_facts *facts, arena *arena, const ptx_module *modu
     unsigned unread = found.does & HAS_EFFECT ? ~found.does : 0;
     *facts = (kernel_facts){.unread_thread_axes = unread & THREADS,
                             .unread_block_axes = (unread & BLOCKS) / BLOCK_X,
+                            .awaits_previous = (found.does & AWAITS_PREVIOUS) != 0,
                             .dynamic_shared = "",
                             .required_block = dim_of(kernel->required_threads),
                             .required_cluster = dim_of(kernel->required_cluster)};

@@ -32,14 +32,6 @@ bool check_is_host_memory(CUdeviceptr address)
     return mincore((void *)(address & ~(page - 1)), 1, &resident) == 0 && (resident & 1);
 }
 
-static bool shares_host_memory(const kiln_context *context)
-{
-    int shares = 0;
-    context->driver.cuDeviceGetAttribute(&shares, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES,
-                                         context->device.ordinal);
-    return shares;
-}
-
 /* A pointer may be one past its allocation's end, which may also be the start of the next. */
 static void find_allocation(check_buffer *buffer, const kiln_context *context, bool may_be_end)
 {
@@ -50,7 +42,7 @@ static void find_allocation(check_buffer *buffer, const kiln_context *context, b
         guard_span before = check_find_allocation(context, buffer->pointer - 1);
         found = before.end ? (guard_span){before.start, MAX(before.end, found.end)} : found;
     }
-    if (!found.end && shares_host_memory(context))
+    if (!found.end && context->shares_host_memory)
         found = (guard_span){NULL_PAGE_END, INT64_MAX};
     buffer->basis = found.end ? BASIS_ALLOCATION : BASIS_NONE;
     buffer->span = buffer->allocation = found;

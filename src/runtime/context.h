@@ -20,8 +20,12 @@ struct kiln_context {
     driver driver;
     CUcontext cuda; /* NULL in a context with only an architecture */
     kiln_device_info device;
+    int shares_host_memory; /* the device reaches ordinary host memory in place, as on Grace Hopper */
     compiler *compiler;
     struct allocations *allocations;
+
+    /* Goes up with each record or bundle that it gains, so that its templates choose again. */
+    atomic_uint_fast64_t knowledge;
 
     pthread_mutex_t parts_mutex; /* recursive */
     _Atomic(struct attached_part *) parts;

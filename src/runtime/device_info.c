@@ -18,6 +18,7 @@ static kiln_status query_attributes(kiln_device_info *info, kiln_context *contex
         {CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_MULTIPROCESSOR, &info->max_threads_per_multiprocessor},
         {CU_DEVICE_ATTRIBUTE_MAX_REGISTERS_PER_BLOCK, &info->max_registers_per_block},
         {CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN, &info->max_shared_bytes},
+        {CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS_USES_HOST_PAGE_TABLES, &context->shares_host_memory},
         {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X, &block[0]},
         {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y, &block[1]},
         {CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z, &block[2]},

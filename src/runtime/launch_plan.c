@@ -307,6 +307,6 @@ kiln_status launch_plan(launch *launch, kiln_kernel *kernel, const kiln_launch_d
     launch->shared_bytes = (unsigned)desc->shared_bytes;
     launch->cooperative = desc->cooperative;
     /* Code for an older GPU has no such wait, even where the driver compiles it for this one. */
-    launch->early = desc->early && kernel->artifact->ptx.size > 0 && strstr(kernel->artifact->ptx.data, "griddepcontrol.wait");
+    launch->early = desc->early && kernel->compiled->facts.awaits_previous;
     return KILN_OK;
 }

@@ -157,6 +157,14 @@ kiln_status kiln_memory_free(kiln_context *context, void *memory)
     return KILN_OK;
 }
 
+static bool is_ordinary(const kiln_context *context, const void *memory)
+{
+    unsigned type = 0;
+    context->driver.cuPointerGetAttributes(1, (int[]){CU_POINTER_ATTRIBUTE_MEMORY_TYPE}, (void *[]){&type},
+                                           (CUdeviceptr)memory);
+    return type == 0;
+}
+
 kiln_status kiln_memory_copy(kiln_context *context, kiln_stream stream, void *to, const void *from, size_t size)
 {
     GIVEN(context);
@@ -168,6 +176,10 @@ kiln_status kiln_memory_copy(kiln_context *context, kiln_stream stream, void *to
     TRY(memory_check_room(context, (CUdeviceptr)to, size, "the copy's destination"));
     TRY(memory_check_room(context, (CUdeviceptr)from, size, "the copy's source"));
     DRIVER(context, cuMemcpyAsync, (CUdeviceptr)to, (CUdeviceptr)from, size, stream);
+    /* The driver finishes with ordinary memory only where it has to stage it. */
+    if (context->shares_host_memory && (is_ordinary(context, to) || is_ordinary(context, from)) &&
+        !context_is_capturing(context, stream))
+        DRIVER(context, cuStreamSynchronize, stream);
     return KILN_OK;
 }
 

@@ -139,6 +139,7 @@ static kiln_status merge_records(size_t *taken, kiln_context *context, bytes tex
         bool is_news;
         TRY(records_merge(&is_news, compiler_records(context->compiler), &incoming.items[i]));
         count += is_news;
+        context->knowledge += is_news;
     }
     if (taken)
         *taken = count;
@@ -166,5 +167,7 @@ kiln_status kiln_context_add_bundle(kiln_context *context, const void *data, siz
 {
     GIVEN(context);
     GIVEN(data);
-    return bundles_add_memory(compiler_bundles(context->compiler), (bytes){data, size});
+    TRY(bundles_add_memory(compiler_bundles(context->compiler), (bytes){data, size}));
+    context->knowledge++;
+    return KILN_OK;
 }

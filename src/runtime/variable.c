@@ -127,8 +127,9 @@ kiln_status module_replay_writes(kiln_module *module, const loaded_code *code)
     return status;
 }
 
-kiln_status kiln_module_read(kiln_module *module, kiln_stream stream, const char *variable, void *to, size_t size)
+kiln_status kiln_module_get_variable(void *pointer, size_t *size, kiln_module *module, const char *variable)
 {
+    GIVEN(pointer);
     GIVEN(module);
     GIVEN(variable);
     ENTER(module->context);
@@ -138,8 +139,18 @@ kiln_status kiln_module_read(kiln_module *module, kiln_stream stream, const char
         TRY(look_up(&found, module->context, last, variable));
     if (!found.address)
         TRY(look_up(&found, module->context, module->code, variable));
-    if (!found.address)
-        return fail_on_name(module->code->artifact, variable);
+    memcpy(pointer, &found.address, sizeof(void *));
+    if (size)
+        *size = found.size;
+    return found.address ? KILN_OK : fail_on_name(module->code->artifact, variable);
+}
+
+kiln_status kiln_module_read(kiln_module *module, kiln_stream stream, const char *variable, void *to, size_t size)
+{
+    GIVEN(module);
+    GIVEN(variable);
+    struct variable found;
+    TRY(kiln_module_get_variable(&found.address, &found.size, module, variable));
     TRY(check_size(found, variable, size));
     return kiln_memory_copy(module->context, stream, to, (const void *)found.address, size);
 }

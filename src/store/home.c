@@ -1,6 +1,6 @@
 #include "store/home.h"
 
-#include "base/file.h"
+#include "base/bytes.h"
 #include <stdlib.h>
 
 static const char *absolute_variable(const char *name)
@@ -16,7 +16,7 @@ kiln_status home_locate(const char **folder, arena *arena, const char *named, co
     if (named && *named) {
         if (string_is(named, "off"))
             return KILN_OK;
-        NEED(*folder = path_absolute(arena, named));
+        *folder = named;
     } else if (base) {
         NEED(*folder = arena_format(arena, "%s/kiln", base));
     } else if (home) {

@@ -6,6 +6,7 @@
 #include <errno.h>
 #include <jansson.h>
 #include <kiln/npy.h>
+#include <langinfo.h>
 #include <sys/stat.h>
 
 enum { CAPTURE_VERSION = 1 };
@@ -158,6 +159,14 @@ static kiln_status write_array(const char **value, arena *arena, const char *fol
     return kiln_npy_write(&array, path);
 }
 
+/* With a point, whatever the application's locale writes. */
+static const char *format_decimal(arena *arena, double number)
+{
+    const char *radix = nl_langinfo(RADIXCHAR), *text = arena_format(arena, "%.17g", number);
+    const char *at = text ? strstr(text, radix) : NULL;
+    return at ? arena_format(arena, "%.*s.%s", (int)(at - text), text, at + strlen(radix)) : text;
+}
+
 static kiln_status save_scalar(const char **value, arena *arena, const char *folder, const char *name,
                                const kiln_arg *arg)
 {
@@ -165,7 +174,7 @@ static kiln_status save_scalar(const char **value, arena *arena, const char *fol
         return write_array(value, arena, folder, name, (kiln_array){.type = KILN_STRUCT, .element_size = arg->size},
                            arg->value);
     if (type_is_floating(arg->type))
-        NEED(*value = arena_format(arena, "%.17g", kiln_number_get(arg->type, arg->value)));
+        NEED(*value = format_decimal(arena, kiln_number_get(arg->type, arg->value)));
     else if (type_is_signed(arg->type))
         NEED(*value = arena_format(arena, "%lld", (long long)integer_get(arg->type, arg->value)));
     else

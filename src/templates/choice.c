@@ -98,10 +98,8 @@ static kiln_status tune_at_first_use(choice *choice, kiln_template *tpl, const c
     if (is_tuned || chooser->has_failed)
         return KILN_OK;
     kiln_status status = tune_now(tpl, choice, call, given, stream);
-    if (status == KILN_OK) {
-        template_forget(tpl);
+    if (status == KILN_OK)
         return consult_records(choice, &is_tuned, tpl, call);
-    }
     chooser->has_failed = choice_gives_up(tpl, status);
     choice->is_provisional = !chooser->has_failed;
     return KILN_OK;

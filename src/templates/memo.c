@@ -7,6 +7,7 @@ enum { LANES = 256, MOST_ROUTES = 1024 };
 
 typedef struct memo {
     atomic_uint_fast64_t generation;
+    const kiln_context *context;
     lane *lanes;
 } memo;
 
@@ -24,10 +25,11 @@ static void release(void *resource)
         empty(&((memo *)resource)->lanes[i]);
 }
 
-kiln_status memo_create(memo **memo, arena *arena)
+kiln_status memo_create(memo **memo, arena *arena, const kiln_context *context)
 {
     char *room;
     NEED((*memo = NEW(arena, struct memo, 1)) && (room = arena_alloc(arena, LANES + 1, sizeof(lane))));
+    (*memo)->context = context;
     (*memo)->lanes = (lane *)(room + -(uintptr_t)room % _Alignof(lane));
     NEED(arena_defer(arena, release, *memo));
     return KILN_OK;
@@ -46,7 +48,7 @@ lane *memo_borrow(memo *memo)
         if ((favourite = index = (index + 1) % LANES) == 0)
             sched_yield();
     lane *lane = &memo->lanes[index];
-    uint64_t generation = memo->generation;
+    uint64_t generation = memo->generation + memo->context->knowledge;
     if (lane->generation != generation) {
         empty(lane);
         lane->generation = generation;

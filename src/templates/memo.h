@@ -27,9 +27,9 @@ typedef struct lane {
     known_rooms *rooms;
 } lane;
 
-kiln_status memo_create(struct memo **memo, arena *arena);
+kiln_status memo_create(struct memo **memo, arena *arena, const kiln_context *context);
 
-/* Empties each lane before its next use. */
+/* Empties each lane before its next use, as the context's gaining a record does. */
 void memo_forget(struct memo *memo);
 
 /* Waits only if hundreds of calls are under way. */

@@ -56,12 +56,16 @@ kiln_status pin_apply(point *point, bool *is_pinned, kiln_template *tpl, const c
     if (!tpl->pin)
         return KILN_OK;
     TRY(find_point(point, tpl->pin, &call->scope));
+    const contract *contract = &tpl->family->contract;
+    if (tpl->pin->section && tpl->pin->settings.count == 0 &&
+        contract->reference == &contract->sections.items[point->section])
+        return section_default(point, &call->scope, point->section); /* whatever its `when` says, as in tuning */
     refusal refusal = point_refusal(&call->scope, point, false);
     if (!refusal.rule)
         return KILN_OK;
     ARENA(temporary);
     const char *config;
-    TRY(point_format(&config, &temporary, &tpl->family->contract, point));
-    return FAIL_AT(KILN_ERROR_NO_VARIANT, refusal.where, "the pinned configuration %s is ruled out for this call by: %s",
-                   config, refusal.rule);
+    TRY(point_format(&config, &temporary, contract, point));
+    return FAIL_AT(KILN_ERROR_NO_VARIANT, refusal.where,
+                   "the pinned configuration %s is ruled out for this call by: %s", config, refusal.rule);
 }

@@ -89,23 +89,22 @@ kiln_status route_create(route **route, arena *arena, kiln_template *tpl, argume
     TRY(pin_apply(&choice.point, &choice.is_pinned, tpl, call));
     if (!choice.is_pinned)
         TRY(space_default(&choice.point, &call->scope));
-    if (!call->is_partial)
-        TRY(choice_make(&choice, tpl, call, will_run ? &given : NULL, stream));
+    struct choice first = choice;
+    kiln_status status = call->is_partial ? KILN_OK : choice_make(&choice, tpl, call, will_run ? &given : NULL, stream);
     made->basis = choice.is_pinned ? KILN_BASIS_PINNED : choice.basis;
     made->watch = choice.watch;
     made->is_provisional = choice.is_provisional;
-    kiln_status status = plan_choice(made, arena, given, &choice);
-    bool is_recorded = made->basis == KILN_BASIS_RECORD || made->basis == KILN_BASIS_NEAREST;
-    if (status == KILN_OK || status == KILN_ERROR_OUT_OF_MEMORY || !is_recorded)
+    bool is_first = point_equal(&choice.point, &first.point);
+    if (status == KILN_OK)
+        status = plan_choice(made, arena, given, &choice);
+    if (status == KILN_OK || status == KILN_ERROR_OUT_OF_MEMORY || is_first)
         return status;
 
     /* The contract allowed the winner, but it does not build or fit at these sizes. */
     log_note(&tpl->family->context->settings.logger, KILN_LOG_INFO, "%s passes over its record: %s",
              tpl->family->contract.name, error_text());
-    choice = (struct choice){0};
-    made->basis = KILN_BASIS_DEFAULT;
-    TRY(space_default(&choice.point, &call->scope));
-    return plan_choice(made, arena, given, &choice);
+    made->basis = made->watch ? KILN_BASIS_SEARCHING : KILN_BASIS_DEFAULT;
+    return plan_choice(made, arena, given, &first);
 }
 
 static kiln_status follow(const route *route, known_rooms *rooms, CUstream stream, arguments given)

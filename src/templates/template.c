@@ -53,10 +53,12 @@ kiln_status kiln_template_create(kiln_template **tpl, kiln_context *context, con
     /* Online tuning would record the time of the checks. */
     if (made->family->is_checked && made->tuning == KILN_TUNE_ONLINE)
         made->tuning = KILN_TUNE_RECORDED;
-    TRY(memo_create(&made->memo, &own));
+    TRY(memo_create(&made->memo, &own, context));
     NEED(arena_defer(&own, unpin, made));
     const contract *contract = &made->family->contract;
-    made->info = (kiln_template_info){.name = contract->name, .operand_count = contract->operands.count};
+    made->info = (kiln_template_info){.name = contract->name,
+                                      .operand_count = contract->operands.count,
+                                      .reference = contract->reference ? contract->reference->name : NULL};
     TRY(describe_operands(&made->info.operands, &(kiln_operand *){0}, &own, contract));
 
     made->arena = arena_move(&own);

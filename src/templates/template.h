@@ -19,7 +19,7 @@ struct kiln_template {
     struct pin *pin;
 };
 
-/* Has every later call choose again, as after a new record. */
+/* Has every later call choose again, as after a new pin. */
 void template_forget(kiln_template *tpl);
 
 /* The variant for a point. Where it cannot be compiled for want of a compiler, the point and `is_generic` become

@@ -5,7 +5,6 @@
 
 struct kiln_tuner {
     arena arena;
-    kiln_template *tpl;
     tuner tuner;
     arena collected; /* holds the latest outcome's text */
     bool is_finished;
@@ -20,16 +19,16 @@ static kiln_status bind_arguments(call *call, arguments *given, arena *arena, fa
     return call_bind(call, arena, family, *given, false);
 }
 
-static kiln_status open_tuner(kiln_tuner *opened, kiln_stream stream, const kiln_tune_desc *given_desc,
-                              const kiln_arg *args, size_t count)
+static kiln_status open_tuner(kiln_tuner *opened, kiln_template *tpl, kiln_stream stream,
+                              const kiln_tune_desc *given_desc, const kiln_arg *args, size_t count)
 {
     ARENA(scratch);
     kiln_tune_desc desc;
     arguments given;
     call call;
     TRY(DESCRIPTOR_READ(&desc, given_desc));
-    TRY(bind_arguments(&call, &given, &scratch, opened->tpl->family, args, count));
-    return tuner_create(&opened->tuner, &opened->arena, &call, given, stream, opened->tpl->tag, &desc);
+    TRY(bind_arguments(&call, &given, &scratch, tpl->family, args, count));
+    return tuner_create(&opened->tuner, &opened->arena, &call, given, stream, tpl->tag, &desc);
 }
 
 kiln_status kiln_tuner_create(kiln_tuner **tuner, kiln_template *tpl, kiln_stream stream, const kiln_tune_desc *desc,
@@ -41,8 +40,8 @@ kiln_status kiln_tuner_create(kiln_tuner **tuner, kiln_template *tpl, kiln_strea
     arena own = {0};
     kiln_tuner *created;
     NEED(created = NEW(&own, kiln_tuner, 1));
-    *created = (kiln_tuner){own, tpl};
-    kiln_status status = open_tuner(created, stream, desc, args, count);
+    *created = (kiln_tuner){own};
+    kiln_status status = open_tuner(created, tpl, stream, desc, args, count);
     if (status == KILN_OK)
         *tuner = created;
     else
@@ -114,8 +113,6 @@ static kiln_status conclude(kiln_tune_result **result, kiln_tuner *tuner, kiln_s
     tuner->is_finished = true;
     if (result)
         *result = study_take_result(tuner->tuner.study);
-    if (status == KILN_OK)
-        template_forget(tuner->tpl);
     return status;
 }
 

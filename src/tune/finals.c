@@ -188,7 +188,9 @@ static kiln_status record_winner(const study *study)
     TRY(format_candidate(&config, &scratch, study, best));
     log_note(&context->settings.logger, KILN_LOG_INFO, "%s (%s) is tuned to %s, after %zu candidate%s", result->name,
              result->sizes, config, result->candidate_count, plural((long long)result->candidate_count));
-    return records_add(compiler_records(context->compiler), &winner);
+    TRY(records_add(compiler_records(context->compiler), &winner));
+    context->knowledge++;
+    return KILN_OK;
 }
 
 kiln_status finals_conclude(study *study)

@@ -1,9 +1,6 @@
 #include "tune/journal.h"
 
 #include "base/file.h"
-#include <errno.h>
-#include <fcntl.h>
-#include <sys/uio.h>
 #include <unistd.h>
 
 enum { LARGEST_JOURNAL = 1 << 30 };
@@ -30,25 +27,17 @@ kiln_status journal_read(outcomes *read, arena *arena, const journal *journal)
     return KILN_OK;
 }
 
-static int open_for_appending(const char *path, arena *scratch)
-{
-    int flags = O_WRONLY | O_APPEND | O_CREAT | O_CLOEXEC, file = open(path, flags, 0666);
-    const char *folder = file < 0 && errno == ENOENT ? path_folder(scratch, path) : NULL;
-    return folder && folder_make(folder, 0777) == KILN_OK ? open(path, flags, 0666) : file;
-}
-
 void journal_append(const journal *journal, const outcome *outcome)
 {
     ARENA(scratch);
-    const char *line;
-    if (!journal->path || outcome_format(&line, &scratch, outcome, journal->search) != KILN_OK)
-        return;
-    int file = open_for_appending(journal->path, &scratch);
-    if (file < 0)
-        return;
+    const char *line, *folder;
     /* The newline comes first, so that a line which was cut short does not spoil this one. */
-    (void)!writev(file, (struct iovec[]){{"\n", 1}, {(char *)line, strlen(line)}}, 2);
-    close(file);
+    if (!journal->path || outcome_format(&line, &scratch, outcome, journal->search) != KILN_OK ||
+        !(line = arena_format(&scratch, "\n%s", line)))
+        return;
+    if (file_append(journal->path, bytes_of(line)) != KILN_OK && (folder = path_folder(&scratch, journal->path)) &&
+        folder_make(folder, 0777) == KILN_OK)
+        file_append(journal->path, bytes_of(line));
 }
 
 void journal_remove(const journal *journal)

@@ -6,6 +6,9 @@
 /* In seconds. A worker's first compile also loads NVRTC, so a very short timeout is not applied to compiling. */
 static const double USUAL_COMPILE_TIMEOUT = 120, SHORTEST_COMPILE_TIMEOUT = 5;
 
+/* How long a candidate that is no longer wanted may go on. Stopping it costs a new worker. */
+static const double GRACE_SECONDS = 0.25;
+
 typedef struct post {
     struct lab *lab;
     station station;
@@ -15,9 +18,11 @@ struct lab {
     arena *arena;
     const subject *subject;
     const domain *domain;
-    bool has_started;
+    size_t started; /* posts */
     pool *pool;
     queue *reports;
+    queue *vacancy; /* closed when the last post is left */
+    atomic_int working;
     int interrupt;
     LIST(post) posts; /* one for each device */
     arena threads;
@@ -137,13 +142,19 @@ static void *work_at_post(void *argument)
             report_failure(report, post);
         queue_put(post->lab->reports, report);
     }
+    if (--post->lab->working == 0)
+        queue_close(post->lab->vacancy);
     return NULL;
 }
 
 station *lab_stop(lab *lab)
 {
     pool_stop(lab->pool);
+    if (lab->working > 0)
+        queue_take(lab->vacancy, GRACE_SECONDS);
+    interrupt_raise(lab->interrupt);
     arena_free(&lab->threads);
+    interrupt_lower(lab->interrupt);
     for (size_t i = 1; i < lab->posts.count; i++)
         rig_close(&lab->posts.items[i].station.rig);
     return &lab->posts.items[0].station;
@@ -188,6 +199,7 @@ kiln_status lab_create(lab **lab, arena *arena, const subject *subject, const do
     double compile_timeout = desc->timeout > 0 ? fmax(desc->timeout, SHORTEST_COMPILE_TIMEOUT) : USUAL_COMPILE_TIMEOUT;
     TRY(pool_create(&created->pool, arena, context->compiler, &context->settings, compile_timeout));
     TRY(queue_create(&created->reports, arena));
+    TRY(queue_create(&created->vacancy, arena));
     TRY(interrupt_create(&created->interrupt, arena));
     TRY(add_post(created, desc->isolate || desc->all_devices ? context->device.ordinal : RIG_IN_PROCESS,
                  desc->timeout));
@@ -204,9 +216,10 @@ size_t lab_device_count(const lab *lab)
 
 kiln_status lab_submit(lab *lab, search_point point)
 {
-    for (size_t i = 0; !lab->has_started && i < lab->posts.count; i++)
-        TRY(thread_start(&lab->threads, work_at_post, &lab->posts.items[i]));
-    lab->has_started = true;
+    for (; lab->started < lab->posts.count; lab->started++) {
+        lab->working++;
+        TRY(thread_start(&lab->threads, work_at_post, &lab->posts.items[lab->started]));
+    }
 
     submission *submitted;
     request request;

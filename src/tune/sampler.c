@@ -13,29 +13,32 @@ typedef struct trial {
     bool has_run;
 } trial;
 
-static kiln_status run_trial(trial *trial, gauge *gauge, const call *call, CUstream stream, arguments given)
+static kiln_status begin_trial(plan *plan, arena *arena, const trial *trial, gauge *gauge, const call *call,
+                               CUstream stream, arguments given)
 {
-    ARENA(scratch);
     const pick *pick = &trial->contender.pick;
-    plan plan;
-    TRY(plan_create(&plan, &scratch, call, given, &pick->point, pick->is_generic, trial->contender.variant));
-    TRY(gauge_hold(gauge, stream, LEAD_SECONDS * (double)plan.steps.count));
-    TRY(kiln_event_record(gauge->context, stream, trial->start));
-    TRY(plan_run(&plan, stream, given));
-    trial->has_run = kiln_event_record(gauge->context, stream, trial->end) == KILN_OK;
-    return KILN_OK;
+    TRY(plan_create(plan, arena, call, given, &pick->point, pick->is_generic, trial->contender.variant));
+    TRY(gauge_hold(gauge, stream, LEAD_SECONDS * (double)plan->steps.count));
+    return kiln_event_record(gauge->context, stream, trial->start);
 }
 
-/* The caller holds the mutex. A variant's scratch memory is allocated before its first pass, so a call that found no
- * room for it can still be served by another. */
+/* The caller holds the mutex. Until its first pass is queued, a contender that fails leaves the call to another; its
+ * scratch memory is allocated before that. */
 static kiln_status try_next(bool *is_served, sampler *sampler, const call *call, CUstream stream, arguments given)
 {
     if (sampler->next == sampler->count)
         return KILN_OK;
-    ENTER(sampler->gauge->context);
-    if (context_is_capturing(sampler->gauge->context, stream))
+    kiln_context *context = sampler->gauge->context;
+    ENTER(context);
+    if (context_is_capturing(context, stream))
         return KILN_OK;
-    kiln_status status = run_trial(&sampler->trials[sampler->next++], sampler->gauge, call, stream, given);
+    ARENA(scratch);
+    plan plan;
+    trial *trial = &sampler->trials[sampler->next++];
+    if (begin_trial(&plan, &scratch, trial, sampler->gauge, call, stream, given) != KILN_OK)
+        return KILN_OK;
+    kiln_status status = plan_run(&plan, stream, given);
+    trial->has_run = status == KILN_OK && kiln_event_record(context, stream, trial->end) == KILN_OK;
     *is_served = status != KILN_ERROR_DEVICE_MEMORY;
     return *is_served ? status : KILN_OK;
 }

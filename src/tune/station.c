@@ -62,7 +62,7 @@ static kiln_status report_reference(const station *station, const answer *answer
         log_warning(
             logger, "faulty-reference", (location){0},
             "%s is faulty, or its contract is: run a second time, over zeros, %s. It has a race, or misses part "
-            "of an output, or reads one that should be `inout`",
+            "of an output, or reads one that should be `inout`, or scratch memory that should be `zeroed`",
             reference, answer->difference);
     if (answer->all_zeros >= 0)
         log_warning(logger, "zero-reference", (location){0},

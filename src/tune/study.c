@@ -61,8 +61,8 @@ static kiln_status identify(digest *identity, const study *study, double timeout
     digest records = record_family(&study->key);
     builder out = {.arena = &scratch};
     put_bytes(&out, digest_bytes(&records));
-    builder_format(&out, "%s;%s;%s;%d;%g", study->key.device, study->standings->result.sizes, manner,
-                   subject->terms.is_cold, timeout);
+    builder_format(&out, "%s;%s;%s;%d;%.0f", study->key.device, study->standings->result.sizes, manner,
+                   subject->terms.is_cold, timeout * 1e3);
     for (size_t i = 0; i < subject_operands(subject)->count; i++)
         builder_format(&out, ";%zu,%d", subject->buffers[i].size, subject->buffers[i].has_expected);
     bytes whole;
@@ -241,7 +241,8 @@ static kiln_status resume(study *study)
 
 bool study_is_overdue(const study *study)
 {
-    return study->standings->result.best && clock_seconds() > study->deadline;
+    const kiln_tune_result *result = &study->standings->result;
+    return result->best && (result->baseline || !study->has_baseline) && clock_seconds() > study->deadline;
 }
 
 kiln_status study_ask(search_point *point, study *study)

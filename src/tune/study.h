@@ -53,7 +53,8 @@ kiln_status study_check_point(const study *study, search_point point);
 /* A point that already has a verdict keeps it. */
 kiln_status study_tell(study *study, const outcome *outcome);
 
-/* Whether the time is spent and there is a winner, so that what is outstanding may be abandoned. */
+/* Whether what is outstanding may be abandoned: the time is spent, and there is a winner and a verdict on
+ * the default. */
 bool study_is_overdue(const study *study);
 
 const kiln_tune_result *study_result(study *study);

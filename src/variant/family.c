@@ -129,6 +129,8 @@ void family_put(builder *out, family *family)
         put_u32(out, family->elements[i].type);
         put_u32(out, (uint32_t)family->elements[i].size);
     }
+    const strings *beside = family->beside_reference;
+    put_strings(out, beside ? *beside : (strings){0});
     constants_put(out, family);
 }
 
@@ -150,6 +152,10 @@ kiln_status family_get(family **family, arena *arena, kiln_context *context, rea
             made->elements[i].type = get_u32(in);
             made->elements[i].size = get_u32(in);
         }
+        strings *beside;
+        NEED(beside = NEW(arena, strings, 1));
+        TRY(get_strings(beside, arena, in));
+        made->beside_reference = beside->count > 0 ? beside : NULL;
         TRY(constants_get(made, in));
     }
     return in->failed ? FAIL(KILN_ERROR_BAD_FORMAT, "a stored template is damaged") : KILN_OK;

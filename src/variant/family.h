@@ -21,6 +21,9 @@ typedef struct family {
     struct constants *constants;
     atomic_uint_fast64_t constants_version; /* 0 for a contract that has none */
 
+    /* Takes the place of `resting` for the reference section, once that is found not to compile beside the defaults. */
+    _Atomic(const strings *) beside_reference;
+
     atomic_uint warned; /* each family_warning that was given */
 
     /* Fixed by family_measure. */

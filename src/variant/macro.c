@@ -1,5 +1,8 @@
 #include "variant/macro.h"
 
+/* A mistake in the source costs a compile for each stand-in. */
+enum { MOST_STAND_INS = 12, MOST_VALUES_OF_A_TUNE = 4 };
+
 static bool defines_name(const strings *defines, const char *define)
 {
     size_t length = strcspn(define, "=") + 1;
@@ -30,12 +33,14 @@ static kiln_status add_let(strings *defines, arena *arena, const symbol *let, in
     return add(defines, arena, arena_format(arena, value < 0 ? "%s=(%lld)" : "%s=%lld", let->name, (long long)value));
 }
 
-kiln_status macros_at_rest(strings *defines, arena *arena, const scope *blank)
+kiln_status macros_at_rest(strings *defines, arena *arena, const scope *blank, const point *instead)
 {
     for (uint32_t index = 0; index < blank->contract->sections.count; index++) {
         const section *section = &blank->contract->sections.items[index];
         point point;
-        if (section_default(&point, blank, index) != KILN_OK)
+        if (instead && instead->section == index)
+            point = *instead;
+        else if (section_default(&point, blank, index) != KILN_OK)
             point = (struct point){index};
         SCOPE_AT(scope, blank, &point, true);
         TRY(add_choices(defines, arena, &scope, &section->tunes));
@@ -47,6 +52,22 @@ kiln_status macros_at_rest(strings *defines, arena *arena, const scope *blank)
         }
     }
     return KILN_OK;
+}
+
+bool macros_find_stand_in(point *other, const scope *call, size_t index)
+{
+    const contract *contract = call->contract;
+    if (!contract->reference || index >= MOST_STAND_INS || space_default(other, call) != KILN_OK ||
+        contract->reference == &contract->sections.items[other->section])
+        return false;
+    const symbols *tunes = &contract->sections.items[other->section].tunes;
+    for (uint32_t choice = 0; choice < MOST_VALUES_OF_A_TUNE; choice++)
+        for (size_t i = 0; i < tunes->count; i++)
+            if (choice < tunes->items[i]->value_count && choice != other->choices[i] && index-- == 0) {
+                other->choices[i] = choice;
+                return true;
+            }
+    return false;
 }
 
 kiln_status macros_add_pass(request *request, arena *arena, const pass *pass)

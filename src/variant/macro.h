@@ -3,8 +3,13 @@
 
 #include "variant/family.h"
 
-/* Appends every section's `tune` and `let` names at their generic defaults. */
-kiln_status macros_at_rest(strings *defines, arena *arena, const scope *blank);
+/* Appends every section's `tune` and `let` names at their generic defaults; one section's at `instead`, if given. */
+kiln_status macros_at_rest(strings *defines, arena *arena, const scope *blank, const point *instead);
+
+/* The whole file is compiled for each section, so a default that does not compile would keep the reference from
+ * compiling too. This gives the `index`th configuration to try in its place: the default with one `tune` changed. False
+ * after the last, and where the default is itself the reference or there is none. */
+bool macros_find_stand_in(point *other, const scope *call, size_t index);
 
 /* The request for the section at the scope's point; with no point, for no section. `resting` gives the other macros. */
 kiln_status macros_request(request *request, arena *arena, const family *family, scope *scope, strings resting);

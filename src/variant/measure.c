@@ -52,14 +52,15 @@ static kiln_status read_element(element *element, family *family, const request 
 }
 
 /* Asks the kernel that takes the symbol; or, where the type has a name, one that is added for the purpose. */
-static kiln_status probe(element *element, request *request, arena *arena, family *family, const symbol *symbol)
+static kiln_status probe(element *element, request *request, arena *arena, family *family, const symbol *symbol,
+                         const point *stand_in)
 {
     const contract *contract = &family->contract;
     SCOPE_AT(blank, &family->blank, NULL, true);
     for (size_t i = 0; i < contract->symbols.count; i++)
         blank.bindings[i].element_size = family->elements[i].size ? (uint32_t)family->elements[i].size : PRETENDED_SIZE;
     strings resting = {0};
-    TRY(macros_at_rest(&resting, arena, &blank));
+    TRY(macros_at_rest(&resting, arena, &blank, stand_in));
     TRY(macros_request(request, arena, family, &blank, resting));
 
     const pass *pass = symbol->is_type_stated || symbol->type_param ? NULL : first_pass(contract, symbol);
@@ -73,6 +74,18 @@ static kiln_status probe(element *element, request *request, arena *arena, famil
                              type_text(symbol)));
     TRY(source_extend(&request->source, arena, family->compiled, more));
     return read_element(element, family, request, "kiln_measure", 0);
+}
+
+/* After a compile error. Where no stand-in mends it, the error is the default's. */
+static kiln_status probe_again(element *element, request *request, arena *arena, family *family, const symbol *symbol)
+{
+    point other;
+    for (size_t i = 0; macros_find_stand_in(&other, &family->blank, i); i++) {
+        kiln_status status = probe(element, request, arena, family, symbol, &other);
+        if (status != KILN_ERROR_COMPILE)
+            return status;
+    }
+    return probe(element, request, arena, family, symbol, NULL);
 }
 
 /* One compile serves all that are of one `param` type. */
@@ -97,10 +110,12 @@ static kiln_status measure(family *family)
             continue;
         ARENA(own);
         request request;
-        kiln_status status = probe(&family->elements[i], &request, &own, family, symbol);
+        kiln_status status = probe(&family->elements[i], &request, &own, family, symbol, NULL);
         /* The type in a constant's declaration may not be visible at the end of the file. */
         if (status == KILN_ERROR_COMPILE && symbol->kind == SYMBOL_CONSTANT && !symbol->is_type_stated)
             continue;
+        if (status == KILN_ERROR_COMPILE)
+            status = probe_again(&family->elements[i], &request, &own, family, symbol);
         TRY(status);
         NEED(arena_adopt(&family->arena, &own) && PUSH(&family->arena, &family->probes, request));
         share_element(family, symbol);
@@ -108,7 +123,7 @@ static kiln_status measure(family *family)
     for (size_t i = 0; i < symbols->count; i++)
         family->blank.bindings[i].element_size = (uint32_t)family->elements[i].size;
     family->resting = (strings){0};
-    return macros_at_rest(&family->resting, &family->arena, &family->blank);
+    return macros_at_rest(&family->resting, &family->arena, &family->blank, NULL);
 }
 
 kiln_status family_measure(family *family)

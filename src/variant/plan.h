@@ -21,7 +21,10 @@ typedef struct plan {
     LIST(struct plan_step) steps;
     size_t scratch_size, zeroed_size; /* one block holds every scratch buffer, the zeroed ones first */
     bool has_host_array;
-    bool is_timed; /* set by the tuner: a checked variant's kernels run as written */
+
+    /* Set by the tuner. */
+    bool is_timed;                       /* a checked variant's kernels run as written */
+    const unsigned char *scratch_filler; /* what scratch memory is to hold at first, or NULL for whatever it does */
 } plan;
 
 /* `given` is what the call was bound from; only its types are read. `variant` is the one for that point and

@@ -124,6 +124,8 @@ static kiln_status run_with_memory(const plan *plan, CUstream stream, arguments 
         if (host_array_of(&array, &buffers[i], given))
             TRY(host_array_stage(&addresses[buffers[i].operand], &temporary, context, stream, &array, buffers[i].size));
     TRY(scratch_alloc(&scratch, &temporary, context, stream, plan->scratch_size));
+    if (plan->scratch_filler && scratch)
+        DRIVER(context, cuMemsetD8Async, scratch, *plan->scratch_filler, plan->scratch_size, stream);
     if (plan->zeroed_size > 0)
         DRIVER(context, cuMemsetD8Async, scratch, 0, plan->zeroed_size, stream);
     TRY(run_steps(plan, stream, given, addresses, scratch));

@@ -7,11 +7,17 @@
 /* How many variants of one point its `let` lines may give before the generic one serves new calls. */
 enum { MOST_SPECIAL_VARIANTS = 16 };
 
+static bool is_reference(const family *family, const point *point)
+{
+    return family->contract.reference == &family->contract.sections.items[point->section];
+}
+
 static kiln_status request_at(request *request, arena *arena, const family *family, const scope *call,
                               const point *point, bool is_generic)
 {
     SCOPE_AT(scope, call, point, is_generic);
-    TRY(macros_request(request, arena, family, &scope, family->resting));
+    const strings *beside = is_reference(family, point) ? family->beside_reference : NULL;
+    TRY(macros_request(request, arena, family, &scope, beside ? *beside : family->resting));
     request->checked = family->is_checked;
     return KILN_OK;
 }
@@ -88,6 +94,36 @@ static kiln_status count_variant(family *family, const point *point)
     return KILN_OK;
 }
 
+static kiln_status try_reference_beside(const call *call, const point *reference, bool is_generic, const point *other)
+{
+    family *family = call->family;
+    ARENA(own);
+    ARENA(temporary);
+    SCOPE_AT(scope, &call->scope, reference, is_generic);
+    strings *beside;
+    request request;
+    NEED(beside = NEW(&own, strings, 1));
+    TRY(macros_at_rest(beside, &own, &family->blank, other));
+    TRY(macros_request(&request, &temporary, family, &scope, *beside));
+    TRY(compiler_get(&(const artifact *){NULL}, &(kiln_origin){0}, &temporary, family->context->compiler, &request));
+    LOCK(&family->mutex);
+    NEED(arena_adopt(&family->arena, &own));
+    family->beside_reference = beside;
+    return KILN_OK;
+}
+
+static kiln_status load_reference_anew(variant **variant, arena *arena, const call *call, const point *reference,
+                                       bool is_generic)
+{
+    kiln_status status = KILN_ERROR_COMPILE;
+    point other;
+    for (size_t i = 0; status == KILN_ERROR_COMPILE && macros_find_stand_in(&other, &call->scope, i); i++)
+        status = try_reference_beside(call, reference, is_generic, &other);
+    if (status != KILN_ERROR_COMPILE)
+        TRY(status);
+    return variant_load(variant, arena, call, reference, is_generic);
+}
+
 kiln_status variant_get(variant **variant, const call *call, const point *point, bool is_generic)
 {
     family *family = call->family;
@@ -98,7 +134,10 @@ kiln_status variant_get(variant **variant, const call *call, const point *point,
 
     ARENA(own);
     struct variant *made;
-    TRY(variant_load(&made, &own, call, point, is_generic));
+    kiln_status status = variant_load(&made, &own, call, point, is_generic);
+    if (status == KILN_ERROR_COMPILE && is_reference(family, point))
+        status = load_reference_anew(&made, &own, call, point, is_generic);
+    TRY(status);
     usage_log_request(compiler_usage(family->context->compiler), &made->module->request);
     LOCK(&family->mutex);
     if ((*variant = table_find(&family->variants, key_bytes(&key))))

@@ -26,7 +26,8 @@ struct bench {
     copies *buffers;
     arguments given;
     bool has_inout;
-    double host_seconds; /* that queuing one run last took */
+    unsigned char scratch_reset; /* or a variant could pass on what the one before it left in scratch memory */
+    double host_seconds;         /* that queuing one run last took */
 
     arena loaded; /* holds `plan` and its variant */
     pick pick;
@@ -93,6 +94,7 @@ kiln_status bench_create(bench **bench, arena *arena, const subject *subject)
     NEED(created->buffers = NEW(arena, copies, subject->given.count));
     NEED(args = arena_copy(arena, subject->given.items, subject->given.count * sizeof *args));
     created->subject = subject;
+    created->scratch_reset = 0xFF;
     created->given = (arguments){args, subject->given.count};
     TRY(gauge_create(&created->gauge, arena, subject->call.family->context));
     for (size_t i = 0; i < subject->given.count; i++)
@@ -151,6 +153,7 @@ static kiln_status reset(bench *bench, bool outputs_too)
 static kiln_status run_timed(double *ms, bench *bench, int launches, bool on_fresh_outputs)
 {
     TRY(reset(bench, on_fresh_outputs));
+    bench->plan->scratch_filler = on_fresh_outputs ? &bench->scratch_reset : NULL;
     TRY(gauge_start(&bench->gauge, 30e-6 + launches * MIN(1.5 * bench->host_seconds, 50e-6)));
     double start = clock_seconds();
     for (int launch = 0; launch < launches; launch++)
@@ -246,6 +249,7 @@ static kiln_status test_reference(answer *answer, bench *bench)
     for (size_t i = 0; i < bench->given.count; i++)
         if (is_made_here(bench, i) && bench->subject->buffers[i].is_dense && bench->buffers[i].work.type != KILN_STRUCT)
             bench->buffers[i].reset = 0;
+    bench->scratch_reset = 0;
     TRY(run_timed(&answer->ms, bench, 1, true));
     for (size_t i = 0; i < bench->given.count; i++) {
         bool differs = false;
@@ -256,6 +260,7 @@ static kiln_status test_reference(answer *answer, bench *bench)
         else
             bench->buffers[i].reset = bench->buffers[i].blank;
     }
+    bench->scratch_reset = answer->difference[0] ? 0 : 0xFF;
     return KILN_OK;
 }
 

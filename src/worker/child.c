@@ -19,6 +19,16 @@ kiln_status child_find_program(const char **path, arena *arena, const settings *
     return *path ? KILN_OK : install_find(path, arena, "kiln-worker");
 }
 
+/* Where the application has closed a standard descriptor, what it prints must not reach one of Kiln's. */
+static int move_above_standard(int descriptor)
+{
+    if (descriptor < 0 || descriptor > STDERR_FILENO)
+        return descriptor;
+    int moved = fcntl(descriptor, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
+    close(descriptor);
+    return moved;
+}
+
 /* Returns an errno. The worker has its own process group, so that Ctrl-C is not mistaken for a candidate's crash. */
 static int spawn(pid_t *pid, const char *path, const char *role, int socket, bool keeps_stderr)
 {
@@ -123,7 +133,10 @@ kiln_status child_start(child *child, const settings *settings, const char *role
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) != 0)
         return FAIL(KILN_ERROR_WORKER, "cannot connect to a worker: %s. Lower KILN_JOBS", strerror(errno));
     pid_t pid = 0;
-    int error = spawn(&pid, path, role, ends[1], settings->logger.level == KILN_LOG_DEBUG);
+    ends[0] = move_above_standard(ends[0]);
+    ends[1] = move_above_standard(ends[1]);
+    int error = ends[0] < 0 || ends[1] < 0 ? EMFILE
+                                           : spawn(&pid, path, role, ends[1], settings->logger.level == KILN_LOG_DEBUG);
     close(ends[1]);
     if (error) {
         close(ends[0]);
@@ -141,7 +154,7 @@ static void interrupt_close(void *interrupt)
 
 kiln_status interrupt_create(int *interrupt, arena *arena)
 {
-    if ((*interrupt = eventfd(0, EFD_CLOEXEC)) < 0)
+    if ((*interrupt = move_above_standard(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK))) < 0)
         return FAIL(KILN_ERROR_WORKER, "cannot open a descriptor: %s. Raise `ulimit -n`", strerror(errno));
     NEED(arena_defer(arena, interrupt_close, interrupt));
     return KILN_OK;
@@ -150,4 +163,9 @@ kiln_status interrupt_create(int *interrupt, arena *arena)
 void interrupt_raise(int interrupt)
 {
     eventfd_write(interrupt, 1);
+}
+
+void interrupt_lower(int interrupt)
+{
+    eventfd_read(interrupt, &(eventfd_t){0});
 }

@@ -25,6 +25,7 @@ kiln_status child_receive(bytes *message, arena *arena, child *child, double sec
 /* Kills it and waits until it has gone. It takes a `child *`, running or not. */
 void child_stop(void *worker);
 
-/* A descriptor for channels to watch, closed with `arena`, which `*interrupt` outlives; raising it is for good. */
+/* A descriptor for channels to watch, closed with `arena`, which `*interrupt` outlives. */
 kiln_status interrupt_create(int *interrupt, arena *arena);
 void interrupt_raise(int interrupt);
+void interrupt_lower(int interrupt);

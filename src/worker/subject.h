@@ -1,6 +1,8 @@
 /* The call that variants are tried on: a frozen copy of a template and its arguments, and where its data is. */
 #pragma once
 
+#include "contract/space.h"
+
 #include "variant/plan.h"
 
 /* A point, and which of its variants. */
@@ -8,11 +10,6 @@ typedef struct pick {
     point point;
     bool is_generic;
 } pick;
-
-static inline bool point_equal(const point *a, const point *b)
-{
-    return memcmp(a, b, sizeof *a) == 0;
-}
 
 static inline bool pick_equal(const pick *a, const pick *b)
 {

@@ -50,6 +50,39 @@ TEST(each_flaw_gets_its_status_and_the_best_right_candidate_wins)
     assert_string_equal(test_json(run, "config/WAY"), "QUICK");
 }
 
+TEST(a_default_that_does_not_compile_is_reported_and_the_search_goes_on)
+{
+    const char *source = test_format("%s__global__ void plain(unsigned *r, const unsigned *v, int n)\n"
+                                     "{ r[threadIdx.x] = v[threadIdx.x] * v[threadIdx.x]; }\n",
+                                     test_read(test_format("%s/flawed.cu", CASES)).data);
+    const char *folder = test_folder();
+    test_write(folder, "flawed.cu", source);
+    /* Without a type, the elements' size takes a compile of its own. */
+    for (const char *const *type = KILN_LIST("", "unsigned"); *type; type++) {
+        test_write(folder, "ways",
+                   test_format("kernel square(out %s result[n], in %s values[n], n)\nblock 64\ngrid 1\n"
+                               "tune WAY = BROKEN, CHEATS, QUICK\n"
+                               "kernel plain(out result, in values, n)\nreference\nwhen 0\nblock 64\ngrid 1\n",
+                               *type, *type));
+        test_output tuned =
+            test_run(folder, own_records(), "kiln", "tune", "flawed.cu", "--contract", "ways", "n=64", "--json");
+        assert_contains(tuned.err, "[faulty-default]");
+        assert_int_equal(tuned.exit, 0);
+        assert_string_equal(test_json(tuned.out, "default/status"), "compile-error");
+        assert_string_equal(test_json(tuned.out, "best/config/WAY"), "QUICK");
+    }
+}
+
+/* The candidate that hangs is given up when the time is spent, and so has no verdict. */
+TEST(a_hanging_candidate_does_not_outlast_the_search)
+{
+    const char *result =
+        test_succeeds(CASES, own_records(), "kiln", "tune", "flawed.cu", "--contract", contract_with("QUICK, HANGS"),
+                      "n=64", "--seconds", "2", "--timeout", "100000", "--json");
+    assert_string_equal(test_json(result, "best/config/WAY"), "QUICK");
+    assert_int_equal(count_with(result, "timeout"), 0);
+}
+
 TEST(the_table_ranks_candidates_and_says_why_others_failed)
 {
     const char *contract = contract_with("SLOW, CHEATS, STEADY, QUICK");

@@ -1,5 +1,6 @@
 #include "support/kernel.h"
 
+#include "runtime/launch.h"
 #include <pthread.h>
 
 static const char source[] =
@@ -186,4 +187,17 @@ TEST(a_fault_names_the_likely_kernel_and_the_cure)
     kiln_status status = KILN_LAUNCH(kernel("ramp"), KILN_LAUNCH_DESC(.grid = {1}), NULL);
     assert_fails(status ? status : kiln_stream_wait(test_context(), NULL), KILN_ERROR_FAULT, "most likely ramp");
     assert_contains(kiln_last_error(), "KILN_CHECK=1");
+}
+
+TEST(only_a_kernel_that_waits_for_the_previous_one_starts_early)
+{
+    kiln_module *module = test_module(KILN_MODULE_DESC(
+            .source = "__global__ void hasty(int *out) { *out = 1; }\n"
+                      "__global__ void patient(int *out) { asm volatile(\"griddepcontrol.wait;\"); *out = 2; }\n"));
+    for (int waits = 0; waits < 2; waits++) {
+        launch planned;
+        assert_ok(launch_plan(&planned, test_kernel(module, waits ? "patient" : "hasty"),
+                              KILN_LAUNCH_DESC(.grid = {1}, .block = {1}, .early = true)));
+        assert_int_equal(planned.early, waits);
+    }
 }

@@ -28,6 +28,14 @@ TEST(variables_are_written_and_read_by_their_names_in_the_source)
     assert_int_equal(run_fill(module, 2), 42);
     assert_ok(kiln_module_read(module, NULL, "stats::calls", &calls, sizeof calls));
     assert_int_equal(calls, 1);
+
+    int *offset;
+    size_t size;
+    assert_ok(kiln_module_get_variable(&offset, &size, module, "offset"));
+    assert_int_equal(size, 2 * sizeof(int));
+    assert_ok(kiln_memory_copy(test_context(), NULL, offset + 1, &(int){100}, sizeof(int)));
+    assert_int_equal(((int *)test_download(offset, size))[0], 40);
+    assert_int_equal(((int *)test_download(offset, size))[1], 100);
 }
 
 TEST(an_unknown_or_overrun_variable_is_refused)

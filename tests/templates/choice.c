@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "runtime/context.h"
 #include "support/raw_driver.h"
+#include <stdlib.h>
 #include <unistd.h>
 
 enum { N = 64 };
@@ -53,6 +54,41 @@ TEST(a_nearest_record_that_does_not_compile_for_the_call_gives_way_to_the_defaul
     bumps_run(&ragged, NULL);
     bumps_check(&ragged);
     assert_choice(&ragged, 60, KILN_BASIS_DEFAULT);
+
+    /* Too far from the record for online tuning to be content with it. */
+    bumps far = bumps_open(whole.context, KILN_TEMPLATE_DESC(.source = source, .tuning = KILN_TUNE_ONLINE), 8 * N + 1);
+    bumps_run(&far, NULL);
+    bumps_check(&far);
+}
+
+/* The WASTE of the variant that serves a real call. */
+static int waste_in_use(kiln_template *tpl)
+{
+    int waste;
+    assert_ok(KILN_RUN(tpl, NULL, KILN_OUT(&waste, 1)));
+    return waste;
+}
+
+TEST(a_new_record_reaches_calls_that_were_already_served)
+{
+    const kiln_template_desc *desc =
+        KILN_TEMPLATE_DESC(.source = "#pragma kiln kernel tell(out waste[1])\n#pragma kiln tune WASTE = 60, 0\n"
+                                     "__global__ void tell(int *waste) { *waste = WASTE; }");
+    kiln_context *here = test_open_context(NULL), *there = test_open_context(NULL);
+    kiln_template *sibling = test_open_template(here, desc), *distant = test_open_template(there, desc);
+    assert_true(waste_in_use(sibling) == 60 && waste_in_use(distant) == 60);
+
+    int waste, zero = 0;
+    assert_ok(KILN_TUNE(NULL, test_open_template(here, desc), NULL,
+                        KILN_TUNE_DESC(.expected = &KILN_NAMED("waste", KILN_IN(&zero, 1)), .expected_count = 1),
+                        KILN_OUT(&waste, 1)));
+    assert_int_equal(waste_in_use(sibling), 0);
+
+    char *json;
+    assert_ok(kiln_records_export(&json, here));
+    assert_ok(kiln_records_merge(NULL, there, json));
+    free(json);
+    assert_int_equal(waste_in_use(distant), 0);
 }
 
 TEST(a_pin_wins_over_tuning_until_it_is_lifted)

@@ -94,6 +94,20 @@ TEST(every_kind_of_wrong_output_is_caught_and_spoils_no_other_candidate)
     assert_true(ramp[5] == 6 && fabsf(mapped[63] - 64) < 1e-3f);
 }
 
+TEST(a_candidate_cannot_pass_on_what_another_left_in_scratch_memory)
+{
+    kiln_template *tpl = test_open_template(
+        test_open_context(NULL),
+        KILN_TEMPLATE_DESC(.source = "#pragma kiln kernel map(out y[n], in x[n], scratch kept[n], n)\n"
+                                     "#pragma kiln block 64\n#pragma kiln grid 1\n#pragma kiln tune WAY = 0, 1\n"
+                                     "__global__ void map(float *y, float *x, float *kept, int n)\n"
+                                     "{ int i = threadIdx.x; if (WAY == 0) kept[i] = x[i]; y[i] = kept[i]; }\n"));
+    kiln_tune_result *result;
+    assert_ok(tune_ways(&result, tpl, NULL));
+    assert_string_equal(verdicts(result), "0:ok 1:wrong");
+    assert_contains(result->candidates[1]->message, "nan for 1");
+}
+
 TEST(the_contract_sets_the_tolerance)
 {
     kiln_tune_result *result;
@@ -116,6 +130,12 @@ TEST(a_default_that_differs_from_the_reference_is_reported_and_beaten)
     assert_string_equal(verdicts(result), "1:wrong 0:ok");
     assert_contains(test_logged(), "[faulty-default]");
     assert_true(mapped[0] == 1);
+
+    kiln_variant_info *info;
+    assert_ok(kiln_template_pin(tpl, KILN_LIST(kiln_template_get_info(tpl)->reference)));
+    assert_ok(kiln_template_prepare(&info, tpl, &KILN_NAMED("n", N), 1));
+    assert_string_equal(info->section, "plain");
+    kiln_variant_info_free(info);
 }
 
 TEST(a_reference_that_proves_little_is_reported)

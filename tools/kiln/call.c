@@ -95,7 +95,7 @@ void call_ready_variant(call *call)
     at_finish(free_variant, call->variant);
 }
 
-void call_prepare(call *call, kiln_context *context, kiln_template_desc desc, words assignments)
+static void read_call(call *call, kiln_context *context, kiln_template_desc desc, words assignments)
 {
     *call = (struct call){.context = context, .tpl = open_template(context, &desc)};
     size_t operand_count = kiln_template_get_info(call->tpl)->operand_count;
@@ -105,7 +105,22 @@ void call_prepare(call *call, kiln_context *context, kiln_template_desc desc, wo
         read_assignment(call, assignments.items[i]);
     buffers_protect_inputs(call->buffers, operand_count, desc.path);
     infer_types(call, desc);
+}
+
+void call_prepare(call *call, kiln_context *context, kiln_template_desc desc, words assignments)
+{
+    read_call(call, context, desc, assignments);
     call_ready_variant(call);
+}
+
+void call_prepare_to_tune(call *call, kiln_context *context, kiln_template_desc desc, words assignments)
+{
+    read_call(call, context, desc, assignments);
+    const char *reference = kiln_template_get_info(call->tpl)->reference;
+    if (reference)
+        check(kiln_template_pin(call->tpl, KILN_LIST(reference)));
+    call_ready_variant(call);
+    check(kiln_template_pin(call->tpl, NULL));
 }
 
 static void complete_buffer(const call *call, buffer *buffer, const kiln_operand *operand)

@@ -16,6 +16,9 @@ typedef struct call {
 /* Opens the template with the types that the input files imply, and readies its variant. It uses no device. */
 void call_prepare(call *call, kiln_context *context, kiln_template_desc desc, words assignments);
 
+/* The same by way of the contract's reference, if it has one: the default is then a candidate like any other. */
+void call_prepare_to_tune(call *call, kiln_context *context, kiln_template_desc desc, words assignments);
+
 /* Asks again which variant the arguments get. */
 void call_ready_variant(call *call);
 

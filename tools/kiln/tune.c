@@ -122,7 +122,7 @@ void tune_command(int argc, char **argv)
     desc.tuning = KILN_TUNE_RECORDED;
     desc.tag = given.tag;
     call call;
-    call_prepare(&call, context, desc, assignments);
+    call_prepare_to_tune(&call, context, desc, assignments);
     call_upload(&call);
     tune_call(&call, &search, shown);
 }
