@@ -8,6 +8,11 @@ file(RELATIVE_PATH libdir_to_includedir "${CMAKE_INSTALL_FULL_LIBDIR}" "${CMAKE_
 set_target_properties(kiln_command PROPERTIES INSTALL_RPATH "$ORIGIN/${bindir_to_libdir}")
 install(TARGETS kiln kiln_static kiln_command EXPORT kiln INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(TARGETS kiln-worker kiln-emulator DESTINATION "${CMAKE_INSTALL_LIBDIR}/kiln")
+if(KILN_MPI)
+    # Outside the packages, since it is tied to one MPI.
+    set_target_properties(kiln-mpi PROPERTIES INSTALL_RPATH "$ORIGIN/${bindir_to_libdir}")
+    install(TARGETS kiln-mpi COMPONENT mpi EXCLUDE_FROM_ALL)
+endif()
 install(DIRECTORY include/kiln TYPE INCLUDE)
 install(FILES README.md LICENSE TYPE DOC)
 install(DIRECTORY docs examples TYPE DOC)

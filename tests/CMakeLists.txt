@@ -30,7 +30,7 @@ target_link_options(guest_allocation_failure PRIVATE LINKER:--wrap=malloc,--wrap
 add_subdirectory(fuzz)
 
 add_executable(kiln-batch batch/main.c $<TARGET_OBJECTS:kiln_command>)
-target_link_libraries(kiln-batch PRIVATE $<TARGET_PROPERTY:kiln_command,LINK_LIBRARIES>)
+target_link_libraries(kiln-batch PRIVATE kiln_commands)
 target_link_options(kiln-batch PRIVATE LINKER:--wrap=main,--wrap=exit)
 set_target_properties(kiln-batch PROPERTIES RUNTIME_OUTPUT_DIRECTORY "${PROJECT_BINARY_DIR}/bin")
 add_dependencies(command_check kiln-batch)

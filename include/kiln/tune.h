@@ -47,7 +47,8 @@ typedef struct kiln_tune_result {
     const kiln_candidate *best;     /* NULL where none is ok */
     const kiln_candidate *baseline; /* the default; NULL until it has a verdict */
     double seconds;
-    bool is_complete; /* every allowed configuration was tried */
+    bool is_complete;  /* every allowed configuration was tried */
+    double optimum_ms; /* in a replay, the best time of the whole recording; else 0 */
 } kiln_tune_result;
 
 KILN_API void kiln_tune_result_free(kiln_tune_result *result);
@@ -80,6 +81,10 @@ typedef struct kiln_tune_desc {
 KILN_API kiln_status kiln_template_tune(kiln_tune_result **result, kiln_template *tpl, kiln_stream stream,
                                         const kiln_tune_desc *desc, const kiln_arg *args, size_t count);
 #define KILN_TUNE(result, tpl, stream, desc, ...) kiln_template_tune(result, tpl, stream, desc, KILN_ARGS(__VA_ARGS__))
+
+/* The same search over the timings in a file of T4 results or a Kernel Tuner cache, with no device. `result` is as
+ * kiln_template_tune's; its `seconds` are the search's own. */
+KILN_API kiln_status kiln_tune_replay(kiln_tune_result **result, const char *path, const kiln_tune_desc *desc);
 
 /* The same search in steps, so that many processes can share it. Each creates a tuner for the same call on the same
  * kind of device. One asks for candidates, is told their outcomes and finishes; any of them submits candidates and

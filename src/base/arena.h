@@ -8,6 +8,7 @@
 #define COUNT(array) (sizeof(array) / sizeof *(array))
 #define MIN(a, b) ((a) < (b) ? (a) : (b))
 #define MAX(a, b) ((a) > (b) ? (a) : (b))
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b))) /* as qsort wants it */
 
 /* Zero is an empty arena, and it may be moved by assignment. One thread uses it at a time. */
 typedef struct arena {

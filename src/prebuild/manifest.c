@@ -63,8 +63,7 @@ static kiln_status read_ranges(ranges *ranges, entry_reader *in, json_t *object)
     json_t *value;
     if (!json_is_object(object))
         return fail_type(in, "an object, such as {\"N\": [16, 32]}");
-    json_object_foreach(object, name, value)
-    {
+    json_object_foreach (object, name, value) {
         range range = {0};
         NEED(in->name = range.name = arena_string(in->arena, name));
         TRY(read_list(&range.values, in, value));
@@ -83,8 +82,7 @@ static kiln_status read_headers(const kiln_header **headers, entry_reader *in, j
     if (!json_is_object(object))
         return fail_type(in, "an object of names and texts");
     NEED(*headers = next = NEW(in->arena, kiln_header, json_object_size(object) + 1));
-    json_object_foreach(object, name, value)
-    {
+    json_object_foreach (object, name, value) {
         NEED(next->name = arena_string(in->arena, name));
         TRY(read_text(&next++->text, in, value));
     }
@@ -124,8 +122,7 @@ static kiln_status read_entry(order *order, entry_reader *in, json_t *object)
     const char *name, *source = NULL;
     json_t *value;
     bool is_checked = false;
-    json_object_foreach(object, name, value)
-    {
+    json_object_foreach (object, name, value) {
         in->name = name;
         TRY(MEMBERS(READ_MEMBER) FAIL_AT(KILN_ERROR_BAD_FORMAT, in->where,
                                          "an entry has no \"%s\". It may have:" MEMBERS(NAME_MEMBER), name));

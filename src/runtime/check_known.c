@@ -97,7 +97,7 @@ static kiln_status follow_pointers(const char **why_open, search *search)
 static int by_start(const void *a, const void *b)
 {
     uint64_t left = ((const guard_span *)a)->start, right = ((const guard_span *)b)->start;
-    return (left > right) - (left < right);
+    return ORDER(left, right);
 }
 
 static void merge_known(check_run *run)

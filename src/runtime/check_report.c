@@ -116,7 +116,7 @@ static int by_line(const void *a, const void *b)
     int order = !left->line - !right->line;
     order = order ? order : strcmp(left->file, right->file);
     order = order ? order : left->line - right->line;
-    return order ? order : (left > right) - (left < right);
+    return order ? order : ORDER(left, right);
 }
 
 kiln_status check_conclude(check_run *run)

@@ -21,8 +21,7 @@ static kiln_status parse_settings(strings *list, arena *arena, json_t *object, c
 {
     const char *name, *setting;
     json_t *value;
-    json_object_foreach(object, name, value)
-    {
+    json_object_foreach (object, name, value) {
         if (!json_is_string(value) || strchr(name, '='))
             return fail_damaged(origin, "each parameter and setting must be a name with a string");
         NEED(setting = arena_format(arena, "%s=%s", name, json_string_value(value)));
@@ -35,8 +34,7 @@ static kiln_status parse_sizes(record_key *key, arena *arena, json_t *object, co
 {
     const char *name;
     json_t *value;
-    json_object_foreach(object, name, value)
-    {
+    json_object_foreach (object, name, value) {
         if (!json_is_integer(value))
             return fail_damaged(origin, "each size must be a whole number");
         record_size size = {.value = json_integer_value(value)};
@@ -276,8 +274,6 @@ double record_distance(const record_key *a, const record_key *b)
             }
     return matched == a->sizes.count && matched == b->sizes.count ? sum : INFINITY;
 }
-
-#define ORDER(a, b) (((a) > (b)) - ((a) < (b)))
 
 int record_compare_standing(const record *a, const record *b)
 {

@@ -147,7 +147,7 @@ static int compare_nearness(const void *left, const void *right, void *key)
 {
     const record *a = left, *b = right;
     double to_a = record_distance(&a->key, key), to_b = record_distance(&b->key, key);
-    return to_a != to_b ? (to_a > to_b) - (to_a < to_b) : record_compare_standing(a, b);
+    return to_a != to_b ? ORDER(to_a, to_b) : record_compare_standing(a, b);
 }
 
 kiln_status records_find(record_list *found, arena *arena, records *records, const record_key *key)

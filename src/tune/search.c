@@ -1,6 +1,7 @@
 #include "tune/strategy.h"
 
 #include "base/random.h"
+#include <stdlib.h>
 
 enum {
     MOST_LISTED = 1 << 17,   /* points of a space whose allowed ones are listed */
@@ -123,12 +124,12 @@ kiln_status search_draw(search_point *point, bool *found, search *search)
     return *found || !search->is_listed ? KILN_OK : walk(point, found, search);
 }
 
-static const strategy strategies[] = {{"exhaustive", walk}, {"random", search_draw}};
+static const strategy strategies[] = {{"exhaustive", walk}, {"random", search_draw}, {"model", model_ask, true}};
 
-static kiln_status choose_strategy(search *search, const char *name)
+static kiln_status choose_strategy(search *search, const char *name, size_t assured)
 {
     if (!name)
-        name = search->is_listed && search->allowed_count <= search->budget ? "exhaustive" : "random";
+        name = search->is_listed && search->allowed_count <= assured ? "exhaustive" : "model";
     builder names = {.arena = search->arena};
     for (size_t i = 0; i < COUNT(strategies); i++) {
         search->strategy = &strategies[i];
@@ -141,16 +142,28 @@ static kiln_status choose_strategy(search *search, const char *name)
     return FAIL(KILN_ERROR_INVALID_ARGUMENT, "no search strategy is called '%s'. Choose one of: %s", name, known.data);
 }
 
+static int compare_points(const void *a, const void *b)
+{
+    return ORDER(*(const search_point *)a, *(const search_point *)b);
+}
+
+static kiln_status list_allowed(search *search)
+{
+    const search_space *space = search->space;
+    for (uint64_t i = 0; i < (space->points ? space->point_count : search->size); i++)
+        if (space->points || space_allows(space, i))
+            NEED(PUSH(search->arena, &search->listed, space->points ? space->points[i] : i));
+    if (space->point_count > 0)
+        qsort(search->listed.items, search->listed.count, sizeof(search_point), compare_points);
+    search->allowed_count = search->listed.count;
+    return KILN_OK;
+}
+
 static kiln_status count_allowed(search *search)
 {
-    search->is_listed = search->size <= MOST_LISTED;
-    if (search->is_listed) {
-        for (search_point point = 0; point < search->size; point++)
-            if (space_allows(search->space, point))
-                NEED(PUSH(search->arena, &search->listed, point));
-        search->allowed_count = search->listed.count;
-        return KILN_OK;
-    }
+    search->is_listed = search->size <= MOST_LISTED || search->space->points;
+    if (search->is_listed)
+        return list_allowed(search);
     uint64_t random = 0, allowed = 0;
     for (int sample = 0; sample < SIZE_SAMPLES; sample++)
         allowed += space_allows(search->space, random_below(&random, search->size));
@@ -158,16 +171,16 @@ static kiln_status count_allowed(search *search)
     return KILN_OK;
 }
 
-kiln_status search_create(search **search, arena *arena, const search_space *space, const char *strategy, size_t budget,
-                          uint64_t seed)
+kiln_status search_create(search **search, arena *arena, const search_space *space, const char *strategy,
+                          size_t assured, uint64_t seed)
 {
     uint64_t size = search_space_size(space);
     if (size > INT64_MAX)
         return FAIL(KILN_ERROR_LIMIT, "the space has more than 2^63 points. Give some of its names fewer values");
     NEED(*search = NEW(arena, struct search, 1));
-    **search = (struct search){.arena = arena, .space = space, .budget = budget, .random = seed, .size = size};
+    **search = (struct search){.arena = arena, .space = space, .random = seed, .size = size};
     TRY(count_allowed(*search));
-    return choose_strategy(*search, strategy);
+    return choose_strategy(*search, strategy, assured);
 }
 
 const char *search_name(const search *search)

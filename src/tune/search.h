@@ -31,6 +31,8 @@ typedef struct search_space {
     size_t section_count;
     bool (*allows)(void *user, const search_place *place); /* cheap, and always the same answer */
     void *user;
+    const search_point *points; /* optional: every allowed one, in any order, where they are known */
+    size_t point_count;
 } search_space;
 
 /* Of all points, allowed or not; UINT64_MAX where there are too many to number. */
@@ -40,11 +42,11 @@ search_place search_place_of(const search_space *space, search_point point);
 
 typedef struct search search;
 
-/* `strategy` is "exhaustive", "random", or NULL for the one that suits a `budget` of that many points (SIZE_MAX:
- * no limit). The space outlives the search, and is never listed unless it is small. The same seed, asks and tells
- * give the same points. */
-kiln_status search_create(search **search, arena *arena, const search_space *space, const char *strategy, size_t budget,
-                          uint64_t seed);
+/* `strategy` is "exhaustive", "random" or "model". NULL is exhaustive if at most `assured` points are allowed, that
+ * being how many are sure to be tried. The space outlives the search, and is never listed unless it is small. The same
+ * seed, asks and tells give the same points. */
+kiln_status search_create(search **search, arena *arena, const search_space *space, const char *strategy,
+                          size_t assured, uint64_t seed);
 
 /* The name of the strategy in use. */
 const char *search_name(const search *search);

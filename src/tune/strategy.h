@@ -20,8 +20,6 @@ struct search {
     arena *arena;
     const search_space *space;
     const strategy *strategy;
-    void *state; /* the strategy's own, in `arena`; NULL at first */
-    size_t budget;
     uint64_t random;
     uint64_t size, allowed_count;
     LIST(search_point) listed; /* every allowed point, in order, where `is_listed` */
@@ -36,3 +34,6 @@ bool search_is_fresh(const search *search, search_point point);
 
 /* A fresh point at random. Every section is as likely as another, however few points it has. */
 kiln_status search_draw(search_point *point, bool *found, search *search);
+
+/* A fresh point that looks promising, given what was told. */
+kiln_status model_ask(search_point *point, bool *found, search *search);

@@ -95,19 +95,23 @@ static kiln_status list_openers(study *study)
     return KILN_OK;
 }
 
+size_t study_budget(const kiln_tune_desc *desc)
+{
+    bool is_endless = desc->seconds > 0 || (desc->strategy && string_is(desc->strategy, "exhaustive"));
+    return desc->candidates > 0 ? (size_t)desc->candidates : is_endless ? SIZE_MAX : DEFAULT_BUDGET;
+}
+
 kiln_status study_create(study **study, arena *arena, const subject *subject, const char *tag,
                          const kiln_tune_desc *desc, const char *manner, double start)
 {
     struct study *created;
     NEED(*study = created = NEW(arena, struct study, 1));
-    size_t expected_budget = desc->candidates > 0 ? (size_t)desc->candidates : DEFAULT_BUDGET;
-    bool is_endless = desc->seconds > 0 || (desc->strategy && string_is(desc->strategy, "exhaustive"));
-    *created = (struct study){arena, subject, .start = start, .restarts = desc->restart,
-                              .budget = desc->candidates == 0 && is_endless ? SIZE_MAX : expected_budget};
+    *created = (struct study){arena, subject, .start = start, .restarts = desc->restart, .budget = study_budget(desc)};
     created->deadline = desc->seconds > 0 ? created->start + desc->seconds : INFINITY;
     TRY(recorded_key(&created->key, arena, &subject->call, tag));
     TRY(domain_create(&created->domain, arena, &subject->call));
-    TRY(search_create(&created->search, arena, &created->domain.space, desc->strategy, expected_budget, desc->seed));
+    TRY(search_create(&created->search, arena, &created->domain.space, desc->strategy,
+                      desc->seconds > 0 ? 0 : created->budget, desc->seed));
     TRY(create_standings(created, desc->seed));
     TRY(list_openers(created));
     digest identity;

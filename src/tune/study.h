@@ -36,6 +36,9 @@ typedef struct study {
     bool has_begun, is_exhausted, restarts;
 } study;
 
+/* The most candidates that the descriptor lets a search try; SIZE_MAX for no limit. */
+size_t study_budget(const kiln_tune_desc *desc);
+
 /* It reads `desc`'s budgets, strategy, seed, timeout and `restart`. `manner` tells apart ways of timing whose figures
  * cannot be compared. The subject outlives the study. */
 kiln_status study_create(study **study, arena *arena, const subject *subject, const char *tag,

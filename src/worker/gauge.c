@@ -104,7 +104,7 @@ kiln_status gauge_survey(tally *nonzero, gauge *gauge, numbers got, unsigned cha
 
 static int compare_doubles(const void *a, const void *b)
 {
-    return (*(const double *)a > *(const double *)b) - (*(const double *)a < *(const double *)b);
+    return ORDER(*(const double *)a, *(const double *)b);
 }
 
 double quantile(double *values, size_t count, double fraction)

@@ -3,7 +3,7 @@
 #include "runtime/launch.h"
 #include <pthread.h>
 
-static const char source[] =
+static const char kernels[] =
     "__global__ void count(unsigned *seen, int nx, int ny, int nz) {\n"
     "    int x = blockIdx.x * blockDim.x + threadIdx.x, y = blockIdx.y * blockDim.y + threadIdx.y;\n"
     "    int z = blockIdx.z * blockDim.z + threadIdx.z;\n"
@@ -25,7 +25,7 @@ static const char source[] =
 /* From a new module, whose warnings are all still to give. */
 static kiln_kernel *kernel(const char *name)
 {
-    return test_kernel(test_module(KILN_MODULE_DESC(.source = source)), name);
+    return test_kernel(test_module(KILN_MODULE_DESC(.source = kernels)), name);
 }
 
 static int *ints(void)
@@ -169,7 +169,7 @@ static void *launch_repeatedly(void *module)
 
 TEST(threads_share_a_module)
 {
-    kiln_module *module = test_module(KILN_MODULE_DESC(.source = source));
+    kiln_module *module = test_module(KILN_MODULE_DESC(.source = kernels));
     pthread_t threads[THREADS];
     for (int i = 0; i < THREADS; i++)
         assert_int_equal(pthread_create(&threads[i], NULL, launch_repeatedly, module), 0);

@@ -21,8 +21,7 @@ static void say_members(json_t *object)
 {
     const char *name;
     json_t *value;
-    json_object_foreach(object, name, value)
-    {
+    json_object_foreach (object, name, value) {
         if (json_is_string(value))
             say(" %s=%s", one_line(name), one_line(json_string_value(value)));
         else

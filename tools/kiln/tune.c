@@ -1,12 +1,14 @@
 #include "tune.h"
 
-#include "call.h"
+#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 static const char usage[] =
     "Usage: kiln tune TEMPLATE [FLAG...] NAME=VALUE...\n"
-    "       kiln tune CAPTURED_CALL [FLAG...]\n\n"
+    "       kiln tune CAPTURED_CALL [FLAG...]\n"
+    "       kiln tune --replay FILE [FLAG...]\n\n"
     "Compiles, checks and times a template's variants in worker processes, and records the fastest.\n"
     "Arguments are as for `kiln run`; an input that is left out gets random values. CAPTURED_CALL is a\n"
     "folder that KILN_CAPTURE saved. An interrupted search resumes when it is started again.\n\n"
@@ -16,9 +18,10 @@ static const char usage[] =
 enum { USUAL_TOP = 10 };
 
 typedef struct tune_flags {
-    const char *budget, *seconds, *timeout, *seed, *strategy, *top, *tag, *source;
+    const char *budget, *seconds, *timeout, *seed, *strategy, *top, *tag, *source, *replay, *report, *output;
     words expected;
     bool cold_l2, all_devices, in_process, restart, emulate;
+    size_t shown; /* what `top` comes to */
 } tune_flags;
 
 static kiln_tune_desc parse_search(const tune_flags *flags)
@@ -55,16 +58,50 @@ static void free_result(void *tuned)
     kiln_tune_result_free(tuned);
 }
 
-static void tune_call(const call *call, const kiln_tune_desc *search, size_t shown)
+/* What was tried is reported however the search ended. */
+static void report(kiln_tune_result *tuned, kiln_status status, const tune_flags *flags)
 {
-    kiln_tune_result *tuned;
-    progress_begin();
-    kiln_status status = kiln_template_tune(&tuned, call->tpl, NULL, search, call->args, call->count);
     progress_end();
     at_finish(free_result, tuned);
     if (tuned)
-        ranking_report(tuned, shown);
+        ranking_report(tuned, flags->shown);
+    if (tuned && flags->output)
+        t4_write(tuned, flags->output);
+    if (tuned && flags->report)
+        page_write(tuned, flags->report);
     check(status);
+}
+
+/* Before the search, so that none is spent on a file that cannot be written. */
+static void check_destinations(const tune_flags *flags, const char *input)
+{
+    const char *paths[] = {flags->output, flags->report};
+    for (size_t i = 0; i < COUNT(paths); i++) {
+        protect_input(input, paths[i]);
+        if (paths[i] && access(access(paths[i], F_OK) == 0 ? paths[i] : dirname(format("%s", paths[i])), W_OK) != 0)
+            fail(KILN_ERROR_FILE, "cannot write '%s': %m", paths[i]);
+    }
+}
+
+static void replay(const tune_flags *flags, const kiln_tune_desc *search, words others)
+{
+    if (others.count > 0)
+        fail_usage("--replay takes its whole space from the file, so it has no use for '%s'", others.items[0]);
+    check_destinations(flags, flags->replay);
+    kiln_tune_result *tuned;
+    progress_begin();
+    kiln_status status = kiln_tune_replay(&tuned, flags->replay, search);
+    report(tuned, status, flags);
+}
+
+static void tune_call(const call *call, search_fn *search_with, const kiln_tune_desc *search, const tune_flags *flags)
+{
+    for (size_t i = 0; i < call->variant->operand_count; i++)
+        check_destinations(flags, call->buffers[i].path);
+    kiln_tune_result *tuned;
+    progress_begin();
+    kiln_status status = search_with(&tuned, call, search);
+    report(tuned, status, flags);
     check(kiln_stream_wait(call->context, NULL));
 
     const char *records = kiln_records_get_folder(call->context);
@@ -80,7 +117,20 @@ static void tune_call(const call *call, const kiln_tune_desc *search, size_t sho
             buffer_report(&call->buffers[i], call->context);
 }
 
-void tune_command(int argc, char **argv)
+static kiln_context *open_seat(const tune_flags *flags, int seat)
+{
+    kiln_context_desc desc =
+        *KILN_CONTEXT_DESC(.driver = flags->emulate ? "emulator" : NULL, .capture_dir = "off", .log = progress_log);
+    if (seat > 0) {
+        kiln_context *first;
+        check(kiln_context_create(&first, &desc));
+        desc.device = seat % kiln_context_get_device(first)->device_count;
+        kiln_context_destroy(first);
+    }
+    return open_context(&desc);
+}
+
+void tune_with(int argc, char **argv, search_fn *search_with, int seat)
 {
     source source = {0};
     tune_flags given = {0};
@@ -99,12 +149,20 @@ void tune_command(int argc, char **argv)
         {"source", 0, "FILE", "tune this file on a captured call's data", .text = &given.source},
         {"restart", 0, NULL, "do not resume an interrupted search", .is_set = &given.restart},
         {"top", 0, "N", "rank this many candidates (default: 10)", .text = &given.top},
+        {"report", 0, "FILE.html", "draw the search, and each parameter's effect", .text = &given.report},
+        {"output", 'o', "FILE.json", "write the results in the T4 format", .text = &given.output},
+        {"replay", 0, "FILE", "search recorded timings: T4, or Kernel Tuner's cache", .text = &given.replay},
         EMULATE_FLAG(given.emulate),
         {0},
     };
     words others = flags_parse(argc, argv, usage, flags);
     kiln_tune_desc search = parse_search(&given);
-    size_t shown = given.top ? (size_t)flag_integer("--top", given.top, 1, INT_MAX) : USUAL_TOP;
+    search.progress_user = &search.seconds;
+    given.shown = given.top ? (size_t)flag_integer("--top", given.top, 1, INT_MAX) : USUAL_TOP;
+    if (given.replay) {
+        replay(&given, &search, others);
+        return;
+    }
     words assignments = source_take(&source, others, "tune");
     capture_read(&source, &given.tag, &assignments);
     if (given.source)
@@ -112,17 +170,26 @@ void tune_command(int argc, char **argv)
     if (!source_is_template(&source))
         fail(KILN_ERROR_BAD_CONTRACT,
              "%s has no `#pragma kiln` lines to say what to tune. Add them, or give --contract", source.name);
-    search.progress_user = &search.seconds;
+    check_destinations(&given, source.name);
     search.expected = read_expected(given.expected);
     search.expected_count = given.expected.count;
 
-    kiln_context *context = open_context(
-        KILN_CONTEXT_DESC(.driver = given.emulate ? "emulator" : NULL, .capture_dir = "off", .log = progress_log));
+    kiln_context *context = open_seat(&given, seat);
     kiln_template_desc desc = source_template_desc(&source);
     desc.tuning = KILN_TUNE_RECORDED;
     desc.tag = given.tag;
     call call;
     call_prepare_to_tune(&call, context, desc, assignments);
     call_upload(&call);
-    tune_call(&call, &search, shown);
+    tune_call(&call, search_with, &search, &given);
+}
+
+static kiln_status search_here(kiln_tune_result **tuned, const call *call, const kiln_tune_desc *search)
+{
+    return kiln_template_tune(tuned, call->tpl, NULL, search, call->args, call->count);
+}
+
+void tune_command(int argc, char **argv)
+{
+    tune_with(argc, argv, search_here, 0);
 }

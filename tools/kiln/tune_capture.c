@@ -40,8 +40,7 @@ static void add_arguments(words *assignments, json_t *captured, const char *fold
 {
     const char *name;
     json_t *value;
-    json_object_foreach(captured, name, value)
-    {
+    json_object_foreach (captured, name, value) {
         const char *start = format("%s=", name), *text = text_of(value, folder);
         bool is_given = false;
         for (size_t i = 0; i < assignments->count; i++)

@@ -1,4 +1,3 @@
-#include "call.h"
 #include "tune.h"
 
 #include <stdlib.h>
@@ -32,17 +31,35 @@ static void fill_result(const kiln_tune_result *tuned)
                                              (json_int_t)tuned->allowed_count, "complete", tuned->is_complete,
                                              "seconds", tuned->seconds, "best", candidate_json(tuned->best), "default",
                                              candidate_json(tuned->baseline), "candidates", candidates));
+    if (tuned->optimum_ms > 0)
+        json_object_set_new(result, "optimum_ms", json_real(tuned->optimum_ms));
 }
 
-/* With its section, where the search had more than one. */
-static const char *describe(const kiln_tune_result *tuned, const kiln_candidate *candidate)
+bool has_several_sections(const kiln_tune_result *tuned)
+{
+    for (size_t i = 1; i < tuned->candidate_count; i++)
+        if (!is(tuned->candidates[i]->section, tuned->candidates[0]->section))
+            return true;
+    return false;
+}
+
+const char *subject_text(const kiln_tune_result *tuned)
+{
+    return one_line(format("%s%s%s%s%s on %s", tuned->name, *tuned->parameters ? " " : "", tuned->parameters,
+                           *tuned->sizes ? " " : "", tuned->sizes, tuned->device));
+}
+
+const char *candidate_text(const kiln_tune_result *tuned, const kiln_candidate *candidate)
 {
     const char *config = config_text(candidate->config, candidate->config_count);
-    bool names_section = !*config;
-    for (size_t i = 0; i < tuned->candidate_count && !names_section; i++)
-        names_section = !is(tuned->candidates[i]->section, candidate->section);
+    bool names_section = !*config || has_several_sections(tuned);
     return one_line(format("%s%s%s%s", names_section ? candidate->section : "", names_section && *config ? " " : "",
                            config, candidate == tuned->baseline ? " (default)" : ""));
+}
+
+const char *registers_text(const kiln_candidate *candidate)
+{
+    return candidate->registers ? format("%d", candidate->registers) : "-";
 }
 
 static int compare_times(const void *a, const void *b, void *best)
@@ -53,20 +70,25 @@ static int compare_times(const void *a, const void *b, void *best)
     return (first->ms > second->ms) - (first->ms < second->ms);
 }
 
-static void say_ranking(const kiln_tune_result *tuned, size_t shown)
+ranking ranking_of(const kiln_tune_result *tuned)
 {
-    const kiln_candidate **ranked = allocate(tuned->candidate_count, sizeof(kiln_candidate *));
-    size_t count = 0;
+    ranking ranked = {allocate(tuned->candidate_count, sizeof(kiln_candidate *))};
     for (size_t i = 0; i < tuned->candidate_count; i++)
         if (tuned->candidates[i]->verdict == KILN_VERDICT_OK)
-            ranked[count++] = tuned->candidates[i];
-    qsort_r(ranked, count, sizeof(kiln_candidate *), compare_times, (void *)tuned->best);
+            ranked.items[ranked.count++] = tuned->candidates[i];
+    qsort_r(ranked.items, ranked.count, sizeof(kiln_candidate *), compare_times, (void *)tuned->best);
+    return ranked;
+}
+
+static void say_ranking(const kiln_tune_result *tuned, size_t shown)
+{
+    ranking ranked = ranking_of(tuned);
     say("\nrank          ms  vs best  registers  configuration\n");
-    for (size_t i = 0; i < count; i++)
-        if (i < shown || ranked[i] == tuned->baseline)
-            say("%4zu  %10.5f  %6.2fx  %9d  %s\n", i + 1, ranked[i]->ms,
-                tuned->best->ms > 0 ? ranked[i]->ms / tuned->best->ms : 1, ranked[i]->registers,
-                describe(tuned, ranked[i]));
+    for (size_t i = 0; i < ranked.count; i++)
+        if (i < shown || ranked.items[i] == tuned->baseline)
+            say("%4zu  %10.5f  %6.2fx  %9s  %s\n", i + 1, ranked.items[i]->ms,
+                tuned->best->ms > 0 ? ranked.items[i]->ms / tuned->best->ms : 1, registers_text(ranked.items[i]),
+                candidate_text(tuned, ranked.items[i]));
 }
 
 static void say_failures(const kiln_tune_result *tuned, kiln_verdict verdict)
@@ -75,27 +97,35 @@ static void say_failures(const kiln_tune_result *tuned, kiln_verdict verdict)
     for (size_t i = 0; i < tuned->candidate_count; i++) {
         const kiln_candidate *candidate = tuned->candidates[i];
         if (candidate->verdict == verdict && count++ < FAILURES_SHOWN)
-            say("%s: %s: %s\n", kiln_verdict_name(verdict), describe(tuned, candidate),
+            say("%s: %s: %s\n", kiln_verdict_name(verdict), candidate_text(tuned, candidate),
                 one_line(words_split(candidate->message, '\n').items[0]));
     }
     if (count > FAILURES_SHOWN)
         say("%s: %zu more; --json lists them\n", kiln_verdict_name(verdict), count - FAILURES_SHOWN);
 }
 
-static void say_summary(const kiln_tune_result *tuned)
+words summary_of(const kiln_tune_result *tuned)
 {
-    size_t valid = 0, resumed = 0;
-    for (size_t i = 0; i < tuned->candidate_count; i++) {
-        valid += tuned->candidates[i]->verdict == KILN_VERDICT_OK;
+    words lines = {0};
+    size_t resumed = 0;
+    for (size_t i = 0; i < tuned->candidate_count; i++)
         resumed += tuned->candidates[i]->is_resumed;
-    }
-    say("tried %zu%s in %.2f s (%s; the contract allows %llu of %llu): %zu valid\n", tuned->candidate_count,
-        resumed ? format(", %zu of them in an earlier run,", resumed) : "", tuned->seconds, tuned->strategy,
-        (unsigned long long)tuned->allowed_count, (unsigned long long)tuned->space_size, valid);
-    say("best: %s, %.4g ms", describe(tuned, tuned->best), tuned->best->ms);
-    if (tuned->baseline && tuned->baseline != tuned->best && tuned->baseline->ms > 0 && tuned->best->ms > 0)
-        say(", %.2f times as fast as the default", tuned->baseline->ms / tuned->best->ms);
-    say("\n%s", tuned->is_emulated ? "These times are the emulator's, and say nothing of any GPU.\n" : "");
+    words_add(&lines, format("tried %zu%s in %.2f s (%s; %llu of %llu are allowed): %zu valid", tuned->candidate_count,
+                             resumed ? format(", %zu of them in an earlier run,", resumed) : "", tuned->seconds,
+                             tuned->strategy, (unsigned long long)tuned->allowed_count,
+                             (unsigned long long)tuned->space_size, ranking_of(tuned).count));
+    const kiln_candidate *best = tuned->best, *baseline = tuned->baseline;
+    if (!best)
+        return lines;
+    const char *beside = "";
+    if (baseline && baseline != best && baseline->ms > 0 && best->ms > 0)
+        beside = format(", %.2f times as fast as the default", baseline->ms / best->ms);
+    if (tuned->optimum_ms > 0)
+        beside = format(", %.3f of the recorded optimum's speed", tuned->optimum_ms / best->ms);
+    words_add(&lines, format("best: %s, %.4g ms%s", candidate_text(tuned, best), best->ms, beside));
+    if (tuned->is_emulated)
+        words_add(&lines, "These times are the emulator's, and say nothing of any GPU.");
+    return lines;
 }
 
 void ranking_report(const kiln_tune_result *tuned, size_t shown)
@@ -103,11 +133,12 @@ void ranking_report(const kiln_tune_result *tuned, size_t shown)
     fill_result(tuned);
     if (!tuned->best)
         return;
-    say("%s%s%s%s%s on %s\n", tuned->name, *tuned->parameters ? " " : "", one_line(tuned->parameters),
-        *tuned->sizes ? " " : "", tuned->sizes, tuned->device);
+    say("%s\n", subject_text(tuned));
     say_ranking(tuned, shown);
     say("\n");
     for (kiln_verdict verdict = KILN_VERDICT_WRONG; verdict <= KILN_VERDICT_REFUSED; verdict++)
         say_failures(tuned, verdict);
-    say_summary(tuned);
+    words lines = summary_of(tuned);
+    for (size_t i = 0; i < lines.count; i++)
+        say("%s\n", lines.items[i]);
 }

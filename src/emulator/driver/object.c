@@ -8,7 +8,7 @@ static object all = {.previous = &all, .next = &all};
 
 static int compare(const void *a, const void *b)
 {
-    return ((uintptr_t)a > (uintptr_t)b) - ((uintptr_t)a < (uintptr_t)b);
+    return ORDER((uintptr_t)a, (uintptr_t)b);
 }
 
 void *object_create(object_kind kind, size_t size)

@@ -1,0 +1,275 @@
+/* A search as one page of HTML, with no script and nothing to fetch. */
+#include "tune.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+enum {
+    HEIGHT = 260,
+    LEFT = 62,
+    TOP = 10,
+    BOTTOM = 44,
+    RIGHT = 14,
+    WIDE = 960,
+    NARROW = 470,
+    MOST_ROWS = 50,
+    LETTER = 7
+};
+
+static const char style[] =
+    ":root{color-scheme:light "
+    "dark;--ink:#1d232b;--faint:#667180;--rule:#dde2e8;--paper:#fff;--dot:#2f6fb5;--best:#d9730d;--bad:#c53030}"
+    "@media(prefers-color-scheme:dark){:root{--ink:#e4e8ee;--faint:#97a3b3;--rule:#333b46;--paper:#14181d;--dot:#"
+    "6aa9ee;--best:#f6a04d;--bad:#f47c7c}}"
+    "body{font:15px/1.5 system-ui,sans-serif;color:var(--ink);background:var(--paper);max-width:960px;margin:2em "
+    "auto;padding:0 1em;overflow-wrap:anywhere}"
+    "h1{margin-bottom:0}h2{margin:1.8em 0 0}h3{margin:0;font-size:1em}p{margin:.3em 0 .8em}.faint,h3 "
+    "span{color:var(--faint);font-weight:400}"
+    ".plots{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(420px,100%),1fr));gap:1em 20px}"
+    "svg{width:100%}text{font-size:12px;fill:var(--faint);text-anchor:middle}.axis{text-anchor:end}line{stroke:var(--"
+    "rule)}"
+    "circle{fill:var(--dot);opacity:.5}.best{fill:none;stroke:var(--best);stroke-width:2.5}.bad{stroke:var(--bad);"
+    "stroke-width:2}"
+    "table{border-collapse:collapse;width:100%}td,th{padding:.25em .7em;border-bottom:1px solid "
+    "var(--rule);text-align:right;vertical-align:top;white-space:nowrap}"
+    "td:last-child,th:last-child,.words td,.words th{text-align:left;white-space:pre-wrap}.words "
+    "td:first-child{white-space:nowrap}";
+
+typedef struct page {
+    FILE *out;
+    const kiln_tune_result *tuned;
+    double low, high; /* the logarithms of the times at a plot's edges */
+} page;
+
+/* Whatever comes from the user goes through this. */
+static const char *escaped(const char *text)
+{
+    char *safe = allocate(strlen(text) + 1, sizeof "&#38;"), *end = safe;
+    for (; *text; text++)
+        end += strchr("&<>\"'", *text) ? sprintf(end, "&#%d;", *text) : sprintf(end, "%c", *text);
+    return safe;
+}
+
+static bool is_timed(const kiln_candidate *candidate)
+{
+    return candidate->verdict == KILN_VERDICT_OK && candidate->ms > 0;
+}
+
+static double height_of(const page *page, double ms)
+{
+    return TOP + (HEIGHT - TOP - BOTTOM) * (page->high - log10(ms)) / (page->high - page->low);
+}
+
+static void begin_plot(const page *page, int width, const char *label)
+{
+    fprintf(page->out, "<svg viewBox='0 0 %d %d' role=img aria-label='%s'>", width, HEIGHT, escaped(label));
+    for (int step = 0; step < 5; step++) {
+        double ms = pow(10, page->low + (page->high - page->low) * (0.04 + 0.23 * step)), y = height_of(page, ms);
+        fprintf(page->out, "<line x1=%d x2=%d y1=%.1f y2=%.1f /><text class=axis x=%d y=%.1f>%.3g</text>", LEFT,
+                width - RIGHT, y, y, LEFT - 6, y + 4, ms);
+    }
+    fprintf(page->out, "<text x=%d y=%d>%s</text><text class=axis x=%d y=%d>ms</text>\n", (LEFT + width - RIGHT) / 2,
+            HEIGHT - 4, escaped(label), LEFT - 6, HEIGHT - BOTTOM + 12);
+}
+
+static void put_dot(const page *page, double x, const kiln_candidate *candidate)
+{
+    fprintf(page->out, "<circle cx=%.1f cy=%.1f r=3><title>%s: %.4g ms</title></circle>\n", x,
+            height_of(page, candidate->ms), escaped(candidate_text(page->tuned, candidate)), candidate->ms);
+}
+
+static void put_progress(const page *page)
+{
+    size_t count = page->tuned->candidate_count, every = (count + 9) / 10;
+    double step = (WIDE - LEFT - RIGHT) / (double)count, best = INFINITY;
+    const char *path = "";
+    fputs("<h2>The search</h2><p class=faint>Each dot is a candidate, and the line is the best so far. Red marks "
+          "failed. Lower is faster.</p>",
+          page->out);
+    begin_plot(page, WIDE, "candidates, in the order tried");
+    for (size_t i = 0; i < count; i++) {
+        const kiln_candidate *candidate = page->tuned->candidates[i];
+        double x = LEFT + ((double)i + 0.5) * step;
+        if ((i + 1) % every == 0)
+            fprintf(page->out, "<text x=%.1f y=%d>%zu</text>", x, HEIGHT - BOTTOM + 22, i + 1);
+        if (!is_timed(candidate)) {
+            fprintf(page->out, "<line class=bad x1=%.1f x2=%.1f y1=%d y2=%d />", x, x, HEIGHT - BOTTOM,
+                    HEIGHT - BOTTOM + 7);
+            continue;
+        }
+        put_dot(page, x, candidate);
+        if (candidate->ms < best)
+            path = format(*path ? "%sH%.1fV%.1f" : "%sM%.1f %.1f", path, x, height_of(page, best = candidate->ms));
+    }
+    fprintf(page->out, "<path class=best d='%sH%d'/></svg>\n", path, WIDE - RIGHT);
+}
+
+/* One parameter; the section counts as one, with no name. */
+typedef struct effect {
+    const char *name;
+    words values;
+    double *best; /* ms, for each value */
+    double ratio; /* of the worst of those to the best */
+} effect;
+
+/* NULL where the candidate has no such parameter, or no time. */
+static const char *value_of(const kiln_candidate *candidate, const char *name)
+{
+    for (size_t i = 0; name && is_timed(candidate) && i < candidate->config_count; i++)
+        if (is(candidate->config[i].name, name))
+            return candidate->config[i].value;
+    return !name && is_timed(candidate) ? candidate->section : NULL;
+}
+
+/* It is added if it is new. */
+static size_t place_of(words *words, const char *word)
+{
+    size_t place = 0;
+    while (place < words->count && !is(words->items[place], word))
+        place++;
+    if (place == words->count)
+        words_add(words, word);
+    return place;
+}
+
+static int compare_values(const void *a, const void *b)
+{
+    return strverscmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+static effect find_effect(const kiln_tune_result *tuned, const char *name)
+{
+    effect effect = {name};
+    const char *value;
+    for (size_t i = 0; i < tuned->candidate_count; i++)
+        if ((value = value_of(tuned->candidates[i], name)))
+            place_of(&effect.values, value);
+    if (effect.values.count < 2)
+        return effect;
+    qsort(effect.values.items, effect.values.count, sizeof value, compare_values);
+    effect.best = allocate(effect.values.count, sizeof *effect.best);
+    for (size_t i = 0; i < tuned->candidate_count; i++)
+        if ((value = value_of(tuned->candidates[i], name))) {
+            double *best = &effect.best[place_of(&effect.values, value)];
+            *best = *best > 0 ? fmin(*best, tuned->candidates[i]->ms) : tuned->candidates[i]->ms;
+        }
+    double least = INFINITY, most = 0;
+    for (size_t i = 0; i < effect.values.count; i++)
+        least = fmin(least, effect.best[i]), most = fmax(most, effect.best[i]);
+    effect.ratio = most / least;
+    return effect;
+}
+
+static void put_effect(const page *page, effect *effect)
+{
+    const char *name = effect->name ? effect->name : "kernel", *value;
+    double step = (NARROW - LEFT - RIGHT) / (double)effect->values.count;
+    size_t every = (size_t)ceil(4 * LETTER / step); /* of the values, so that their labels do not touch */
+    fprintf(page->out, "<div><h3>%s <span>changes the best time by up to %.2f times</span></h3>", escaped(name),
+            effect->ratio);
+    begin_plot(page, NARROW, name);
+    for (size_t i = 0; i < page->tuned->candidate_count; i++)
+        if ((value = value_of(page->tuned->candidates[i], effect->name)))
+            put_dot(page,
+                    LEFT + step * ((double)place_of(&effect->values, value) + 0.25 + 0.5 * fmod((double)i * 0.618, 1)),
+                    page->tuned->candidates[i]);
+    for (size_t i = 0; i < effect->values.count; i++) {
+        double x = LEFT + step * (double)i, room = step * (double)every - 4;
+        value = effect->values.items[i];
+        fprintf(page->out, "<path class=best d='M%.1f %.1fh%.1f'/>", x + step * 0.15, height_of(page, effect->best[i]),
+                step * 0.7);
+        if (i % every == 0)
+            fprintf(page->out, "<text x=%.1f y=%d%s>%s</text>", x + step / 2, HEIGHT - BOTTOM + 18,
+                    (double)strlen(value) * LETTER > room
+                        ? format(" textLength=%.0f lengthAdjust=spacingAndGlyphs", room)
+                        : "",
+                    escaped(value));
+    }
+    fputs("</svg></div>\n", page->out);
+}
+
+static int compare_effects(const void *a, const void *b)
+{
+    double first = ((const effect *)a)->ratio, second = ((const effect *)b)->ratio;
+    return (first < second) - (first > second);
+}
+
+static void put_effects(const page *page)
+{
+    words names = {0};
+    for (size_t i = 0; i < page->tuned->candidate_count; i++)
+        for (size_t k = 0; k < page->tuned->candidates[i]->config_count; k++)
+            place_of(&names, page->tuned->candidates[i]->config[k].name);
+    effect *effects = allocate(names.count + 1, sizeof *effects);
+    for (size_t i = 0; i <= names.count; i++)
+        effects[i] = find_effect(page->tuned, i < names.count ? names.items[i] : NULL);
+    qsort(effects, names.count + 1, sizeof *effects, compare_effects);
+    if (effects[0].ratio == 0)
+        return;
+    fputs("<h2>Each parameter's effect</h2><p class=faint>The largest comes first. A bar is the best time found with "
+          "that value.</p><div class=plots>",
+          page->out);
+    for (size_t i = 0; i <= names.count && effects[i].ratio > 0; i++)
+        put_effect(page, &effects[i]);
+    fputs("</div>\n", page->out);
+}
+
+static void put_ranking(const page *page, ranking ranked)
+{
+    fputs("<h2>The fastest</h2><table><tr><th>rank<th>ms<th>vs best<th>registers<th>configuration\n", page->out);
+    for (size_t i = 0; i < ranked.count; i++)
+        if (i < MOST_ROWS || ranked.items[i] == page->tuned->baseline)
+            fprintf(page->out, "<tr><td>%zu<td>%.4g<td>%.2f<td>%s<td>%s</tr>\n", i + 1, ranked.items[i]->ms,
+                    ranked.items[i]->ms / ranked.items[0]->ms, registers_text(ranked.items[i]),
+                    escaped(candidate_text(page->tuned, ranked.items[i])));
+    fputs("</table>\n", page->out);
+}
+
+static void put_failures(const page *page, size_t count)
+{
+    fprintf(page->out, "<h2>%zu failed</h2><table class=words><tr><th>status<th>configuration<th>why</tr>\n", count);
+    for (size_t i = 0; i < page->tuned->candidate_count; i++) {
+        const kiln_candidate *candidate = page->tuned->candidates[i];
+        if (candidate->verdict != KILN_VERDICT_OK)
+            fprintf(page->out, "<tr><td>%s<td>%s<td>%s</tr>\n", kiln_verdict_name(candidate->verdict),
+                    escaped(candidate_text(page->tuned, candidate)), escaped(candidate->message));
+    }
+    fputs("</table>\n", page->out);
+}
+
+static void put_page(page *page)
+{
+    const kiln_tune_result *tuned = page->tuned;
+    ranking ranked = ranking_of(tuned);
+    fprintf(page->out,
+            "<!DOCTYPE html>\n<html lang=en><meta charset=utf-8><meta name=viewport "
+            "content='width=device-width'><title>Tuning %s</title>\n<style>%s</style>\n<h1>Tuning %s</h1><p "
+            "class=faint>%s</p>",
+            escaped(tuned->name), style, escaped(tuned->name), escaped(subject_text(tuned)));
+    words lines = summary_of(tuned);
+    for (size_t i = 0; i < lines.count; i++)
+        fprintf(page->out, "<p>%s</p>\n", escaped(lines.items[i]));
+    double least = INFINITY, most = 0;
+    for (size_t i = 0; i < ranked.count; i++)
+        if (is_timed(ranked.items[i]))
+            least = fmin(least, ranked.items[i]->ms), most = fmax(most, ranked.items[i]->ms);
+    if (most > 0) {
+        double margin = fmax(log10(most / least), 0.1) * 0.0435;
+        page->low = log10(least) - margin;
+        page->high = page->low + margin * 25;
+        put_progress(page);
+        put_effects(page);
+        put_ranking(page, ranked);
+    }
+    if (ranked.count < tuned->candidate_count)
+        put_failures(page, tuned->candidate_count - ranked.count);
+}
+
+void page_write(const kiln_tune_result *tuned, const char *path)
+{
+    page page = {fopen(path, "w"), tuned};
+    if (page.out)
+        put_page(&page);
+    if (!page.out || ferror(page.out) || fclose(page.out) != 0)
+        fail(KILN_ERROR_FILE, "cannot write '%s': %m", path);
+}

@@ -1,0 +1,40 @@
+/* A search's results in T4, the auto-tuning community's exchange format. */
+#include "tune.h"
+
+#include <stdlib.h>
+
+static json_t *entry_of(const kiln_candidate *candidate, bool names_section)
+{
+    static const char *const invalidities[] = {[KILN_VERDICT_OK] = "correct",
+                                               [KILN_VERDICT_WRONG] = "correctness",
+                                               [KILN_VERDICT_FAULT] = "runtime",
+                                               [KILN_VERDICT_TIMEOUT] = "timeout",
+                                               [KILN_VERDICT_COMPILE_ERROR] = "compile",
+                                               [KILN_VERDICT_REFUSED] = "constraints"};
+    bool is_ok = candidate->verdict == KILN_VERDICT_OK;
+    json_t *config = config_json(candidate->config, candidate->config_count);
+    if (names_section)
+        json_object_set_new(config, "kernel", json_text(candidate->section));
+    return json_pack(
+        "{so s{sf so} ss si so s[s]}", "configuration", config, "times", "compilation_time",
+        candidate->compile_seconds * 1e3, "runtimes", is_ok ? json_pack("[f]", candidate->ms) : json_array(),
+        "invalidity", invalidities[candidate->verdict], "correctness", is_ok, "measurements",
+        is_ok ? json_pack("[{ss sf ss}]", "name", "time", "value", candidate->ms, "unit", "ms") : json_array(),
+        "objectives", "time");
+}
+
+void t4_write(const kiln_tune_result *tuned, const char *path)
+{
+    json_t *results = json_array();
+    bool names_section = has_several_sections(tuned);
+    for (size_t i = 0; i < tuned->candidate_count; i++)
+        json_array_append_new(results, entry_of(tuned->candidates[i], names_section));
+    json_auto_t *document =
+        json_pack("{ss s{ss so so} so}", "schema_version", "1.0.0", "metadata", "timeunit", "milliseconds",
+                  "kernel_name", json_text(tuned->name), "device_name", json_text(tuned->device), "results", results);
+    char *text = json_dumps(document, JSON_INDENT(1) | JSON_REAL_PRECISION(9));
+    if (!text)
+        fail(KILN_ERROR_OUT_OF_MEMORY, "the host is out of memory");
+    at_finish(free, text);
+    write_file(path, text, strlen(text));
+}
