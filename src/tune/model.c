@@ -9,6 +9,7 @@
 
 enum {
     FIRST_AT_RANDOM = 10,
+    FIRST_DRAWS = 4, /* for each of those */
     MOST_EXAMPLES = 400,
     RANDOM_PROSPECTS = 500,
     MOST_DRAWS = 20000, /* for those, where few points are allowed */
@@ -37,6 +38,11 @@ typedef struct model {
     LIST(prospect) prospects;
 } model;
 
+static bool is_round(int64_t value)
+{
+    return __builtin_popcountll((uint64_t)value) <= 1;
+}
+
 static size_t axes_before(const search_space *space, size_t section)
 {
     size_t axes = 0;
@@ -63,7 +69,7 @@ static void describe(float *features, const model *model, search_point point)
         int64_t value = dimension->values ? dimension->values[place.choices[i]] : 0;
         features[0] = value > 0 ? 1 + log2f((float)value) : 0;
         features[model->axes] = 1 + (float)place.choices[i];
-        features[2 * model->axes] = __builtin_popcountll((uint64_t)value) <= 1;
+        features[2 * model->axes] = is_round(value);
         features++;
     }
 }
@@ -150,10 +156,34 @@ static kiln_status pick(search_point *point, bool *found, model *model)
     return KILN_OK;
 }
 
+static double round_share(const search_space *space, search_point point)
+{
+    search_place place = search_place_of(space, point);
+    const search_section *section = &space->sections[place.section];
+    double rounds = 1;
+    for (size_t i = 0; i < section->dimension_count; i++)
+        rounds += !section->dimensions[i].values || is_round(section->dimensions[i].values[place.choices[i]]);
+    return rounds / (1 + (double)section->dimension_count);
+}
+
+/* With nothing yet to learn from, powers of two are the better bet on a GPU. */
+static kiln_status draw_first(search_point *point, bool *found, search *search)
+{
+    TRY(search_draw(point, found, search));
+    for (int draw = 1; *found && draw < FIRST_DRAWS; draw++) {
+        search_point other;
+        bool has_other;
+        TRY(search_draw(&other, &has_other, search));
+        if (has_other && round_share(search->space, other) > round_share(search->space, *point))
+            *point = other;
+    }
+    return KILN_OK;
+}
+
 kiln_status model_ask(search_point *point, bool *found, search *search)
 {
     if (search->told.count < FIRST_AT_RANDOM)
-        return search_draw(point, found, search);
+        return draw_first(point, found, search);
     ARENA(scratch);
     model model = {search, &scratch, .count = search->told.count,
                    .axes = axes_before(search->space, search->space->section_count)};

@@ -4,36 +4,29 @@
 #include <math.h>
 #include <stdlib.h>
 
-enum {
-    HEIGHT = 260,
-    LEFT = 62,
-    TOP = 10,
-    BOTTOM = 44,
-    RIGHT = 14,
-    WIDE = 960,
-    NARROW = 470,
-    MOST_ROWS = 50,
-    LETTER = 7
-};
+/* In pixels: a plot's height, margins and two widths, and the width of a letter. */
+enum { HEIGHT = 260, LEFT = 62, TOP = 10, BOTTOM = 44, RIGHT = 14, WIDE = 960, NARROW = 470, LETTER = 7 };
+
+enum { MOST_ROWS = 50 };
 
 static const char style[] =
-    ":root{color-scheme:light "
-    "dark;--ink:#1d232b;--faint:#667180;--rule:#dde2e8;--paper:#fff;--dot:#2f6fb5;--best:#d9730d;--bad:#c53030}"
-    "@media(prefers-color-scheme:dark){:root{--ink:#e4e8ee;--faint:#97a3b3;--rule:#333b46;--paper:#14181d;--dot:#"
-    "6aa9ee;--best:#f6a04d;--bad:#f47c7c}}"
-    "body{font:15px/1.5 system-ui,sans-serif;color:var(--ink);background:var(--paper);max-width:960px;margin:2em "
-    "auto;padding:0 1em;overflow-wrap:anywhere}"
-    "h1{margin-bottom:0}h2{margin:1.8em 0 0}h3{margin:0;font-size:1em}p{margin:.3em 0 .8em}.faint,h3 "
-    "span{color:var(--faint);font-weight:400}"
+    ":root{color-scheme:light dark;"
+    "--ink:#1d232b;--faint:#667180;--rule:#dde2e8;--paper:#fff;--dot:#2f6fb5;--best:#d9730d;--bad:#c53030}"
+    "@media(prefers-color-scheme:dark){:root{"
+    "--ink:#e4e8ee;--faint:#97a3b3;--rule:#333b46;--paper:#14181d;--dot:#6aa9ee;--best:#f6a04d;--bad:#f47c7c}}"
+    "body{font:15px/1.5 system-ui,sans-serif;color:var(--ink);background:var(--paper);"
+    "max-width:960px;margin:2em auto;padding:0 1em;overflow-wrap:anywhere}"
+    "h1{margin-bottom:0}h2{margin:1.8em 0 0}h3{margin:0;font-size:1em}p{margin:.3em 0 .8em}"
+    ".faint,h3 span{color:var(--faint);font-weight:400}"
     ".plots{display:grid;grid-template-columns:repeat(auto-fill,minmax(min(420px,100%),1fr));gap:1em 20px}"
-    "svg{width:100%}text{font-size:12px;fill:var(--faint);text-anchor:middle}.axis{text-anchor:end}line{stroke:var(--"
-    "rule)}"
-    "circle{fill:var(--dot);opacity:.5}.best{fill:none;stroke:var(--best);stroke-width:2.5}.bad{stroke:var(--bad);"
-    "stroke-width:2}"
-    "table{border-collapse:collapse;width:100%}td,th{padding:.25em .7em;border-bottom:1px solid "
-    "var(--rule);text-align:right;vertical-align:top;white-space:nowrap}"
-    "td:last-child,th:last-child,.words td,.words th{text-align:left;white-space:pre-wrap}.words "
-    "td:first-child{white-space:nowrap}";
+    "svg{width:100%}text{font-size:12px;fill:var(--faint);text-anchor:middle}.axis{text-anchor:end}"
+    "line{stroke:var(--rule)}circle{fill:var(--dot);opacity:.5}"
+    ".best{fill:none;stroke:var(--best);stroke-width:2.5}.bad{stroke:var(--bad);stroke-width:2}"
+    "table{border-collapse:collapse;width:100%}"
+    "td,th{padding:.25em .7em;border-bottom:1px solid var(--rule);"
+    "text-align:right;vertical-align:top;white-space:nowrap}"
+    "td:last-child,th:last-child,.words td,.words th{text-align:left;white-space:pre-wrap}"
+    ".words td:first-child{white-space:nowrap}";
 
 typedef struct page {
     FILE *out;
@@ -267,9 +260,13 @@ static void put_page(page *page)
 
 void page_write(const kiln_tune_result *tuned, const char *path)
 {
-    page page = {fopen(path, "w"), tuned};
+    char *text;
+    size_t size;
+    page page = {open_memstream(&text, &size), tuned};
     if (page.out)
         put_page(&page);
-    if (!page.out || ferror(page.out) || fclose(page.out) != 0)
-        fail(KILN_ERROR_FILE, "cannot write '%s': %m", path);
+    if (!page.out || fclose(page.out) != 0)
+        fail(KILN_ERROR_OUT_OF_MEMORY, "the host is out of memory");
+    at_finish(free, text);
+    write_file(path, text, size);
 }

@@ -1,5 +1,4 @@
-/* `kiln tune` across MPI ranks. Rank 0 chooses the candidates and keeps the record; every rank compiles and times some.
- */
+/* `kiln tune` across MPI ranks. Rank 0 chooses the candidates and keeps the record; every rank tries some. */
 #include "../kiln/tune.h"
 
 #include <mpi.h>
