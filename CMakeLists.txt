@@ -5,7 +5,10 @@ project(kiln VERSION ${version} LANGUAGES C
     DESCRIPTION "Specialise, compile, cache, tune and launch CUDA kernels at run time")
 
 option(KILN_BUILD_TESTS "Build the tests, which need cmocka" OFF)
-option(KILN_MPI "Build kiln-mpi, the tuner for clusters" OFF)
+if(PROJECT_IS_TOP_LEVEL)
+    find_package(MPI QUIET COMPONENTS C)
+endif()
+option(KILN_MPI "Build kiln-mpi, the tuner for clusters" ${MPI_C_FOUND})
 option(KILN_WERROR "Treat warnings as errors" OFF)
 set(KILN_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 

@@ -9,9 +9,8 @@ set_target_properties(kiln_command PROPERTIES INSTALL_RPATH "$ORIGIN/${bindir_to
 install(TARGETS kiln kiln_static kiln_command EXPORT kiln INCLUDES DESTINATION "${CMAKE_INSTALL_INCLUDEDIR}")
 install(TARGETS kiln-worker kiln-emulator DESTINATION "${CMAKE_INSTALL_LIBDIR}/kiln")
 if(KILN_MPI)
-    # Outside the packages, since it is tied to one MPI.
     set_target_properties(kiln-mpi PROPERTIES INSTALL_RPATH "$ORIGIN/${bindir_to_libdir}")
-    install(TARGETS kiln-mpi COMPONENT mpi EXCLUDE_FROM_ALL)
+    install(TARGETS kiln-mpi COMPONENT mpi)
 endif()
 install(DIRECTORY include/kiln TYPE INCLUDE)
 install(FILES README.md LICENSE TYPE DOC)
@@ -35,6 +34,8 @@ install(FILES "${PROJECT_BINARY_DIR}/package/kiln.1" DESTINATION "${CMAKE_INSTAL
 
 if(PROJECT_IS_TOP_LEVEL)
     set(CPACK_GENERATOR DEB TGZ)
+    # All but kiln-mpi, which is tied to one MPI.
+    set(CPACK_INSTALL_CMAKE_PROJECTS "${PROJECT_BINARY_DIR};kiln;Unspecified;/")
     set(CPACK_PACKAGE_CONTACT "The Kiln authors")
     set(CPACK_STRIP_FILES ON)
     set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)

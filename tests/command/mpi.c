@@ -1,0 +1,53 @@
+/* kiln-mpi, with three ranks on this machine. */
+#include "support/command.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#define CASES test_source_path("tests/cases/tuning")
+
+/* Open MPI leaks by design, and is kept to shared memory. */
+#define MPIRUN(records)                                                                                         \
+    test_format("KILN_RECORDS_DIR=%s", records), "ASAN_OPTIONS=detect_leaks=0", "OMPI_ALLOW_RUN_AS_ROOT=1",     \
+        "OMPI_ALLOW_RUN_AS_ROOT_CONFIRM=1", "OMPI_MCA_rmaps_base_oversubscribe=1", "OMPI_MCA_pml=ob1",          \
+        "PRTE_MCA_rmaps_default_mapping_policy=:oversubscribe", "OMPI_MCA_btl=self,vader", "mpirun", "-n", "3", \
+        program()
+
+static const char *program(void)
+{
+    const char *path = test_build_path("bin/kiln-mpi");
+    if (access(path, X_OK) != 0)
+        skip();
+    return path;
+}
+
+TEST(ranks_share_one_search_and_write_one_record)
+{
+    const char *records = test_folder();
+    const char *result = test_succeeds(CASES, MPIRUN(records), "tune", "flawed.cu", "n=64", "--timeout", "2", "--json");
+    long tried = 0, busy = 0;
+    for (int rank = 0; rank < 3; rank++) {
+        long share = strtol(test_json(result, test_format("tried_by_rank/%d", rank)), NULL, 10);
+        tried += share;
+        busy += share > 0;
+    }
+    assert_int_equal(tried, 8);
+    assert_true(busy > 1);
+    assert_string_equal(test_json(result, "best/config/WAY"), "QUICK");
+    for (const char *const *status = KILN_LIST("fault", "timeout", "compile-error", "wrong"); *status; status++)
+        assert_contains(test_json(result, "candidates"), test_format("\"status\":\"%s\"", *status));
+
+    const char *own = test_format("KILN_RECORDS_DIR=%s", records);
+    json_auto_t *listed = json_loads(test_succeeds(NULL, own, "kiln", "records", "list", "--json"), 0, NULL);
+    assert_int_equal(json_array_size(json_object_get(listed, "records")), 1);
+    const char *run = test_succeeds(CASES, own, "kiln", "run", "flawed.cu", "n=64", "--json");
+    assert_string_equal(test_json(run, "config/WAY"), "QUICK");
+}
+
+TEST(a_mistake_ends_every_rank_and_is_told_once)
+{
+    test_output run = test_run(CASES, MPIRUN(test_folder()), "tune", "flawed.cu", "count=64");
+    assert_int_not_equal(run.exit, 0);
+    assert_contains(run.err, "error: ");
+    assert_lacks(strstr(run.err, "error: ") + 1, "error: ");
+}
