@@ -2,6 +2,7 @@
 #include "runtime/launch.h"
 
 #include "base/descriptor.h"
+#include "base/lock.h"
 #include "base/type.h"
 #include "runtime/argument.h"
 #include "runtime/checked.h"
@@ -187,6 +188,39 @@ static void warn_of_forgotten_grid(kiln_kernel *kernel, const kiln_launch_desc *
                     info->name);
 }
 
+typedef struct planned_launch {
+    kiln_launch_desc desc;
+    launch launch;
+} planned_launch;
+
+static bool has_same_shape(const kiln_launch_desc *a, const kiln_launch_desc *b)
+{
+    return memcmp(a, b, offsetof(kiln_launch_desc, stream)) == 0 &&
+           memcmp(&a->cluster, &b->cluster, sizeof a->cluster) == 0 && a->cooperative == b->cooperative &&
+           a->early == b->early;
+}
+
+static kiln_status keep_first_launch(const launch *launch, const kiln_launch_desc *desc)
+{
+    kiln_module *module = launch->kernel->module;
+    LOCK(&module->mutex);
+    NEED(launch->kernel->first_launch =
+             arena_copy(&module->arena, &(planned_launch){*desc, *launch}, sizeof(planned_launch)));
+    return KILN_OK;
+}
+
+/* Most kernels are launched in one shape, which is then checked only once. */
+static kiln_status plan(launch *launch, kiln_kernel *kernel, const kiln_launch_desc *desc)
+{
+    const planned_launch *first = kernel->first_launch;
+    if (first && has_same_shape(&first->desc, desc)) {
+        *launch = first->launch;
+        return KILN_OK;
+    }
+    TRY(launch_plan(launch, kernel, desc));
+    return first ? KILN_OK : keep_first_launch(launch, desc);
+}
+
 kiln_status kiln_kernel_launch(kiln_kernel *kernel, const kiln_launch_desc *desc, const kiln_arg *args, size_t count)
 {
     GIVEN(kernel);
@@ -217,7 +251,7 @@ kiln_status kiln_kernel_launch(kiln_kernel *kernel, const kiln_launch_desc *desc
     }
     ENTER(kernel->context);
     launch launch;
-    TRY(launch_plan(&launch, kernel, desc));
+    TRY(plan(&launch, kernel, desc));
     if (launch.is_empty)
         warn_of_forgotten_grid(kernel, desc, args);
     if (has_array)

@@ -40,6 +40,7 @@ struct kiln_kernel {
     atomic_int max_threads;     /* as the driver gives it; 0 until a launch asks */
     atomic_int dynamic_allowed; /* the dynamic shared memory that it is opted in to */
     atomic_uint warned;         /* each launch_warning that was given */
+    _Atomic(const struct planned_launch *) first_launch;
 };
 
 /* Gets the request's artifact from the context's compiler, logs its warnings and loads it. The request's source

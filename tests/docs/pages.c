@@ -1,6 +1,6 @@
 /* The code in the manual, by the language of its fence. Each page has a folder of its own.
  *
- *   c, cpp    A program is built and run. Other code is compiled as a function's body, after docs/scene.h.
+ *   c, cpp    A program is built and run. Other code is compiled as a function's body, after docs/scene.h or kiln.hpp.
  *   cuda      Source with a whole kernel is compiled. A first line such as "// tile.cu" also saves it by that name.
  *   console   Each "$ " line is run, and must succeed; or where an error is shown below it, give just that error.
  */
@@ -25,8 +25,8 @@ static void try_host_code(const page *page, const char *compiler, const char *na
     bool is_program = strstr(code, "int main(");
     test_write(page->folder, name,
                is_program ? code
-                          : test_format("#include \"docs/scene.h\"\n%svoid fragment(void)\n{\n%s}\n",
-                                        string_ends(name, "pp") ? "#include <kiln/kiln.hpp>\n" : "", code));
+                          : test_format("#include <%s>\nvoid fragment(void)\n{\n%s}\n",
+                                        string_ends(name, "pp") ? "kiln/kiln.hpp" : "docs/scene.h", code));
     const char *library = test_build_path("lib");
     expect_success(page, test_run(page->folder, compiler, "-Wall", "-Werror", "-Wno-unused", "-I",
                                   test_source_path("include"), "-I", test_source_path("tests"), name, "-o", "program",

@@ -180,15 +180,6 @@ TEST(threads_share_a_module)
     }
 }
 
-/* Last, because nothing runs after a fault. */
-TEST(a_fault_names_the_likely_kernel_and_the_cure)
-{
-    assert_ok(KILN_LAUNCH(kernel("narrow"), KILN_LAUNCH_DESC(.grid = {1}), ints(), 1));
-    kiln_status status = KILN_LAUNCH(kernel("ramp"), KILN_LAUNCH_DESC(.grid = {1}), NULL);
-    assert_fails(status ? status : kiln_stream_wait(test_context(), NULL), KILN_ERROR_FAULT, "most likely ramp");
-    assert_contains(kiln_last_error(), "KILN_CHECK=1");
-}
-
 TEST(only_a_kernel_that_waits_for_the_previous_one_starts_early)
 {
     kiln_module *module = test_module(KILN_MODULE_DESC(
@@ -200,4 +191,13 @@ TEST(only_a_kernel_that_waits_for_the_previous_one_starts_early)
                               KILN_LAUNCH_DESC(.grid = {1}, .block = {1}, .early = true)));
         assert_int_equal(planned.early, waits);
     }
+}
+
+/* Last, because nothing runs after a fault. */
+TEST(a_fault_names_the_likely_kernel_and_the_cure)
+{
+    assert_ok(KILN_LAUNCH(kernel("narrow"), KILN_LAUNCH_DESC(.grid = {1}), ints(), 1));
+    kiln_status status = KILN_LAUNCH(kernel("ramp"), KILN_LAUNCH_DESC(.grid = {1}), NULL);
+    assert_fails(status ? status : kiln_stream_wait(test_context(), NULL), KILN_ERROR_FAULT, "most likely ramp");
+    assert_contains(kiln_last_error(), "KILN_CHECK=1");
 }

@@ -45,16 +45,14 @@ void bare_open(bare *bare, kiln_context *context)
     BARE(bare, cuDevicePrimaryCtxRetain, &bare->cuda, device->ordinal);
 }
 
-const void *bare_compile(const bare *bare, const char *source)
+const void *bare_compile(size_t *size, const bare *bare, const char *source)
 {
     void *program;
-    size_t size;
     BARE(bare, nvrtcCreateProgram, &program, source, "bare.cu", 0, NULL, NULL);
     BARE(bare, nvrtcCompileProgram, program, bare->nvrtc_version >= FIRST_NVRTC_WITH_CACHE ? 2 : 1,
          KILN_LIST(bare->architecture, "--no-cache"));
-    bare_check((bare->is_emulator ? bare->nvrtcGetPTXSize : bare->nvrtcGetCUBINSize)(program, &size),
-               "sizing the code");
-    char *image = allocate(size, 1);
+    bare_check((bare->is_emulator ? bare->nvrtcGetPTXSize : bare->nvrtcGetCUBINSize)(program, size), "sizing the code");
+    char *image = allocate(*size, 1);
     bare_check((bare->is_emulator ? bare->nvrtcGetPTX : bare->nvrtcGetCUBIN)(program, image), "fetching the code");
     BARE(bare, nvrtcDestroyProgram, &program);
     return image;

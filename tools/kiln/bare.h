@@ -37,7 +37,7 @@ void bare_open(bare *bare, kiln_context *context);
 void bare_check(int code, const char *function);
 
 /* What the device loads: a cubin, or for the emulator PTX. */
-const void *bare_compile(const bare *bare, const char *source);
+const void *bare_compile(size_t *size, const bare *bare, const char *source);
 
 /* Loads it and looks up the kernel, which a lazy driver loads only then. Returns the module. */
 void *bare_load(const bare *bare, const void *image, const char *kernel);

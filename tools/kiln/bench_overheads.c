@@ -3,6 +3,7 @@
 
 #include "bare.h"
 #include "source.h"
+#include <fcntl.h>
 #include <ftw.h>
 #include <spawn.h>
 #include <stdlib.h>
@@ -148,6 +149,7 @@ typedef struct workload {
     const char **plain;  /* text */
     const char **nested; /* paths of files that include a header, which includes another */
     const void **images; /* of the plain ones, from NVRTC alone */
+    const char **image_paths;
 } workload;
 
 static kiln_module *time_module(samples *samples, kiln_context *context, const kiln_module_desc *desc,
@@ -172,14 +174,27 @@ static void *time_bare_load(samples *samples, const bare *bare, const void *imag
     return module;
 }
 
+/* The least that any cache on disk must do. */
+static void *time_bare_read(samples *samples, const bare *bare, const char *path)
+{
+    static _Alignas(max_align_t) char image[1 << 16];
+    double start = seconds_now();
+    int file = open(path, O_RDONLY);
+    if (file < 0 || read(file, image, sizeof image) <= 0 || close(file) != 0)
+        fail(KILN_ERROR_FILE, "cannot read '%s': %m", path);
+    return time_bare_load(samples, bare, image, start);
+}
+
 static void bench_compiles(workload *work)
 {
     kiln_context *context = open_context(&work->context);
     samples bare = {0}, plain = {0}, with_headers = {0}, unreported = {0};
     for (size_t i = 0; i < work->count; i++) {
         double start = seconds_now();
-        work->images[i] = bare_compile(work->bare, work->plain[i]);
+        size_t size;
+        work->images[i] = bare_compile(&size, work->bare, work->plain[i]);
         BARE(work->bare, cuModuleUnload, time_bare_load(&bare, work->bare, work->images[i], start));
+        write_file(work->image_paths[i] = format("%s.image", work->nested[i]), work->images[i], size);
         kiln_module_destroy(time_module(&plain, context, KILN_MODULE_DESC(.source = work->plain[i]), KILN_ORIGIN_MISS));
         kiln_module_destroy(time_module(&with_headers, context,
                                         KILN_MODULE_DESC(.source = format(STANDARD_HEADERS "%s", work->plain[i])),
@@ -194,9 +209,9 @@ static void bench_compiles(workload *work)
 /* Modules stay loaded until their round ends, as an application's do. */
 static void bench_hits(const workload *work)
 {
-    samples bare = {0}, plain = {0}, nested = {0};
+    samples bare = {0}, from_file = {0}, plain = {0}, nested = {0};
     struct {
-        void *bare;
+        void *bare, *from_file;
         kiln_module *plain, *nested;
     } *loaded = allocate(work->count, sizeof *loaded);
     while (bare.count + work->count <= (work->bare->is_emulator ? work->count : MOST_ROUNDS / 2)) {
@@ -204,18 +219,21 @@ static void bench_hits(const workload *work)
         check(kiln_context_create(&context, &work->context));
         for (size_t i = 0; i < work->count; i++) {
             loaded[i].bare = time_bare_load(&bare, work->bare, work->images[i], seconds_now());
+            loaded[i].from_file = time_bare_read(&from_file, work->bare, work->image_paths[i]);
             loaded[i].plain = time_module(&plain, context, KILN_MODULE_DESC(.source = work->plain[i]), KILN_ORIGIN_HIT);
             loaded[i].nested =
                 time_module(&nested, context, KILN_MODULE_DESC(.path = work->nested[i]), KILN_ORIGIN_HIT);
         }
         for (size_t i = 0; i < work->count; i++) {
             BARE(work->bare, cuModuleUnload, loaded[i].bare);
+            BARE(work->bare, cuModuleUnload, loaded[i].from_file);
             kiln_module_destroy(loaded[i].plain);
             kiln_module_destroy(loaded[i].nested);
         }
         kiln_context_destroy(context);
     }
     report("disk hit", &plain, "cuModuleLoadData", &bare);
+    report("disk hit", &plain, "that, after reading a file", &from_file);
     report("disk hit of a file with two headers", &nested, "cuModuleLoadData", &bare);
 }
 
@@ -336,6 +354,7 @@ static workload make_workload(const bare *bare, const kiln_device_info *device)
     work.plain = allocate(work.count, sizeof *work.plain);
     work.nested = allocate(work.count, sizeof *work.nested);
     work.images = allocate(work.count, sizeof *work.images);
+    work.image_paths = allocate(work.count, sizeof *work.image_paths);
     write_text(format("%s/outer.cuh", folder), "#include \"inner.cuh\"\n");
     write_text(format("%s/inner.cuh", folder), "typedef float real;\n");
     for (size_t i = 0; i < work.count; i++) {
