@@ -1,5 +1,7 @@
 #include "tune/domain.h"
 
+#include "contract/expression.h"
+
 enum { MOST_NUMERIC_VALUES = 1 << 16 };
 
 static point point_at(const domain *domain, const search_place *place)
@@ -36,6 +38,51 @@ static bool allows(void *user, const search_place *place)
            subject_pick(&(pick){0}, &is_available, domain->call, &point) == KILN_OK && is_available;
 }
 
+/* Of the clauses that fail, that whose tunes come first rules out the longest run of points. */
+static uint64_t blame(void *user, const search_place *place)
+{
+    const domain *domain = user;
+    point point = point_at(domain, place);
+    SCOPE_AT(scope, &domain->call->scope, &point, false);
+    uint64_t blamed = UINT64_MAX;
+    for (size_t i = 0; i < domain->clauses.count; i++) {
+        const clause *clause = &domain->clauses.items[i];
+        int64_t holds;
+        if (clause->section == point.section && clause->tunes < blamed &&
+            scope_evaluate(&holds, &scope, clause->test) == KILN_OK && !holds)
+            blamed = clause->tunes;
+    }
+    return blamed;
+}
+
+/* `is_seen` has a place for each symbol. */
+static uint64_t tunes_in(const expression *node, bool *is_seen)
+{
+    if (!node)
+        return 0;
+    uint64_t tunes = 0;
+    const symbol *named = node->symbol;
+    if (named && !is_seen[named->index]) {
+        is_seen[named->index] = true;
+        tunes = named->kind == SYMBOL_TUNE ? (uint64_t)1 << named->position
+                                           : tunes_in(named->formula, is_seen) | tunes_in(named->generic, is_seen);
+    }
+    for (size_t i = 0; i < COUNT(node->operands); i++)
+        tunes |= tunes_in(node->operands[i], is_seen);
+    return tunes;
+}
+
+static kiln_status add_clauses(domain *domain, arena *arena, uint32_t section, const expression *test)
+{
+    if (test->operation == OP_AND) {
+        TRY(add_clauses(domain, arena, section, test->operands[0]));
+        return add_clauses(domain, arena, section, test->operands[1]);
+    }
+    bool is_seen[CONTRACT_MAX_SYMBOLS] = {0};
+    NEED(PUSH(arena, &domain->clauses, (clause){section, test, tunes_in(test, is_seen)}));
+    return KILN_OK;
+}
+
 static kiln_status describe_tune(search_dimension *dimension, arena *arena, const symbol *tune)
 {
     *dimension = (search_dimension){tune->value_count};
@@ -58,7 +105,7 @@ kiln_status domain_create(domain *domain, arena *arena, const call *call)
     const contract *contract = &call->family->contract;
     search_section *sections;
     NEED(sections = NEW(arena, search_section, contract->sections.count));
-    *domain = (struct domain){call, {sections, 0, allows, domain}};
+    *domain = (struct domain){call, {sections, 0, allows, domain, .blame = blame}};
     for (uint32_t index = 0; index < contract->sections.count; index++) {
         bool is_open;
         TRY(space_is_open(&is_open, &call->scope, index));
@@ -71,6 +118,9 @@ kiln_status domain_create(domain *domain, arena *arena, const call *call)
             TRY(describe_tune(&dimensions[i], arena, tunes->items[i]));
         sections[domain->space.section_count++] = (search_section){dimensions, tunes->count};
         NEED(PUSH(arena, &domain->sections, index));
+        const conditions *requirements = &contract->sections.items[index].requirements;
+        for (size_t i = 0; i < requirements->count; i++)
+            TRY(add_clauses(domain, arena, index, requirements->items[i].test));
     }
     return KILN_OK;
 }

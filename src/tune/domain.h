@@ -4,10 +4,18 @@
 #include "tune/search.h"
 #include "worker/subject.h"
 
+/* A part of a requirement that must hold by itself. */
+typedef struct clause {
+    uint32_t section;
+    const expression *test;
+    uint64_t tunes; /* a bit for each that it depends on */
+} clause;
+
 typedef struct domain {
     const call *call;
     search_space space;
     LIST(uint32_t) sections; /* the contract's, for each of the space's */
+    LIST(clause) clauses;
 } domain;
 
 /* With no compiler, only what a bundle has is allowed. The domain stays where it is, and the call outlives it. */

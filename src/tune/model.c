@@ -120,9 +120,9 @@ static kiln_status add_neighbours(model *model, search_point centre)
 static kiln_status add_random(model *model)
 {
     search *search = model->search;
-    double allowed_share = search->is_listed ? 1 : (double)search->allowed_count / (double)search->size;
+    uint64_t last_draw = search->is_listed ? UINT64_MAX : search->draws + MOST_DRAWS;
     bool found = true;
-    for (int i = 0; found && i < fmin(RANDOM_PROSPECTS, MOST_DRAWS * allowed_share); i++) {
+    for (int i = 0; found && i < RANDOM_PROSPECTS && search->draws < last_draw; i++) {
         search_point point;
         TRY(search_draw(&point, &found, search));
         NEED(!found || PUSH(model->arena, &model->prospects, (prospect){point}));

@@ -33,6 +33,8 @@ typedef struct search_space {
     void *user;
     const search_point *points; /* optional: every allowed one, in any order, where they are known */
     size_t point_count;
+    /* Optional. A bit for each of some dimensions that rule the point out, whatever the rest are; else every bit. */
+    uint64_t (*blame)(void *user, const search_place *place);
 } search_space;
 
 /* Of all points, allowed or not; UINT64_MAX where there are too many to number. */
@@ -43,8 +45,8 @@ search_place search_place_of(const search_space *space, search_point point);
 typedef struct search search;
 
 /* `strategy` is "exhaustive", "random" or "model". NULL is exhaustive if at most `assured` points are allowed, that
- * being how many are sure to be tried. The space outlives the search, and is never listed unless it is small. The same
- * seed, asks and tells give the same points. */
+ * being how many are sure to be tried. The space outlives the search, and is listed only if few points are allowed.
+ * The same seed, asks and tells give the same points. */
 kiln_status search_create(search **search, arena *arena, const search_space *space, const char *strategy,
                           size_t assured, uint64_t seed);
 
@@ -54,12 +56,15 @@ const char *search_name(const search *search);
 /* Whether its asks depend on its tells, so that few should be outstanding. */
 bool search_learns(const search *search);
 
-/* How many points are allowed: exact for a space small enough to count, else an estimate from a sample. */
+/* How many points are allowed: exact where they are few enough to list, else an estimate from a sample. */
 uint64_t search_allowed_count(const search *search);
 
 /* Gives an allowed point that was not yet asked for, claimed or told. Many may be awaiting their tells. `*found` is
- * false where none is left. */
+ * false where none is left, or none could be found. */
 kiln_status search_ask(search_point *point, bool *found, search *search);
+
+/* Whether it is sure that no point is left. */
+bool search_is_spent(const search *search);
 
 /* Counts a point that the caller chose as asked for. */
 kiln_status search_claim(search *search, search_point point);

@@ -24,9 +24,12 @@ struct search {
     uint64_t size, allowed_count;
     LIST(search_point) listed; /* every allowed point, in order, where `is_listed` */
     bool is_listed;
-    uint64_t cursor;          /* of the exhaustive walk */
-    table taken;              /* the points that were asked for, claimed or told */
-    LIST(search_sample) told; /* in order */
+    bool is_sparse;             /* too few points are allowed to meet them by chance */
+    uint64_t draws;             /* of points at random, so far */
+    uint64_t cursor;            /* of the exhaustive walk */
+    table taken;                /* the points that were asked for, claimed or told */
+    LIST(search_point) claimed; /* the same, in order */
+    LIST(search_sample) told;   /* in order */
 };
 
 /* Whether the point is allowed and not yet taken. */

@@ -293,8 +293,11 @@ kiln_tune_result *study_take_result(study *study)
 kiln_status study_close(study *study)
 {
     kiln_tune_result *result = &study->standings->result;
-    result->is_complete = result->candidate_count == study->entrants.count &&
-                          (study->is_exhausted || result->candidate_count == result->allowed_count);
+    bool is_spent = search_is_spent(study->search);
+    result->is_complete = result->candidate_count == study->entrants.count && is_spent;
+    if (study->is_exhausted && !is_spent)
+        log_note(logger_of(study), KILN_LOG_INFO,
+                 "the search for %s ends early: a million configurations in a row broke a requirement", result->name);
     if (!result->is_complete || result->space_size > MOST_LISTED_AS_REFUSED)
         return KILN_OK;
     for (search_point point = 0; point < result->space_size && study->entrants.count < study->budget; point++) {

@@ -217,6 +217,17 @@ TEST(budgets_bound_the_search)
     assert_string_equal(verdicts(result), "60:ok");
 }
 
+TEST(the_few_allowed_points_among_a_billion_are_all_found)
+{
+    const char *lines = "#pragma kiln tune A = 1..1000\n#pragma kiln tune B = 1..1000\n#pragma kiln tune C = 1..1000\n"
+                        "#pragma kiln let SQUARE = A * A\n#pragma kiln require C == B && B == SQUARE\n"
+                        "#pragma kiln require A % 10 == 1";
+    kiln_tune_result *result;
+    assert_ok(tune_ways(&result, ways(lines, "y[i] = x[i];"), NULL));
+    assert_string_equal(verdicts(result), "1:ok 11:ok 21:ok 31:ok");
+    assert_true(result->is_complete && result->allowed_count == 4);
+}
+
 TEST(a_bad_request_is_refused_by_name)
 {
     bumps bumps = bumps_open(test_open_context(NULL), NULL, N);

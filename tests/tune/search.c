@@ -69,7 +69,8 @@ static trail follow(bowl *bowl, const char *strategy, size_t budget, uint64_t se
 TEST(every_strategy_ends_having_given_each_allowed_point_once)
 {
     for (const char *const *strategy = KILN_LIST("exhaustive", "random", "model"); *strategy; strategy++)
-        assert_int_equal(follow(make_bowl(2), *strategy, 100, 1).count, 55);
+        for (uint64_t seed = 0; seed < 20; seed++)
+            assert_int_equal(follow(make_bowl(2), *strategy, 100, seed).count, 55);
 }
 
 TEST(a_seed_repeats_a_search_and_another_does_not)
@@ -101,6 +102,30 @@ TEST(the_default_is_exhaustive_only_where_the_budget_covers_the_space)
     assert_string_equal(search_name(search), "model");
     assert_fails(search_create(&search, &test_arena, &make_bowl(2)->space, "best", 0, 0), KILN_ERROR_INVALID_ARGUMENT,
                  "exhaustive, random, model");
+}
+
+static bool is_small(void *user, const search_place *place)
+{
+    (void)user;
+    uint32_t sum = 0;
+    for (size_t i = 0; i < 9; i++)
+        sum += place->choices[i];
+    return sum <= 2;
+}
+
+TEST(a_tight_limit_is_searched_from_the_one_point_that_is_known)
+{
+    bowl *bowl = make_bowl(9);
+    bowl->space.allows = is_small;
+    search *search;
+    assert_ok(search_create(&search, &test_arena, &bowl->space, "model", 0, 1));
+    assert_ok(search_claim(search, 0));
+    int count = 1;
+    search_point point;
+    for (bool found = true; found; count += found)
+        assert_ok(search_ask(&point, &found, search));
+    assert_int_equal(count, 55);
+    assert_false(search_is_spent(search));
 }
 
 static bool allows_all(void *user, const search_place *place)
