@@ -35,6 +35,8 @@ TEST(output_that_cannot_be_written_is_a_failure)
 {
     assert_exits(1, "cannot write to standard output", NULL, "sh", "-c", "\"$0\" --version >/dev/full",
                  test_build_path("bin/kiln"));
+    assert_exits(1, "cannot write to standard output", NULL, "sh", "-c", "\"$0\" cache stats --json >/dev/full",
+                 test_build_path("bin/kiln"));
 }
 
 TEST(devices_shows_what_is_in_use)
@@ -61,4 +63,13 @@ TEST(the_overheads_are_each_measured_beside_a_baseline)
     const char *json = test_succeeds(NULL, "kiln", "bench", "overheads", "--json");
     assert_string_equal(test_json(json, "overheads/0/baseline"), "cuLaunchKernel");
     assert_contains(json, "first disk hit in a process");
+}
+
+TEST(a_kernels_printf_stays_out_of_the_json)
+{
+    const char *path = test_write(test_folder(), "greet.cu", "__global__ void greet() { printf(\"hello\\n\"); }");
+    test_output output = test_run(NULL, "kiln", "run", path, "--block", "1", "--json");
+    assert_string_equal(test_json(output.out, "outputs"), "[]");
+    assert_string_equal(output.err, "hello\n");
+    assert_contains(test_succeeds(NULL, "kiln", "run", path, "--block", "1"), "hello\nran greet");
 }

@@ -2,13 +2,16 @@
 #include "command.h"
 
 #include <ctype.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <time.h>
+#include <unistd.h>
 
 enum { EXIT_FAILED = 1, EXIT_USAGE = 2 };
 
 bool wants_json;
 json_t *result;
+static FILE *reserved_output;
 
 static struct cleanup {
     void (*release)(void *);
@@ -31,11 +34,20 @@ void at_finish(void (*release)(void *), void *resource)
     cleanups = cleanup;
 }
 
+void reserve_output(void)
+{
+    reserved_output = fdopen(fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, STDERR_FILENO + 1), "w");
+    if (reserved_output)
+        dup2(STDERR_FILENO, STDOUT_FILENO);
+}
+
 void finish(int exit_status)
 {
+    FILE *out = reserved_output ? reserved_output : stdout;
     if (wants_json && exit_status != EXIT_USAGE) {
-        json_dumpf(result, stdout, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
-        putchar('\n');
+        json_dumpf(result, out, JSON_INDENT(2) | JSON_REAL_PRECISION(9));
+        fputc('\n', out);
+        fflush(out);
     }
     json_decref(result);
     while (cleanups) {
@@ -44,7 +56,7 @@ void finish(int exit_status)
         cleanups = newest.older;
         newest.release(newest.resource);
     }
-    if (fflush(stdout) != 0 || ferror(stdout)) {
+    if (fflush(out) != 0 || ferror(out)) {
         fputs("error: cannot write to standard output [file-error]\n", stderr);
         exit(EXIT_FAILED);
     }

@@ -56,6 +56,9 @@ extern bool wants_json;
 extern json_t *result;
 PRINTF(1) void say(const char *format, ...);
 
+/* Keeps standard output for that result. Whatever else is written there, such as a kernel's printf, goes to stderr. */
+void reserve_output(void);
+
 /* A JSON string of any bytes; those that are not UTF-8 become '?'. */
 json_t *json_text(const char *text);
 

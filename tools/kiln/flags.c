@@ -93,6 +93,8 @@ words flags_parse(int argc, char **argv, const char *usage, const flag *own_flag
         words_add(&others, argv[optind++]);
     if (wants_help)
         print_help(usage, flags);
+    if (wants_json)
+        reserve_output();
     return others;
 }
 
