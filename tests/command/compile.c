@@ -53,3 +53,9 @@ TEST(what_is_missing_is_named_with_its_cure)
     assert_exits(1, "Those are", folder, "kiln", "compile", "transposed");
     assert_exits(2, "A macro is set with -D", folder, "kiln", "compile", "scale.cu", "T=int");
 }
+
+TEST(a_piped_source_is_not_taken_for_an_empty_one)
+{
+    assert_exits(1, "is a pipe", NULL, "sh", "-c", "echo \"$1\" | \"$0\" compile /dev/stdin -DT=int",
+                 test_build_path("bin/kiln"), scale);
+}

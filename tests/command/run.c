@@ -49,8 +49,21 @@ TEST(an_input_file_is_never_written_to)
     test_succeeds(folder, AXPY, "out:3", "inout:x.npy", "in:3=1", "1", "3");
     assert_exits(1, "would overwrite the input", folder, AXPY, "out:3", "inout:x.npy:./x.npy", "in:3", "1", "3");
     assert_exits(1, "would overwrite the input", folder, "kiln", "run", "findmin", "values=x.npy", "result=x.npy");
-    assert_exits(2, "would both be saved", folder, AXPY, "out:3:a.npy", "inout:3:a.npy", "in:3", "1", "3");
+    assert_exits(2, "would both be saved", folder, AXPY, "out:3:c.npy", "inout:3:./c.npy", "in:3", "1", "3");
     assert_memory_equal(load(folder, "x.npy").data, ((float[]){1, 2, 3}), sizeof(float[3]));
+}
+
+TEST(a_contract_and_a_scalar_may_be_files_and_are_inputs_too)
+{
+    const char *folder = folder_with_axpy();
+    test_write(folder, "axpy.txt", "kernel axpy(out sum[n], inout y[n], in x[n], a, n)\nblock n\ngrid 1\n");
+    assert_ok(kiln_npy_write(&KILN_IN(&(double){0.5}, 1), test_format("%s/a.npy", folder)));
+#define WITH_FILES "kiln", "run", "axpy.cu", "--contract", "axpy.txt", "x=x.npy", "y=3=0", "a=a.npy"
+    assert_exits(1, "would overwrite the input", folder, WITH_FILES, "sum=axpy.txt");
+    assert_exits(1, "would overwrite the input", folder, WITH_FILES, "sum=a.npy");
+    assert_exits(1, "would overwrite the input", folder, "kiln", "compile", "axpy.cu", "--contract", "axpy.txt",
+                 "--emit", "ptx", "-o", "axpy.txt");
+    assert_contains(test_succeeds(folder, WITH_FILES), "sum is float[3]: 0.5, 1, 1.5");
 }
 
 TEST(a_plain_kernels_bad_arguments_are_named)

@@ -89,6 +89,7 @@ TEST(a_bundle_is_written_with_its_driver_and_its_inputs)
 
     assert_gives(KILN(folder, "kiln", "prebuild"), 2, "needs a SOURCE");
     assert_gives(KILN(folder, "kiln", "prebuild", "iota", "--depfile", "app.d"), 2, "needs -o");
+    assert_gives(KILN(folder, "kiln", "prebuild", "iota", "--depfile", "one", "-o", "./one"), 2, "both be saved");
     assert_gives(KILN(folder, "kiln", "prebuild", "iota", "--records", "tuned.json", "-o", "tuned.json"), 1,
                  "overwrite");
     assert_gives(KILN(folder, "kiln", "prebuild", "iota", "-o", "no/such/folder"), 1, "cannot write 'no/such/folder'");

@@ -12,6 +12,16 @@ static size_t find_operand(const kiln_template_info *info, const char *name)
          name, names);
 }
 
+/* A file of one number is that number. Any other is the bytes of a struct. */
+static kiln_arg read_scalar(const char *name, const char *path)
+{
+    buffer file;
+    buffer_parse(&file, name, path, KILN_ROLE_IN);
+    size_t size = buffer_size(&file);
+    bool is_number = file.array.type <= KILN_F64 && size == file.array.element_size;
+    return (kiln_arg){is_number ? file.array.type : KILN_STRUCT, KILN_UNKNOWN, size, file.contents, name};
+}
+
 static void read_assignment(call *call, const char *word)
 {
     const char *equals = strchr(word, '=');
@@ -33,10 +43,8 @@ static void read_assignment(call *call, const char *word)
     } else if (number_parse(&number, equals + 1)) {
         call->args[call->count++] = number_arg(number, operand->name);
     } else if (strstr(equals + 1, ".npy")) {
-        buffer file;
-        buffer_parse(&file, operand->name, equals + 1, KILN_ROLE_IN);
-        call->args[call->count++] =
-            (kiln_arg){KILN_STRUCT, KILN_UNKNOWN, buffer_size(&file), file.contents, operand->name};
+        call->args[call->count++] = read_scalar(operand->name, equals + 1);
+        call->buffers[index].path = equals + 1;
     } else {
         fail(KILN_ERROR_ARGUMENT_TYPE, "%s takes a number, and was given '%s'", operand->name, equals + 1);
     }
@@ -55,7 +63,7 @@ static const buffer *find_file_of(const call *call, const char *type_param)
 {
     const kiln_template_info *info = kiln_template_get_info(call->tpl);
     for (size_t i = 0; type_param && i < info->operand_count; i++)
-        if (call->buffers[i].path && info->operands[i]->type_param && is(info->operands[i]->type_param, type_param))
+        if (call->buffers[i].contents && info->operands[i]->type_param && is(info->operands[i]->type_param, type_param))
             return &call->buffers[i];
     return NULL;
 }
@@ -103,7 +111,7 @@ static void read_call(call *call, kiln_context *context, kiln_template_desc desc
     call->buffers = allocate(operand_count, sizeof *call->buffers);
     for (size_t i = 0; i < assignments.count; i++)
         read_assignment(call, assignments.items[i]);
-    buffers_protect_inputs(call->buffers, operand_count, desc.path);
+    buffers_protect_inputs(call->buffers, operand_count, desc.path, desc.contract_path);
     infer_types(call, desc);
 }
 

@@ -107,6 +107,7 @@ void compile_command(int argc, char **argv)
     if (form && !output && (wants_json || is(form, "cubin")))
         fail_usage("--emit %s needs -o FILE here", form);
     protect_input(source.name, output);
+    protect_input(source.contract, output);
     bool is_template = source_is_template(&source);
     if (!is_template && sizes.count > 0)
         fail_usage("%s has no contract, so it takes no '%s'. A macro is set with -D", source.name, sizes.items[0]);

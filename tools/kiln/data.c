@@ -227,15 +227,15 @@ void buffer_report(const buffer *buffer, kiln_context *context)
     say("\n");
 }
 
-void buffers_protect_inputs(const buffer *buffers, size_t count, const char *source)
+void buffers_protect_inputs(const buffer *buffers, size_t count, const char *source, const char *contract)
 {
     for (const buffer *output = buffers; output < buffers + count; output++) {
         protect_input(source, output->saved_to);
-        for (const buffer *other = buffers; output->saved_to && other < buffers + count; other++) {
+        protect_input(contract, output->saved_to);
+        for (const buffer *other = buffers; other < buffers + count; other++) {
             protect_input(other->path, output->saved_to);
-            if (other < output && other->saved_to && is(other->saved_to, output->saved_to))
-                fail_usage("%s and %s would both be saved to '%s'. Name two files", other->name, output->name,
-                           output->saved_to);
+            if (other < output)
+                keep_outputs_apart(other->saved_to, output->saved_to);
         }
     }
 }

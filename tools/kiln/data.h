@@ -44,5 +44,5 @@ void buffer_upload(buffer *buffer, kiln_context *context, uint64_t seed);
 /* Saves it where that was asked, says what it holds, and adds that to the result's `outputs`. */
 void buffer_report(const buffer *buffer, kiln_context *context);
 
-/* Refuses a command that would write one of its own inputs, or one file twice. */
-void buffers_protect_inputs(const buffer *buffers, size_t count, const char *source);
+/* Refuses a command that would write one of its own inputs, or one file twice. Either path may be NULL. */
+void buffers_protect_inputs(const buffer *buffers, size_t count, const char *source, const char *contract);

@@ -116,7 +116,7 @@ void prebuild_command(int argc, char **argv)
         source_take(&source, sources, "prebuild");
     if (depfile && !output)
         fail_usage("--depfile lists a bundle's inputs, so it needs -o FILE");
-    protect_input(output, depfile);
+    keep_outputs_apart(output, depfile);
 
     bool asks_gpu = architectures.count == 0 && sources.count > 0;
     architectures = split_each(architectures);

@@ -114,7 +114,7 @@ static void run_kernel(kiln_context *context, const source *source, const char *
     for (size_t i = 0; i < given.count; i++)
         args[i] = parse_argument(&buffers[i], given.items[i],
                                  i < info->parameter_count ? &info->parameters[i] : &surplus, i + 1);
-    buffers_protect_inputs(buffers, given.count, source->name);
+    buffers_protect_inputs(buffers, given.count, source->name, NULL);
     /* With the wrong count, a buffer may have met the wrong parameter, and the launch has the real complaint. */
     for (size_t i = 0; i < given.count && given.count == info->parameter_count; i++)
         if (buffers[i].name && info->parameters[i].size == sizeof(void *))

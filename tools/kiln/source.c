@@ -1,5 +1,6 @@
 #include "source.h"
 
+#include <libgen.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -42,8 +43,18 @@ static bool is_bundled_template(const source *source)
     return status != KILN_ERROR_BAD_CONTRACT;
 }
 
+/* A second read would find it empty. */
+static void refuse_pipe(const char *path)
+{
+    struct stat status;
+    if (path && stat(path, &status) == 0 && S_ISFIFO(status.st_mode))
+        fail(KILN_ERROR_FILE, "'%s' is a pipe, and must be read more than once. Save its text to a file", path);
+}
+
 bool source_is_template(const source *source)
 {
+    refuse_pipe(source_template_desc(source).path);
+    refuse_pipe(source->contract);
     if (source->contract || is_builtin(source->name))
         return true;
     if (getenv("KILN_BUNDLE") && access(source->name, F_OK) != 0)
@@ -130,11 +141,23 @@ const char *cache_outcome(const kiln_context *context, const kiln_module_info *m
     return kiln_origin_name(module ? module->origin : KILN_ORIGIN_HIT);
 }
 
+static bool is_same_file(const char *first, const char *second)
+{
+    struct stat a, b;
+    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
 void protect_input(const char *input, const char *output)
 {
-    struct stat read, written;
-    if (input && output && stat(input, &read) == 0 && stat(output, &written) == 0 && S_ISREG(read.st_mode) &&
-        read.st_dev == written.st_dev && read.st_ino == written.st_ino)
+    struct stat status;
+    if (input && output && stat(input, &status) == 0 && S_ISREG(status.st_mode) && is_same_file(input, output))
         fail(KILN_ERROR_INVALID_ARGUMENT, "writing '%s' would overwrite the input '%s'. Name another file", output,
              input);
+}
+
+void keep_outputs_apart(const char *first, const char *second)
+{
+    if (first && second && is(basename(format("%s", first)), basename(format("%s", second))) &&
+        is_same_file(dirname(format("%s", first)), dirname(format("%s", second))))
+        fail_usage("two outputs would both be saved to '%s'. Name two files", second);
 }
