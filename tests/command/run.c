@@ -79,6 +79,33 @@ TEST(a_plain_kernels_bad_arguments_are_named)
     assert_exits(2, "Give X, X,Y or X,Y,Z", folder, "kiln", "run", "axpy.cu", "--grid", "1,1,1,1");
 }
 
+TEST(a_number_keeps_its_value_or_is_refused)
+{
+    assert_contains(test_succeeds(NULL, "kiln", "run", "iota", "-DT=double", "n=2", "start= -1"), ": -1, 0");
+    assert_exits(1, "takes a number", NULL, "kiln", "run", "iota", "-DT=double", "n=2", "start=1e999");
+    assert_contains(test_succeeds(NULL, "kiln", "run", "findmin", "-DT=int64_t", "values=2=9223372036854775807"),
+                    ": 9223372036854775807");
+    assert_exits(1, "cannot hold", NULL, "kiln", "run", "findmin", "-DT=int64_t", "values=2=9223372036854775808");
+}
+
+TEST(a_misspelt_shape_is_not_taken_for_a_file)
+{
+    const char *folder = test_folder();
+    assert_exits(2, "Write a shape as 100x50", folder, "kiln", "run", "transpose", "matrix=3,4=1");
+    assert_exits(2, "Write a shape as 100x50", folder, "kiln", "run", "transpose", "matrix=3x4", "result=(4, 3)");
+    assert_contains(test_succeeds(folder, "kiln", "run", "transpose", "matrix=3x4", "result=4,3.npy"),
+                    "saved to 4,3.npy");
+}
+
+TEST(a_vectors_lanes_are_reported_as_they_are_saved)
+{
+    const char *folder = test_folder();
+    test_write(folder, "put.cu", "__global__ void put(float4 *out) { out[threadIdx.x] = {1, 2, 3, 4}; }");
+    const char *json = test_succeeds(folder, "kiln", "run", "put.cu", "--block", "3", "out:3:a.npy", "--json");
+    assert_string_equal(test_json(json, "outputs/0/shape"), "[3,4]");
+    assert_int_equal(load(folder, "a.npy").shape[1], 4);
+}
+
 TEST(a_template_takes_its_sizes_and_type_from_the_input)
 {
     const char *folder = test_folder();

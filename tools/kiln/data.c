@@ -14,16 +14,18 @@ bool number_parse(number *number, const char *text)
 {
     if (is(text, "true") || is(text, "false"))
         text = is(text, "true") ? "1" : "0";
+    text += strspn(text, " \t");
     char *end;
     int base = strpbrk(text, "xX") ? 16 : 10;
     errno = 0;
     number->value.integer = *text == '-' ? strtoll(text, &end, base) : (int64_t)strtoull(text, &end, base);
     number->type = *text != '-' && number->value.integer < 0 ? KILN_U64 : KILN_I64;
     if (*end || errno) {
+        errno = 0;
         *number = (struct number){KILN_F64, {.real = strtod(text, &end)}};
         end += end > text && is(end, "f");
     }
-    return end > text && !*end;
+    return end > text && !*end && !(errno && isinf(number->value.real));
 }
 
 kiln_arg number_arg(number number, const char *name)
@@ -70,6 +72,9 @@ void buffer_parse(buffer *buffer, const char *name, const char *text, kiln_role 
         fail_usage("%s is '%s'. Give a .npy file, or a shape such as 100x50", name, text);
     if (parse_shape(buffer, data))
         return;
+    if (strspn(data, "0123456789xX*,-()[] ") >= strcspn(data, "=") && strpbrk(data, "0123456789") &&
+        access(data, F_OK) != 0)
+        fail_usage("%s is '%s'. Write a shape as 100x50, or name a .npy file", name, data);
     if (role == KILN_ROLE_OUT) {
         buffer->saved_to = text;
         return;
@@ -127,7 +132,9 @@ static void fill_with_number(char *data, size_t size, const buffer *buffer)
     uint64_t lane;
     kiln_number_set(type, &lane, wanted);
     double kept = kiln_number_get(type, &lane);
-    if (type < KILN_F16 ? kept != wanted : isinf(kept) && !isinf(wanted))
+    /* The largest integers of 64 bits round up, so that as doubles they equal the first that does not fit. */
+    bool is_past_largest = number.type != type && wanted >= (type == KILN_I64 ? 0x1p63 : 0x1p64);
+    if (type < KILN_F16 ? kept != wanted || is_past_largest : isinf(kept) && !isinf(wanted))
         fail(KILN_ERROR_ARGUMENT_TYPE, "the elements of %s are %s, which cannot hold %s. Choose another fill",
              buffer->name, kiln_type_name(type), buffer->fill);
     size_t width = kiln_type_size(type);
@@ -216,9 +223,11 @@ void buffer_report(const buffer *buffer, kiln_context *context)
         json_object_set_new(output, "file", json_text(buffer->saved_to));
     }
     say("%s is %s", buffer->name, kiln_type_name(array->type));
-    for (int axis = 0; axis < array->rank; axis++) {
-        say("[%lld]", (long long)array->shape[axis]);
-        json_array_append_new(shape, json_integer(array->shape[axis]));
+    size_t lane_size = kiln_type_size(array->type), lanes = lane_size ? array->element_size / lane_size : 1;
+    for (int axis = 0; axis < array->rank + (lanes > 1); axis++) {
+        int64_t extent = axis < array->rank ? array->shape[axis] : (int64_t)lanes;
+        say("[%lld]", (long long)extent);
+        json_array_append_new(shape, json_integer(extent));
     }
     if (buffer->saved_to)
         say(", saved to %s", buffer->saved_to);
