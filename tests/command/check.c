@@ -118,6 +118,8 @@ TEST(findings_are_in_the_json)
         {"1/id", "unwritten-output"}, {"1/ranges/0/first", "16"}, {"1/ranges/0/count", "4"}};
     for (size_t i = 0; i < COUNT(expected); i++)
         assert_string_equal(test_json(said, test_format("findings/%s", expected[i][0])), expected[i][1]);
+    assert_string_equal(test_json(test_succeeds(NULL, "kiln", "run", "iota", "n=3", "--check", "--json"), "findings"),
+                        "[]");
 }
 
 TEST(the_variable_checks_an_unchanged_command_and_it_speaks_once)

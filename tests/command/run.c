@@ -77,6 +77,7 @@ TEST(a_plain_kernels_bad_arguments_are_named)
     assert_exits(1, "overflows", folder, AXPY, "out:4294967296x4294967296", "inout:3", "in:3", "1", "3");
     assert_exits(2, "needs --grid and --block", folder, "kiln", "run", "axpy.cu");
     assert_exits(2, "Give X, X,Y or X,Y,Z", folder, "kiln", "run", "axpy.cu", "--grid", "1,1,1,1");
+    assert_exits(2, "a side of --block is '0'", folder, AXPY, "--block", "1,0");
 }
 
 TEST(a_number_keeps_its_value_or_is_refused)
@@ -124,10 +125,19 @@ TEST(a_template_takes_its_sizes_and_type_from_the_input)
     assert_exits(1, "takes a number", folder, "kiln", "run", "iota", "n=many");
 }
 
+TEST(a_template_takes_no_launch_flags)
+{
+    assert_exits(2, "gives its grid and block", NULL, "kiln", "run", "transpose", "--block", "16,16");
+    assert_exits(2, "gives its grid and block", test_source_path("tests/cases/launches"), "kiln", "run", "flip.cu",
+                 "matrix=3x4", "--block", "16,16");
+}
+
 TEST(an_empty_array_is_a_job_that_gives_an_empty_file)
 {
     const char *folder = test_folder();
-    test_succeeds(folder, "kiln", "run", "transpose", "matrix=0x5", "result=b.npy");
+    assert_contains(
+        test_succeeds(folder, "KILN_CACHE_DIR=off", "kiln", "run", "transpose", "matrix=0x5", "result=b.npy"),
+        "(cache: off)");
     kiln_array result = load(folder, "b.npy");
     assert_true(result.rank == 2 && result.shape[0] == 5 && result.shape[1] == 0);
 }

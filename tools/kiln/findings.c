@@ -30,7 +30,5 @@ void findings_add(void *user, const kiln_finding *finding)
                                                dim_json(finding->block), "thread", dim_json(finding->thread)));
     if (finding->ranges)
         json_object_set_new(item, "ranges", ranges_json(finding));
-    if (!json_object_get(result, "findings"))
-        json_object_set_new(result, "findings", json_array());
     json_array_append_new(json_object_get(result, "findings"), item);
 }

@@ -16,7 +16,8 @@ typedef struct launch_flags {
     bool cooperative;
 } launch_flags;
 
-static kiln_dim parse_dim(const char *name, const char *text)
+/* A side of 0 empties a grid. A descriptor takes 0 for 1 in y and z, so it goes in x. */
+static kiln_dim parse_dim(const char *name, const char *text, int64_t least)
 {
     if (!text)
         return (kiln_dim){0};
@@ -25,7 +26,7 @@ static kiln_dim parse_dim(const char *name, const char *text)
         fail_usage("%s is '%s'. Give X, X,Y or X,Y,Z", name, text);
     int64_t at[3] = {1, 1, 1};
     for (size_t axis = 0; axis < sides.count; axis++)
-        at[axis] = flag_integer(format("a side of %s", name), sides.items[axis], 0, INT64_MAX);
+        at[axis] = flag_integer(format("a side of %s", name), sides.items[axis], least, INT64_MAX);
     return (kiln_dim){at[1] && at[2] ? at[0] : 0, at[1] ? at[1] : 1, at[2]};
 }
 
@@ -33,10 +34,10 @@ static kiln_launch_desc parse_launch(const launch_flags *flags)
 {
     if (flags->grid && flags->threads)
         fail_usage("give --grid or --threads, not both");
-    return *KILN_LAUNCH_DESC(.grid = parse_dim("--grid", flags->grid || flags->threads ? flags->grid : "1"),
-                             .threads = parse_dim("--threads", flags->threads),
-                             .block = parse_dim("--block", flags->block),
-                             .cluster = parse_dim("--cluster", flags->cluster), .cooperative = flags->cooperative,
+    return *KILN_LAUNCH_DESC(.grid = parse_dim("--grid", flags->grid || flags->threads ? flags->grid : "1", 0),
+                             .threads = parse_dim("--threads", flags->threads, 0),
+                             .block = parse_dim("--block", flags->block, 1),
+                             .cluster = parse_dim("--cluster", flags->cluster, 1), .cooperative = flags->cooperative,
                              .shared_bytes =
                                  flags->shared ? (size_t)flag_integer("--shared", flags->shared, 0, INT64_MAX) : 0);
 }
@@ -146,6 +147,24 @@ static void run_template(kiln_context *context, const source *source, words give
             buffer_report(&call.buffers[i], context);
 }
 
+/* Launch flags ask for a plain kernel, even from a file that has a contract. */
+static bool is_run_as_template(const source *source, const launch_flags *plain, words given)
+{
+    if (plain->grid || plain->threads || plain->block || plain->shared || plain->cluster || plain->cooperative) {
+        bool is_by_name = given.count > 0 && given.items[0][strcspn(given.items[0], ":=")] == '=';
+        if (source->contract || source_template_desc(source).builtin || (is_by_name && source_is_template(source)))
+            fail_usage("%s has a contract, which gives its grid and block. Leave out the launch's flags; a `tune` is "
+                       "fixed with -D",
+                       source->name);
+        return false;
+    }
+    if (!source_is_template(source))
+        fail_usage("%s has no `#pragma kiln` contract, so it needs --grid and --block, or --threads", source->name);
+    if (plain->kernel)
+        fail_usage("%s has a contract, which chooses its kernel. Leave out --kernel", source->name);
+    return true;
+}
+
 void run_command(int argc, char **argv)
 {
     source source = {0};
@@ -166,14 +185,9 @@ void run_command(int argc, char **argv)
     };
     words given = source_take(&source, flags_parse(argc, argv, usage, flags), "run");
     kiln_launch_desc launch = parse_launch(&plain);
-    bool has_launch = plain.grid || plain.threads || plain.block || plain.shared || plain.cluster || plain.cooperative;
-    bool is_template = !has_launch && source_is_template(&source);
-    if (is_template && plain.kernel)
-        fail_usage("%s has a contract, which chooses its kernel. Leave out --kernel, or give --grid and --block too",
-                   source.name);
-    if (!is_template && !has_launch)
-        fail_usage("%s has no `#pragma kiln` contract, so it needs --grid and --block, or --threads", source.name);
+    bool is_template = is_run_as_template(&source, &plain, given);
 
+    json_object_set_new(result, "findings", json_array());
     kiln_context *context =
         open_context(KILN_CONTEXT_DESC(.driver = emulate ? "emulator" : NULL, .check = checked ? KILN_ON : KILN_DEFAULT,
                                        .on_finding = findings_add));

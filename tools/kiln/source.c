@@ -132,13 +132,15 @@ kiln_module *open_module(kiln_context *context, const source *source, const char
     return module;
 }
 
-const char *cache_outcome(const kiln_context *context, const kiln_module_info *module)
+const char *cache_outcome(kiln_context *context, const kiln_module_info *module)
 {
     const kiln_origin dearest_first[] = {KILN_ORIGIN_MISS, KILN_ORIGIN_OFF, KILN_ORIGIN_BUNDLE};
     for (size_t i = 0; i < COUNT(dearest_first); i++)
         if (kiln_context_count(context, dearest_first[i]) > 0)
             return kiln_origin_name(dearest_first[i]);
-    return kiln_origin_name(module ? module->origin : KILN_ORIGIN_HIT);
+    if (module)
+        return kiln_origin_name(module->origin);
+    return kiln_origin_name(kiln_cache_get_folder(context) ? KILN_ORIGIN_HIT : KILN_ORIGIN_OFF);
 }
 
 static bool is_same_file(const char *first, const char *second)
