@@ -89,13 +89,18 @@ static kiln_status parse_range(symbol *tune, parser *parser)
     return KILN_OK;
 }
 
+static bool ends_tune_item(const lexer *lexer)
+{
+    return lexer_is(lexer, ",") || lexer_is(lexer, ";") || lexer_is(lexer, "default");
+}
+
 static kiln_status parse_tune_item(symbol *tune, parser *parser)
 {
     lexer *lexer = &parser->lexer, start = *lexer;
     if (lexer_is(lexer, "{") || lexer_is(lexer, "["))
         return WRONG(lexer->token.where, "write the values with no brackets, as in `tune %s = 16, 32`", tune->name);
     bool may_be_type = lexer->token.kind == TOKEN_NAME;
-    for (int depth = 0; !lexer_ended(lexer) && (depth > 0 || !(lexer_is(lexer, ",") || lexer_is(lexer, "default")));) {
+    for (int depth = 0; !lexer_ended(lexer) && (depth > 0 || !ends_tune_item(lexer));) {
         if (lexer_is(lexer, "..") || lexer_is(lexer, "...")) {
             *lexer = start;
             return parse_range(tune, parser);

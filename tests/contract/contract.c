@@ -129,6 +129,7 @@ TEST(each_mistake_is_named_at_its_line_and_column)
         {K "block (32, 8)", "c:2:7: error: write the sides with no brackets"},
         {K "tune A = [1, 2]", "c:2:10: error: write the values with no brackets"},
         {K "tune A = 1, 1", "c:2:13: error: `A` already has the value 1"},
+        {K "tune A = 1, 2;", "c:2:14: error: expected the end of the line, and found `;`"},
         {K "tune A = 1,", "c:2:12: error: expected a value"},
         {K "tune A = 8..4", "c:2:10: error: this range is empty"},
         {K "tune A = 0..9999999999", "c:2:10: error: a `tune` has at most"},
