@@ -76,7 +76,7 @@ kiln_status kiln_tuner_submit(kiln_tuner *tuner, uint64_t candidate)
 {
     TRY(check_open(tuner));
     TRY(study_check_point(tuner->tuner.study, candidate));
-    return lab_submit(tuner->tuner.lab, candidate);
+    return tuner_submit(&tuner->tuner, candidate);
 }
 
 kiln_status kiln_tuner_collect(const char **outcome, kiln_tuner *tuner, double seconds)
@@ -86,7 +86,7 @@ kiln_status kiln_tuner_collect(const char **outcome, kiln_tuner *tuner, double s
     TRY(check_open(tuner));
     arena_free(&tuner->collected);
     const struct outcome *collected;
-    TRY(lab_collect(&collected, &tuner->collected, tuner->tuner.lab, seconds));
+    TRY(tuner_collect(&collected, &tuner->collected, &tuner->tuner, seconds));
     return collected ? outcome_format(outcome, &tuner->collected, collected, tuner->tuner.study->journal.search)
                      : KILN_OK;
 }

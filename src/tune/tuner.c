@@ -8,6 +8,9 @@ static const double PROGRESS_SECONDS = 0.1;
 /* How far a search that learns nothing may compile ahead, as while the device is still being readied. */
 enum { WIDEST_WINDOW = 512 };
 
+/* One that learns cannot learn from what is outstanding, so on many cores that is kept to a share of its budget. */
+enum { WINDOWS_IN_BUDGET = 4, NARROWEST_WINDOW = 8 };
+
 static kiln_status check_desc(const kiln_tune_desc *desc)
 {
     if (desc->candidates < 0 || !(desc->seconds >= 0) || !(desc->timeout >= 0))
@@ -74,14 +77,21 @@ kiln_status tuner_pick(pick *pick, const tuner *tuner, search_point number)
     return subject_pick(pick, &(bool){false}, &tuner->subject.call, &point);
 }
 
+kiln_status tuner_submit(tuner *tuner, search_point number)
+{
+    TRY(lab_submit(tuner->lab, number));
+    tuner->outstanding++;
+    return KILN_OK;
+}
+
 kiln_status tuner_refill(tuner *tuner, size_t window)
 {
-    for (; tuner->outstanding < window; tuner->outstanding++) {
+    while (tuner->outstanding < window) {
         search_point point;
         TRY(study_ask(&point, tuner->study));
         if (point == KILN_NO_CANDIDATE)
             break;
-        TRY(lab_submit(tuner->lab, point));
+        TRY(tuner_submit(tuner, point));
     }
     return KILN_OK;
 }
@@ -121,8 +131,10 @@ static kiln_status collect_and_tell(tuner *tuner)
 
 kiln_status tuner_search(tuner *tuner)
 {
-    size_t busy = (size_t)tuner->subject.call.family->context->settings.jobs + lab_device_count(tuner->lab);
-    size_t window = search_learns(tuner->study->search) ? busy : MAX(busy, WIDEST_WINDOW);
+    size_t devices = lab_device_count(tuner->lab);
+    size_t busy = (size_t)tuner->subject.call.family->context->settings.jobs + devices;
+    size_t share = MAX(tuner->study->budget / WINDOWS_IN_BUDGET, MAX(devices, NARROWEST_WINDOW));
+    size_t window = search_learns(tuner->study->search) ? MIN(busy, share) : MAX(busy, WIDEST_WINDOW);
     for (;;) {
         TRY(tuner_refill(tuner, window));
         if (tuner->outstanding == 0 || study_is_overdue(tuner->study))

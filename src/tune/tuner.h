@@ -11,7 +11,7 @@ typedef struct tuner {
     lab *lab;
     kiln_progress_fn *progress;
     void *progress_user;
-    size_t outstanding; /* submitted by tuner_refill, and not yet collected */
+    size_t outstanding; /* submitted, and not yet collected */
 } tuner;
 
 /* Waits for the stream. `desc` has been read with DESCRIPTOR_READ. The call's data outlives the tuner, which stays
@@ -25,7 +25,8 @@ kiln_status tuner_open(tuner *tuner, arena *arena, const char *tag, const kiln_t
 /* The variant that stands for a candidate. */
 kiln_status tuner_pick(pick *pick, const tuner *tuner, search_point number);
 
-/* As lab_collect, for a candidate of tuner_refill's. */
+/* As lab_submit and lab_collect. A candidate that ends the search is told to the study. */
+kiln_status tuner_submit(tuner *tuner, search_point number);
 kiln_status tuner_collect(const outcome **outcome, arena *arena, tuner *tuner, double seconds);
 
 /* Asks and submits until `window` candidates are outstanding, or none is left. */

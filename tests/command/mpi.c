@@ -51,3 +51,36 @@ TEST(a_mistake_ends_every_rank_and_is_told_once)
     assert_contains(run.err, "error: ");
     assert_lacks(strstr(run.err, "error: ") + 1, "error: ");
 }
+
+static const char *contract_with(const char *lines)
+{
+    return test_write(test_folder(), "ways",
+                      test_format("kernel square(out result[n], in values[n], n)\nblock 64\ngrid 1\n%s", lines));
+}
+
+TEST(every_rank_gets_one_candidate_before_any_gets_two)
+{
+    const char *result = test_succeeds(CASES, MPIRUN(test_folder()), "tune", "flawed.cu", "n=64", "--budget", "3",
+                                       "--contract", contract_with("tune WAY = QUICK\ntune OTHER = 1..99"), "--json");
+    assert_string_equal(test_json(result, "tried_by_rank"), "[1,1,1]");
+}
+
+TEST(a_hanging_candidate_does_not_outlast_the_search)
+{
+    const char *result =
+        test_succeeds(CASES, MPIRUN(test_folder()), "tune", "flawed.cu", "n=64", "--seconds", "3", "--timeout", "60",
+                      "--contract", contract_with("tune WAY = QUICK, HANGS"), "--json");
+    assert_string_equal(test_json(result, "best/config/WAY"), "QUICK");
+    assert_lacks(test_json(result, "candidates"), "timeout");
+}
+
+TEST(a_fault_in_a_rank_ends_the_job_and_the_next_goes_on_after_it)
+{
+    const char *records = test_folder(), *contract = contract_with("tune WAY = SLOW, FAULTS, QUICK");
+    for (int is_resumed = 0; is_resumed < 2; is_resumed++) {
+        test_output run =
+            test_run(CASES, MPIRUN(records), "tune", "flawed.cu", "n=64", "--in-process", "--contract", contract);
+        assert_int_equal(run.exit == 0, is_resumed);
+        assert_contains(is_resumed ? run.out : run.err, is_resumed ? "best: WAY=QUICK" : "(WAY=FAULTS) faulted");
+    }
+}

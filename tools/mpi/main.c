@@ -2,13 +2,13 @@
 #include "../kiln/tune.h"
 
 #include <mpi.h>
+#include <sched.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 static const double POLL_SECONDS = 0.002;
 
-/* From rank 0: a candidate, or KILN_NO_CANDIDATE to stop. To it: a line of text, empty for a slot that is free at the
- * start, and otherwise an outcome, which frees one too. */
+/* From rank 0: a candidate, or KILN_NO_CANDIDATE to stop. To it: an outcome, or word that a rank has stopped. */
 enum { TAG_CANDIDATE, TAG_OUTCOME, TAG_STOPPED };
 
 static int rank, ranks, local_rank, local_ranks;
@@ -37,7 +37,10 @@ static void leave(void *nothing)
 /* Candidates that a rank holds at once: enough for its share of the machine's cores, and for its GPU meanwhile. */
 static int count_slots(void)
 {
-    return 1 + (int)((sysconf(_SC_NPROCESSORS_ONLN) + local_ranks - 1) / local_ranks);
+    cpu_set_t usable;
+    int share = (int)((sysconf(_SC_NPROCESSORS_ONLN) + local_ranks - 1) / local_ranks);
+    bool is_bound = sched_getaffinity(0, sizeof usable, &usable) == 0 && CPU_COUNT(&usable) < share;
+    return 1 + (is_bound ? CPU_COUNT(&usable) : share);
 }
 
 static void send_text(const char *text, int tag)
@@ -60,8 +63,6 @@ static const char *receive_text(MPI_Status *status)
 
 static void follow(kiln_tuner *tuner)
 {
-    for (int slot = count_slots(); slot > 0; slot--)
-        send_text("", TAG_OUTCOME);
     for (uint64_t candidate = 0; candidate != KILN_NO_CANDIDATE;) {
         int has_come;
         const char *outcome = NULL;
@@ -79,27 +80,64 @@ static void follow(kiln_tuner *tuner)
 
 typedef struct leader {
     kiln_tuner *tuner;
-    size_t outstanding;
-    int *tried; /* by each rank */
+    size_t outstanding, window;
+    const int *slots; /* of each rank, as are the next two */
+    int *held, *tried;
 } leader;
 
-/* Takes what a rank said, and fills the slot that is then free. */
-static void hear(leader *leader, int from, const char *text)
+/* A model learns nothing from what is outstanding, so that is kept to a quarter of its budget, or one for each rank. */
+static size_t window_for(const kiln_tune_result *search)
 {
-    if (*text) {
-        check(kiln_tuner_tell(leader->tuner, text));
-        leader->outstanding--;
-        leader->tried[from]++;
+    if (!is(search->strategy, "model") || search->planned_count >= search->allowed_count)
+        return SIZE_MAX;
+    return search->planned_count / 4 > (size_t)ranks ? search->planned_count / 4 : (size_t)ranks;
+}
+
+/* Of those with a free slot, the one that holds the fewest candidates; or -1. */
+static int idlest_rank(const leader *leader)
+{
+    int idlest = -1;
+    for (int i = 0; i < ranks; i++)
+        if (leader->held[i] < leader->slots[i] && (idlest < 0 || leader->held[i] < leader->held[idlest]))
+            idlest = i;
+    return idlest;
+}
+
+static void deal(leader *leader)
+{
+    for (int to; leader->outstanding < leader->window && (to = idlest_rank(leader)) >= 0;) {
+        uint64_t candidate;
+        check(kiln_tuner_ask(&candidate, leader->tuner));
+        if (candidate == KILN_NO_CANDIDATE)
+            return;
+        leader->outstanding++;
+        leader->held[to]++;
+        if (to == 0)
+            check(kiln_tuner_submit(leader->tuner, candidate));
+        else
+            MPI_Send(&candidate, 1, MPI_UINT64_T, to, TAG_CANDIDATE, MPI_COMM_WORLD);
     }
-    uint64_t candidate;
-    check(kiln_tuner_ask(&candidate, leader->tuner));
-    if (candidate == KILN_NO_CANDIDATE)
+}
+
+static void hear(leader *leader)
+{
+    MPI_Status status;
+    const char *outcome = receive_text(&status);
+    int from = outcome ? status.MPI_SOURCE : 0;
+    if (!outcome)
+        check(kiln_tuner_collect(&outcome, leader->tuner, POLL_SECONDS));
+    if (!outcome)
         return;
-    leader->outstanding++;
-    if (from == 0)
-        check(kiln_tuner_submit(leader->tuner, candidate));
-    else
-        MPI_Send(&candidate, 1, MPI_UINT64_T, from, TAG_CANDIDATE, MPI_COMM_WORLD);
+    check(kiln_tuner_tell(leader->tuner, outcome));
+    leader->outstanding--;
+    leader->held[from]--;
+    leader->tried[from]++;
+    deal(leader);
+}
+
+static bool is_overdue(const kiln_tune_result *so_far, const kiln_tune_desc *search)
+{
+    return search->seconds > 0 && so_far->seconds > search->seconds && so_far->best && so_far->baseline;
 }
 
 /* Until the others have stopped, one of them may be using the GPU on which the finalists are timed. */
@@ -113,20 +151,14 @@ static void stop_followers(void)
 }
 
 /* False if it was cancelled. */
-static bool lead(kiln_tuner *tuner, const kiln_tune_desc *search)
+static bool lead(kiln_tuner *tuner, const kiln_tune_desc *search, const int *slots)
 {
-    leader leader = {tuner, .tried = allocate((size_t)ranks, sizeof(int))};
-    for (int slot = count_slots(); slot > 0; slot--)
-        hear(&leader, 0, "");
+    leader leader = {tuner, .window = window_for(kiln_tuner_get_result(tuner)), .slots = slots,
+                     .held = allocate((size_t)ranks, sizeof(int)), .tried = allocate((size_t)ranks, sizeof(int))};
+    deal(&leader);
     bool goes_on = true;
-    while (leader.outstanding > 0 && goes_on) {
-        MPI_Status status;
-        const char *text = receive_text(&status);
-        int from = text ? status.MPI_SOURCE : 0;
-        if (!text)
-            check(kiln_tuner_collect(&text, tuner, POLL_SECONDS));
-        if (text)
-            hear(&leader, from, text);
+    while (leader.outstanding > 0 && goes_on && !is_overdue(kiln_tuner_get_result(tuner), search)) {
+        hear(&leader);
         goes_on = search->progress(search->progress_user, kiln_tuner_get_result(tuner));
     }
     json_t *shares = json_array();
@@ -148,7 +180,8 @@ static kiln_status search_together(kiln_tune_result **tuned, const call *call, c
     check(kiln_tuner_create(tuner, call->tpl, NULL, search, call->args, call->count));
     if (rank == 0)
         agree_to_start(true);
-    MPI_Barrier(MPI_COMM_WORLD);
+    int *slots = allocate((size_t)ranks, sizeof *slots);
+    MPI_Gather(&(int){count_slots()}, 1, MPI_INT, slots, 1, MPI_INT, 0, MPI_COMM_WORLD);
     if (rank > 0) {
         follow(*tuner);
         destroy_tuner(tuner);
@@ -158,7 +191,7 @@ static kiln_status search_together(kiln_tune_result **tuned, const call *call, c
         wants_json = false;
         finish(0);
     }
-    bool is_whole = lead(*tuner, search);
+    bool is_whole = lead(*tuner, search, slots);
     stop_followers();
     stage = DONE;
     if (!is_whole)
