@@ -120,6 +120,8 @@ TEST(a_template_takes_its_sizes_and_type_from_the_input)
 
     assert_exits(1, "[shape-mismatch]", folder, "kiln", "run", "transpose", "matrix=a.npy", "rows=3");
     assert_exits(1, "[argument-type]", folder, "kiln", "run", "transpose", "matrix=a.npy", "-DT=float");
+    assert_exits(1, "holds short, and T is unsigned short", folder, "kiln", "run", "findmin", "values=a.npy",
+                 "-DT=uint16_t");
     assert_exits(2, "is given twice", folder, "kiln", "run", "transpose", "matrix=a.npy", "matrix=3x3");
     assert_exits(2, "is not NAME=VALUE", folder, "kiln", "run", "transpose", "a.npy");
     assert_exits(1, "takes a number", folder, "kiln", "run", "iota", "n=many");

@@ -131,8 +131,24 @@ void call_prepare_to_tune(call *call, kiln_context *context, kiln_template_desc 
     check(kiln_template_pin(call->tpl, NULL));
 }
 
+static bool is_integer(kiln_type type)
+{
+    return type >= KILN_I8 && type <= KILN_U64;
+}
+
+/* The library passes over a difference of sign, as C does. A file is saved with its own, so here it would mislead. */
+static void check_sign(const buffer *buffer, const kiln_operand *operand)
+{
+    kiln_type type = buffer->array.type;
+    if (operand->type_param && is_integer(type) && is_integer(operand->type) && type != operand->type)
+        fail(KILN_ERROR_ARGUMENT_TYPE, "'%s' holds %s, and %s is %s. Leave out -D %s, or convert the data",
+             buffer->path, kiln_type_name(type), operand->type_param, kiln_type_name(operand->type),
+             operand->type_param);
+}
+
 static void complete_buffer(const call *call, buffer *buffer, const kiln_operand *operand)
 {
+    check_sign(buffer, operand);
     const struct buffer *file = find_file_of(call, operand->type_param);
     bool is_like_file = file && file->array.element_size == operand->element_size;
     buffer_set_elements(buffer, is_like_file ? file->array.type : operand->type, operand->element_size);
