@@ -186,7 +186,9 @@ static bool ready_to_write(cache *cache)
     folder_state state = inspect(cache);
     if (state == READ_ONLY || state == UNUSABLE)
         return false;
-    if (access(cache->folder, F_OK) != 0 && folder_make(cache->folder, cache->is_named ? 0775 : 0700) != KILN_OK) {
+    /* A link to a folder that has gone is neither there nor can be made. */
+    if (access(cache->folder, F_OK) != 0 &&
+        (folder_make(cache->folder, cache->is_named ? 0775 : 0700) != KILN_OK || access(cache->folder, F_OK) != 0)) {
         give_up(cache);
         return false;
     }

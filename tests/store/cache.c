@@ -277,6 +277,16 @@ TEST(no_home_costs_one_warning_and_off_costs_none)
     assert_one_warning("no home folder");
 }
 
+TEST(a_link_to_a_folder_that_has_gone_costs_one_warning)
+{
+    const char *link = test_format("%s/cache", test_folder());
+    assert_int_equal(symlink("purged", link), 0);
+    cache *cache = open_cache(link, 0);
+    store(cache, 1, SIZE);
+    store(cache, 2, SIZE);
+    assert_one_warning("cannot write to the cache");
+}
+
 TEST(the_default_folder_is_private_and_an_open_one_must_be_named)
 {
     const char *home = test_folder(), *folder = test_format("%s/.cache/kiln", home);
