@@ -3,16 +3,22 @@
 #include "base/file.h"
 #include "compile/include.h"
 
-/* The file's name reaches the compiled code only through these. Without them it is left out, so that a file and
- * the same text in a string share their artifacts and records. */
-static bool name_shows(const source *source)
+static bool names_its_file(bytes text)
 {
-    bytes text = source->files.items[0].text;
     for (const char *at = text.data; (at = strstr(at, "assert")); at++)
         if (at == text.data || at[-1] != '_')
             return true;
-    return strstr(text.data, "__FILE__") || options_find(source->options, "--generate-line-info") ||
-           options_find(source->options, "--device-debug");
+    return strstr(text.data, "__FILE__");
+}
+
+/* The file's name reaches the compiled code only through these, which a header's macro may hold. Without them it is
+ * left out, so that a file and the same text in a string share their artifacts and records. */
+static bool name_shows(const source *source)
+{
+    for (size_t i = 0; i < source->files.count; i++)
+        if (names_its_file(source->files.items[i].text))
+            return true;
+    return options_find(source->options, "--generate-line-info") || options_find(source->options, "--device-debug");
 }
 
 void put_strings(builder *out, strings list)
@@ -90,9 +96,9 @@ kiln_status source_load(source *source, arena *arena, const source_desc *desc)
     source_file main = {0};
     TRY(read_main_file(&main, arena, desc));
     NEED(PUSH(arena, &source->files, main));
-    if (!name_shows(source))
-        source->files.items[0].name = "source.cu";
     TRY(includes_follow(source, arena, desc, &options));
+    if (!name_shows(source) && !source_path_of(source, bytes_of("source.cu")))
+        source->files.items[0].name = "source.cu";
     return make_key(source);
 }
 

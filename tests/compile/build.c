@@ -53,6 +53,13 @@ TEST(ndebug_reaches_assert_and_a_bad_define_is_refused)
                     "'2D' cannot be a macro's name");
 }
 
+TEST(a_headers_macro_gives_the_name_of_the_file_that_uses_it)
+{
+    const kiln_header headers[] = {{"where.h", "#define WHERE __FILE__"}, {0}};
+    const char *source = "#include \"where.h\"\n__global__ void k(int *out) { *out = sizeof WHERE; }";
+    assert_int_equal(result_of(MODULE(.source = source, .name = "a.cu", .headers = headers), "k"), sizeof "a.cu");
+}
+
 TEST(the_compiler_chooses_among_computed_includes)
 {
     const kiln_header headers[] = {
