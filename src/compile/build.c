@@ -38,19 +38,6 @@ typedef struct build {
     diagnosis diagnosis;
 } build;
 
-/* An option such as -arch=sm_90a refines the architecture that it belongs to. */
-static const char *target_of(const request *request)
-{
-    static const char option[] = "--gpu-architecture=";
-    strings flags = request->source->options;
-    for (size_t i = 0; i < flags.count; i++) {
-        const char *wish = string_starts(flags.items[i], option) ? flags.items[i] + strlen(option) : "";
-        if (string_starts(wish, request->architecture) && strlen(wish) == strlen(request->architecture) + 1)
-            return wish;
-    }
-    return request->architecture;
-}
-
 /* Kiln applies these itself. */
 static bool is_for_nvrtc(const char *flag)
 {
@@ -63,7 +50,7 @@ static kiln_status list_options(strings *options, const build *build, bool wants
     arena *arena = build->scratch;
     const request *request = build->request;
     strings flags = request->source->options;
-    const char *target = target_of(request);
+    const char *target = request_target(request);
     NEED(target = wants_cubin ? arena_format(arena, "-arch=%s", target)
                               : arena_format(arena, "-arch=compute%s", strchr(target, '_')));
     TRY(strings_add(options, arena, KILN_LIST(target, "-default-device", build->hides_usage ? NULL : "-Xptxas=-v")));

@@ -103,23 +103,31 @@ fit architecture_fit(const char *compiled_for, const char *device)
     return same_major ? FIT_CUBIN : code.suffix ? FIT_NONE : FIT_PTX;
 }
 
+/* The later the better, but where a cubin fits, it beats the PTX of "compute_90". */
+static long merit_of(const char *architecture, fit fit)
+{
+    enum { BEYOND_EVERY_NUMBER = 1000000 };
+    bool has_cubin = fit == FIT_CUBIN && string_starts(architecture, "sm_");
+    return MIN(capability_of(architecture).number, BEYOND_EVERY_NUMBER) + (has_cubin ? BEYOND_EVERY_NUMBER : 0);
+}
+
 kiln_status bundles_find_artifact(bytes *stored, const bundles *bundles, const request *request, fit fit)
 {
     *stored = (bytes){0};
-    long latest = -1;
+    long best = -1;
     for (const open_bundle *open = bundles->first; open; open = open->next)
         for (size_t i = 0; i < open->contents.architectures.count; i++) {
             struct request other = *request;
             other.architecture = open->contents.architectures.items[i];
-            long number = capability_of(other.architecture).number;
-            if (number <= latest || architecture_fit(other.architecture, request->architecture) != fit)
+            long merit = merit_of(other.architecture, fit);
+            if (merit <= best || architecture_fit(request_target(&other), request->architecture) != fit)
                 continue;
             digest key;
             TRY(request_key(&key, &other));
             const bundle_artifact *found = bundle_find(&open->contents, key);
             if (found) {
                 *stored = found->stored;
-                latest = number;
+                best = merit;
             }
         }
     return KILN_OK;
@@ -135,15 +143,22 @@ void bundles_describe(builder *out, const bundles *bundles)
     }
 }
 
-bytes bundles_find_contract(const bundles *bundles, const char *path)
+kiln_status bundles_find_contract(bytes *found, const bundles *bundles, const char *path)
 {
-    for (const open_bundle *open = bundles->first; open; open = open->next)
+    *found = (bytes){0};
+    for (const open_bundle *open = bundles->first; open && !found->data; open = open->next)
         for (size_t i = 0; i < open->contents.texts.count; i++) {
             const bundle_text *text = &open->contents.texts.items[i];
-            if (text->kind == BUNDLE_CONTRACT && string_is(text->name, path_name(path)))
-                return text->stored;
+            if (text->kind != BUNDLE_CONTRACT || !string_is(text->name, path_name(path)))
+                continue;
+            if (found->data)
+                return FAIL(KILN_ERROR_FILE,
+                            "'%s' is missing, and the bundle '%s' has several contracts of that name. Install the "
+                            "file, or give the contracts different names",
+                            path, open->origin);
+            *found = text->stored;
         }
-    return (bytes){0};
+    return KILN_OK;
 }
 
 bool source_is_builtin(const char *name, const char *text)

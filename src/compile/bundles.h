@@ -29,8 +29,8 @@ void bundles_describe(builder *out, const bundles *bundles);
 kiln_status bundles_load_source(source *source, arena *arena, const bundles *bundles, const source_desc *desc,
                                 bool builtins_too);
 
-/* The separate contract of that file name; no data where there is none. */
-bytes bundles_find_contract(const bundles *bundles, const char *path);
+/* The separate contract of that file name; no data where there is none. It does not guess between two. */
+kiln_status bundles_find_contract(bytes *found, const bundles *bundles, const char *path);
 
 /* A source as a bundle carries it. `defines` is the list that it was loaded with. */
 kiln_status bundle_text_of_source(bundle_text *text, arena *arena, const source *source, const char *const *defines);

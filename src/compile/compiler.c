@@ -98,7 +98,7 @@ kiln_status compiler_read_contract(bytes *text, arena *arena, compiler *compiler
     kiln_status status = file_read_text(text, arena, path, limit);
     if (status != KILN_ERROR_FILE || (errno != ENOENT && errno != ENOTDIR))
         return status;
-    *text = bundles_find_contract(compiler->bundles, path);
+    TRY(bundles_find_contract(text, compiler->bundles, path));
     return text->data ? KILN_OK : status;
 }
 

@@ -123,6 +123,8 @@ static void write_include(builder *out, const char *header)
 void prelude_write(builder *out, const prelude *prelude)
 {
     builder_format(out, "#define __KILN_INT64 %s\n", prelude->int64_is_long ? "long" : "long long");
+    /* NVRTC names what is static after the first external definition. With none, it takes the process and folder. */
+    builder_string(out, "__device__ void __kiln_unit() {}\n");
     if (outline_find(prelude->outline, bytes_of("main")))
         builder_string(out, "namespace main {}\n"); /* makes the function an error, but only where #if leaves it in */
     bool names_cub = outline_find(prelude->outline, bytes_of("cub"));

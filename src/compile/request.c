@@ -62,6 +62,18 @@ kiln_status request_key(digest *key, const request *request)
     return KILN_OK;
 }
 
+const char *request_target(const request *request)
+{
+    static const char option[] = "--gpu-architecture=";
+    strings flags = request->source->options;
+    for (size_t i = 0; i < flags.count; i++) {
+        const char *wish = string_starts(flags.items[i], option) ? flags.items[i] + strlen(option) : "";
+        if (string_starts(wish, request->architecture) && strlen(wish) == strlen(request->architecture) + 1)
+            return wish;
+    }
+    return request->architecture;
+}
+
 void request_put(builder *out, const request *request)
 {
     source_put(out, request->source);

@@ -17,6 +17,9 @@ kiln_status request_key(digest *key, const request *request);
 /* The defines that hold, the source's own among them: sorted, and each as "NAME=VALUE". */
 kiln_status request_defines(strings *defines, arena *arena, const request *request);
 
+/* What the code is compiled for: the architecture, which an option such as -arch=sm_90a may refine. */
+const char *request_target(const request *request);
+
 /* A request with its source, whole, for another process. What is read points into the reader's data. */
 void request_put(builder *out, const request *request);
 kiln_status request_get(request *request, arena *arena, reader *in);

@@ -138,6 +138,23 @@ TEST(two_sources_of_one_name_are_not_guessed_between)
     kiln_module_destroy(module);
 }
 
+TEST(two_contracts_of_one_name_are_not_guessed_between)
+{
+    const char *folder = test_folder();
+    test_write(folder, "put.cu", "__global__ void put(int *out) { *out = blockDim.x; }");
+    test_write(folder, "1/put.kiln", "kernel put(out out[1])\nblock 1\ngrid 1\n");
+    test_write(folder, "2/put.kiln", "kernel put(out out[1])\nblock 2\ngrid 1\n");
+    const char *manifest = test_write(folder, "list.json",
+                                      "{\"source\": \"put.cu\", \"contract_path\": \"1/put.kiln\"}"
+                                      "{\"source\": \"put.cu\", \"contract_path\": \"2/put.kiln\"}");
+    const char *bundle =
+        BUNDLE(CONTEXT(.architecture = "sm_90"), .manifests = KILN_LIST(manifest), .architectures = KILN_LIST("sm_90"));
+    kiln_template *put;
+    assert_fails(kiln_template_create(&put, TARGET(bundle, .architecture = "sm_90"),
+                                      KILN_TEMPLATE_DESC(.path = "put.cu", .contract_path = "2/put.kiln")),
+                 KILN_ERROR_FILE, "several contracts");
+}
+
 TEST(a_separate_contract_and_a_computed_include_travel_too)
 {
     const char *folder = test_folder();
@@ -219,6 +236,44 @@ TEST(a_later_gpu_gets_the_ptx_and_an_earlier_one_a_clear_error)
         kiln_template_create(&mark, TARGET(bundle, .architecture = "sm_70"), KILN_TEMPLATE_DESC(.path = "mark.cu")));
     assert_fails(kiln_template_prepare(NULL, mark, &KILN_NAMED("n", 5), 1), KILN_ERROR_NO_COMPILER, "(sm_75)");
     kiln_template_destroy(mark);
+}
+
+TEST(each_gpu_gets_the_best_code_that_it_can_run)
+{
+    const char *path = test_write(test_folder(), "put.cu", "__global__ void put(int *out) { *out = 1; }");
+    const char *const *options = KILN_LIST("-arch=sm_90a");
+    const char *bundle = BUNDLE(CONTEXT(.architecture = "sm_90"), .sources = KILN_LIST(path), .options = options,
+                                .architectures = KILN_LIST("sm_80", "compute_86", "sm_90"));
+    const struct {
+        const char *device, *target;
+        bool has_cubin;
+    } cases[] = {
+        {"sm_86", ".target sm_80", true}, {"sm_90", ".target sm_90a", true}, {"sm_100", ".target sm_86", false}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        kiln_module *module;
+        assert_ok(kiln_module_create(&module, TARGET(bundle, .architecture = cases[i].device),
+                                     KILN_MODULE_DESC(.path = path, .options = options)));
+        assert_contains(kiln_module_get_info(module)->ptx, cases[i].target);
+        assert_int_equal(kiln_module_get_info(module)->cubin_size > 0, cases[i].has_cubin);
+        kiln_module_destroy(module);
+    }
+}
+
+TEST(static_names_hold_nothing_of_the_process_or_its_folder)
+{
+    const char *path = test_write(test_folder(), "put.cu",
+                                  "namespace { __device__ int count; }\n"
+                                  "template <int N> __global__ void put(int *out) { *out = count += N; }");
+    bytes made[2];
+    for (size_t i = 0; i < COUNT(made); i++) {
+        const char *folder = test_folder();
+        assert_int_equal(test_run(folder, "KILN_CACHE_DIR=off", "kiln", "prebuild", path, "--kernel", "put<1>",
+                                  "--arch", "sm_90", "-o", "app.bundle")
+                             .exit,
+                         0);
+        made[i] = test_read(test_format("%s/app.bundle", folder));
+    }
+    assert_true(bytes_equal(made[0], made[1]));
 }
 
 TEST(the_same_inputs_give_the_same_bytes_from_any_folder_in_any_order)
