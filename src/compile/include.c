@@ -154,8 +154,9 @@ static kiln_status resolve(uint32_t *index, follower *follower, source_file from
         TRY(look_in_memory(index, follower, name));
     if (name[0] == '/')
         return look_on_disk(index, follower, path_name(name), name);
-    if (looks_nearby)
-        TRY(look_on_disk(index, follower, nearby, path_beside(scratch, from.path, name)));
+    if (looks_nearby) /* -include comes from no file, and how its folder is spelt is no part of the key */
+        TRY(look_on_disk(index, follower, *from.name ? nearby : path_name(name),
+                         path_beside(scratch, from.path, name)));
     for (size_t i = is_next ? folder_after(follower, from.path) : 0; i < follower->folders.count; i++)
         TRY(look_in_folder(index, follower, name, follower->folders.items[i]));
     return KILN_OK;

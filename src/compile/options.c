@@ -1,6 +1,7 @@
 #include "compile/options.h"
 
 #include "compile/lexer.h"
+#include <unistd.h>
 
 typedef enum form {
     FLAG,
@@ -197,6 +198,24 @@ kiln_status options_read(compile_options *options, arena *arena, const char *con
         if (option->form != FLAG && !*value && !(value = *++given))
             return FAIL(KILN_ERROR_UNKNOWN_OPTION, "the compiler option '%s' needs a value after it", word);
         TRY(apply(options, arena, option, value));
+    }
+    return KILN_OK;
+}
+
+kiln_status options_rebase(strings *words, arena *arena, const char *folder)
+{
+    for (size_t i = 0; i < words->count; i++) {
+        const char *value, *path;
+        const struct option *option = option_named(&value, words->items[i]);
+        if (!option || (option->action != FOLDER && option->action != INCLUDE))
+            continue;
+        if (!*value && i + 1 < words->count)
+            value = words->items[++i];
+        NEED(path = arena_format(arena, "%s%s", folder, value));
+        /* A file that is not there is left for the include folders. */
+        if (*value && *value != '/' && (option->action == FOLDER || access(path, F_OK) == 0))
+            NEED(words->items[i] =
+                     arena_format(arena, "%.*s%s", (int)(value - words->items[i]), words->items[i], path));
     }
     return KILN_OK;
 }

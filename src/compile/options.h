@@ -14,6 +14,9 @@ typedef struct compile_options {
  * honour give `unknown-option`. */
 kiln_status options_read(compile_options *options, arena *arena, const char *const *given);
 
+/* Puts `folder`, which is empty or ends with a slash, before the relative paths in options as they were given. */
+kiln_status options_rebase(strings *words, arena *arena, const char *folder);
+
 /* The flag that starts with `prefix`, or NULL. */
 const char *options_find(strings flags, const char *prefix);
 

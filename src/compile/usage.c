@@ -95,12 +95,11 @@ static kiln_status set_search(json_t *object, const source_desc *desc)
 {
     ARENA(scratch);
     strings folders = {0}, given = {0};
-    compile_options options;
+    const char *working_folder;
     TRY(strings_add(&folders, &scratch, desc->include_dirs));
     TRY(strings_add(&given, &scratch, desc->options));
-    TRY(options_read(&options, &scratch, desc->options));
-    for (size_t i = 0; i < options.include_dirs.count; i++)
-        NEED(PUSH(&scratch, &folders, options.include_dirs.items[i]));
+    NEED(working_folder = path_absolute(&scratch, ""));
+    TRY(options_rebase(&given, &scratch, working_folder));
     for (size_t i = 0; i < folders.count; i++)
         NEED(folders.items[i] = path_absolute(&scratch, folders.items[i]));
     TRY(set_list(object, "include_dirs", folders));

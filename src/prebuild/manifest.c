@@ -1,5 +1,6 @@
 /* A manifest is JSON objects, one after another, so that many processes can append to it. */
 #include "base/file.h"
+#include "compile/options.h"
 #include "prebuild/order.h"
 #include "store/json.h"
 #include <ctype.h>
@@ -7,7 +8,8 @@
 typedef struct entry_reader {
     arena *arena;
     location where;
-    const char *name; /* of the member being read */
+    const char *folder; /* the manifest's: empty, or with its last slash */
+    const char *name;   /* of the member being read */
 } entry_reader;
 
 static kiln_status fail_type(const entry_reader *in, const char *wanted)
@@ -28,9 +30,8 @@ static kiln_status read_text(const char **text, entry_reader *in, json_t *value)
 
 static kiln_status resolve(const char **path, entry_reader *in)
 {
-    const char *manifest = in->where.file;
     if (*path && **path != '/')
-        NEED(*path = arena_format(in->arena, "%.*s%s", (int)(path_name(manifest) - manifest), manifest, *path));
+        NEED(*path = arena_format(in->arena, "%s%s", in->folder, *path));
     return KILN_OK;
 }
 
@@ -54,7 +55,7 @@ static kiln_status read_words(const char *const **words, entry_reader *in, json_
     for (size_t i = 0; are_paths && i < list.count; i++)
         TRY(resolve(&list.items[i], in));
     *words = list.items;
-    return KILN_OK;
+    return are_paths ? KILN_OK : options_rebase(&list, in->arena, in->folder);
 }
 
 static kiln_status read_ranges(ranges *ranges, entry_reader *in, json_t *object)
@@ -132,8 +133,10 @@ static kiln_status read_entry(order *order, entry_reader *in, json_t *object)
                        "an entry is an object with either a \"source\" or a \"text\", as in {\"source\": \"iota\"}");
     if (source)
         order_name_source(order, source);
+    else if (!desc->name)
+        desc->name = "source.cu";
     desc->check = is_checked ? KILN_ON : KILN_DEFAULT;
-    TRY(resolve(&desc->path, in));
+    TRY(resolve(source ? &desc->path : &desc->name, in));
     return resolve(&desc->contract_path, in);
 }
 
@@ -148,6 +151,7 @@ static void advance(bytes *rest, int *line, size_t count)
 kiln_status manifest_parse(order_list *orders, arena *arena, bytes text, const char *path)
 {
     entry_reader in = {arena, {path, 1}};
+    NEED(in.folder = arena_copy(arena, path, (size_t)(path_name(path) - path)));
     for (advance(&text, &in.where.line, 0); text.size > 0;) {
         ARENA(scratch);
         json_error_t error;

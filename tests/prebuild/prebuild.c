@@ -1,5 +1,6 @@
 /* What a prebuild chooses to compile, and how it fails. tests/prebuild/bundle.c has what a bundle then does. */
 #include "support/bump.h"
+#include "support/command.h"
 
 #include "base/file.h"
 #include "prebuild/order.h"
@@ -156,6 +157,29 @@ TEST(a_manifests_paths_start_from_its_own_folder)
     assert_int_equal(PREBUILD(context, .manifests = KILN_LIST(manifest))->variants, 4);
     assert_int_equal(PREBUILD(context, .manifests = KILN_LIST(manifest), .architectures = KILN_LIST("sm_90"))->variants,
                      2);
+}
+
+TEST(paths_among_a_manifests_options_hold_in_any_folder)
+{
+    const char *folder = test_folder(), *elsewhere = test_folder(), *bundle = test_format("%s/app.bundle", folder);
+    test_write(folder, "put.cu", "#include <two.h>\n__global__ void put(int *out) { *out = ONE + TWO + THREE; }");
+    test_write(folder, "first/one.h", "#define ONE 1\n");
+    test_write(folder, "inc/two.h", "#define TWO 2\n");
+    test_write(folder, "inc/three.h", "#define THREE 3\n");
+    test_write(folder, "written.json",
+               "{\"source\": \"put.cu\", \"options\": [\"-Iinc\", \"-include\", \"first/one.h\", \"-include=three.h\"]}"
+               "{\"text\": \"#include \\\"first/one.h\\\"\"}");
+#define COMPILE                                                                                        \
+    "kiln", "compile", "put.cu", "--arch", "sm_90", "-X", "-Iinc", "-X", "-include=first/one.h", "-X", \
+        "-include=three.h"
+    assert_int_equal(test_run(folder, "KILN_MANIFEST=logged.json", COMPILE).exit, 0);
+    static const char *const manifests[] = {"logged.json", "written.json"};
+    for (size_t i = 0; i < COUNT(manifests); i++) {
+        test_succeeds(elsewhere, "kiln", "prebuild", "--manifest", test_format("%s/%s", folder, manifests[i]), "--arch",
+                      "sm_90", "-o", bundle);
+        assert_contains(test_succeeds(folder, "KILN_NVRTC=none", "KILN_BUNDLE=app.bundle", COMPILE), "cache: bundle");
+    }
+#undef COMPILE
 }
 
 TEST(a_bad_manifest_is_refused_at_its_line)
