@@ -183,12 +183,23 @@ static kiln_status apply(compile_options *options, arena *arena, const struct op
     return KILN_OK;
 }
 
+/* As in "-O3 --use_fast_math", where the second would be dropped with the first. */
+static bool hides_another(const struct option *option, const char *word)
+{
+    bool takes_any_text = option && (option->action == DEFINE || option->action == FOLDER ||
+                                     option->action == INCLUDE || string_starts(option->short_name, "-X"));
+    return !takes_any_text && strstr(word, " -");
+}
+
 kiln_status options_read(compile_options *options, arena *arena, const char *const *given)
 {
     *options = (compile_options){0};
     for (; given && *given; given++) {
         const char *word = *given, *value;
         const struct option *option = option_named(&value, word);
+        if (hides_another(option, word))
+            return FAIL(KILN_ERROR_UNKNOWN_OPTION, "'%s' is several compiler options in one. Give each by itself",
+                        word);
         if (!option && (string_starts(word, "-lcu") || word_is_among(bytes_of(word), " -lm -lpthread -lnvrtc ")))
             continue;
         if (!option)
