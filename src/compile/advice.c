@@ -66,6 +66,8 @@ static const struct {
         {"includes itself", "Give the headers in this cycle a #pragma once"},
         {"too much shared data", "Declare it extern __shared__ and give its size at the launch, which may pass 48 KiB"},
         {"Unresolved extern function", "Define it in this source or a header: Kiln links nothing"},
+        {"dynamic initialization is not supported", "Every variable outside a function is the device's here: give it a "
+                                                    "constant, or guard it with #ifndef __CUDACC_RTC__"},
         {"unrecognized token",
          "Text from a web page may hold a curly quote, a long dash or a no-break space: type it again"},
 },

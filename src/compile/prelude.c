@@ -5,8 +5,9 @@
 #include <ctype.h>
 
 /* In these, a one-line #define or typedef stands alone, so it can be supplied without the rest of its header. */
-static const char *const headers_of_names[] = {"math.h",   "limits.h", "float.h",     "stdint.h",       "stddef.h",
-                                               "stdlib.h", "time.h",   "sys/types.h", "cuda_runtime.h", "kiln/gnu.cuh"};
+static const char *const headers_of_names[] = {"math.h",   "limits.h",       "float.h",     "stdint.h",
+                                               "stddef.h", "stdlib.h",       "time.h",      "sys/types.h",
+                                               "endian.h", "cuda_runtime.h", "kiln/gnu.cuh"};
 
 /* Each comes after those that it includes. */
 static const char *const headers_of_std[] = {

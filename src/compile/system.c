@@ -15,8 +15,9 @@ static const char thrust_algorithms[] =
     "thrust/transform.h thrust/transform_reduce.h thrust/unique.h thrust/device_ptr.h ";
 
 /* What these have for device code is built in. */
-static const char parts_of_the_runtime[] = " device_launch_parameters.h device_functions.h math_functions.h "
-                                           "texture_fetch_functions.h surface_functions.h cuda_texture_types.h ";
+static const char parts_of_the_runtime[] =
+    " device_launch_parameters.h device_functions.h math_functions.h "
+    "texture_fetch_functions.h surface_functions.h cuda_texture_types.h iso646.h ciso646 cstdbool stdalign.h ";
 
 static const char host_headers[] =
     " iostream istream ostream fstream sstream iomanip ios iosfwd string string_view vector list forward_list "
@@ -26,7 +27,8 @@ static const char host_headers[] =
     "fcntl.h getopt.h dlfcn.h pthread.h omp.h mpi.h sys/time.h sys/stat.h sys/mman.h sys/resource.h windows.h "
     "conio.h cuda_profiler_api.h cuda_gl_interop.h helper_cuda.h helper_functions.h helper_timer.h "
     "helper_string.h thrust/host_vector.h thrust/device_vector.h thrust/universal_vector.h thrust/device_malloc.h "
-    "thrust/device_free.h cudnn.h cusparse.h cusolverDn.h nccl.h Python.h mex.h complex.h wchar.h nvToolsExt.h ";
+    "thrust/device_free.h cublas.h cudnn.h cusparse.h cusolverDn.h nccl.h Python.h mex.h complex.h wchar.h "
+    "nvToolsExt.h ";
 static const char host_folders[] = " cub/device/ nvtx3/ GL/ opencv2/ torch/ ATen/ c10/ pybind11/ ";
 
 const embedded_file *system_header(bytes name)
@@ -78,7 +80,10 @@ kiln_status system_make_folder(const char **folder, arena *arena)
             TRY(write_header(
                 arena, path, path_name(file->name),
                 arena_format(arena, "#include <kiln/traits.cuh>\n#include <%s>\n", system_header_spelling(file))));
-    return write_header(arena, path, "iostream", "");
+    /* Thrust's generators name the streams in templates that only the host would use. */
+    return write_header(arena, path, "iostream",
+                        "namespace std { template <class, class> class basic_istream; "
+                        "template <class, class> class basic_ostream; }\n");
 }
 
 bool header_is_for_the_host(bytes name)

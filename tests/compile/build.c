@@ -236,6 +236,7 @@ TEST(common_errors_come_with_their_cure)
         {"__global__ void k(real *v) {}", ":1: error: identifier \"real\" is undefined. The kernel's first parameter"},
         {"__global__ void k(half *v) {}", "Include <cuda_fp16.h>"},
         {"\n#include \"absent.h\"", ":2: error: cannot open source file \"absent.h\". Check its name"},
+        {"const float root = sqrtf(2);", "give it a constant, or guard it"},
         {"texture<float, 2> image;", "pass a cudaTextureObject_t"},
         {"__global__ void k(int *v) { *v = \xE2\x80\x9Cx\xE2\x80\x9D; }", "curly quote"},
         {"__device__ int f();\n__global__ void k(int *v) { *v = f(); }", "function 'f'. Define it in this source"},

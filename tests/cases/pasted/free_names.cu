@@ -13,4 +13,7 @@ CHECKS
     CHECK(std::sqrt(16.0f * one) == 4 && std::isnan(NAN * one) && std::abs(-2.5 * one) == 2.5);
     CHECK(std::is_same_v<std::size_t, size_t> && std::is_signed<int>::value);
     CHECK(fpclassify(0.0f * one) == FP_ZERO && CUDART_VERSION >= 12000);
+#if __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__ || BYTE_ORDER != LITTLE_ENDIAN || __SIZEOF_POINTER__ != 8 || __WORDSIZE != 64
+    CHECK(false);
+#endif
 }
