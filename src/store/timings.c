@@ -113,10 +113,26 @@ static kiln_status read_t4_entry(const reading *in, const json_t *entry, const c
     return add_entry(in, (timing){config, count, (kiln_verdict)verdict, t4_ms(entry, unit)});
 }
 
+/* Python writes these for a metric that failed, such as a reading of power, and JSON has neither. */
+static void replace_non_finite(char *text)
+{
+    for (bool is_quoted = false; *text; text++) {
+        if (is_quoted && *text == '\\' && text[1])
+            text++;
+        else if (*text == '"')
+            is_quoted = !is_quoted;
+        else if (!is_quoted && string_starts(text, "NaN"))
+            memcpy(text, (char[]){'0', ' ', ' '}, 3);
+        else if (!is_quoted && string_starts(text, "Infinity"))
+            memcpy(text, (char[]){'1', 'e', '2', '0', ' ', ' ', ' ', ' '}, 8);
+    }
+}
+
 /* The cache of an interrupted run lacks its last two braces, and may end with a comma. */
 static kiln_status parse(json_t **document, arena *scratch, bytes text, const char *path)
 {
     json_error_t error;
+    replace_non_finite((char *)text.data);
     if ((*document = json_loadb(text.data, text.size, 0, &error)))
         return KILN_OK;
     if (string_starts(text.data, "\x1F\x8B"))

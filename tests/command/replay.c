@@ -39,6 +39,15 @@ TEST(a_cache_is_replayed_however_it_was_saved_or_interrupted)
     assert_is_the_sample(replayed("\xEF\xBB\xBF" CACHE_HEAD CACHE_ENTRIES ",\r\n"));
 }
 
+TEST(what_python_writes_for_a_failed_metric_is_passed_over)
+{
+    const char *result = replayed(
+        CACHE_HEAD "\"a\": {\"x\": 1, \"way\": \"\\\" NaN\", \"time\": 2, \"watts\": NaN, \"gain\": -Infinity},"
+                   "\"b\": {\"x\": 2, \"way\": \"b\", \"time\": Infinity},");
+    assert_string_equal(test_json(result, "best/config/way"), "\" NaN");
+    assert_string_equal(test_json(result, "candidates/1/status"), "fault");
+}
+
 TEST(t4_is_replayed_with_its_units_and_its_failures)
 {
     assert_is_the_sample(replayed("{\"results\": ["
@@ -101,6 +110,19 @@ TEST(the_page_stands_alone_and_keeps_names_as_text)
     assert_contains(page, "<h2>1 failed</h2>");
 }
 
+TEST(the_page_orders_numbers_by_value)
+{
+    const char *folder = test_folder(), *entries = "";
+    const char *const values[] = {"-2", "-1", "0.25", "0.5", "10"};
+    for (size_t i = 0; i < COUNT(values); i++)
+        entries = test_format("\"%zu\": {\"x\": %s, \"way\": 1, \"time\": 1},%s", i, values[i], entries);
+    test_write(folder, "t.json", test_format(CACHE_HEAD "%s", entries));
+    test_succeeds(folder, "kiln", "tune", "--replay", "t.json", "--report", "page.html");
+    const char *rest = strstr(test_read(test_format("%s/page.html", folder)).data, "<h3>");
+    for (size_t i = 0; i < COUNT(values); i++)
+        assert_non_null(rest = strstr(rest, test_format(">%s</text>", values[i])));
+}
+
 TEST(a_destination_is_checked_before_the_search_and_is_never_the_input)
 {
     const char *folder = test_folder(), *path = test_write(folder, "t.json", CACHE_HEAD CACHE_ENTRIES);
@@ -108,4 +130,9 @@ TEST(a_destination_is_checked_before_the_search_and_is_never_the_input)
                  "no/page.html");
     assert_int_not_equal(test_run(folder, "kiln", "tune", "--replay", path, "--output", "./t.json").exit, 0);
     assert_string_equal(test_read(path).data, CACHE_HEAD CACHE_ENTRIES);
+    assert_exits(1, "it is a folder", folder, "kiln", "tune", "--replay", path, "--report", ".");
+    assert_exits(2, "both be saved", folder, "kiln", "tune", "--replay", path, "--report", "a", "--output", "./a");
+    assert_exits(1, "overwrite the input", folder, "kiln", "tune", "iota", "n=1", "--expect", "result=t.json", "-o",
+                 path);
+    assert_exits(1, "overwrite the input", folder, "kiln", "tune", "iota", "n=1", "--contract", path, "-o", path);
 }

@@ -106,6 +106,14 @@ TEST(a_fault_in_process_ends_the_search_and_the_next_goes_on_after_it)
     assert_string_equal(test_json(result, "best/config/WAY"), "QUICK");
 }
 
+TEST(a_record_that_cannot_be_saved_is_not_said_to_be)
+{
+    const char *records = test_format("KILN_RECORDS_DIR=%s/records", test_write(test_folder(), "file", ""));
+    test_output run = test_run(CASES, records, "kiln", "tune", "bump.cu", "n=64", "step=1", "extra=1=0");
+    assert_contains(run.err, "[record-not-saved]");
+    assert_lacks(run.out, "recorded in");
+}
+
 TEST(a_terminal_is_shown_a_bar)
 {
     int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK);

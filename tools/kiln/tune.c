@@ -3,6 +3,7 @@
 #include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 static const char usage[] =
@@ -37,13 +38,21 @@ static kiln_tune_desc parse_search(const tune_flags *flags)
                            .progress = progress_show);
 }
 
-static const kiln_arg *read_expected(words assignments)
+static void protect_from_reports(const tune_flags *flags, const char *input)
 {
+    protect_input(input, flags->output);
+    protect_input(input, flags->report);
+}
+
+static const kiln_arg *read_expected(const tune_flags *flags)
+{
+    words assignments = flags->expected;
     kiln_arg *args = allocate(assignments.count, sizeof *args);
     for (size_t i = 0; i < assignments.count; i++) {
         const char *word = assignments.items[i], *equals = strchr(word, '=');
         if (!equals)
             fail_usage("--expect is '%s'. Give an output's name and a file, as in result=right.npy", word);
+        protect_from_reports(flags, equals + 1);
         kiln_array *array = allocate(1, sizeof *array);
         check(kiln_npy_read(array, equals + 1));
         at_finish(free, array->data);
@@ -73,21 +82,21 @@ static void report(kiln_tune_result *tuned, kiln_status status, const tune_flags
 }
 
 /* Before the search, so that none is spent on a file that cannot be written. */
-static void check_destinations(const tune_flags *flags, const char *input)
+static void check_destination(const char *path)
 {
-    const char *paths[] = {flags->output, flags->report};
-    for (size_t i = 0; i < COUNT(paths); i++) {
-        protect_input(input, paths[i]);
-        if (paths[i] && access(access(paths[i], F_OK) == 0 ? paths[i] : dirname(format("%s", paths[i])), W_OK) != 0)
-            fail(KILN_ERROR_FILE, "cannot write '%s': %m", paths[i]);
-    }
+    struct stat status;
+    bool exists = path && stat(path, &status) == 0;
+    if (exists && S_ISDIR(status.st_mode))
+        fail(KILN_ERROR_FILE, "cannot write '%s': it is a folder. Name a file", path);
+    if (path && access(exists ? path : dirname(format("%s", path)), W_OK) != 0)
+        fail(KILN_ERROR_FILE, "cannot write '%s': %m", path);
 }
 
 static void replay(const tune_flags *flags, const kiln_tune_desc *search, words others)
 {
     if (others.count > 0)
         fail_usage("--replay takes its whole space from the file, so it has no use for '%s'", others.items[0]);
-    check_destinations(flags, flags->replay);
+    protect_from_reports(flags, flags->replay);
     kiln_tune_result *tuned;
     progress_begin();
     kiln_status status = kiln_tune_replay(&tuned, flags->replay, search);
@@ -96,8 +105,11 @@ static void replay(const tune_flags *flags, const kiln_tune_desc *search, words 
 
 static void tune_call(const call *call, search_fn *search_with, const kiln_tune_desc *search, const tune_flags *flags)
 {
-    for (size_t i = 0; i < call->variant->operand_count; i++)
-        check_destinations(flags, call->buffers[i].path);
+    for (size_t i = 0; i < call->variant->operand_count; i++) {
+        protect_from_reports(flags, call->buffers[i].path);
+        keep_outputs_apart(call->buffers[i].saved_to, flags->output);
+        keep_outputs_apart(call->buffers[i].saved_to, flags->report);
+    }
     kiln_tune_result *tuned;
     progress_begin();
     kiln_status status = search_with(&tuned, call, search);
@@ -108,7 +120,7 @@ static void tune_call(const call *call, search_fn *search_with, const kiln_tune_
     if (!tuned) {
         say("the outputs are empty, so there is nothing to tune\n");
         json_object_update_new(result, json_pack("{sn s[]}", "best", "candidates"));
-    } else if (records) {
+    } else if (records && access(records, W_OK) == 0) {
         say("recorded in %s\n", records);
     }
     json_object_set_new(result, "outputs", json_array());
@@ -130,7 +142,7 @@ static kiln_context *open_seat(const tune_flags *flags, int seat)
     return open_context(&desc);
 }
 
-void tune_with(int argc, char **argv, search_fn *search_with, int seat)
+void tune_with(int argc, char **argv, search_fn *search_with, int seat, bool is_reporting)
 {
     source source = {0};
     tune_flags given = {0};
@@ -159,6 +171,11 @@ void tune_with(int argc, char **argv, search_fn *search_with, int seat)
     kiln_tune_desc search = parse_search(&given);
     search.progress_user = &search.seconds;
     given.shown = given.top ? (size_t)flag_integer("--top", given.top, 1, INT_MAX) : USUAL_TOP;
+    keep_outputs_apart(given.output, given.report);
+    if (is_reporting) {
+        check_destination(given.output);
+        check_destination(given.report);
+    }
     if (given.replay) {
         replay(&given, &search, others);
         return;
@@ -170,8 +187,9 @@ void tune_with(int argc, char **argv, search_fn *search_with, int seat)
     if (!source_is_template(&source))
         fail(KILN_ERROR_BAD_CONTRACT,
              "%s has no `#pragma kiln` lines to say what to tune. Add them, or give --contract", source.name);
-    check_destinations(&given, source.name);
-    search.expected = read_expected(given.expected);
+    protect_from_reports(&given, source.name);
+    protect_from_reports(&given, source.contract);
+    search.expected = read_expected(&given);
     search.expected_count = given.expected.count;
 
     kiln_context *context = open_seat(&given, seat);
@@ -191,5 +209,5 @@ static kiln_status search_here(kiln_tune_result **tuned, const call *call, const
 
 void tune_command(int argc, char **argv)
 {
-    tune_with(argc, argv, search_here, 0);
+    tune_with(argc, argv, search_here, 0, true);
 }

@@ -125,9 +125,17 @@ static size_t place_of(words *words, const char *word)
     return place;
 }
 
+static double number_in(const char *value)
+{
+    double number = strtod(value, NULL);
+    return isfinite(number) ? number : 0;
+}
+
 static int compare_values(const void *a, const void *b)
 {
-    return strverscmp(*(const char *const *)a, *(const char *const *)b);
+    const char *first = *(const char *const *)a, *second = *(const char *const *)b;
+    double x = number_in(first), y = number_in(second);
+    return x != y ? (x > y) - (x < y) : strverscmp(first, second);
 }
 
 static effect find_effect(const kiln_tune_result *tuned, const char *name)

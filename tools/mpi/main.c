@@ -217,6 +217,6 @@ int main(int argc, char **argv)
         finish(0);
     if (argc < 2 || !is(argv[1], "tune"))
         fail_usage("run this as `mpirun -n RANKS kiln-mpi tune ...`, with the arguments that `kiln tune --help` lists");
-    tune_with(argc - 1, argv + 1, search_together, local_rank);
+    tune_with(argc - 1, argv + 1, search_together, local_rank, rank == 0);
     finish(0);
 }
