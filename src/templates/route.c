@@ -1,6 +1,7 @@
 #include "templates/route.h"
 
 #include "templates/choice.h"
+#include "tune/domain.h"
 
 /* How many points of a section to look for in the bundles, once the likely ones are not there. */
 enum { MOST_POINTS_SOUGHT = 4096 };
@@ -88,7 +89,7 @@ kiln_status route_create(route **route, arena *arena, kiln_template *tpl, argume
         return plan_create(&made->plan, arena, call, given, &choice.point, false, NULL);
     TRY(pin_apply(&choice.point, &choice.is_pinned, tpl, call));
     if (!choice.is_pinned)
-        TRY(space_default(&choice.point, &call->scope));
+        TRY(domain_explain(space_default(&choice.point, &call->scope), call));
     struct choice first = choice;
     kiln_status status = call->is_partial ? KILN_OK : choice_make(&choice, tpl, call, will_run ? &given : NULL, stream);
     made->basis = choice.is_pinned ? KILN_BASIS_PINNED : choice.basis;
@@ -98,7 +99,7 @@ kiln_status route_create(route **route, arena *arena, kiln_template *tpl, argume
     if (status == KILN_OK)
         status = plan_choice(made, arena, given, &choice);
     if (status == KILN_OK || status == KILN_ERROR_OUT_OF_MEMORY || is_first)
-        return status;
+        return choice.is_pinned ? status : domain_explain(status, call);
 
     /* The contract allowed the winner, but it does not build or fit at these sizes. */
     log_note(&tpl->family->context->settings.logger, KILN_LOG_INFO, "%s passes over its record: %s",

@@ -1,6 +1,7 @@
 #include "tune/domain.h"
 
 #include "contract/expression.h"
+#include "contract/tally.h"
 
 enum { MOST_NUMERIC_VALUES = 1 << 16 };
 
@@ -134,4 +135,22 @@ const char *domain_limit_passed(const domain *domain, search_point number)
         if (rule == requirements->items[i].text)
             return NULL;
     return rule;
+}
+
+kiln_status domain_explain(kiln_status status, const call *call)
+{
+    bool is_refusal = status == KILN_ERROR_NO_VARIANT || status == KILN_ERROR_BLOCK_TOO_LARGE ||
+                      status == KILN_ERROR_GRID_TOO_LARGE || status == KILN_ERROR_SHARED_TOO_LARGE;
+    const contract *contract = &call->family->contract;
+    if (!is_refusal || call->is_partial || (contract->sections.count == 1 && space_size(contract->sections.items) == 1))
+        return status;
+    ARENA(scratch);
+    const char *diagnostic;
+    NEED(diagnostic = arena_string(&scratch, kiln_last_error()));
+    point point;
+    if (space_default(&point, &call->scope) != KILN_OK || point_refusal(&call->scope, &point, false).rule) {
+        space_fail_with_tally(&call->scope, (location){0}, "");
+        NEED(diagnostic = arena_format(&scratch, "%s%s", diagnostic, strchrnul(kiln_last_error(), '\n')));
+    }
+    return error_restore(status, diagnostic);
 }

@@ -28,3 +28,7 @@ bool domain_number(search_point *number, const domain *domain, const point *poin
 
 /* Where the contract allows the point and the device does not, the limit that it passes; else NULL. */
 const char *domain_limit_passed(const domain *domain, search_point number);
+
+/* Returns `status`. Where that is a failure for want of any allowed configuration, it adds to the diagnostic how many
+ * each requirement or limit rules out. */
+kiln_status domain_explain(kiln_status status, const call *call);

@@ -4,7 +4,7 @@
 #include "worker/gauge.h"
 #include <stdio.h>
 
-enum { MOST_LEADERS = MOST_FINALISTS - 1, MOST_ROUNDS = 9, MOST_HEATS = 3 };
+enum { MOST_LEADERS = MOST_FINALISTS - 1, FEWEST_ROUNDS = 3, MOST_ROUNDS = 9, MOST_HEATS = 3 };
 
 /* A candidate this much slower than the best did not lose by noise. */
 static const double CONTENTION = 1.15;
@@ -25,7 +25,16 @@ static bool is_in_heat(const heat *heat, const kiln_candidate *candidate)
     return false;
 }
 
-static heat pick_finalists(const standings *standings)
+static int rounds_within(const heat *heat, double seconds)
+{
+    double round_seconds = 0;
+    for (size_t i = 0; i < heat->count; i++)
+        round_seconds += heat->finalists[i]->candidate.ms * 1e-3;
+    return round_seconds * MOST_ROUNDS <= seconds ? MOST_ROUNDS : (int)(seconds / round_seconds);
+}
+
+/* A slow default is left out, where it would cost the leaders their rounds. */
+static heat pick_finalists(const standings *standings, double seconds)
 {
     heat heat = {0};
     const kiln_tune_result *result = &standings->result;
@@ -42,17 +51,12 @@ static heat pick_finalists(const standings *standings)
             break;
         heat.finalists[heat.count++] = next;
     }
-    if (result->baseline && result->baseline->verdict == KILN_VERDICT_OK && !is_in_heat(&heat, result->baseline))
-        heat.finalists[heat.count++] = (entrant *)result->baseline;
-    return heat;
-}
-
-static int rounds_within(const heat *heat, double seconds)
-{
-    double round_seconds = 0;
-    for (size_t i = 0; i < heat->count; i++)
-        round_seconds += heat->finalists[i]->candidate.ms * 1e-3;
-    return round_seconds * MOST_ROUNDS <= seconds ? MOST_ROUNDS : (int)(seconds / round_seconds);
+    if (!result->baseline || result->baseline->verdict != KILN_VERDICT_OK || is_in_heat(&heat, result->baseline))
+        return heat;
+    struct heat with_default = heat;
+    with_default.finalists[with_default.count++] = (entrant *)result->baseline;
+    return rounds_within(&with_default, seconds) >= MIN(rounds_within(&heat, seconds), FEWEST_ROUNDS) ? with_default
+                                                                                                      : heat;
 }
 
 /* Each round starts with another finalist, so that none always follows the same one. */
@@ -91,7 +95,7 @@ kiln_status finals_hold(study *study, retime_fn *retime, void *user)
     double seconds = MIN(FINALS_SECONDS, SHARE_OF_BUDGET * (study->deadline - study->start));
     const kiln_tune_result *result = &study->standings->result;
     for (int held = 0; held < MOST_HEATS && result->best && !result->best->is_finalist; held++) {
-        heat heat = pick_finalists(study->standings);
+        heat heat = pick_finalists(study->standings, seconds);
         int rounds = rounds_within(&heat, seconds);
         if (rounds == 0)
             break;

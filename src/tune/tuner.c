@@ -56,8 +56,8 @@ kiln_status tuner_create(tuner *tuner, arena *arena, const call *call, arguments
                     "the outputs of %s are empty, so there is nothing to time. Tune on data",
                     call->family->contract.name);
     TRY(check_stream(call->family->context, stream));
-    TRY(create_subject(&tuner->subject, arena, call, given));
-    return tuner_open(tuner, arena, tag, desc, "bench");
+    TRY(domain_explain(create_subject(&tuner->subject, arena, call, given), call));
+    return domain_explain(tuner_open(tuner, arena, tag, desc, "bench"), call);
 }
 
 kiln_status tuner_open(tuner *tuner, arena *arena, const char *tag, const kiln_tune_desc *desc, const char *manner)

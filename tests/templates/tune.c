@@ -2,7 +2,9 @@
 #include "support/bump.h"
 
 #include "worker/channel.h"
+#include <jansson.h>
 #include <math.h>
+#include <stdlib.h>
 #include <sys/stat.h>
 
 enum { N = 64 };
@@ -175,6 +177,23 @@ TEST(with_no_valid_candidate_each_cause_is_counted)
     bumps_check(&bumps);
 }
 
+TEST(with_no_allowed_configuration_each_rule_is_counted)
+{
+    const char *lines = "#pragma kiln tune WAY = 5, 4, 3, 2, 1\n#pragma kiln require WAY > 2\n#pragma kiln ";
+    const struct {
+        const char *line, *count;
+        kiln_status status;
+    } cases[] = {{"require WAY > n", "\n  3 ruled out at line 6, by WAY > n", KILN_ERROR_NO_VARIANT},
+                 {"shared WAY << 20", "3 ruled out at line 1, by the device's limit", KILN_ERROR_SHARED_TOO_LARGE}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        kiln_template *tpl = ways(test_format("%s%s", lines, cases[i].line), "y[i] = x[i];");
+        kiln_tune_result *result;
+        assert_fails(tune_ways(&result, tpl, NULL), cases[i].status, cases[i].count);
+        assert_fails(kiln_template_prepare(NULL, tpl, KILN_ARGS(KILN_OUT(mapped, N), KILN_IN(ramp, N))),
+                     cases[i].status, "\n  2 ruled out at line 5, by WAY > 2");
+    }
+}
+
 static bool stop_after_two(void *user, const kiln_tune_result *so_far)
 {
     (void)user;
@@ -308,6 +327,29 @@ TEST(two_tuners_share_one_search_and_refuse_another_searchs_outcome)
     bumps_check(&here);
     assert_choice(&here, 0, KILN_BASIS_RECORD);
     assert_choice(&there, 60, KILN_BASIS_DEFAULT);
+}
+
+TEST(a_slow_default_does_not_cost_the_leaders_their_finals)
+{
+    bumps bumps = bumps_open(test_open_context(NULL), NULL, N);
+    kiln_tuner *tuner;
+    assert_ok(kiln_tuner_create(&tuner, bumps.tpl, NULL, NULL, BUMPS_ARGS(&bumps)));
+    for (uint64_t candidate; kiln_tuner_ask(&candidate, tuner) == KILN_OK && candidate != KILN_NO_CANDIDATE;) {
+        const char *line;
+        assert_ok(kiln_tuner_submit(tuner, candidate));
+        assert_ok(kiln_tuner_collect(&line, tuner, INFINITY));
+        json_auto_t *outcome = json_loads(line, 0, NULL);
+        json_object_set_new(outcome, "ms", json_real(candidate == 0 ? 2000 : 1 + 0.01 * (double)candidate));
+        char *told = json_dumps(outcome, 0);
+        assert_true(arena_defer(&test_arena, free, told));
+        assert_ok(kiln_tuner_tell(tuner, told));
+    }
+    kiln_tune_result *result;
+    assert_ok(kiln_tuner_finish(&result, tuner));
+    assert_true(arena_defer(&test_arena, free_result, result));
+    kiln_tuner_destroy(tuner);
+    assert_string_equal(result->best->config[0].value, "0");
+    assert_true(result->best->is_finalist && !result->baseline->is_finalist);
 }
 
 static kiln_status tune_with_worker(kiln_tune_result **result, const char *script)
