@@ -7,7 +7,8 @@
 
 typedef struct lab lab;
 
-/* It reads `desc`'s timeout, `isolate` and `all_devices`, and starts nothing before the first submit. The subject and the domain outlive it. */
+/* It reads `desc`'s timeout, `isolate` and `all_devices`, and starts nothing before the first submit. The
+ * subject and the domain outlive it. */
 kiln_status lab_create(lab **lab, arena *arena, const subject *subject, const domain *domain,
                        const kiln_tune_desc *desc);
 

@@ -131,12 +131,17 @@ static kiln_status collect_and_tell(tuner *tuner)
 
 kiln_status tuner_search(tuner *tuner)
 {
+    const kiln_context *context = tuner->subject.call.family->context;
+    bool learns = search_learns(tuner->study->search);
     size_t devices = lab_device_count(tuner->lab);
-    size_t busy = (size_t)tuner->subject.call.family->context->settings.jobs + devices;
+    size_t busy = (size_t)context->settings.jobs + devices;
     size_t share = MAX(tuner->study->budget / WINDOWS_IN_BUDGET, MAX(devices, NARROWEST_WINDOW));
-    size_t window = search_learns(tuner->study->search) ? MIN(busy, share) : MAX(busy, WIDEST_WINDOW);
+    size_t window = learns ? MIN(busy, share) : MAX(busy, WIDEST_WINDOW);
+    /* Where times repeat, so does a seed's search, unless it depends on which compile ends first. */
+    bool asks_in_batches = learns && context->device.is_emulator;
     for (;;) {
-        TRY(tuner_refill(tuner, window));
+        if (!asks_in_batches || tuner->outstanding == 0)
+            TRY(tuner_refill(tuner, window));
         if (tuner->outstanding == 0 || study_is_overdue(tuner->study))
             return KILN_OK;
         TRY(collect_and_tell(tuner));

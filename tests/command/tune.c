@@ -114,6 +114,18 @@ TEST(a_record_that_cannot_be_saved_is_not_said_to_be)
     assert_lacks(run.out, "recorded in");
 }
 
+TEST(a_seed_repeats_a_search_whichever_compile_ends_first)
+{
+    const char *contract = contract_with("QUICK, STEADY\ntune OTHER = 1..40"), *tried[2] = {"", ""};
+    for (size_t run = 0; run < COUNT(tried); run++) {
+        const char *result = test_succeeds(CASES, "KILN_JOBS=4", "kiln", "tune", "flawed.cu", "--contract", contract,
+                                           "n=64", "--budget", "20", "--seed", "3", "--emulate", "--json");
+        for (int i = 0; i < 20; i++)
+            tried[run] = test_format("%s%s", tried[run], test_json(result, test_format("candidates/%d/config", i)));
+    }
+    assert_string_equal(tried[0], tried[1]);
+}
+
 TEST(a_terminal_is_shown_a_bar)
 {
     int terminal = posix_openpt(O_RDWR | O_NOCTTY | O_NONBLOCK);
