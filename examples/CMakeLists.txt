@@ -17,7 +17,8 @@ add_example(spmv tuning/spmv.c)
 if(KILN_BUILD_TESTS)
     add_subdirectory(bundle bundle_build) # its build needs NVRTC
     add_example(cpp cpp/main.cpp)
-    target_compile_features(example_cpp PRIVATE cxx_std_17)
+    # Stated outright, for clang-tidy, whose default may be older than the compiler's.
+    set_target_properties(example_cpp PROPERTIES CXX_STANDARD 17 CXX_EXTENSIONS OFF)
     find_package(CUDAToolkit QUIET)
     if(TARGET CUDA::cudart_static)
         add_example(runtime_api runtime_api/main.c)

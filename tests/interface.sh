@@ -64,6 +64,18 @@ for compiler in gcc clang; do
     "$compiler" "${strict[@]}" -x c++ -std=c++17 include/kiln/*.h include/kiln/*.hpp
 done
 
+# host_array COMPILER ARGUMENTS: compiles KILN_IN(ARGUMENTS) on an array of two dimensions.
+host_array() {
+    "$1" "${strict[@]}" -x c -std=c99 - 2>&1 <<<"#include <kiln/kiln.h>
+        int rank(void) { const float image[2][3] = {{0}}; return KILN_IN($2).rank; }"
+}
+for compiler in gcc clang; do
+    host_array "$compiler" '&image[0][0], 2, 3'
+    host_array "$compiler" 'image, 2'
+    [[ $(host_array "$compiler" 'image, 2, 3') == *pass_the_first_element* ]] ||
+        fail "KILN_IN takes rows for elements, and would read past the array."
+done
+
 if clang -Iinclude -Wpadded -fsyntax-only include/kiln/kiln.h 2>&1 | grep "padding size of 'struct .*_desc'"; then
     fail "A later field would lie in that padding, which today's programs do not clear. Reorder the fields."
 fi

@@ -192,8 +192,9 @@ int main(void)
     show_findmin(kiln);
     show_tuning(kiln);
     show_speed(kiln);
-    printf("compiled   %llu variants in this run\n", (unsigned long long)(kiln_context_count(kiln, KILN_ORIGIN_MISS) +
-                                                                          kiln_context_count(kiln, KILN_ORIGIN_OFF)));
+    unsigned long long compiled =
+        kiln_context_count(kiln, KILN_ORIGIN_MISS) + kiln_context_count(kiln, KILN_ORIGIN_OFF);
+    printf("compiled   %llu variants in this run\n", compiled);
     kiln_context_destroy(kiln);
     return 0;
 }

@@ -23,9 +23,9 @@ typedef struct kiln_arg {
 
 /* Host arrays, copied to the device before the launch, back after it, or both: KILN_IN(values, n).
  * The launch then waits for its result. */
-#define KILN_IN(pointer, ...) KILN_ARRAY_(pointer, sizeof *(pointer), KILN_HOST_IN, __VA_ARGS__)
-#define KILN_OUT(pointer, ...) KILN_ARRAY_(pointer, sizeof *(pointer), KILN_HOST_OUT, __VA_ARGS__)
-#define KILN_INOUT(pointer, ...) KILN_ARRAY_(pointer, sizeof *(pointer), KILN_HOST_INOUT, __VA_ARGS__)
+#define KILN_IN(pointer, ...) KILN_HOST_(pointer, KILN_HOST_IN, __VA_ARGS__)
+#define KILN_OUT(pointer, ...) KILN_HOST_(pointer, KILN_HOST_OUT, __VA_ARGS__)
+#define KILN_INOUT(pointer, ...) KILN_HOST_(pointer, KILN_HOST_INOUT, __VA_ARGS__)
 
 /* One kiln_arg from any C expression, evaluated once. It lives until the end of the enclosing block. */
 #define KILN_ARG(x) KILN_NAMED(NULL, x)
@@ -43,6 +43,11 @@ typedef struct kiln_arg {
 #define KILN_ARRAY_(pointer, size, place, ...) \
     ((kiln_array){(void *)(uintptr_t)(pointer), KILN_ELEMENT_OF_(pointer), (size), (place), false, KILN_COUNT_(__VA_ARGS__), \
                   {KILN_JOIN_(KILN_EXTENTS_, KILN_COUNT_(__VA_ARGS__))(__VA_ARGS__)}})
+/* With `float image[20][37]`, KILN_IN(image, 20, 37) would count 740 whole rows. C99 has no _Static_assert. */
+#define KILN_HOST_(pointer, place, ...) \
+    KILN_ARRAY_(pointer, sizeof *(pointer) + 0 * sizeof(struct { int for_several_extents_pass_the_first_element : \
+        KILN_COUNT_(__VA_ARGS__) == 1 || __builtin_types_compatible_p(__typeof__(*(pointer)), KILN_DECAY_(*(pointer))) \
+        ? 1 : -1; }), place, __VA_ARGS__)
 #define KILN_DECAY_(x) __typeof__(((void)0, (x)))
 #define KILN_NUMBERS_(X) \
     X(bool, KILN_BOOL) X(char, (char)-1 < 0 ? KILN_I8 : KILN_U8) X(signed char, KILN_I8) X(unsigned char, KILN_U8) \

@@ -5,11 +5,11 @@
 #include <kiln/context.h>
 
 /* The folders in use; NULL where one is off or there is none. They may not exist yet. */
-KILN_API const char *kiln_cache_get_folder(kiln_context *context);
-KILN_API const char *kiln_records_get_folder(kiln_context *context);
+KILN_API const char *kiln_cache_get_folder(const kiln_context *context);
+KILN_API const char *kiln_records_get_folder(const kiln_context *context);
 
 /* The bytes that the cache may hold. */
-KILN_API uint64_t kiln_cache_get_budget(kiln_context *context);
+KILN_API uint64_t kiln_cache_get_budget(const kiln_context *context);
 
 typedef struct kiln_cache_tally {
     uint64_t entries;

@@ -59,6 +59,17 @@ const char *advice_host_cause(const message *error, const source *source, const 
     return NULL;
 }
 
+bytes advice_declared_define(const message *error, const source *source, strings defines)
+{
+    static const char openers[] = " class typename struct int unsigned long short char bool size_t float double auto ";
+    lexer lexer = lexer_of_phrase(source_line(source, error->file, error->line));
+    for (token before = {0}, name; (name = lexer_next(&lexer)).kind != TOKEN_END; before = name)
+        for (size_t i = 0; i < defines.count && before.kind == TOKEN_NAME && word_is_among(before.text, openers); i++)
+            if (bytes_equal(name.text, (bytes){defines.items[i], strcspn(defines.items[i], "=")}))
+                return name.text;
+    return (bytes){0};
+}
+
 static const struct {
     const char *words, *cure;
 } by_text[] =

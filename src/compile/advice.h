@@ -6,5 +6,8 @@
 /* What makes the error one of host code, or NULL. */
 const char *advice_host_cause(const message *error, const source *source, const program *program);
 
+/* The name among the defines that the error's line tries to declare, as in `template <class T>`; else empty. */
+bytes advice_declared_define(const message *error, const source *source, strings defines);
+
 /* A sentence with no full stop, or NULL. */
 const char *advice_cure(const message *error, bool has_toolkit_headers);

@@ -94,7 +94,8 @@ static kiln_status run(build *build, bool wants_cubin)
     strings options = {0};
     TRY(list_options(&options, build, wants_cubin));
     TRY(attempt_run(&build->attempt, arena, build->nvrtc, &build->program, options, build->probes.expressions));
-    build->diagnosis = (diagnosis){source, &build->program, .toolkit_dirs = build->toolkit->include_dirs};
+    build->diagnosis =
+        (diagnosis){source, &build->program, build->defines, .toolkit_dirs = build->toolkit->include_dirs};
     return transcript_read(&build->diagnosis.messages, arena, build->attempt.log, &build->program);
 }
 

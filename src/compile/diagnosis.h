@@ -6,6 +6,7 @@
 typedef struct diagnosis {
     const source *source;
     const program *program;
+    strings defines; /* each as "NAME=VALUE" */
     messages messages;
     strings toolkit_dirs;
 } diagnosis;

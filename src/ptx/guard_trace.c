@@ -84,9 +84,10 @@ size_t trace_cell_count(const ptx_function *function)
 
 size_t trace_cell_of_parameter(const ptx_function *function, const ptx_variable *parameter)
 {
+    size_t cell = function->register_count + parameter->index;
     bool is_cell = parameter->space == PTX_PARAM && parameter->size == 8 && !parameter->array &&
                    parameter->owner == function && !ptx_is_kernel_parameter(parameter);
-    return is_cell ? function->register_count + parameter->index : NO_CELL;
+    return is_cell ? cell : NO_CELL;
 }
 
 size_t trace_cell_of(const ptx_function *function, const ptx_operand *operand)

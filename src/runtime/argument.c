@@ -104,7 +104,7 @@ static kiln_status check_pointer(const kiln_parameter *parameter, const kiln_arg
         return fail_on_type(parameter, arg, label, "Pass device memory there, or check the arguments' order");
     if (!elements_agree(parameter->element, arg->element))
         return fail_on_type(parameter, arg, label,
-                            "Convert the data, or cast to void * if the kernel is meant to read its bits");
+                            "Convert the data. If the kernel is meant to read its bits, pass a void * from C");
     return KILN_OK;
 }
 

@@ -204,8 +204,9 @@ static kiln_status keep_first_launch(const launch *launch, const kiln_launch_des
 {
     kiln_module *module = launch->kernel->module;
     LOCK(&module->mutex);
-    NEED(launch->kernel->first_launch =
-             arena_copy(&module->arena, &(planned_launch){*desc, *launch}, sizeof(planned_launch)));
+    const planned_launch *kept;
+    NEED(kept = arena_copy(&module->arena, &(planned_launch){*desc, *launch}, sizeof *kept));
+    launch->kernel->first_launch = kept;
     return KILN_OK;
 }
 

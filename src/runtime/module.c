@@ -14,6 +14,7 @@ static void destroy_unfinished(kiln_module **module)
 }
 
 /* Declares a module that is destroyed when its scope ends, unless `finish` hands it over. */
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): it is a declaration */
 #define UNFINISHED(module) __attribute__((cleanup(destroy_unfinished))) kiln_module *module = NULL
 
 static kiln_status begin(kiln_module **module, kiln_context *context)

@@ -7,17 +7,17 @@
 #include <kiln/cache.h>
 #include <kiln/prebuild.h>
 
-const char *kiln_cache_get_folder(kiln_context *context)
+const char *kiln_cache_get_folder(const kiln_context *context)
 {
     return context ? cache_folder(compiler_cache(context->compiler)) : NULL;
 }
 
-const char *kiln_records_get_folder(kiln_context *context)
+const char *kiln_records_get_folder(const kiln_context *context)
 {
     return context ? records_folder(compiler_records(context->compiler)) : NULL;
 }
 
-uint64_t kiln_cache_get_budget(kiln_context *context)
+uint64_t kiln_cache_get_budget(const kiln_context *context)
 {
     return context ? cache_budget(compiler_cache(context->compiler)) : 0;
 }

@@ -93,7 +93,8 @@ kiln_status kiln_module_write(kiln_module *module, kiln_stream stream, const cha
     LOCK(&module->mutex);
     bytes value = {from, size};
     bool written = false;
-    for (const loaded_code *code = module->code; code; code = code->next)
+    TRY(write_if_present(&written, module->context, module->code, stream, variable, value));
+    for (const loaded_code *code = module->code->next; code; code = code->next)
         TRY(write_if_present(&written, module->context, code, stream, variable, value));
     if (!written)
         return fail_on_name(module->code->artifact, variable);

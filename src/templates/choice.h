@@ -6,7 +6,7 @@
 typedef struct choice {
     point point;
     bool is_generic;
-    bool is_pinned;      /* by kiln_template_pin: the point is to stay */
+    bool is_pinned; /* by kiln_template_pin: the point is to stay */
     kiln_basis basis;
     bool is_provisional; /* ask again at the next call, as when graph capture put tuning off */
     struct watch *watch; /* if set, calls like this one go to choice_run; it lasts as long as the template */

@@ -59,7 +59,7 @@ static float merit_of(const node *split, const grower *grower, const uint32_t *m
 {
     float below = 0, below_sum = 0;
     for (size_t i = 0; i < count; i++) {
-        float is_below = tested_of(grower, split, members[i]) <= split->value;
+        float is_below = (float)(tested_of(grower, split, members[i]) <= split->value);
         below += is_below;
         below_sum += is_below * grower->examples->targets[members[i]];
     }

@@ -166,8 +166,9 @@ static kiln_status fail_on_mismatch(const layout *layout, scope *scope, const cl
     return FAIL(KILN_ERROR_SHAPE_MISMATCH, "`%s` is %s, and %s needs %s there: %s. %s", array->name,
                 shape_format(given->at, given->rank).text, scope->contract->name,
                 shape_format(layout->shape, layout->rank).text, text,
-                is_swapped(layout, given) ? "Two sides are swapped: a shape is in C order, with the height before the width"
-                                          : "Correct the shape or the sizes");
+                is_swapped(layout, given)
+                    ? "Two sides are swapped: a shape is in C order, with the height before the width"
+                    : "Correct the shape or the sizes");
 }
 
 kiln_status layout_compare(layout *layout, scope *scope, const clue *clues, const symbol *array)

@@ -151,6 +151,8 @@ TEST(outputs_can_be_held_to_files)
         test_run(folder, "kiln", "tune", bump, "values=64=4", "step=1", "extra=1=0", "--expect", "values=six.npy");
     assert_int_equal(wrong.exit, 1);
     assert_contains(wrong.err, "3 with the status wrong");
+    assert_exits(1, "error: writing 'six.npy' would overwrite the input", folder, "kiln", "tune", bump,
+                 "values=64=4:six.npy", "step=1", "extra=1=1", "--expect", "values=six.npy");
 }
 
 TEST(wrong_usage_and_empty_work_are_told_apart)

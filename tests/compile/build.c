@@ -247,3 +247,14 @@ TEST(common_errors_come_with_their_cure)
     for (size_t i = 0; i < COUNT(errors); i++)
         assert_contains(FAILURE(COMPILE, .source = errors[i][0]), errors[i][1]);
 }
+
+TEST(a_parameter_that_the_source_declares_again_is_named)
+{
+    const char *const *defines = KILN_LIST("T=float", "N=4");
+    assert_contains(FAILURE(COMPILE, .source = "template <class T> __device__ T f(T x);", .defines = defines),
+                    "`T` is a parameter");
+    assert_contains(FAILURE(COMPILE, .source = "__global__ void k(T *v, int N) {}", .defines = defines),
+                    "`N` is a parameter");
+    assert_null(strstr(FAILURE(COMPILE, .source = "__global__ void k(T *v) { v[N] = ; }", .defines = defines),
+                       "is a parameter"));
+}

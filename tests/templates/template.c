@@ -94,7 +94,10 @@ TEST(a_call_like_a_good_one_is_still_checked)
                  "holds float, and T is int. Define T=float");
     assert_fails(KILN_RUN(tpl, NULL, KILN_IN(host, 4, 3), KILN_OUT(host, 3, 4)), KILN_ERROR_ARGUMENT_TYPE,
                  "is an output, and was given as an input");
-    assert_fails(KILN_RUN(tpl, NULL, KILN_INOUT(host, 4, 3), KILN_IN((char(*)[3])host, 3, 4)), KILN_ERROR_ARGUMENT_TYPE,
+    struct {
+        char rgb[3];
+    } pixels[12] = {0};
+    assert_fails(KILN_RUN(tpl, NULL, KILN_INOUT(host, 4, 3), KILN_IN(pixels, 3, 4)), KILN_ERROR_ARGUMENT_TYPE,
                  "has elements of 3 bytes, and the kernel's have 4");
     assert_fails(KILN_RUN(tpl, NULL, result, matrix, 1, 1ll << 62), KILN_ERROR_SHAPE_MISMATCH, "overflows");
     assert_fails(KILN_RUN(tpl, NULL, result, matrix, 1 << 20, 1), KILN_ERROR_GRID_TOO_LARGE, "source.cu:1:21: error");

@@ -109,6 +109,8 @@ static void tune_call(const call *call, search_fn *search_with, const kiln_tune_
         protect_from_reports(flags, call->buffers[i].path);
         keep_outputs_apart(call->buffers[i].saved_to, flags->output);
         keep_outputs_apart(call->buffers[i].saved_to, flags->report);
+        for (size_t j = 0; j < flags->expected.count; j++)
+            protect_input(strchr(flags->expected.items[j], '=') + 1, call->buffers[i].saved_to);
     }
     kiln_tune_result *tuned;
     progress_begin();
