@@ -20,11 +20,11 @@ kiln_status launch_plan(launch *launch, kiln_kernel *kernel, const kiln_launch_d
 /* What is known of the memory behind one parameter. Zero: nothing. */
 typedef struct buffer_bounds {
     const char *name; /* the contract's, or NULL */
-    bool is_sized;
     size_t size;
     size_t element_size; /* 0: that of what the parameter points to */
-    bool must_fill;      /* the kernel is to write every element */
-    int rank;            /* 0 where the shape is not known */
+    bool is_sized;
+    bool must_fill; /* the kernel is to write every element */
+    int rank;       /* 0 where the shape is not known */
     const int64_t *shape;
 } buffer_bounds;
 
