@@ -29,7 +29,16 @@ typedef struct search {
     const char *const *names;
     size_t name_count;
     char found[PATH_MAX];
+    kiln_status status; /* of a search that has ended */
 } search;
+
+/* A place that could not be looked at for want of memory ends the search, or another NVRTC might be found. */
+static bool ends_on_failure(search *search, kiln_status status)
+{
+    if (status == KILN_ERROR_OUT_OF_MEMORY)
+        search->status = status;
+    return search->status != KILN_OK;
+}
 
 PRINTF(2) static bool path_format(char path[PATH_MAX], const char *format, ...)
 {
@@ -90,8 +99,9 @@ static bool search_loader_cache(search *search)
 {
     ARENA(scratch);
     bytes cache;
-    if (file_read(&cache, &scratch, "/etc/ld.so.cache", LOADER_CACHE_LIMIT) != KILN_OK)
-        return false;
+    kiln_status status = file_read(&cache, &scratch, "/etc/ld.so.cache", LOADER_CACHE_LIMIT);
+    if (status != KILN_OK)
+        return ends_on_failure(search, status);
     for (size_t i = 0; i < search->name_count; i++) {
         char ending[PATH_MAX];
         if (!path_format(ending, "/%s", search->names[i]))
@@ -108,7 +118,8 @@ static bool search_beside_kiln(search *search)
 {
     ARENA(scratch);
     const char *prefix;
-    return install_find(&prefix, &scratch, "cuda") == KILN_OK && search_prefix(search, prefix);
+    kiln_status status = install_find(&prefix, &scratch, "cuda");
+    return status == KILN_OK ? search_prefix(search, prefix) : ends_on_failure(search, status);
 }
 
 static kiln_status find_nvrtc(search *search, const char *wanted)
@@ -120,7 +131,7 @@ static kiln_status find_nvrtc(search *search, const char *wanted)
         *search = (struct search){&wanted, 1};
         if ((!strchr(wanted, '/') && (search_library_path(search) || search_loader_cache(search))) ||
             realpath(wanted, search->found))
-            return KILN_OK;
+            return search->status;
         return FAIL(KILN_ERROR_NO_COMPILER,
                     "cannot find the NVRTC that was asked for, '%s': %m. Correct or unset "
                     "KILN_NVRTC",
@@ -131,7 +142,7 @@ static kiln_status find_nvrtc(search *search, const char *wanted)
         search_library_path(search) || search_loader_cache(search) || search_prefix(search, "/usr/local/cuda") ||
         search_prefix(search, "/opt/cuda") || search_prefix(search, secure_getenv("CONDA_PREFIX")) ||
         search_beside_kiln(search))
-        return KILN_OK;
+        return search->status;
     return FAIL(KILN_ERROR_NO_COMPILER,
                 "this machine has no NVRTC in $CUDA_HOME, $CUDA_PATH, the loader's path, "
                 "/usr/local/cuda, /opt/cuda, $CONDA_PREFIX or Kiln's own lib/kiln/cuda. " HOW_TO_GET_ONE);
