@@ -24,7 +24,9 @@ static void note_locale(void)
 static void restore_locale(void)
 {
     LOCK(&locale_mutex);
-    if (--calls_under_way == 0 && !string_is(process_locale, "C") && string_is(setlocale(LC_ALL, NULL), "C"))
+    /* NVRTC leaves "C" in every category, or in LC_NUMERIC alone. Any other change is the application's. */
+    if (--calls_under_way == 0 && !string_is(setlocale(LC_ALL, NULL), process_locale) &&
+        string_is(setlocale(LC_NUMERIC, NULL), "C"))
         setlocale(LC_ALL, process_locale);
 }
 

@@ -22,10 +22,10 @@ static void use_decimal_comma(void)
     test_write(folder, "letters",
                "<code_set_name> ASCII\n<escape_char> /\nCHARMAP\n<U0000>..<U007F> /x00\nEND CHARMAP\n");
     test_run(folder, "localedef", "--force", "--charmap=./letters", "--inputfile=./numbers", "./comma");
+    setlocale(LC_CTYPE, "C.UTF-8"); /* so that losing the comma does not leave the whole locale "C" */
     setenv("LOCPATH", folder, true);
     if (!setlocale(LC_NUMERIC, "comma"))
         skip();
-    unsetenv("LOCPATH");
 }
 
 TEST(a_decimal_comma_changes_nothing_and_is_kept)
@@ -41,7 +41,8 @@ TEST(a_decimal_comma_changes_nothing_and_is_kept)
     assert_ok(KILN_TUNE(NULL, tpl, NULL, NULL, KILN_OUT(&y, 1), 2.5));
     assert_string_equal(test_format("%.2f", y), "4,00");
     assert_contains(test_read(test_format("%s/mix/call.json", calls)).data, "\"2.5\"");
-    setlocale(LC_NUMERIC, "C");
+    unsetenv("LOCPATH");
+    setlocale(LC_ALL, "C");
 }
 
 static void *run_once(void *given)

@@ -246,7 +246,7 @@ __global__ void by_cases(const float *a, const float *b, float *out)
     case 3: from = taps + 4; break;
     default: from = &first;
     }
-    if (threadIdx.x == 0) first = 1;
+    if (threadIdx.x == 0) first = *b;
     __syncthreads();
     out[threadIdx.x] = *from;
 }
