@@ -32,6 +32,7 @@ TEMPLATES = ("transpose", "findmin", "iota", "pair_sum", "all_pairs")
 SOFTENING = 0.01
 ROUNDS = 5
 SHORTEST_FOR_HOST_CLOCK_MS = 0.05
+HOST_CLOCK_LENGTHENING = 10
 START = time.monotonic()
 
 
@@ -122,12 +123,17 @@ def time_with_events(call: Callable[[], Array], launches: int) -> float:
 
 
 def time_with_host_clock(call: Callable[[], Array], launches: int) -> float:
-    """For JAX, whose stream takes no events. The first launch is left out, and hides the others' dispatch."""
-    results = [call() for _ in range(launches + 1)]
-    results[0].block_until_ready()
-    start = time.perf_counter()
-    results[-1].block_until_ready()
-    return (time.perf_counter() - start) * 1e3 / launches
+    """For JAX, whose stream takes no events. Of two runs the shorter is taken away, and with it the cost of waiting."""
+
+    def seconds_for(count: int) -> float:
+        start = time.perf_counter()
+        for _ in range(count - 1):
+            call()
+        call().block_until_ready()
+        return time.perf_counter() - start
+
+    more = HOST_CLOCK_LENGTHENING * launches
+    return (seconds_for(launches + more) - seconds_for(launches)) * 1e3 / more
 
 
 def array_function(xp: Any, row: Row, copy: Function, **placement: str) -> Function | None:

@@ -177,7 +177,8 @@ static void show_speed(kiln_context *kiln)
     kiln_template *transpose = open_transpose(kiln, KILN_TUNE_RECORDED);
     measure_gbps(kiln, transpose, 100); /* loads the variant, and raises the clocks */
     double copy = measure_gbps(kiln, NULL, 2000), tuned = measure_gbps(kiln, transpose, 2000);
-    printf("speed      %.0f GB/s, and a device copy %.0f GB/s: %.2f of it\n", tuned, copy, tuned / copy);
+    printf("speed      %.0f GB/s, and a device copy %.0f GB/s\n", tuned, copy);
+    printf("           At this size the host's calls slow both. `kiln bench` times the GPU alone.\n");
     kiln_template_destroy(transpose);
 }
 
