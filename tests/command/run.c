@@ -87,6 +87,7 @@ TEST(a_number_keeps_its_value_or_is_refused)
     assert_contains(test_succeeds(NULL, "kiln", "run", "findmin", "-DT=int64_t", "values=2=9223372036854775807"),
                     ": 9223372036854775807");
     assert_exits(1, "cannot hold", NULL, "kiln", "run", "findmin", "-DT=int64_t", "values=2=9223372036854775808");
+    assert_exits(1, "cannot hold", NULL, "kiln", "run", "findmin", "-DT=int64_t", "values=2=-9223372036854775809");
 }
 
 TEST(a_misspelt_shape_is_not_taken_for_a_file)

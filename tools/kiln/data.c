@@ -3,6 +3,7 @@
 #include "source.h"
 #include <ctype.h>
 #include <errno.h>
+#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -21,8 +22,12 @@ bool number_parse(number *number, const char *text)
     number->value.integer = *text == '-' ? strtoll(text, &end, base) : (int64_t)strtoull(text, &end, base);
     number->type = *text != '-' && number->value.integer < 0 ? KILN_U64 : KILN_I64;
     if (*end || errno) {
+        bool is_too_long = !*end;
         errno = 0;
         *number = (struct number){KILN_F64, {.real = strtod(text, &end)}};
+        /* An integer just below the least must not round up to it, and so fit. */
+        if (is_too_long && number->value.real == (double)INT64_MIN)
+            number->value.real *= 1 + DBL_EPSILON;
         end += end > text && is(end, "f");
     }
     return end > text && !*end && !(errno && isinf(number->value.real));
