@@ -44,8 +44,8 @@ KILN_API kiln_status kiln_records_export(char **json, kiln_context *context);
 KILN_API kiln_status kiln_records_export_file(kiln_context *context, const char *path);
 
 /* Saves the records of such a text; of two for one key, the later stands. With the records' folder off, the context
- * alone keeps them. A damaged or newer text is refused whole. A template that has already met some sizes keeps its
- * choice for them. `taken`, which may be NULL, counts the records that were news. */
+ * alone keeps them. A damaged or newer text is refused whole. The context's templates choose again at their next
+ * call. `taken`, which may be NULL, counts the records that were news. */
 KILN_API kiln_status kiln_records_merge(size_t *taken, kiln_context *context, const char *json);
 KILN_API kiln_status kiln_records_merge_file(size_t *taken, kiln_context *context, const char *path);
 

@@ -1,6 +1,7 @@
 #include "compile/advice.h"
 
 #include "compile/lexer.h"
+#include "compile/options.h"
 #include "compile/system.h"
 #include <ctype.h>
 
@@ -65,7 +66,7 @@ bytes advice_declared_define(const message *error, const source *source, strings
     lexer lexer = lexer_of_phrase(source_line(source, error->file, error->line));
     for (token before = {0}, name; (name = lexer_next(&lexer)).kind != TOKEN_END; before = name)
         for (size_t i = 0; i < defines.count && before.kind == TOKEN_NAME && word_is_among(before.text, openers); i++)
-            if (bytes_equal(name.text, (bytes){defines.items[i], strcspn(defines.items[i], "=")}))
+            if (bytes_equal(name.text, define_name(defines.items[i])))
                 return name.text;
     return (bytes){0};
 }

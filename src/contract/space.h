@@ -15,6 +15,11 @@ static inline bool point_equal(const point *a, const point *b)
     return memcmp(a, b, sizeof *a) == 0;
 }
 
+static inline bool point_is_reference(const point *point, const contract *contract)
+{
+    return contract->reference == &contract->sections.items[point->section];
+}
+
 /* Steps through a section from the zero point, the last tune fastest. False, and zero again, after the last. */
 bool point_next(point *point, const contract *contract);
 

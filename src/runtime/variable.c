@@ -92,14 +92,13 @@ kiln_status kiln_module_write(kiln_module *module, kiln_stream stream, const cha
     ENTER(module->context);
     LOCK(&module->mutex);
     bytes value = {from, size};
+    const artifact *artifact = module->code->artifact;
     bool written = false;
-    TRY(write_if_present(&written, module->context, module->code, stream, variable, value));
-    for (const loaded_code *code = module->code->next; code; code = code->next)
+    for (const loaded_code *code = module->code; code; code = code->next)
         TRY(write_if_present(&written, module->context, code, stream, variable, value));
     if (!written)
-        return fail_on_name(module->code->artifact, variable);
-    return size > 0 && module->code->artifact->templates.count > 0 ? keep_for_instances(module, variable, value)
-                                                                   : KILN_OK;
+        return fail_on_name(artifact, variable);
+    return size > 0 && artifact->templates.count > 0 ? keep_for_instances(module, variable, value) : KILN_OK;
 }
 
 static kiln_status replay_on(CUstream stream, kiln_module *module, const loaded_code *code)

@@ -35,7 +35,7 @@ static kiln_status open_folder(DIR **listing, arena *arena, const char *folder)
 static int compare_use(const void *left, const void *right)
 {
     const cache_file *a = left, *b = right;
-    return a->used != b->used ? (a->used < b->used) - (a->used > b->used) : memcmp(&a->key, &b->key, sizeof a->key);
+    return a->used != b->used ? ORDER(b->used, a->used) : memcmp(&a->key, &b->key, sizeof a->key);
 }
 
 kiln_status upkeep_list(cache_files *files, arena *arena, const char *folder, const uint32_t *family)

@@ -57,8 +57,7 @@ kiln_status pin_apply(point *point, bool *is_pinned, kiln_template *tpl, const c
         return KILN_OK;
     TRY(find_point(point, tpl->pin, &call->scope));
     const contract *contract = &tpl->family->contract;
-    if (tpl->pin->section && tpl->pin->settings.count == 0 &&
-        contract->reference == &contract->sections.items[point->section])
+    if (tpl->pin->section && tpl->pin->settings.count == 0 && point_is_reference(point, contract))
         return section_default(point, &call->scope, point->section); /* whatever its `when` says, as in tuning */
     refusal refusal = point_refusal(&call->scope, point, false);
     if (!refusal.rule)

@@ -186,9 +186,8 @@ kiln_status kiln_tune_replay(kiln_tune_result **result, const char *path, const 
     double optimum = optimum_of(recording);
     if (isinf(optimum))
         return FAIL(KILN_ERROR_NO_VARIANT, "'%s' has no configuration with a time", path);
-    size_t budget = study_budget(&desc);
     search *search;
-    TRY(search_create(&search, &arena, &recording->space, desc.strategy, desc.seconds > 0 ? 0 : budget, desc.seed));
+    TRY(study_create_search(&search, &arena, &recording->space, &desc));
     standings->result = (kiln_tune_result){
         .name = *recording->timings.kernel ? recording->timings.kernel : arena_string(&arena, path_name(path)),
         .parameters = "",
@@ -198,7 +197,7 @@ kiln_status kiln_tune_replay(kiln_tune_result **result, const char *path, const 
         .seed = desc.seed,
         .space_size = search_space_size(&recording->space),
         .allowed_count = recording->space.point_count,
-        .planned_count = MIN(budget, recording->space.point_count),
+        .planned_count = MIN(study_budget(&desc), recording->space.point_count),
         .optimum_ms = optimum};
     NEED(standings->result.name);
     kiln_status status = run_search(&standings->result, &arena, search, recording, &desc);

@@ -101,6 +101,11 @@ size_t study_budget(const kiln_tune_desc *desc)
     return desc->candidates > 0 ? (size_t)desc->candidates : is_endless ? SIZE_MAX : DEFAULT_BUDGET;
 }
 
+kiln_status study_create_search(search **search, arena *arena, const search_space *space, const kiln_tune_desc *desc)
+{
+    return search_create(search, arena, space, desc->strategy, desc->seconds > 0 ? 0 : study_budget(desc), desc->seed);
+}
+
 kiln_status study_create(study **study, arena *arena, const subject *subject, const char *tag,
                          const kiln_tune_desc *desc, const char *manner, double start)
 {
@@ -110,8 +115,7 @@ kiln_status study_create(study **study, arena *arena, const subject *subject, co
     created->deadline = desc->seconds > 0 ? created->start + desc->seconds : INFINITY;
     TRY(recorded_key(&created->key, arena, &subject->call, tag));
     TRY(domain_create(&created->domain, arena, &subject->call));
-    TRY(search_create(&created->search, arena, &created->domain.space, desc->strategy,
-                      desc->seconds > 0 ? 0 : created->budget, desc->seed));
+    TRY(study_create_search(&created->search, arena, &created->domain.space, desc));
     TRY(create_standings(created, desc->seed));
     TRY(list_openers(created));
     digest identity;

@@ -39,6 +39,9 @@ typedef struct study {
 /* The most candidates that the descriptor lets a search try; SIZE_MAX for no limit. */
 size_t study_budget(const kiln_tune_desc *desc);
 
+/* The search that the descriptor asks for. Under a limit of time, no count of candidates is sure to be tried. */
+kiln_status study_create_search(search **search, arena *arena, const search_space *space, const kiln_tune_desc *desc);
+
 /* It reads `desc`'s budgets, strategy, seed, timeout and `restart`. `manner` tells apart ways of timing whose figures
  * cannot be compared. The subject outlives the study. */
 kiln_status study_create(study **study, arena *arena, const subject *subject, const char *tag,

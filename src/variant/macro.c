@@ -58,7 +58,7 @@ bool macros_find_stand_in(point *other, const scope *call, size_t index)
 {
     const contract *contract = call->contract;
     if (!contract->reference || index >= MOST_STAND_INS || space_default(other, call) != KILN_OK ||
-        contract->reference == &contract->sections.items[other->section])
+        point_is_reference(other, contract))
         return false;
     const symbols *tunes = &contract->sections.items[other->section].tunes;
     for (uint32_t choice = 0; choice < MOST_VALUES_OF_A_TUNE; choice++)

@@ -7,16 +7,11 @@
 /* How many variants of one point its `let` lines may give before the generic one serves new calls. */
 enum { MOST_SPECIAL_VARIANTS = 16 };
 
-static bool is_reference(const family *family, const point *point)
-{
-    return family->contract.reference == &family->contract.sections.items[point->section];
-}
-
 static kiln_status request_at(request *request, arena *arena, const family *family, const scope *call,
                               const point *point, bool is_generic)
 {
     SCOPE_AT(scope, call, point, is_generic);
-    const strings *beside = is_reference(family, point) ? family->beside_reference : NULL;
+    const strings *beside = point_is_reference(point, &family->contract) ? family->beside_reference : NULL;
     TRY(macros_request(request, arena, family, &scope, beside ? *beside : family->resting));
     request->checked = family->is_checked;
     return KILN_OK;
@@ -135,7 +130,7 @@ kiln_status variant_get(variant **variant, const call *call, const point *point,
     ARENA(own);
     struct variant *made;
     kiln_status status = variant_load(&made, &own, call, point, is_generic);
-    if (status == KILN_ERROR_COMPILE && is_reference(family, point))
+    if (status == KILN_ERROR_COMPILE && point_is_reference(point, &family->contract))
         status = load_reference_anew(&made, &own, call, point, is_generic);
     TRY(status);
     usage_log_request(compiler_usage(family->context->compiler), &made->module->request);

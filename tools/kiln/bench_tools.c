@@ -176,7 +176,7 @@ static double time_launches(const bench *bench, const timed *item, int launches)
 static int compare_numbers(const void *a, const void *b)
 {
     double x = *(const double *)a, y = *(const double *)b;
-    return (x > y) - (x < y);
+    return ORDER(x, y);
 }
 
 double median(double *numbers, size_t count)

@@ -8,6 +8,7 @@
 
 #define PRINTF(position) __attribute__((format(printf, position, (position) + 1)))
 #define COUNT(array) (sizeof(array) / sizeof *(array))
+#define ORDER(a, b) (((a) > (b)) - ((a) < (b))) /* as qsort wants it */
 
 /* Each command's name and summary. It is the function NAME_command, whose `argv[0]` is that name. */
 #define COMMANDS(X)                                                                    \

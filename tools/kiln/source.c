@@ -132,7 +132,7 @@ kiln_module *open_module(kiln_context *context, const source *source, const char
     return module;
 }
 
-const char *cache_outcome(kiln_context *context, const kiln_module_info *module)
+const char *cache_outcome(const kiln_context *context, const kiln_module_info *module)
 {
     const kiln_origin dearest_first[] = {KILN_ORIGIN_MISS, KILN_ORIGIN_OFF, KILN_ORIGIN_BUNDLE};
     for (size_t i = 0; i < COUNT(dearest_first); i++)

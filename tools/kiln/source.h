@@ -42,7 +42,7 @@ kiln_template *open_template(kiln_context *context, const kiln_template_desc *de
 kiln_module *open_module(kiln_context *context, const source *source, const char *kernel);
 
 /* Where the context's code has come from, for the result's `cache`. `module` may be NULL. */
-const char *cache_outcome(kiln_context *context, const kiln_module_info *module);
+const char *cache_outcome(const kiln_context *context, const kiln_module_info *module);
 
 /* Refuses to write `output` where it is the same file as `input`. Either may be NULL. */
 void protect_input(const char *input, const char *output);

@@ -135,7 +135,7 @@ static int compare_values(const void *a, const void *b)
 {
     const char *first = *(const char *const *)a, *second = *(const char *const *)b;
     double x = number_in(first), y = number_in(second);
-    return x != y ? (x > y) - (x < y) : strverscmp(first, second);
+    return x != y ? ORDER(x, y) : strverscmp(first, second);
 }
 
 static effect find_effect(const kiln_tune_result *tuned, const char *name)
@@ -192,7 +192,7 @@ static void put_effect(const page *page, effect *effect)
 static int compare_effects(const void *a, const void *b)
 {
     double first = ((const effect *)a)->ratio, second = ((const effect *)b)->ratio;
-    return (first < second) - (first > second);
+    return ORDER(second, first);
 }
 
 static void put_effects(const page *page)

@@ -67,7 +67,7 @@ static int compare_times(const void *a, const void *b, void *best)
     const kiln_candidate *first = *(const kiln_candidate *const *)a, *second = *(const kiln_candidate *const *)b;
     if (first == best || second == best)
         return (second == best) - (first == best);
-    return (first->ms > second->ms) - (first->ms < second->ms);
+    return ORDER(first->ms, second->ms);
 }
 
 ranking ranking_of(const kiln_tune_result *tuned)
