@@ -79,13 +79,15 @@ static kiln_status probe(element *element, request *request, arena *arena, famil
 /* After a compile error. Where no stand-in mends it, the error is the default's. */
 static kiln_status probe_again(element *element, request *request, arena *arena, family *family, const symbol *symbol)
 {
+    const char *diagnostic;
+    NEED(diagnostic = arena_string(arena, kiln_last_error()));
     point other;
     for (size_t i = 0; macros_find_stand_in(&other, &family->blank, i); i++) {
         kiln_status status = probe(element, request, arena, family, symbol, &other);
         if (status != KILN_ERROR_COMPILE)
             return status;
     }
-    return probe(element, request, arena, family, symbol, NULL);
+    return error_restore(KILN_ERROR_COMPILE, diagnostic);
 }
 
 /* One compile serves all that are of one `param` type. */

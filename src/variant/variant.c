@@ -107,15 +107,19 @@ static kiln_status try_reference_beside(const call *call, const point *reference
     return KILN_OK;
 }
 
+/* After a compile error. Where no stand-in mends it, that error stands. */
 static kiln_status load_reference_anew(variant **variant, arena *arena, const call *call, const point *reference,
                                        bool is_generic)
 {
+    const char *diagnostic;
+    NEED(diagnostic = arena_string(arena, kiln_last_error()));
     kiln_status status = KILN_ERROR_COMPILE;
     point other;
     for (size_t i = 0; status == KILN_ERROR_COMPILE && macros_find_stand_in(&other, &call->scope, i); i++)
         status = try_reference_beside(call, reference, is_generic, &other);
-    if (status != KILN_ERROR_COMPILE)
-        TRY(status);
+    if (status == KILN_ERROR_COMPILE)
+        return error_restore(status, diagnostic);
+    TRY(status);
     return variant_load(variant, arena, call, reference, is_generic);
 }
 

@@ -33,9 +33,10 @@ ranking ranking_of(const kiln_tune_result *tuned);
 
 bool has_several_sections(const kiln_tune_result *tuned);
 
-/* What was tuned and where; a candidate's configuration; its registers, or "-"; and sentences on how it went. */
+/* What was tuned and where; a candidate's configuration; its registers, or "-"; and sentences on how it went.
+ * `has_sections` is has_several_sections, which reads every candidate. */
 const char *subject_text(const kiln_tune_result *tuned);
-const char *candidate_text(const kiln_tune_result *tuned, const kiln_candidate *candidate);
+const char *candidate_text(const kiln_tune_result *tuned, const kiln_candidate *candidate, bool has_sections);
 const char *registers_text(const kiln_candidate *candidate);
 words summary_of(const kiln_tune_result *tuned);
 

@@ -31,6 +31,7 @@ static const char style[] =
 typedef struct page {
     FILE *out;
     const kiln_tune_result *tuned;
+    bool has_sections;
     double low, high; /* the logarithms of the times at a plot's edges */
 } page;
 
@@ -68,7 +69,8 @@ static void begin_plot(const page *page, int width, const char *label)
 static void put_dot(const page *page, double x, const kiln_candidate *candidate)
 {
     fprintf(page->out, "<circle cx=%.1f cy=%.1f r=3><title>%s: %.4g ms</title></circle>\n", x,
-            height_of(page, candidate->ms), escaped(candidate_text(page->tuned, candidate)), candidate->ms);
+            height_of(page, candidate->ms), escaped(candidate_text(page->tuned, candidate, page->has_sections)),
+            candidate->ms);
 }
 
 static void put_progress(const page *page)
@@ -222,7 +224,7 @@ static void put_ranking(const page *page, ranking ranked)
         if (i < MOST_ROWS || ranked.items[i] == page->tuned->baseline)
             fprintf(page->out, "<tr><td>%zu<td>%.4g<td>%.2f<td>%s<td>%s</tr>\n", i + 1, ranked.items[i]->ms,
                     ranked.items[i]->ms / ranked.items[0]->ms, registers_text(ranked.items[i]),
-                    escaped(candidate_text(page->tuned, ranked.items[i])));
+                    escaped(candidate_text(page->tuned, ranked.items[i], page->has_sections)));
     fputs("</table>\n", page->out);
 }
 
@@ -233,7 +235,7 @@ static void put_failures(const page *page, size_t count)
         const kiln_candidate *candidate = page->tuned->candidates[i];
         if (candidate->verdict != KILN_VERDICT_OK)
             fprintf(page->out, "<tr><td>%s<td>%s<td>%s</tr>\n", kiln_verdict_name(candidate->verdict),
-                    escaped(candidate_text(page->tuned, candidate)), escaped(candidate->message));
+                    escaped(candidate_text(page->tuned, candidate, page->has_sections)), escaped(candidate->message));
     }
     fputs("</table>\n", page->out);
 }
@@ -270,7 +272,7 @@ void page_write(const kiln_tune_result *tuned, const char *path)
 {
     char *text;
     size_t size;
-    page page = {open_memstream(&text, &size), tuned};
+    page page = {open_memstream(&text, &size), tuned, has_several_sections(tuned)};
     if (page.out)
         put_page(&page);
     if (!page.out || fclose(page.out) != 0)

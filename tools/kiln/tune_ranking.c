@@ -49,10 +49,10 @@ const char *subject_text(const kiln_tune_result *tuned)
                            *tuned->sizes ? " " : "", tuned->sizes, tuned->device));
 }
 
-const char *candidate_text(const kiln_tune_result *tuned, const kiln_candidate *candidate)
+const char *candidate_text(const kiln_tune_result *tuned, const kiln_candidate *candidate, bool has_sections)
 {
     const char *config = config_text(candidate->config, candidate->config_count);
-    bool names_section = !*config || has_several_sections(tuned);
+    bool names_section = !*config || has_sections;
     return one_line(format("%s%s%s%s", names_section ? candidate->section : "", names_section && *config ? " " : "",
                            config, candidate == tuned->baseline ? " (default)" : ""));
 }
@@ -83,12 +83,13 @@ ranking ranking_of(const kiln_tune_result *tuned)
 static void say_ranking(const kiln_tune_result *tuned, size_t shown)
 {
     ranking ranked = ranking_of(tuned);
+    bool has_sections = has_several_sections(tuned);
     say("\nrank          ms  vs best  registers  configuration\n");
     for (size_t i = 0; i < ranked.count; i++)
         if (i < shown || ranked.items[i] == tuned->baseline)
             say("%4zu  %10.5f  %6.2fx  %9s  %s\n", i + 1, ranked.items[i]->ms,
                 tuned->best->ms > 0 ? ranked.items[i]->ms / tuned->best->ms : 1, registers_text(ranked.items[i]),
-                candidate_text(tuned, ranked.items[i]));
+                candidate_text(tuned, ranked.items[i], has_sections));
 }
 
 static void say_failures(const kiln_tune_result *tuned, kiln_verdict verdict)
@@ -97,7 +98,8 @@ static void say_failures(const kiln_tune_result *tuned, kiln_verdict verdict)
     for (size_t i = 0; i < tuned->candidate_count; i++) {
         const kiln_candidate *candidate = tuned->candidates[i];
         if (candidate->verdict == verdict && count++ < FAILURES_SHOWN)
-            say("%s: %s: %s\n", kiln_verdict_name(verdict), candidate_text(tuned, candidate),
+            say("%s: %s: %s\n", kiln_verdict_name(verdict),
+                candidate_text(tuned, candidate, has_several_sections(tuned)),
                 one_line(words_split(candidate->message, '\n').items[0]));
     }
     if (count > FAILURES_SHOWN)
@@ -122,7 +124,8 @@ words summary_of(const kiln_tune_result *tuned)
         beside = format(", %.2f times as fast as the default", baseline->ms / best->ms);
     if (tuned->optimum_ms > 0)
         beside = format(", %.3f of the recorded optimum's speed", tuned->optimum_ms / best->ms);
-    words_add(&lines, format("best: %s, %.4g ms%s", candidate_text(tuned, best), best->ms, beside));
+    words_add(&lines, format("best: %s, %.4g ms%s", candidate_text(tuned, best, has_several_sections(tuned)), best->ms,
+                             beside));
     if (tuned->is_emulated)
         words_add(&lines, "These times are the emulator's, and say nothing of any GPU.");
     return lines;
