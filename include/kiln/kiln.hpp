@@ -65,6 +65,7 @@ template <class Handle, void (*destroy)(Handle *)> class owner
     struct deleter {
         void operator()(Handle *handle) const noexcept { destroy(handle); }
     };
+    // NOLINTNEXTLINE(misc-non-private-member-variables-in-classes): each derived constructor fills it
     std::unique_ptr<Handle, deleter> handle_;
 };
 
@@ -119,6 +120,7 @@ template <class T> class buffer
         check(kiln_memory_copy(data_.get_deleter().context, stream, to, from, count_ * sizeof(T)));
     }
     struct deleter {
+        // NOLINTNEXTLINE(misc-non-private-member-variables-in-classes): an aggregate, private to the buffer
         kiln_context *context;
         void operator()(T *data) const noexcept { kiln_memory_free(context, data); }
     };

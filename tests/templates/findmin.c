@@ -318,7 +318,7 @@ TEST(a_thousand_shapes_share_a_few_variants)
         job.outer = draw_extent(1, 1 + 2000 / job.length / job.inner);
         check_default(job);
     }
-    assert_in_range(variants_built() - before, 3, 12);
+    assert_in_range(variants_built() - before, 3, 11);
 }
 
 #define FINDMIN(...) kiln_findmin(test_context(), NULL, __VA_ARGS__)
