@@ -178,6 +178,7 @@ kiln_status kiln_tune_replay(kiln_tune_result **result, const char *path, const 
     GIVEN(path);
     kiln_tune_desc desc;
     TRY(DESCRIPTOR_READ(&desc, given));
+    TRY(study_check_desc(&desc));
     ARENA(arena);
     recording *recording;
     standings *standings;

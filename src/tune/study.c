@@ -95,6 +95,18 @@ static kiln_status list_openers(study *study)
     return KILN_OK;
 }
 
+kiln_status study_check_desc(const kiln_tune_desc *desc)
+{
+    if (desc->candidates < 0 || !(desc->seconds >= 0) || !(desc->timeout >= 0))
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT,
+                    "a budget of %d candidates and %g s, with a timeout of %g s: none may be negative",
+                    desc->candidates, desc->seconds, desc->timeout);
+    if (desc->expected_count > 0 && !desc->expected)
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT, "`expected_count` is %zu, and `expected` is NULL",
+                    desc->expected_count);
+    return KILN_OK;
+}
+
 size_t study_budget(const kiln_tune_desc *desc)
 {
     bool is_endless = desc->seconds > 0 || (desc->strategy && string_is(desc->strategy, "exhaustive"));

@@ -36,6 +36,9 @@ typedef struct study {
     bool has_begun, is_exhausted, restarts;
 } study;
 
+/* Refuses a negative budget or timeout. */
+kiln_status study_check_desc(const kiln_tune_desc *desc);
+
 /* The most candidates that the descriptor lets a search try; SIZE_MAX for no limit. */
 size_t study_budget(const kiln_tune_desc *desc);
 

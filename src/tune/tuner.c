@@ -11,18 +11,6 @@ enum { WIDEST_WINDOW = 512 };
 /* One that learns cannot learn from what is outstanding, so on many cores that is kept to a share of its budget. */
 enum { WINDOWS_IN_BUDGET = 4, NARROWEST_WINDOW = 8 };
 
-static kiln_status check_desc(const kiln_tune_desc *desc)
-{
-    if (desc->candidates < 0 || !(desc->seconds >= 0) || !(desc->timeout >= 0))
-        return FAIL(KILN_ERROR_INVALID_ARGUMENT,
-                    "a budget of %d candidates and %g s, with a timeout of %g s: none may be negative",
-                    desc->candidates, desc->seconds, desc->timeout);
-    if (desc->expected_count > 0 && !desc->expected)
-        return FAIL(KILN_ERROR_INVALID_ARGUMENT, "`expected_count` is %zu, and `expected` is NULL",
-                    desc->expected_count);
-    return KILN_OK;
-}
-
 static kiln_status check_stream(kiln_context *context, CUstream stream)
 {
     ENTER(context);
@@ -50,7 +38,7 @@ kiln_status tuner_create(tuner *tuner, arena *arena, const call *call, arguments
                          const char *tag, const kiln_tune_desc *desc)
 {
     *tuner = (struct tuner){clock_seconds()};
-    TRY(check_desc(desc));
+    TRY(study_check_desc(desc));
     if (call->is_empty)
         return FAIL(KILN_ERROR_INVALID_ARGUMENT,
                     "the outputs of %s are empty, so there is nothing to time. Tune on data",

@@ -148,6 +148,7 @@ kiln_status family_get(family **family, arena *arena, kiln_context *context, rea
         TRY(complete(made, arena));
         size_t known = get_u32(in);
         in->failed |= known > made->contract.symbols.count;
+        made->has_elements = known > 0;
         for (size_t i = 0; i < known && !in->failed; i++) {
             made->elements[i].type = get_u32(in);
             made->elements[i].size = get_u32(in);

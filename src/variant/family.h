@@ -26,6 +26,8 @@ typedef struct family {
 
     atomic_uint warned; /* each family_warning that was given */
 
+    bool has_elements; /* it came from a family that was measured, so nothing is left to probe */
+
     /* Fixed by family_measure. */
     atomic_bool is_measured;
     element *elements;    /* for each symbol; zero where only a variant tells */

@@ -106,15 +106,17 @@ static kiln_status measure(family *family)
     for (size_t i = 0; i < symbols->count; i++)
         if (family->elements[i].size == 0)
             family->elements[i] = element_named(type_text(symbols->items[i]));
-    for (size_t i = 0; i < symbols->count; i++) {
+    for (size_t i = 0; i < symbols->count && !family->has_elements; i++) {
         const symbol *symbol = symbols->items[i];
         if (family->elements[i].size > 0 || !needs_probe(&family->contract, symbol))
             continue;
         ARENA(own);
         request request;
         kiln_status status = probe(&family->elements[i], &request, &own, family, symbol, NULL);
-        /* The type in a constant's declaration may not be visible at the end of the file. */
-        if (status == KILN_ERROR_COMPILE && symbol->kind == SYMBOL_CONSTANT && !symbol->is_type_stated)
+        /* The type in a constant's declaration may not be visible at the end of the file. A bundle then lacks
+         * the probe. */
+        if ((status == KILN_ERROR_COMPILE || status == KILN_ERROR_NO_COMPILER) && symbol->kind == SYMBOL_CONSTANT &&
+            !symbol->is_type_stated)
             continue;
         if (status == KILN_ERROR_COMPILE)
             status = probe_again(&family->elements[i], &request, &own, family, symbol);

@@ -295,3 +295,22 @@ TEST(the_online_example_settles_near_the_best_and_starts_there_next_time)
     assert_true(string_starts(again.out, "from call 1 "));
     assert_contains(again.out, "settled\n0 wrong states in 50 calls");
 }
+
+TEST(a_worker_takes_a_template_whose_elements_have_no_size)
+{
+    const char *path = test_write(test_folder(), "copy.cu",
+                                  "#pragma kiln kernel one(out y[n], in x[n], n)\n#pragma kiln grid n\n"
+                                  "#pragma kiln kernel two(y, x, n)\n#pragma kiln grid n\n"
+                                  "#define COPY (char *y, const void *x, int n) { y[blockIdx.x] = *(char *)x; }\n"
+                                  "__global__ void one COPY\n__global__ void two COPY\n");
+    assert_int_equal(count_with(test_succeeds(NULL, "kiln", "tune", path, "x=8", "--json"), "ok"), 2);
+}
+
+TEST(a_flag_that_would_be_ignored_is_refused)
+{
+    const char *const flags[][2] = {
+        {"-D", "A=1"}, {"--contract", "c"}, {"--expect", "a=b"}, {"--tag", "t"}, {"--source", "s"}};
+    for (size_t i = 0; i < COUNT(flags); i++)
+        assert_exits(2, "whole space from the file", NULL, "kiln", "tune", "--replay", "t", flags[i][0], flags[i][1]);
+    assert_exits(2, "is no captured call", CASES, "kiln", "tune", "transpose", "--source", "bump.cu");
+}

@@ -344,3 +344,17 @@ TEST(a_newer_or_damaged_bundle_is_refused_by_name_and_left_untouched)
     assert_fails(kiln_context_create(&context, desc), KILN_ERROR_LIMIT, path);
     assert_fails(kiln_context_add_bundle(test_context(), sound.data, BUNDLE_LIMIT + 1), KILN_ERROR_LIMIT, "4 GiB");
 }
+
+TEST(a_constant_whose_type_is_gone_by_the_end_of_the_file_is_served)
+{
+    const char *path = test_write(test_folder(), "put.cu",
+                                  "#pragma kiln kernel put(out out[1])\n#pragma kiln constant w[1]\n"
+                                  "#define real int\n__constant__ real w[1];\n#undef real\n"
+                                  "__global__ void put(int *out) { *out = w[0]; }");
+    const char *bundle = BUNDLE(CONTEXT(), .sources = KILN_LIST(path));
+    kiln_template *put = test_open_template(TARGET(bundle), KILN_TEMPLATE_DESC(.path = path));
+    int out;
+    assert_ok(kiln_template_set_constant(put, "w", &(int){7}, sizeof(int)));
+    assert_ok(KILN_RUN(put, NULL, KILN_OUT(&out, 1)));
+    assert_int_equal(out, 7);
+}

@@ -153,3 +153,10 @@ TEST(a_small_section_is_not_lost_beside_a_large_one)
     }
     assert_true(has_found_fastest);
 }
+
+TEST(a_replay_refuses_a_negative_budget)
+{
+    kiln_tune_result *result;
+    assert_fails(kiln_tune_replay(&result, "timings.json", KILN_TUNE_DESC(.candidates = -1)),
+                 KILN_ERROR_INVALID_ARGUMENT, "none may be negative");
+}

@@ -92,10 +92,14 @@ static void check_destination(const char *path)
         fail(KILN_ERROR_FILE, "cannot write '%s': %m", path);
 }
 
-static void replay(const tune_flags *flags, const kiln_tune_desc *search, words others)
+static void replay(const tune_flags *flags, const source *source, const kiln_tune_desc *search, words others)
 {
     if (others.count > 0)
         fail_usage("--replay takes its whole space from the file, so it has no use for '%s'", others.items[0]);
+    if (source->defines.count || source->include_dirs.count || source->options.count || source->contract ||
+        flags->expected.count || flags->tag || flags->source)
+        fail_usage("--replay takes its whole space from the file. Leave out -D, -I, -X, --contract, --expect, --tag "
+                   "and --source");
     protect_from_reports(flags, flags->replay);
     kiln_tune_result *tuned;
     progress_begin();
@@ -179,11 +183,12 @@ void tune_with(int argc, char **argv, search_fn *search_with, int seat, bool is_
         check_destination(given.report);
     }
     if (given.replay) {
-        replay(&given, &search, others);
+        replay(&given, &source, &search, others);
         return;
     }
     words assignments = source_take(&source, others, "tune");
-    capture_read(&source, &given.tag, &assignments);
+    if (!capture_read(&source, &given.tag, &assignments) && given.source)
+        fail_usage("%s is no captured call, so it takes no --source", source.name);
     if (given.source)
         source.name = given.source;
     if (!source_is_template(&source))

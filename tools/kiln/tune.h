@@ -44,5 +44,5 @@ void page_write(const kiln_tune_result *tuned, const char *path);
 void t4_write(const kiln_tune_result *tuned, const char *path);
 
 /* Where the source's name is a folder that KILN_CAPTURE wrote, takes the source, the tag and the arguments from it.
- * What the command line gives wins. */
-void capture_read(source *source, const char **tag, words *assignments);
+ * What the command line gives wins. False where it is no folder. */
+bool capture_read(source *source, const char **tag, words *assignments);

@@ -73,12 +73,12 @@ static json_t *load_call(const char *folder)
     return call;
 }
 
-void capture_read(source *source, const char **tag, words *assignments)
+bool capture_read(source *source, const char **tag, words *assignments)
 {
     const char *folder = source->name;
     struct stat status;
     if (source_template_desc(source).builtin || stat(folder, &status) != 0 || !S_ISDIR(status.st_mode))
-        return;
+        return false;
     json_error_t error;
     json_t *call = load_call(folder);
     int version;
@@ -104,4 +104,5 @@ void capture_read(source *source, const char **tag, words *assignments)
     words all = with_captured(*assignments, NULL, folder, false);
     add_arguments(&all, arguments, folder);
     *assignments = all;
+    return true;
 }
