@@ -41,6 +41,17 @@ static const char *past(const char *at, const char *end, bytes closer)
     return found ? found + closer.size : end;
 }
 
+/* A macro's name, such as ERR, may also stand right before a quote. */
+static bool opens_raw_string(const char *text, const char *quote)
+{
+    const char *start = quote;
+    while (start > text && is_word(start[-1]))
+        start--;
+    bytes word = {start, (size_t)(quote - start)};
+    return bytes_is(word, "R") || bytes_is(word, "LR") || bytes_is(word, "uR") || bytes_is(word, "UR") ||
+           bytes_is(word, "u8R");
+}
+
 static const char *raw_string_end(const char *quote, const char *end)
 {
     char closer[20] = ")";
@@ -75,7 +86,7 @@ kiln_status text_prepare(named_text *prepared, arena *arena, named_text text)
             blank_to = line_end(at, end);
         else if (starts(at, end, "/*"))
             blank_to = past(at + 2, end, bytes_of("*/"));
-        else if (*at == '"' && follows_word && at[-1] == 'R')
+        else if (*at == '"' && opens_raw_string(copy, at))
             blank_to = raw_string_end(at, end);
         else if (*at == '"' || (*at == '\'' && !follows_word))
             next = quoted_end(at, end);

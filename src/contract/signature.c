@@ -173,6 +173,17 @@ static kiln_status parse_argument(pass_argument *argument, parser *parser)
     return parse_default(&argument->fallback, parser);
 }
 
+/* Up to the parenthesis that opens the kernel's own arguments, which follows a `>`. */
+static void skip_template_arguments(lexer *lexer)
+{
+    bool follows_angle = false;
+    for (int depth = 0; !lexer_ended(lexer) && !(depth == 0 && follows_angle && lexer_is(lexer, "("));
+         lexer_take(lexer)) {
+        depth += lexer_is(lexer, "(") - lexer_is(lexer, ")");
+        follows_angle = lexer_is(lexer, ">") || lexer_is(lexer, ">>");
+    }
+}
+
 static kiln_status parse_kernel_name(pass *pass, parser *parser)
 {
     lexer *lexer = &parser->lexer, start = *lexer;
@@ -183,8 +194,7 @@ static kiln_status parse_kernel_name(pass *pass, parser *parser)
     pass->where = start.token.where;
     NEED(pass->plain_name = arena_copy(parser->arena, word.text.data, word.text.size));
     if (lexer_is(lexer, "<"))
-        while (!lexer_ended(lexer) && !lexer_is(lexer, "("))
-            lexer_take(lexer);
+        skip_template_arguments(lexer);
     NEED(pass->kernel = lexer_since(parser->arena, start, lexer));
     return KILN_OK;
 }

@@ -448,3 +448,14 @@ TEST(only_a_define_that_would_win_is_blanked)
     assert_ok(contract_override(&text, &test_arena, job));
     assert_string_equal(text.data, "           \n  \n" KEPT);
 }
+
+TEST(a_macro_before_a_quote_opens_no_raw_string)
+{
+    assert_string_equal(parsed_source("const char *s = ERR\"bad\";\n#pragma kiln kernel k(n)\n")->name, "k");
+}
+
+TEST(an_instances_arguments_may_hold_parentheses)
+{
+    const contract *made = parsed("kernel k<sizeof(int), (2 > (1))>(n)");
+    assert_string_equal(made->sections.items[0].passes.items[0].kernel, "k<sizeof(int), (2 > (1))>");
+}
