@@ -38,7 +38,8 @@ static _Noreturn void run_out_of_memory(grid *grid)
     longjmp(grid->on_fault, 1);
 }
 
-void *grid_alloc(grid *grid, size_t count, size_t size)
+/* Zeroed memory that lasts as long as the grid. Where there is none, the grid ends. */
+static void *grid_alloc(grid *grid, size_t count, size_t size)
 {
     void *memory = arena_alloc(&grid->arena, count, size);
     if (!memory)
@@ -240,6 +241,8 @@ static void start_block(grid *grid, block *block)
     for (warp *warp = block->warps; warp < block->warps + grid->warps_per_block; warp++) {
         warp->alive = first_lanes(volume(order->block) - warp->index * LANES);
         warp->cluster_arrived = 0;
+        if (warp->stacks)
+            memset(warp->stacks, UNWRITTEN_BYTE, (size_t)LANES * warp->stack_capacity);
         warp_enter(warp, warp->alive, order->kernel, NULL, NULL);
     }
 }

@@ -115,9 +115,6 @@ typedef struct grid {
 PRINTF(5)
 _Noreturn void warp_fault(warp *warp, const operation *op, uint32_t lane, CUresult code, const char *format, ...);
 
-/* Zeroed memory that lasts as long as the grid. Where there is none, the grid ends. */
-void *grid_alloc(grid *grid, size_t count, size_t size);
-
 /* Stops some of the running lanes at `op` of the present frame. */
 void warp_park(warp *warp, lane_mask mask, const operation *op);
 

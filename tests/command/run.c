@@ -152,3 +152,27 @@ TEST(the_emulator_is_never_chosen_silently)
     assert_exits(1, "[no-device]", NULL, "KILN_DRIVER=", "kiln", "run", "iota", "n=3");
     assert_contains(test_succeeds(NULL, "KILN_DRIVER=", "kiln", "run", "iota", "n=3", "--emulate"), "0, 1, 2");
 }
+
+TEST(emulated_local_memory_holds_nothing_of_an_earlier_block)
+{
+    const char *path = test_write(test_folder(), "peek.cu",
+                                  "__global__ void peek(unsigned char *out, int at) {\n"
+                                  "    volatile unsigned char local[8];\n"
+                                  "    out[blockIdx.x] = local[at];\n"
+                                  "    local[at] = 5;\n"
+                                  "}");
+    assert_contains(test_succeeds(NULL, "kiln", "run", path, "--emulate", "--grid", "3", "out:3", "2"),
+                    "205, 205, 205");
+}
+
+TEST(a_million_emulated_mallocs_raise_no_false_alarm)
+{
+    const char *path =
+        test_write(test_folder(), "churn.cu",
+                   "__global__ void churn(int *out, int n) {\n"
+                   "    for (int i = 0; i < n; i++) { int *volatile p = (int *)malloc(4); *p = 1; free(p); }\n"
+                   "    out[threadIdx.x] = 1;\n"
+                   "}");
+    assert_int_equal(
+        test_run(NULL, "kiln", "run", path, "--emulate", "--check", "--block", "32", "out:32", "34000").exit, 0);
+}
