@@ -76,6 +76,11 @@ for compiler in gcc clang; do
         fail "KILN_IN takes rows for elements, and would read past the array."
 done
 
+[[ $(g++ "${strict[@]}" -x c++ -std=c++17 - 2>&1 <<<'#include <kiln/kiln.hpp>
+    #include <vector>
+    void put(kiln::module &module) { module.write("taps", std::vector<float>(8)); }') == *"not a container"* ]] ||
+    fail "kiln::module::write takes a container, and would copy its pointers."
+
 if clang -Iinclude -Wpadded -fsyntax-only include/kiln/kiln.h 2>&1 | grep "padding size of 'struct .*_desc'"; then
     fail "A later field would lie in that padding, which today's programs do not clear. Reorder the fields."
 fi

@@ -1,6 +1,6 @@
 /* Kiln for C++17 and .cu files: handles that own, failures that throw, and launches written as calls.
  *
- * Each member is the C function of the same name, whose header has its contract. An object converts to its C handle,
+ * Each member calls one C function, whose header has its contract. An object converts to its C handle,
  * so the rest of the C API takes it as it is: `kiln::check(kiln_transpose(context, ...))`. A descriptor's `size` is
  * filled in here. */
 #ifndef KILN_HPP
@@ -68,6 +68,13 @@ template <class Handle, void (*destroy)(Handle *)> class owner
     // NOLINTNEXTLINE(misc-non-private-member-variables-in-classes): each derived constructor fills it
     std::unique_ptr<Handle, deleter> handle_;
 };
+
+/* Of an object that is copied to or from a variable. */
+template <class T> constexpr size_t copied_size()
+{
+    static_assert(std::is_trivially_copyable_v<T>, "a variable is copied as bytes: give an array, not a container");
+    return sizeof(T);
+}
 
 template <class Desc> Desc sized(Desc desc)
 {
@@ -236,11 +243,11 @@ class module : public detail::owner<kiln_module, kiln_module_destroy>
     }
     template <class T> void write(const char *variable, const T &from, kiln_stream stream = nullptr)
     {
-        check(kiln_module_write(*this, stream, variable, &from, sizeof from));
+        check(kiln_module_write(*this, stream, variable, &from, detail::copied_size<T>()));
     }
     template <class T> void read(const char *variable, T &to, kiln_stream stream = nullptr) const
     {
-        check(kiln_module_read(*this, stream, variable, &to, sizeof to));
+        check(kiln_module_read(*this, stream, variable, &to, detail::copied_size<T>()));
     }
 
   private:
@@ -266,7 +273,7 @@ class kernel_template : public detail::owner<kiln_template, kiln_template_destro
     }
     template <class T> void set_constant(const char *name, const T &from)
     {
-        check(kiln_template_set_constant(*this, name, &from, sizeof from));
+        check(kiln_template_set_constant(*this, name, &from, detail::copied_size<T>()));
     }
     template <class... Args> void run(kiln_stream stream, const Args &...args) const
     {

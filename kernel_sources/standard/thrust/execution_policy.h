@@ -29,9 +29,15 @@ using std::tie;
 using std::tuple;
 
 template <class _Tp = void> struct minimum {
+    constexpr _Tp operator()(const _Tp &__a, const _Tp &__b) const { return std::min(__a, __b); }
+};
+template <> struct minimum<void> {
     template <class _Up> constexpr _Up operator()(const _Up &__a, const _Up &__b) const { return std::min(__a, __b); }
 };
 template <class _Tp = void> struct maximum {
+    constexpr _Tp operator()(const _Tp &__a, const _Tp &__b) const { return std::max(__a, __b); }
+};
+template <> struct maximum<void> {
     template <class _Up> constexpr _Up operator()(const _Up &__a, const _Up &__b) const { return std::max(__a, __b); }
 };
 

@@ -19,4 +19,5 @@ CHECKS
     CHECK(thrust::max_element(thrust::seq, keys, keys + 5) == keys && thrust::reduce(thrust::seq, keys, keys + 5) == 15);
     thrust::exclusive_scan(thrust::seq, keys, keys + 5, keys);
     CHECK(keys[0] == 0 && keys[4] == 14 && thrust::reduce(thrust::seq, keys, keys + 5, 0.0f, thrust::maximum<float>()) == 14);
+    CHECK(thrust::maximum<int>()(1.5f, 2.5f * one) == 2 && thrust::minimum<float>()(keys[4], 0) == 0);
 }
