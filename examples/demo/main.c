@@ -150,7 +150,7 @@ static void show_tuning(kiln_context *kiln)
     kiln_template_destroy(transpose);
 }
 
-/* Bytes read and written in a second, at best. The default stream runs `repeats` of them between two events. */
+/* Bytes read and written in a second. The default stream runs `repeats` of them between two events. */
 static double measure_gbps(kiln_context *kiln, kiln_template *transpose, int repeats)
 {
     kiln_event start, end;

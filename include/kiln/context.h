@@ -41,7 +41,7 @@ typedef struct kiln_context_desc {
     const char *records_dir;    /* $KILN_RECORDS_DIR: a folder, or "off" */
     const char *const *bundles; /* $KILN_BUNDLE: files to look in first */
     const char *capture_dir;    /* $KILN_CAPTURE: where each template's first call is saved, or "off" */
-    const char *manifest;       /* $KILN_MANIFEST: a file that lists the variants used, for `kiln prebuild` */
+    const char *manifest;       /* $KILN_MANIFEST: a file that lists the variants used, or "off" */
     const char *worker;         /* $KILN_WORKER: the worker program */
     int jobs;                   /* $KILN_JOBS: compiles at once; default: the cores that this process may use */
     kiln_switch check;          /* $KILN_CHECK: run every launch checked */

@@ -184,8 +184,6 @@ template <class Key, bool IS_MAXIMUM, class Index> struct Extreme {
 template <class Key, bool IS_MAXIMUM> struct Extreme<Key, IS_MAXIMUM, void> {
     Key key = weakest<Key, IS_MAXIMUM>();
 
-    __device__ void take(Key next, long long) { merge({next}); }
-
     __device__ void merge(Extreme other) { key = stronger<IS_MAXIMUM>(key, other.key); }
 };
 

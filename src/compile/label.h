@@ -12,7 +12,7 @@ typedef struct label_desc {
 
 kiln_status label_make(bytes *label, arena *arena, const label_desc *desc);
 
-/* "transpose.cu for sm_90, T=float TILE=32". */
+/* "transpose.cu for sm_90, T=float, TILE=32". */
 kiln_status label_describe(const char **text, arena *arena, bytes label);
 
 /* How the label differs from the most alike of its family in the cache: "header util.h changed". */

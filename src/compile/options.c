@@ -118,8 +118,7 @@ static kiln_status fail_unknown(const char *word)
             return FAIL(KILN_ERROR_UNKNOWN_OPTION, "unknown compiler option '%s'. Did you mean '%s'?", word,
                         option->name);
     return FAIL(KILN_ERROR_UNKNOWN_OPTION,
-                "NVRTC has nothing like the option '%s'. Leave it out, or build with nvcc and load its PTX or cubin",
-                word);
+                "Kiln does not take the option '%s'. Leave it out, or build with nvcc and load its PTX or cubin", word);
 }
 
 static kiln_status add(strings *list, arena *arena, const char *item)

@@ -202,19 +202,30 @@ static void put_sample(builder *out, const char *path)
     close(descriptor);
 }
 
+static void put_sample_in(builder *out, const char *folder, const char *name)
+{
+    char path[PATH_MAX];
+    if (path_format(path, "%s/%s", folder, name))
+        put_sample(out, path);
+}
+
 static kiln_status identify(toolkit *toolkit)
 {
+    /* Checked code depends on it. These are where it lies beside NVRTC, and where pip puts it for CUDA 12. */
+    static const char *const jitlinks[] = {"libnvJitLink.so.13", "libnvJitLink.so.12",
+                                           "../../nvjitlink/lib/libnvJitLink.so.12"};
     static const char *const versioned[] = {"cuda_runtime_api.h",        "cuda_fp16.hpp",   "crt/mma.hpp",
                                             "cuda/std/__cccl/version.h", "cub/version.cuh", "curand.h"};
     ARENA(scratch);
     builder out = {.arena = &scratch};
     put_sample(&out, toolkit->nvrtc);
+    const char *folder;
+    NEED(folder = path_folder(&scratch, toolkit->nvrtc));
+    for (size_t i = 0; i < COUNT(jitlinks); i++)
+        put_sample_in(&out, folder, jitlinks[i]);
     for (size_t i = 0; i < toolkit->include_dirs.count; i++)
-        for (size_t k = 0; k < COUNT(versioned); k++) {
-            char path[PATH_MAX];
-            if (path_format(path, "%s/%s", toolkit->include_dirs.items[i], versioned[k]))
-                put_sample(&out, path);
-        }
+        for (size_t k = 0; k < COUNT(versioned); k++)
+            put_sample_in(&out, toolkit->include_dirs.items[i], versioned[k]);
     bytes samples;
     TRY(builder_finish(&out, &samples));
     toolkit->identity = digest_of(samples);

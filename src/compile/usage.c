@@ -30,7 +30,7 @@ static void destroy(void *resource)
 kiln_status usage_create(usage **created, arena *arena, const settings *settings)
 {
     *created = NULL;
-    if (!settings->manifest || !*settings->manifest)
+    if (!settings->manifest || !*settings->manifest || string_is(settings->manifest, "off"))
         return KILN_OK;
     usage *usage;
     NEED(usage = NEW(arena, struct usage, 1));

@@ -6,8 +6,8 @@
 #include <stdio.h>
 #include <unistd.h>
 
-/* A main thread's, which is what the compilers are written for. */
-enum { STACK_BYTES = 8 << 20 };
+/* NVRTC raises the main thread's stack as far as it may. The smaller size is for where address space is limited. */
+enum { ROOMY_STACK_BYTES = 256 << 20, USUAL_STACK_BYTES = 8 << 20 };
 
 /* The first call in notes the process's locale, and the last one out puts it back. */
 static pthread_mutex_t locale_mutex = PTHREAD_MUTEX_INITIALIZER;
@@ -46,12 +46,12 @@ static void *run_errand(void *given)
     return NULL;
 }
 
-static bool run_on_new_thread(errand *errand)
+static bool run_on_new_thread(errand *errand, size_t stack_bytes)
 {
     pthread_attr_t attributes;
     pthread_t thread;
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, STACK_BYTES);
+    pthread_attr_setstacksize(&attributes, stack_bytes);
     bool has_started = pthread_create(&thread, &attributes, run_errand, errand) == 0;
     pthread_attr_destroy(&attributes);
     if (has_started)
@@ -62,6 +62,7 @@ static bool run_on_new_thread(errand *errand)
 void shelter_call(void (*run)(void *), void *argument)
 {
     errand errand = {run, argument};
-    if (gettid() == getpid() || !run_on_new_thread(&errand))
+    if (gettid() == getpid() ||
+        !(run_on_new_thread(&errand, ROOMY_STACK_BYTES) || run_on_new_thread(&errand, USUAL_STACK_BYTES)))
         run_errand(&errand);
 }

@@ -29,8 +29,8 @@ kiln_status rig_obey(answer *answer, rig *rig, const order *order, double second
 
 void rig_close(rig *rig);
 
-/* What a rig says to its worker, after settings_put and the ordinal. Each is answered with a status, and the last with
- * an `answer` too. */
+/* What a rig says to its worker, after settings_put and the ordinal. Each is answered with a status and an `answer`,
+ * which only an order fills. */
 typedef enum rig_message {
     RIG_ARTIFACT, /* artifact_put's bytes, request_put */
     RIG_SUBJECT,  /* subject_put */

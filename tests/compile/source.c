@@ -178,7 +178,7 @@ TEST(other_options_are_refused_by_name)
 {
     static const char *const refused[][2] = {{"--use_fast_maths", "Did you mean '--use_fast_math'"},
                                              {"-rdc=true", "'-rdc' (--relocatable-device-code) needs a device linker"},
-                                             {"--keep", "nothing like the option '--keep'"},
+                                             {"--keep", "does not take the option '--keep'"},
                                              {"-O3 --use_fast_math", "several compiler options in one"},
                                              {"-linefo", "'-linefo'"},
                                              {"-maxrregcount", "'-maxrregcount' needs a value"}};

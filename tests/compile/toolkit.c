@@ -69,3 +69,13 @@ TEST(a_library_with_no_build_id_is_told_by_its_time)
 {
     assert_false(digest_equal(identity_of("\177ELF", "200", 1), identity_of("\177ELF", "200", 2)));
 }
+
+TEST(installing_nvjitlink_changes_the_identity)
+{
+    const char *folder = test_folder(), *nvrtc = test_write(folder, "libnvrtc.so.13", "build 1");
+    toolkit before, after;
+    assert_ok(toolkit_find(&before, &test_arena, nvrtc));
+    test_write(folder, "libnvJitLink.so.13", "build 1");
+    assert_ok(toolkit_find(&after, &test_arena, nvrtc));
+    assert_false(digest_equal(before.identity, after.identity));
+}

@@ -306,3 +306,10 @@ TEST(workers_that_cannot_write_the_cache_cost_one_warning)
     assert_contains(info->uncovered[0], "kept only 0 of the 2");
     assert_string_equal(strstr(test_logged(), "[cache-unavailable]"), "[cache-unavailable]\n");
 }
+
+TEST(a_manifest_that_is_off_is_not_a_file_of_that_name)
+{
+    const char *folder = test_folder();
+    test_succeeds(folder, "KILN_MANIFEST=off", "kiln", "compile", "iota", "n=3", "--arch", "sm_90");
+    assert_int_not_equal(access(test_format("%s/off", folder), F_OK), 0);
+}
