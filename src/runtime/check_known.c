@@ -88,7 +88,7 @@ static kiln_status follow_pointers(const char **why_open, search *search)
         NEED(copy = NEW(&scratch, char, size));
         if (context->driver.cuMemcpyAsync((CUdeviceptr)copy, start, size, search->run->stream) != CUDA_SUCCESS)
             *why_open = "one of its buffers cannot be searched for pointers";
-        DRIVER(context, cuStreamSynchronize, search->run->stream);
+        TRY(kiln_stream_wait(context, search->run->stream));
         TRY(search_words(search, copy, size));
     }
     return KILN_OK;

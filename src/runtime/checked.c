@@ -204,8 +204,7 @@ static kiln_status download(void *to, const check_run *run, CUdeviceptr from, si
 {
     NEED(to);
     DRIVER(run->context, cuMemcpyAsync, (CUdeviceptr)to, from, size, run->stream);
-    DRIVER(run->context, cuStreamSynchronize, run->stream);
-    return KILN_OK;
+    return kiln_stream_wait(run->context, run->stream);
 }
 
 static kiln_status collect_faults(const workspace *space, check_run *run)

@@ -143,8 +143,7 @@ static kiln_status run_with_arrays(const launch *launch, const kiln_launch_desc 
     for (size_t i = 0; i < count; i++)
         if (host_array_of(&args[i]))
             TRY(host_array_return(context, desc->stream, args[i].value, staged[i], bounds[i].size));
-    DRIVER(context, cuStreamSynchronize, desc->stream);
-    return KILN_OK;
+    return kiln_stream_wait(context, desc->stream);
 }
 
 static kiln_status fail_on_count(const kiln_kernel_info *info, size_t count)

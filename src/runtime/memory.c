@@ -179,7 +179,7 @@ kiln_status kiln_memory_copy(kiln_context *context, kiln_stream stream, void *to
     /* The driver finishes with ordinary memory only where it has to stage it. */
     if (context->shares_host_memory && (is_ordinary(context, to) || is_ordinary(context, from)) &&
         !context_is_capturing(context, stream))
-        DRIVER(context, cuStreamSynchronize, stream);
+        return kiln_stream_wait(context, stream);
     return KILN_OK;
 }
 
@@ -197,22 +197,23 @@ kiln_status kiln_memory_fill(kiln_context *context, kiln_stream stream, void *me
 
 /* A pool of Kiln's own, so that the settings of the application's are left alone. */
 typedef struct scratch_pool {
-    const driver *driver;
+    const kiln_context *context;
     CUmemoryPool handle;
 } scratch_pool;
 
 static void destroy_pool(void *resource)
 {
     scratch_pool *pool = resource;
-    pool->driver->cuMemPoolDestroy(pool->handle);
+    ENTER_TO_RELEASE(pool->context);
+    BESIDE_CAPTURE(pool->context);
+    pool->context->driver.cuMemPoolDestroy(pool->handle);
 }
 
 static kiln_status create_pool(void **state, arena *arena, kiln_context *context)
 {
-    BESIDE_CAPTURE(context);
     scratch_pool *pool;
     NEED(*state = pool = NEW(arena, scratch_pool, 1));
-    pool->driver = &context->driver;
+    pool->context = context;
     CUmemPoolProps properties = {.allocType = CU_MEM_ALLOCATION_TYPE_PINNED,
                                  .location = {CU_MEM_LOCATION_TYPE_DEVICE, context->device.ordinal}};
     DRIVER(context, cuMemPoolCreate, &pool->handle, &properties);
@@ -223,7 +224,7 @@ static kiln_status create_pool(void **state, arena *arena, kiln_context *context
 }
 
 typedef struct scratch {
-    const driver *driver;
+    const kiln_context *context;
     CUdeviceptr address;
     CUstream stream;
 } scratch;
@@ -231,7 +232,8 @@ typedef struct scratch {
 static void free_scratch(void *resource)
 {
     scratch *block = resource;
-    block->driver->cuMemFreeAsync(block->address, block->stream);
+    BESIDE_CAPTURE(block->context);
+    block->context->driver.cuMemFreeAsync(block->address, block->stream);
 }
 
 kiln_status scratch_alloc(CUdeviceptr *address, arena *arena, kiln_context *context, CUstream stream, size_t size)
@@ -240,13 +242,14 @@ kiln_status scratch_alloc(CUdeviceptr *address, arena *arena, kiln_context *cont
     *address = 0;
     if (size == 0)
         return KILN_OK;
+    BESIDE_CAPTURE(context);
     void *pool;
     TRY(context_get_part(&pool, context, &part));
     scratch *block;
     NEED(block = NEW(arena, scratch, 1));
     CUresult result = context->driver.cuMemAllocFromPoolAsync(address, size, ((scratch_pool *)pool)->handle, stream);
     TRY(check_allocation(context, result, size));
-    *block = (scratch){&context->driver, *address, stream};
+    *block = (scratch){context, *address, stream};
     NEED(arena_defer(arena, free_scratch, block));
     return KILN_OK;
 }

@@ -23,6 +23,7 @@ kiln_status kiln_stream_wait(kiln_context *context, kiln_stream stream)
 {
     GIVEN(context);
     ENTER(context);
+    BESIDE_CAPTURE(context);
     DRIVER(context, cuStreamSynchronize, stream);
     return KILN_OK;
 }
@@ -61,6 +62,7 @@ kiln_status kiln_event_elapsed(double *ms, kiln_context *context, kiln_event sta
     GIVEN(start);
     GIVEN(end);
     ENTER(context);
+    BESIDE_CAPTURE(context);
     float elapsed;
     DRIVER(context, cuEventSynchronize, end);
     DRIVER(context, cuEventElapsedTime, &elapsed, start, end);

@@ -108,8 +108,7 @@ static kiln_status replay_on(CUstream stream, kiln_module *module, const loaded_
         const written_variable *kept = &module->written.items[i];
         TRY(write_if_present(&written, module->context, code, stream, kept->name, (bytes){kept->data, kept->size}));
     }
-    DRIVER(module->context, cuStreamSynchronize, stream);
-    return KILN_OK;
+    return kiln_stream_wait(module->context, stream);
 }
 
 kiln_status module_replay_writes(kiln_module *module, const loaded_code *code)

@@ -113,7 +113,7 @@ static kiln_status deliver_all(const plan *plan, CUstream stream)
     for (size_t i = contract->argument_count; i < contract->operands.count; i++)
         TRY(deliver_one(plan, stream, contract->operands.items[i], family->constants->values[i]));
     /* The next launch may be on another stream. */
-    DRIVER(family->context, cuStreamSynchronize, stream);
+    TRY(kiln_stream_wait(family->context, stream));
     plan->variant->constants_version = family->constants_version;
     return KILN_OK;
 }

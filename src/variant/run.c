@@ -135,9 +135,7 @@ static kiln_status run_with_memory(const plan *plan, CUstream stream, arguments 
         TRY(host_array_return(context, stream, &array, addresses[buffers[i].operand], buffers[i].size));
         must_wait = true;
     }
-    if (must_wait)
-        DRIVER(context, cuStreamSynchronize, stream);
-    return KILN_OK;
+    return must_wait ? kiln_stream_wait(context, stream) : KILN_OK;
 }
 
 kiln_status plan_run(const plan *plan, CUstream stream, arguments given)

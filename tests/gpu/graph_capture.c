@@ -1,6 +1,7 @@
 /* A graph captures Kiln's launches, even the first of each, which compiles and loads. */
 #include "support/kernel.h"
 
+#include "support/bump.h"
 #include "support/raw_driver.h"
 
 enum { CAPTURE_GLOBAL = 0, ROWS = 300, COLS = 7001 };
@@ -63,6 +64,29 @@ TEST(a_checked_launch_is_captured_unchecked_with_a_warning)
 {
     replay_with(KILN_CONTEXT_DESC(.check = KILN_ON, .log = test_log));
     assert_contains(test_logged(), "[not-checked]");
+}
+
+TEST(work_on_another_stream_leaves_a_capture_whole)
+{
+    test_need_gpu();
+    kiln_context *kiln = test_open_context(KILN_CONTEXT_DESC(.tuning = KILN_TUNE_FIRST_USE));
+    kiln_kernel *kernel = test_kernel(test_module(KILN_MODULE_DESC(.source = twice)), "twice");
+    kiln_stream captured, other;
+    int value = 21, *matrix = test_device_alloc(sizeof(int[ROWS][COLS])), *low = test_device_alloc(sizeof *low);
+    double ms;
+    void *graph;
+    raw_enter();
+    RAW(cuStreamCreate, &captured, CU_STREAM_NON_BLOCKING);
+    RAW(cuStreamCreate, &other, CU_STREAM_NON_BLOCKING);
+    RAW(cuStreamBeginCapture_v2, captured, CAPTURE_GLOBAL);
+    assert_ok(kiln_findmin(kiln, other, KILN_I32, low, matrix, KILN_SHAPE(ROWS, COLS), KILN_ALL_AXES));
+    assert_ok(KILN_LAUNCH(kernel, KILN_LAUNCH_DESC(.threads = {1}, .stream = other, .ms = &ms), KILN_INOUT(&value, 1)));
+    RAW(cuStreamEndCapture, captured, &graph);
+    RAW(cuGraphDestroy, graph);
+    raw_leave();
+    assert_int_equal(value, 42);
+    kiln_stream_destroy(kiln, captured);
+    kiln_stream_destroy(kiln, other);
 }
 
 TEST(a_launch_that_waits_is_refused_and_the_capture_goes_on)
