@@ -59,5 +59,6 @@ driver_text driver_describe(const driver *driver, CUresult result)
 bool driver_is_fault(CUresult result)
 {
     return result == CUDA_ERROR_ILLEGAL_ADDRESS || result == CUDA_ERROR_LAUNCH_TIMEOUT || result == CUDA_ERROR_ASSERT ||
+           result == CUDA_ERROR_CONTAINED || result == CUDA_ERROR_TENSOR_MEMORY_LEAK ||
            (result >= CUDA_ERROR_HARDWARE_STACK_ERROR && result <= CUDA_ERROR_LAUNCH_FAILED);
 }

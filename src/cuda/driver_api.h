@@ -86,6 +86,10 @@ typedef struct CUmemPoolHandle_st *CUmemoryPool;
 #define DRIVER_ENUMERATOR(name, value) name = (value),
 enum { DRIVER_CONSTANTS(DRIVER_ENUMERATOR) };
 
+/* Those that CUDA 12.0 lacks. */
+#define DRIVER_CONSTANTS_13(X) X(CUDA_ERROR_CONTAINED, 226) X(CUDA_ERROR_TENSOR_MEMORY_LEAK, 721)
+enum { DRIVER_CONSTANTS_13(DRIVER_ENUMERATOR) };
+
 typedef struct CUlaunchAttribute {
     int id;
     union {
@@ -132,7 +136,6 @@ typedef struct CUmemPoolProps {
     X(cuCtxPushCurrent, _v2, REQUIRED, (CUcontext context)) \
     X(cuCtxPopCurrent, _v2, REQUIRED, (CUcontext *context)) \
     X(cuCtxGetDevice, , REQUIRED, (CUdevice *device)) \
-    X(cuCtxSynchronize, , REQUIRED, (void)) \
     X(cuMemGetInfo, _v2, REQUIRED, (size_t *available, size_t *total)) \
     X(cuMemAlloc, _v2, REQUIRED, (CUdeviceptr *address, size_t size)) \
     X(cuMemFree, _v2, REQUIRED, (CUdeviceptr address)) \

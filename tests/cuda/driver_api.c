@@ -31,6 +31,7 @@ TEST(constants_structs_and_parameters_are_those_of_cuda_h)
     const char *const parts[] = {"#include <cuda.h>\n",
                                  shapes,
                                  DRIVER_CONSTANTS(SAME_CONSTANT),
+                                 compiler->version >= 13000 ? DRIVER_CONSTANTS_13(SAME_CONSTANT) : "",
                                  SAME_SIZE(CUlaunchAttribute),
                                  SAME_OFFSET(CUlaunchAttribute, value),
                                  SAME_SIZE(CUlaunchConfig),

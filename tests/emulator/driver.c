@@ -187,7 +187,7 @@ static void *load_and_add(void *total)
         CUfunction kernel;
         failed = cuda.cuModuleLoadDataEx(&own, kernels, 0, NULL, NULL) ||
                  cuda.cuModuleGetFunction(&kernel, own, "add") || add(kernel, *(CUdeviceptr *)total, 1, 1) ||
-                 cuda.cuCtxSynchronize() || cuda.cuModuleUnload(own);
+                 cuda.cuStreamSynchronize(NULL) || cuda.cuModuleUnload(own);
     }
     return NULL;
 }
@@ -273,7 +273,7 @@ TEST(handles_belong_to_one_context_and_end_with_it)
     assert_gives(cuLaunchKernel(of_first, 1, 1, 1, 1, 1, 1, 0, stream, NULL, NULL), CUDA_ERROR_INVALID_HANDLE);
     new_float(0);
     assert_done(cuDevicePrimaryCtxRelease(1));
-    assert_gives(cuCtxSynchronize(), CUDA_ERROR_INVALID_CONTEXT);
+    assert_gives(cuStreamSynchronize(NULL), CUDA_ERROR_INVALID_CONTEXT);
     assert_done(cuDevicePrimaryCtxRetain(&second, 1));
     assert_gives(cuStreamSynchronize(stream), CUDA_ERROR_INVALID_HANDLE);
     assert_gives(cuModuleUnload(loaded), CUDA_ERROR_INVALID_HANDLE);
@@ -289,7 +289,7 @@ TEST(a_kernel_cannot_reach_the_host_and_its_fault_stays)
     assert_done(cuDeviceGetAttribute(&reaches_host, CU_DEVICE_ATTRIBUTE_PAGEABLE_MEMORY_ACCESS, 0));
     float host = 1;
     assert_int_equal(add(function("add"), reaches_host ? 0 : (CUdeviceptr)&host, 1, 1), CUDA_SUCCESS);
-    assert_gives(cuCtxSynchronize(), CUDA_ERROR_ILLEGAL_ADDRESS);
+    assert_gives(cuStreamSynchronize(NULL), CUDA_ERROR_ILLEGAL_ADDRESS);
     assert_true(host == 1);
     assert_gives(cuMemAlloc(&(CUdeviceptr){0}, 4), CUDA_ERROR_ILLEGAL_ADDRESS);
     assert_gives(cuStreamSynchronize(NULL), CUDA_ERROR_ILLEGAL_ADDRESS);

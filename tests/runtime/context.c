@@ -122,3 +122,12 @@ TEST(sizes_are_read_as_people_write_them)
     for (const char *const *text = KILN_LIST("", "-1", "G", "1Q", "99999999T"); *text; text++)
         assert_false(size_parse(&size, *text));
 }
+
+TEST(the_errors_that_a_kernel_leaves_behind_are_faults)
+{
+    static const CUresult faults[] = {226, 700, 702, 710, 714, 715, 716, 717, 718, 719, 721}, others[] = {1, 701, 720};
+    for (size_t i = 0; i < COUNT(faults); i++)
+        assert_fails(context_check(test_context(), faults[i], "a call"), KILN_ERROR_FAULT, "cannot use CUDA again");
+    for (size_t i = 0; i < COUNT(others); i++)
+        assert_fails(context_check(test_context(), others[i], "a call"), KILN_ERROR_DRIVER, "a call failed");
+}

@@ -247,9 +247,3 @@ CUresult cuCtxGetDevice(CUdevice *device)
     *device = current_device();
     return CUDA_SUCCESS;
 }
-
-CUresult cuCtxSynchronize(void)
-{
-    IN_CONTEXT();
-    return CUDA_SUCCESS;
-}
