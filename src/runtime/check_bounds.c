@@ -5,24 +5,10 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-static guard_span ask_driver(const kiln_context *context, CUdeviceptr address)
-{
-    unsigned type = 0;
-    CUdeviceptr start = 0;
-    size_t size = 0;
-    int attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
-                        CU_POINTER_ATTRIBUTE_RANGE_SIZE};
-    void *values[] = {&type, &start, &size};
-    if (context->driver.cuPointerGetAttributes(COUNT(attributes), attributes, values, address) != CUDA_SUCCESS ||
-        type == 0 || address - start >= size)
-        return (guard_span){0};
-    return (guard_span){start, start + size};
-}
-
 guard_span check_find_allocation(const kiln_context *context, CUdeviceptr address)
 {
-    allocation own = memory_find(context, address);
-    return own.size ? (guard_span){own.start, own.start + own.size} : ask_driver(context, address);
+    allocation block = memory_find_any(context, address);
+    return (guard_span){block.start, block.start + block.size};
 }
 
 bool check_is_host_memory(CUdeviceptr address)

@@ -89,6 +89,19 @@ allocation memory_find(const kiln_context *context, CUdeviceptr address)
                                                                                   : (allocation){0};
 }
 
+allocation memory_find_any(const kiln_context *context, CUdeviceptr address)
+{
+    allocation block = memory_find(context, address);
+    if (block.size > 0)
+        return block;
+    unsigned type = 0;
+    int attributes[] = {CU_POINTER_ATTRIBUTE_MEMORY_TYPE, CU_POINTER_ATTRIBUTE_RANGE_START_ADDR,
+                        CU_POINTER_ATTRIBUTE_RANGE_SIZE};
+    void *values[] = {&type, &block.start, &block.size};
+    CUresult result = context->driver.cuPointerGetAttributes(COUNT(attributes), attributes, values, address);
+    return result == CUDA_SUCCESS && type != 0 && address - block.start < block.size ? block : (allocation){0};
+}
+
 kiln_status memory_list(allocation_list *blocks, arena *arena, const kiln_context *context)
 {
     allocations *all = context->allocations;

@@ -13,7 +13,10 @@ typedef struct allocation {
 /* The block from kiln_memory_alloc that holds `address`; its size is 0 where there is none. */
 allocation memory_find(const kiln_context *context, CUdeviceptr address);
 
-/* A copy of all those blocks, by address. */
+/* The same, or else the application's allocation as the driver reports it, which may be a whole pool. Needs ENTER. */
+allocation memory_find_any(const kiln_context *context, CUdeviceptr address);
+
+/* A copy of all the blocks from kiln_memory_alloc, by address. */
 typedef LIST(allocation) allocation_list;
 kiln_status memory_list(allocation_list *blocks, arena *arena, const kiln_context *context);
 

@@ -16,12 +16,8 @@ static kiln_status open_description(subject *subject, arena *arena, kiln_context
 /* A buffer of unknown extent reaches to the end of its allocation. */
 static kiln_status find_extent(size_t *size, kiln_context *context, CUdeviceptr address, const symbol *operand)
 {
-    allocation block = memory_find(context, address);
-    if (block.size == 0) {
-        ENTER(context);
-        int attributes[] = {CU_POINTER_ATTRIBUTE_RANGE_START_ADDR, CU_POINTER_ATTRIBUTE_RANGE_SIZE};
-        DRIVER(context, cuPointerGetAttributes, 2, attributes, (void *[]){&block.start, &block.size}, address);
-    }
+    ENTER(context);
+    allocation block = memory_find_any(context, address);
     if (block.size == 0)
         return FAIL(KILN_ERROR_SHAPE_MISMATCH,
                     "the size of `%s` is not known, and tuning works on a copy of it. Pass it with KILN_ARRAY",
