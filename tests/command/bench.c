@@ -53,6 +53,7 @@ TEST(a_job_that_cannot_be_read_is_wrong_usage)
     assert_exits(2, "--sweep", NULL, "kiln", "bench", "--seed", "3");
     assert_exits(2, "transpose or findmin", NULL, "kiln", "bench", "--sweep", "iota");
     assert_exits(2, "needs a GPU", NULL, "kiln", "bench", "--emulate", "--sweep", "--plot", "sweep.svg");
+    assert_exits(1, "cannot write", test_folder(), "kiln", "bench", "--sweep", "--plot", "absent/sweep.svg");
 }
 
 TEST(a_gpu_times_the_sweep_and_draws_it)

@@ -2,6 +2,7 @@
 #include "bench.h"
 
 #include "bare.h"
+#include "output.h"
 #include "source.h"
 #include <fcntl.h>
 #include <ftw.h>

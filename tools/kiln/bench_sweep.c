@@ -1,6 +1,7 @@
 /* The defaults on random shapes and types, and a plot of how they did. */
 #include "bench.h"
 
+#include "output.h"
 #include <math.h>
 #include <stdlib.h>
 
@@ -145,6 +146,7 @@ static void plot_sweeps(const char *path, const sweep *sweeps, size_t count)
 
 void bench_sweep(const bench *bench, words templates, size_t count, uint64_t seed, const char *plot)
 {
+    check_destination(plot);
     if (plot && bench->device->is_emulator)
         fail_usage("--plot needs a GPU: kernels are not timed on the emulator");
     json_object_set_new(result, "sweeps", json_object());

@@ -90,9 +90,6 @@ const char *bytes_text(uint64_t bytes);
 const char *version_text(int version);
 const char *one_line(const char *text);
 
-/* Writes a whole file, or fails. */
-void write_file(const char *path, const void *data, size_t size);
-
 /* On a clock that never goes back. */
 double seconds_now(void);
 

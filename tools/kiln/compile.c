@@ -1,4 +1,5 @@
 #include "call.h"
+#include "output.h"
 
 static const char usage[] =
     "Usage: kiln compile SOURCE [FLAG...] [NAME=VALUE...]\n\n"

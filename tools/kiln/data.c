@@ -1,6 +1,6 @@
 #include "data.h"
 
-#include "source.h"
+#include "output.h"
 #include <ctype.h>
 #include <errno.h>
 #include <float.h>

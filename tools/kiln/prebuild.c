@@ -1,5 +1,6 @@
 #include "source.h"
 
+#include "output.h"
 #include <time.h>
 #include <unistd.h>
 

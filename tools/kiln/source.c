@@ -1,6 +1,5 @@
 #include "source.h"
 
-#include <libgen.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -141,25 +140,4 @@ const char *cache_outcome(const kiln_context *context, const kiln_module_info *m
     if (module)
         return kiln_origin_name(module->origin);
     return kiln_origin_name(kiln_cache_get_folder(context) ? KILN_ORIGIN_HIT : KILN_ORIGIN_OFF);
-}
-
-static bool is_same_file(const char *first, const char *second)
-{
-    struct stat a, b;
-    return stat(first, &a) == 0 && stat(second, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
-}
-
-void protect_input(const char *input, const char *output)
-{
-    struct stat status;
-    if (input && output && stat(input, &status) == 0 && S_ISREG(status.st_mode) && is_same_file(input, output))
-        fail(KILN_ERROR_INVALID_ARGUMENT, "writing '%s' would overwrite the input '%s'. Name another file", output,
-             input);
-}
-
-void keep_outputs_apart(const char *first, const char *second)
-{
-    if (first && second && is(basename(format("%s", first)), basename(format("%s", second))) &&
-        is_same_file(dirname(format("%s", first)), dirname(format("%s", second))))
-        fail_usage("two outputs would both be saved to '%s'. Name two files", second);
 }

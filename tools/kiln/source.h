@@ -43,9 +43,3 @@ kiln_module *open_module(kiln_context *context, const source *source, const char
 
 /* Where the context's code has come from, for the result's `cache`. `module` may be NULL. */
 const char *cache_outcome(const kiln_context *context, const kiln_module_info *module);
-
-/* Refuses to write `output` where it is the same file as `input`. Either may be NULL. */
-void protect_input(const char *input, const char *output);
-
-/* Refuses two names for one file, which need not exist yet. Either may be NULL. */
-void keep_outputs_apart(const char *first, const char *second);

@@ -1,9 +1,8 @@
 #include "tune.h"
 
-#include <libgen.h>
+#include "output.h"
 #include <limits.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 static const char usage[] =
@@ -79,17 +78,6 @@ static void report(kiln_tune_result *tuned, kiln_status status, const tune_flags
     if (tuned && flags->report)
         page_write(tuned, flags->report);
     check(status);
-}
-
-/* Before the search, so that none is spent on a file that cannot be written. */
-static void check_destination(const char *path)
-{
-    struct stat status;
-    bool exists = path && stat(path, &status) == 0;
-    if (exists && S_ISDIR(status.st_mode))
-        fail(KILN_ERROR_FILE, "cannot write '%s': it is a folder. Name a file", path);
-    if (path && access(exists ? path : dirname(format("%s", path)), W_OK) != 0)
-        fail(KILN_ERROR_FILE, "cannot write '%s': %m", path);
 }
 
 static void replay(const tune_flags *flags, const source *source, const kiln_tune_desc *search, words others)

@@ -1,6 +1,7 @@
 /* A search as one page of HTML, with no script and nothing to fetch. */
 #include "tune.h"
 
+#include "output.h"
 #include <math.h>
 #include <stdlib.h>
 

@@ -1,6 +1,7 @@
 /* A search's results in T4, the auto-tuning community's exchange format. */
 #include "tune.h"
 
+#include "output.h"
 #include <stdlib.h>
 
 static json_t *entry_of(const kiln_candidate *candidate, bool names_section)

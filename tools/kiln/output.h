@@ -1,0 +1,16 @@
+/* The files that a command writes, and the refusals that keep it from losing the user's data or time. */
+#pragma once
+
+#include "command.h"
+
+/* Refuses to write `output` where it is the same file as `input`. Either may be NULL. */
+void protect_input(const char *input, const char *output);
+
+/* Refuses two names for one file, which need not exist yet. Either may be NULL. */
+void keep_outputs_apart(const char *first, const char *second);
+
+/* Refuses a path that cannot be written, before long work is spent on it. It may be NULL. */
+void check_destination(const char *path);
+
+/* Writes a whole file, or fails. */
+void write_file(const char *path, const void *data, size_t size);
