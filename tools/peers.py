@@ -322,7 +322,7 @@ def main() -> int:
         report = json.loads(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     except (OSError, subprocess.CalledProcessError) as error:
         sys.exit(f"kiln bench failed: {error}")
-    if report["emulator"] or "rows" not in report:
+    if report["emulated"] or "rows" not in report:
         sys.exit("peers.py needs a GPU, and at least one row of a kernel")
 
     say("kiln bench is done")

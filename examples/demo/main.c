@@ -58,7 +58,7 @@ static kiln_template *open_transpose(kiln_context *kiln, kiln_tune_level tuning)
     check(kiln_template_create(
         &transpose, kiln,
         KILN_TEMPLATE_DESC(.builtin = "transpose", .defines = KILN_LIST("T=uint16_t"), .tuning = tuning,
-                           .tune_candidates = kiln_context_get_device(kiln)->is_emulator ? 3 : 64)));
+                           .tune_candidates = kiln_context_get_device(kiln)->is_emulated ? 3 : 64)));
     return transpose;
 }
 
@@ -170,7 +170,7 @@ static double measure_gbps(kiln_context *kiln, kiln_template *transpose, int rep
 
 static void show_speed(kiln_context *kiln)
 {
-    if (kiln_context_get_device(kiln)->is_emulator) {
+    if (kiln_context_get_device(kiln)->is_emulated) {
         printf("speed      not measured: an emulator's times say nothing of a GPU\n");
         return;
     }

@@ -80,7 +80,7 @@ typedef struct kiln_device_info {
     int max_shared_bytes; /* for one block, static and dynamic together */
     kiln_dim max_block;
     kiln_dim max_grid;
-    bool is_emulator; /* its times are then no GPU's */
+    bool is_emulated; /* its times are then no GPU's */
 } kiln_device_info;
 
 /* Info structs belong to their handle, last as long as it does, and grow only at the end. */

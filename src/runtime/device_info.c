@@ -46,7 +46,7 @@ kiln_status device_info_query(kiln_device_info *info, arena *arena, kiln_context
     info->ordinal = device;
     info->driver = context->driver.path;
     info->memory_bytes = memory_bytes;
-    info->is_emulator = string_starts(name, "Kiln PTX emulator");
+    info->is_emulated = string_starts(name, "Kiln PTX emulator");
     NEED(info->name = arena_string(arena, name));
     NEED(info->architecture = arena_format(arena, "sm_%d", info->compute_capability));
     return KILN_OK;

@@ -47,7 +47,7 @@ kiln_status recorded_key(record_key *key, arena *arena, const call *call, const 
                         .tag = tag,
                         .device = device->name,
                         .architecture = device->architecture,
-                        .emulated = device->is_emulator};
+                        .emulated = device->is_emulated};
     TRY(add_parameters(key, arena, &family->contract));
     for (size_t i = 0; i < call->sizes.count; i++)
         NEED(PUSH(arena, &key->sizes, (record_size){call->sizes.items[i].name, call->sizes.items[i].value}));

@@ -31,7 +31,7 @@ static kiln_status describe_call(kiln_tune_result *result, arena *arena, const c
     bytes sizes;
     TRY(builder_finish(&out, &sizes));
     result->sizes = sizes.data;
-    result->is_emulated = call->family->context->device.is_emulator;
+    result->is_emulated = call->family->context->device.is_emulated;
     NEED(result->name = arena_string(arena, call->family->contract.name));
     NEED(result->parameters = arena_string(arena, call->family->parameters));
     NEED(result->device = arena_string(arena, call->family->context->device.name));

@@ -126,7 +126,7 @@ kiln_status tuner_search(tuner *tuner)
     size_t share = MAX(tuner->study->budget / WINDOWS_IN_BUDGET, MAX(devices, NARROWEST_WINDOW));
     size_t window = learns ? MIN(busy, share) : MAX(busy, WIDEST_WINDOW);
     /* Where times repeat, so does a seed's search, unless it depends on which compile ends first. */
-    bool asks_in_batches = learns && context->device.is_emulator;
+    bool asks_in_batches = learns && context->device.is_emulated;
     for (;;) {
         if (!asks_in_batches || tuner->outstanding == 0)
             TRY(tuner_refill(tuner, window));

@@ -8,7 +8,7 @@ TEST(each_template_is_verified_on_a_shape_of_the_callers)
     const char *out = test_succeeds(NULL, "kiln", "bench", "--emulate", "--json", "transpose/float16/3x1001x77",
                                     "findmin/int8/33x4766254x1/1", "iota/int16/100", "pair_sum/float32/50x3",
                                     "all_pairs/float32/70x4");
-    assert_string_equal(test_json(out, "emulator"), "true");
+    assert_string_equal(test_json(out, "emulated"), "true");
     assert_string_equal(test_json(out, "rows/0/name"), "transpose/float16/3x25x29");
     assert_string_equal(test_json(out, "rows/0/bytes"), "8700");
     assert_string_equal(test_json(out, "rows/0/default/fraction"), "null");

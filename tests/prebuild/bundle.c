@@ -34,7 +34,7 @@ static void give_record(kiln_context *context)
     record_key *key = &list.items[0].key;
     key->device = device->name;
     key->architecture = device->architecture;
-    key->emulated = device->is_emulator;
+    key->emulated = device->is_emulated;
     assert_ok(record_format(&text, &test_arena, list.items, 1));
     assert_ok(kiln_records_merge(NULL, context, text.data));
 }

@@ -13,7 +13,7 @@ static CUcontext current_context(void)
 TEST(the_device_is_described)
 {
     const kiln_device_info *device = kiln_context_get_device(test_context());
-    assert_int_equal(device->is_emulator, !test_has_gpu());
+    assert_int_equal(device->is_emulated, !test_has_gpu());
     assert_string_equal(device->architecture, test_format("sm_%d", device->compute_capability));
     assert_int_equal(device->max_block.z, 64);
     assert_true(device->multiprocessors > 0 && device->memory_bytes > 0 && device->driver_version >= 12000);

@@ -26,7 +26,7 @@ void bare_open(bare *bare, kiln_context *context)
     check(kiln_context_get_compiler(&compiler, context));
     *bare = (struct bare){.architecture = format("--gpu-architecture=%s", device->architecture),
                           .nvrtc_version = compiler->version,
-                          .is_emulator = device->is_emulator};
+                          .is_emulated = device->is_emulated};
 #define BIND(library, name) bind(&bare->name, library, #name)
     BIND(device->driver, cuDevicePrimaryCtxRetain);
     BIND(device->driver, cuCtxPushCurrent_v2);
@@ -51,9 +51,9 @@ const void *bare_compile(size_t *size, const bare *bare, const char *source)
     BARE(bare, nvrtcCreateProgram, &program, source, "bare.cu", 0, NULL, NULL);
     BARE(bare, nvrtcCompileProgram, program, bare->nvrtc_version >= FIRST_NVRTC_WITH_CACHE ? 2 : 1,
          KILN_LIST(bare->architecture, "--no-cache"));
-    bare_check((bare->is_emulator ? bare->nvrtcGetPTXSize : bare->nvrtcGetCUBINSize)(program, size), "sizing the code");
+    bare_check((bare->is_emulated ? bare->nvrtcGetPTXSize : bare->nvrtcGetCUBINSize)(program, size), "sizing the code");
     char *image = allocate(*size, 1);
-    bare_check((bare->is_emulator ? bare->nvrtcGetPTX : bare->nvrtcGetCUBIN)(program, image), "fetching the code");
+    bare_check((bare->is_emulated ? bare->nvrtcGetPTX : bare->nvrtcGetCUBIN)(program, image), "fetching the code");
     BARE(bare, nvrtcDestroyProgram, &program);
     return image;
 }

@@ -26,7 +26,7 @@ typedef struct bare {
     int (*nvrtcGetPTXSize)(void *program, size_t *size);
     int (*nvrtcGetPTX)(void *program, char *ptx);
     int (*nvrtcDestroyProgram)(void **program);
-    bool is_emulator; /* which loads only PTX */
+    bool is_emulated; /* which loads only PTX */
 } bare;
 
 /* Opens the very libraries that the context uses. */

@@ -67,12 +67,12 @@ static void say_row(const job *job, const outcome *outcome)
 static void bench_rows(const bench *bench, words jobs, kiln_tune_level tuning)
 {
     json_object_set_new(result, "rows", json_array());
-    if (!bench->device->is_emulator)
+    if (!bench->device->is_emulated)
         say("Each result is verified. `default` and `tuned` are the ceiling's time divided by the kernel's.\n\n"
             "%-32s %9s %6s  %-7s %7s %6s  %s\n",
             "row", "ms", "GB/s", "ceiling", "default", "tuned", "variant");
     for (size_t i = 0; i < jobs.count; i++) {
-        job job = job_parse(jobs.items[i], bench->device->is_emulator);
+        job job = job_parse(jobs.items[i], bench->device->is_emulated);
         outcome outcome = job_measure(bench, job, tuning);
         json_array_append_new(json_object_get(result, "rows"), outcome_json(&job, &outcome));
         say_row(&job, &outcome);
@@ -104,9 +104,9 @@ void bench_command(int argc, char **argv)
     bench_open(bench, open_context(KILN_CONTEXT_DESC(.driver = emulate ? "emulator" : NULL)));
     const kiln_device_info *device = bench->device;
     json_object_set_new(result, "device", json_text(device->name));
-    json_object_set_new(result, "emulator", json_boolean(device->is_emulator));
+    json_object_set_new(result, "emulated", json_boolean(device->is_emulated));
     say("%s, %s%s\n", device->name, device->architecture,
-        device->is_emulator ? ": shapes are cut down and verified, and kernels are not timed" : "");
+        device->is_emulated ? ": shapes are cut down and verified, and kernels are not timed" : "");
     if (sweep)
         bench_sweep(bench, chosen.jobs, shape_count, first_seed, plot);
     else if (chosen.jobs.count > 0)

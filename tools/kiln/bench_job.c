@@ -332,7 +332,7 @@ outcome job_measure(const bench *bench, job job, kiln_tune_level tuning)
             outcome.tuned.variant = variant;
         }
     }
-    if (!bench->device->is_emulator)
+    if (!bench->device->is_emulated)
         time_contenders(&outcome, &work, &untuned, outcome.tuned.variant ? &tuned : NULL);
     check(kiln_stream_wait(bench->context, NULL));
     check(kiln_memory_free(bench->context, work.job.input.data));

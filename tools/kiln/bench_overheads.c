@@ -72,7 +72,7 @@ typedef enum way { BARE_LAUNCH, KERNEL_LAUNCH, TEMPLATE_LAUNCH, CONTEXTLESS_LAUN
 static void launch_batch(samples *samples, launcher *with, way way)
 {
     void *function = kiln_kernel_get_function(with->kernel), *popped;
-    int side = SIDE, batch = with->bare->is_emulator ? 2 : LAUNCHES_IN_A_BATCH;
+    int side = SIDE, batch = with->bare->is_emulated ? 2 : LAUNCHES_IN_A_BATCH;
     if (way == CONTEXTLESS_LAUNCH)
         BARE(with->bare, cuCtxPopCurrent_v2, &popped);
     double start = seconds_now();
@@ -115,8 +115,8 @@ static void bench_launches(kiln_context *context, const bare *bare)
 /* Batches, so that the unchecked side is its kernel's time with hardly any wait in it. */
 static void bench_checked(kiln_context *context, const char *type)
 {
-    bool is_emulator = kiln_context_get_device(context)->is_emulator;
-    int side = is_emulator ? 64 : 8192, batch = is_emulator ? 1 : 20, rounds = is_emulator ? 1 : 15;
+    bool is_emulated = kiln_context_get_device(context)->is_emulated;
+    int side = is_emulated ? 64 : 8192, batch = is_emulated ? 1 : 20, rounds = is_emulated ? 1 : 15;
     size_t size = (size_t)side * (size_t)side * kiln_type_size(kiln_type_from_name(type));
     void *to, *from;
     check(kiln_memory_alloc(&to, context, size));
@@ -215,7 +215,7 @@ static void bench_hits(const workload *work)
         void *bare, *from_file;
         kiln_module *plain, *nested;
     } *loaded = allocate(work->count, sizeof *loaded);
-    while (bare.count + work->count <= (work->bare->is_emulator ? work->count : MOST_ROUNDS / 2)) {
+    while (bare.count + work->count <= (work->bare->is_emulated ? work->count : MOST_ROUNDS / 2)) {
         kiln_context *context; /* a new one has nothing in memory */
         check(kiln_context_create(&context, &work->context));
         for (size_t i = 0; i < work->count; i++) {
@@ -264,10 +264,10 @@ static void bench_crowded_hits(const workload *work)
 {
     words files = {0};
     check(kiln_cache_list(open_context(&work->context), note_file, &files));
-    size_t many = work->bare->is_emulator ? 1000 : 100000;
+    size_t many = work->bare->is_emulated ? 1000 : 100000;
     const kiln_context_desc caches[] = {crowd_cache(work, files, 100), crowd_cache(work, files, many)};
     samples taken[2] = {0};
-    while (taken[0].count + work->count <= (work->bare->is_emulator ? work->count : MOST_ROUNDS)) {
+    while (taken[0].count + work->count <= (work->bare->is_emulated ? work->count : MOST_ROUNDS)) {
         kiln_context *contexts[2];
         for (size_t k = 0; k < 2; k++)
             check(kiln_context_create(&contexts[k], &caches[k]));
@@ -351,7 +351,7 @@ static workload make_workload(const bare *bare, const kiln_device_info *device)
     at_finish(remove_folder, folder);
     workload work = {
         bare, *KILN_CONTEXT_DESC(.driver = device->driver, .cache_dir = format("%s/cache", folder), .check = KILN_OFF),
-        device->is_emulator ? 3 : 15};
+        device->is_emulated ? 3 : 15};
     work.plain = allocate(work.count, sizeof *work.plain);
     work.nested = allocate(work.count, sizeof *work.nested);
     work.images = allocate(work.count, sizeof *work.images);
@@ -375,7 +375,7 @@ void bench_overheads(kiln_context *context)
     say("%-38s%11s   %-27s%11s%8s\n", "host time of", "us", "beside", "us", "ratio");
     bench_launches(context, &bare);
     bench_checked(context, "float32");
-    if (!bare.is_emulator) {
+    if (!bare.is_emulated) {
         bench_checked(context, "uint16");
         bench_checked(context, "uint8");
     }

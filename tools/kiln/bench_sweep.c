@@ -67,7 +67,7 @@ static sweep run_sweep(const bench *bench, const char *name, size_t count, uint6
     json_object_set_new(json_object_get(result, "sweeps"), name, report);
     for (size_t i = 0; i < count; i++) {
         const char *drawn = is(name, "transpose") ? draw_transpose(state) : draw_findmin(state);
-        samples[i].job = job_parse(drawn, bench->device->is_emulator);
+        samples[i].job = job_parse(drawn, bench->device->is_emulated);
         outcome outcome = job_measure(bench, samples[i].job, KILN_TUNE_OFF);
         json_array_append_new(json_object_get(report, "shapes"), outcome_json(&samples[i].job, &outcome));
         fractions[i] = samples[i].fraction = outcome.untuned.fraction;
@@ -75,7 +75,7 @@ static sweep run_sweep(const bench *bench, const char *name, size_t count, uint6
             sweep.worst = &samples[i];
     }
     say("%s: %zu shapes verified", name, count);
-    if (!bench->device->is_emulator) {
+    if (!bench->device->is_emulated) {
         sweep.median = median(fractions, count);
         say("; the median is %.3f of the ceiling, and the worst %.3f (%s)", sweep.median, sweep.worst->fraction,
             sweep.worst->job.name);
@@ -147,7 +147,7 @@ static void plot_sweeps(const char *path, const sweep *sweeps, size_t count)
 void bench_sweep(const bench *bench, words templates, size_t count, uint64_t seed, const char *plot)
 {
     check_destination(plot);
-    if (plot && bench->device->is_emulator)
+    if (plot && bench->device->is_emulated)
         fail_usage("--plot needs a GPU: kernels are not timed on the emulator");
     json_object_set_new(result, "sweeps", json_object());
     sweep *sweeps = allocate(templates.count, sizeof *sweeps);

@@ -23,7 +23,7 @@ static void report_device(const kiln_device_info *device)
     json_array_append_new(json_object_get(result, "devices"),
                           json_pack("{sisosssisIsb}", "ordinal", device->ordinal, "name", json_text(device->name),
                                     "architecture", device->architecture, "multiprocessors", device->multiprocessors,
-                                    "memory_bytes", (json_int_t)device->memory_bytes, "emulator", device->is_emulator));
+                                    "memory_bytes", (json_int_t)device->memory_bytes, "emulated", device->is_emulated));
 }
 
 static void report_devices(const char *driver)
