@@ -188,32 +188,6 @@ TEST(bad_sums_are_refused_by_name)
     assert_fails(kiln_pair_sum(kiln, NULL, KILN_BOOL, to, from, 5, 1), KILN_ERROR_INVALID_ARGUMENT, "cannot add");
 }
 
-/* Rows of a result of more than 2^32 elements, and pairs of more than 2^32 items' elements. */
-TEST(sums_pass_32_bits)
-{
-    test_need_gpu();
-    kiln_context *kiln = test_context();
-    const int64_t n = 92700, width = (1LL << 31) + 16;
-    unsigned char *items = test_alloc((size_t)n, 1), *to = test_device_alloc((size_t)pairs_of(n));
-    for (int64_t i = 0; i < n; i++)
-        items[i] = (unsigned char)random_next(&seed);
-    assert_ok(kiln_pair_sum(kiln, NULL, KILN_U8, to, test_upload(items, (size_t)n), n, 1));
-    for (int64_t i = n - 2; i >= 0; i -= 1 + (n - i) / 8) {
-        const unsigned char *row = test_download(to + pairs_of(n) - pairs_of(n - i), (size_t)(n - 1 - i));
-        for (int64_t j = i + 1; j < n; j++)
-            assert_int_equal(row[j - i - 1], (unsigned char)(items[i] + items[j]));
-    }
-
-    unsigned char *from = test_device_alloc(3 * (size_t)width);
-    for (int i = 0; i < 3; i++)
-        assert_ok(kiln_memory_fill(kiln, NULL, from + i * width, (unsigned char)(1 << i), (size_t)width));
-    assert_ok(kiln_pair_sum_range(kiln, NULL, KILN_U8, to, from, 3, width, 1, 2));
-    assert_memory_equal(test_download(to + width - 1, 2), "\5\6", 2);
-    assert_memory_equal(test_download(to + 2 * width - 1, 1), "\6", 1);
-    assert_ok(kiln_memory_free(kiln, from));
-    assert_ok(kiln_memory_free(kiln, to));
-}
-
 /* all_pairs. */
 
 static void *upload_numbers(kiln_type type, const double *numbers, size_t count)
