@@ -39,3 +39,4 @@ add_test(NAME layering COMMAND ${CMAKE_COMMAND} "-DROOT=${PROJECT_SOURCE_DIR}" "
     -P "${CMAKE_CURRENT_SOURCE_DIR}/layering.cmake")
 
 target_link_libraries(emulator_conformance PRIVATE kiln_interpreter)
+target_link_libraries(emulator_heap PRIVATE kiln_interpreter)

@@ -27,9 +27,12 @@ typedef struct region {
     void *handle; /* the driver's, if the application may free it */
 } region;
 
-/* NULL where the device or the host is out of memory. Addresses are never used twice. */
+/* NULL where the device or the host is out of memory. An address comes again only after a million others. */
 region *heap_allocate(region_kind kind, int device, uint64_t size);
 void heap_free(void *memory);
+
+/* Frees what kernels on that device allocated and never freed. */
+void heap_free_mallocs(int device);
 
 /* The region that holds an address, or NULL. */
 region *heap_find(uint64_t address);

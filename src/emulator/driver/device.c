@@ -186,8 +186,10 @@ CUresult cuDevicePrimaryCtxRelease(CUdevice device)
 {
     ON_DEVICE(device);
     REQUIRE(contexts[device].retained > 0, CUDA_ERROR_INVALID_CONTEXT);
-    if (--contexts[device].retained == 0)
+    if (--contexts[device].retained == 0) {
         objects_destroy(device);
+        heap_free_mallocs(device);
+    }
     return CUDA_SUCCESS;
 }
 
