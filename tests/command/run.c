@@ -66,6 +66,22 @@ TEST(a_contract_and_a_scalar_may_be_files_and_are_inputs_too)
     assert_contains(test_succeeds(folder, WITH_FILES), "sum is float[3]: 0.5, 1, 1.5");
 }
 
+TEST(a_plain_kernel_takes_a_struct_from_a_file_and_a_null_pointer)
+{
+    const char *folder = test_folder();
+    test_write(folder, "line.cu",
+               "struct Line { float slope, offset; };\n"
+               "__global__ void line(float *y, const float *x, Line f) { *y = f.slope * (x ? *x : 10) + f.offset; }");
+    assert_ok(kiln_npy_write(&KILN_IN(((float[]){2, 3}), 2), test_format("%s/f.npy", folder)));
+    assert_ok(kiln_npy_write(&KILN_IN(((float[]){2, 3, 4}), 3), test_format("%s/long.npy", folder)));
+#define LINE "kiln", "run", "line.cu", "--block", "1"
+    assert_contains(test_succeeds(folder, LINE, "out:1", "in:1=4", "f.npy"), "y is float[1]: 11");
+    assert_contains(test_succeeds(folder, LINE, "--check", "out:1", "null", "f.npy"), "y is float[1]: 23");
+    assert_exits(1, "[argument-type]", folder, LINE, "out:1", "null", "long.npy");
+    assert_exits(1, "[argument-type]", folder, LINE, "out:1", "null", "null");
+    assert_exits(1, "would overwrite the input", folder, LINE, "out:1:f.npy", "null", "f.npy");
+}
+
 TEST(a_plain_kernels_bad_arguments_are_named)
 {
     const char *folder = folder_with_axpy();

@@ -12,16 +12,6 @@ static size_t find_operand(const kiln_template_info *info, const char *name)
          name, names);
 }
 
-/* A file of one number is that number. Any other is the bytes of a struct. */
-static kiln_arg read_scalar(const char *name, const char *path)
-{
-    buffer file;
-    buffer_parse(&file, name, path, KILN_ROLE_IN);
-    size_t size = buffer_size(&file);
-    bool is_number = file.array.type <= KILN_F64 && size == file.array.element_size;
-    return (kiln_arg){is_number ? file.array.type : KILN_STRUCT, KILN_UNKNOWN, size, file.contents, name};
-}
-
 static void read_assignment(call *call, const char *word)
 {
     const char *equals = strchr(word, '=');
@@ -43,7 +33,7 @@ static void read_assignment(call *call, const char *word)
     } else if (number_parse(&number, equals + 1)) {
         call->args[call->count++] = number_arg(number, operand->name);
     } else if (strstr(equals + 1, ".npy")) {
-        call->args[call->count++] = read_scalar(operand->name, equals + 1);
+        call->args[call->count++] = file_arg(operand->name, equals + 1);
         call->buffers[index].path = equals + 1;
     } else {
         fail(KILN_ERROR_ARGUMENT_TYPE, "%s takes a number, and was given '%s'", operand->name, equals + 1);

@@ -92,6 +92,15 @@ void buffer_parse(buffer *buffer, const char *name, const char *text, kiln_role 
     buffer->array.place = KILN_ON_DEVICE;
 }
 
+kiln_arg file_arg(const char *name, const char *path)
+{
+    buffer file;
+    buffer_parse(&file, name, path, KILN_ROLE_IN);
+    size_t size = buffer_size(&file);
+    bool is_number = file.array.type <= KILN_F64 && size == file.array.element_size;
+    return (kiln_arg){is_number ? file.array.type : KILN_STRUCT, KILN_UNKNOWN, size, file.contents, name};
+}
+
 void buffer_set_elements(buffer *buffer, kiln_type type, size_t element_size)
 {
     if (buffer->path)

@@ -17,6 +17,9 @@ bool number_parse(number *number, const char *text);
 /* An argument with its own copy of the number. `name` may be NULL. */
 kiln_arg number_arg(number number, const char *name);
 
+/* A .npy file by value: one of one number is that number, and any other is the bytes of a struct. */
+kiln_arg file_arg(const char *name, const char *path);
+
 typedef struct buffer {
     const char *name;     /* for messages */
     kiln_array array;     /* what the library is given; it has `data` once it is on the device */

@@ -7,7 +7,8 @@ static const char usage[] =
     "DATA is a .npy file, a shape of seeded random values (100x50), or a shape and a fill (100x50=7).\n"
     "A template takes NAME=DATA for an input, NAME=FILE.npy for an output to keep, NAME=DATA[:FILE.npy]\n"
     "for an inout buffer, and NAME=NUMBER. Sizes and types follow from the inputs.\n"
-    "A plain kernel takes, in order: NUMBER, in:DATA, out:SHAPE[:FILE.npy] or inout:DATA[:FILE.npy].\n\n"
+    "A plain kernel takes, in order: NUMBER, in:DATA, out:SHAPE[:FILE.npy], inout:DATA[:FILE.npy], null,\n"
+    "or FILE.npy with the bytes of a struct.\n\n"
     "  kiln run transpose matrix=a.npy result=b.npy\n"
     "  kiln run ramp.cu --kernel ramp --grid 2 --block 256 --check out:500 500";
 
@@ -64,19 +65,26 @@ static kiln_arg parse_argument(buffer *buffer, const char *word, const kiln_para
     number number;
     if (number_parse(&number, word))
         return sized_number_arg(number, parameter);
+    if (is(word, "null"))
+        return (kiln_arg){KILN_POINTER, KILN_UNKNOWN, sizeof(void *), allocate(1, sizeof(void *))};
+    const char *name = *parameter->name ? parameter->name : format("argument %zu", position);
     for (kiln_role role = KILN_ROLE_IN; role <= KILN_ROLE_INOUT; role++) {
         if (strncmp(word, prefixes[role], strlen(prefixes[role])) != 0)
             continue;
-        buffer_parse(buffer, *parameter->name ? parameter->name : format("argument %zu", position),
-                     word + strlen(prefixes[role]), role);
+        buffer_parse(buffer, name, word + strlen(prefixes[role]), role);
         if (buffer->array.rank < 0)
             fail_usage("argument %zu is '%s'. An output needs a shape, as in out:100x50:FILE.npy", position, word);
         buffer_set_elements(buffer, parameter->element, parameter->element_size);
         return (kiln_arg){KILN_SHAPED, KILN_UNKNOWN, sizeof(kiln_array), &buffer->array};
     }
-    fail_usage(
-        "argument %zu is '%s'. A plain kernel takes a number, in:DATA, out:SHAPE[:FILE.npy] or inout:DATA[:FILE.npy]",
-        position, word);
+    if (parameter->type == KILN_POINTER || !strstr(word, ".npy"))
+        fail_usage("argument %zu is '%s'. A plain kernel takes a number, in:DATA, out:SHAPE[:FILE.npy], "
+                   "inout:DATA[:FILE.npy], null, or for a struct its FILE.npy",
+                   position, word);
+    buffer->path = word;
+    kiln_arg value = file_arg(name, word);
+    value.name = NULL;
+    return value;
 }
 
 static const char *only_kernel(const kiln_module_info *module, const char *path)
