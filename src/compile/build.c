@@ -281,7 +281,7 @@ kiln_status build_artifact(artifact *artifact, arena *arena, const nvrtc *nvrtc,
     ptx_module module;
     TRY(ptx_parse(&module, &scratch, artifact->ptx));
     TRY(artifact_describe(artifact, arena, &module));
-    transcript_read_usage(artifact, build.attempt.log);
+    transcript_read_resources(artifact, build.attempt.log);
     TRY(probes_apply(artifact, arena, &build.probes, build.attempt.lowered));
     TRY(ask_about_the_rest(artifact, arena, &build));
     return signature_add_names(artifact, arena, &build.outline);

@@ -115,7 +115,7 @@ static kiln_status find_entry_key(entry_key *key, label_desc *label, const looku
     TRY(toolchain_identify(&label->toolchain, lookup->compiler->toolchain));
     digest parts[] = {lookup->key, label->toolchain, {{failed}}};
     digest name = digest_of(bytes_of(path_name(lookup->request->source->files.items[0].path)));
-    key->family = get_u32(&(reader){.rest = digest_bytes(&name)}) ^ failed;
+    key->group = get_u32(&(reader){.rest = digest_bytes(&name)}) ^ failed;
     key->digest = digest_of((bytes){(const char *)parts, sizeof parts});
     return KILN_OK;
 }
@@ -208,7 +208,7 @@ static void explain_miss(const lookup *lookup, entry_key key, bytes label)
         why = "the cache is off";
     else if (lookup->on_disk != CACHE_ABSENT)
         why = lookup->on_disk == CACHE_DAMAGED ? "its entry is damaged, and is replaced" : "its entry cannot be read";
-    else if (label_explain_miss(&why, &scratch, folder, key.family, label) != KILN_OK)
+    else if (label_explain_miss(&why, &scratch, folder, key.group, label) != KILN_OK)
         why = "the cache cannot be listed";
     if (label_describe(&what, &scratch, label) == KILN_OK)
         log_note(logger, KILN_LOG_INFO, "cache miss: %s: %s", what, why);

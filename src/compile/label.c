@@ -149,12 +149,12 @@ static size_t compare(builder *out, const ingredients *now, const ingredients *b
     return count;
 }
 
-kiln_status label_explain_miss(const char **text, arena *arena, const char *folder, uint32_t family, bytes label)
+kiln_status label_explain_miss(const char **text, arena *arena, const char *folder, uint32_t group, bytes label)
 {
     ingredients now, before;
     cache_files files;
     TRY(read_label(&now, arena, label));
-    TRY(upkeep_list(&files, arena, folder, &family));
+    TRY(upkeep_list(&files, arena, folder, &group));
     *text = "the cache has no entry for a source of that name";
     size_t fewest = SIZE_MAX;
     for (size_t i = 0; i < MIN(files.count, MOST_COMPARED) && fewest > 1; i++) {

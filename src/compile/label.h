@@ -15,5 +15,5 @@ kiln_status label_make(bytes *label, arena *arena, const label_desc *desc);
 /* "transpose.cu for sm_90, T=float, TILE=32". */
 kiln_status label_describe(const char **text, arena *arena, bytes label);
 
-/* How the label differs from the most alike of its family in the cache: "header util.h changed". */
-kiln_status label_explain_miss(const char **text, arena *arena, const char *folder, uint32_t family, bytes label);
+/* How the label differs from the most alike of its group in the cache: "header util.h changed". */
+kiln_status label_explain_miss(const char **text, arena *arena, const char *folder, uint32_t group, bytes label);

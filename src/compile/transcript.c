@@ -156,7 +156,7 @@ static kiln_kernel_info *kernel_with_symbol(artifact *artifact, bytes symbol)
     return NULL;
 }
 
-void transcript_read_usage(artifact *artifact, bytes log)
+void transcript_read_resources(artifact *artifact, bytes log)
 {
     static const char heading[] = "Function properties for ";
     kiln_kernel_info *info = NULL;

@@ -27,7 +27,7 @@ typedef LIST(message) messages;
 kiln_status transcript_read(messages *list, arena *arena, bytes log, const program *program);
 
 /* Gives each kernel the registers and memory that the assembler reported. */
-void transcript_read_usage(artifact *artifact, bytes log);
+void transcript_read_resources(artifact *artifact, bytes log);
 
 /* The name or file that a message's text is about; empty if it has none. */
 bytes message_subject(const message *message);

@@ -8,7 +8,7 @@ kiln_status entry_encode(bytes *stored, arena *arena, const entry *entry)
 {
     builder out = {.arena = arena};
     seal_begin(&out);
-    put_u64(&out, entry->key.family);
+    put_u64(&out, entry->key.group);
     builder_add(&out, &entry->key.digest, sizeof(digest));
     put_bytes(&out, entry->payload);
     put_bytes(&out, entry->label);
@@ -21,19 +21,19 @@ bool entry_decode(entry *entry, bytes stored, entry_key key)
     uint32_t version;
     if (seal_open(&in, &version, stored, entry_seal) != SEAL_SOUND)
         return false;
-    uint64_t family = get_u64(&in);
-    entry->key.family = key.family;
+    uint64_t group = get_u64(&in);
+    entry->key.group = key.group;
     get_raw(&in, &entry->key.digest, sizeof(digest));
     entry->payload = get_bytes(&in);
     entry->label = get_bytes(&in);
-    return !in.failed && in.rest.size == 0 && family == key.family && digest_equal(entry->key.digest, key.digest);
+    return !in.failed && in.rest.size == 0 && group == key.group && digest_equal(entry->key.digest, key.digest);
 }
 
 entry_name entry_name_format(entry_key key)
 {
     entry_name name = {"00000000-00000000000000000000000000000000" ENTRY_ENDING};
     for (int i = 0; i < 8; i++)
-        name.text[i] = hex[key.family >> (28 - 4 * i) & 15];
+        name.text[i] = hex[key.group >> (28 - 4 * i) & 15];
     memcpy(name.text + 9, digest_format(key.digest).hex, 32);
     return name;
 }
@@ -51,7 +51,7 @@ const char *entry_name_parse(entry_key *key, const char *name)
     if (strspn(name, hex) != 8 || name[8] != '-' || strspn(name + 9, hex) != 32 ||
         !string_starts(name + 41, ENTRY_ENDING))
         return NULL;
-    key->family = hex_value(name, 8);
+    key->group = hex_value(name, 8);
     for (size_t i = 0; i < sizeof key->digest.bytes; i++)
         key->digest.bytes[i] = (unsigned char)hex_value(name + 9 + 2 * i, 2);
     return name + sizeof(entry_name) - 1;

@@ -8,7 +8,7 @@ enum { ENTRY_VERSION = 1, ENTRY_LIMIT = 1 << 30 };
 extern const seal entry_seal;
 
 typedef struct entry_key {
-    uint32_t family; /* shared by entries that are worth comparing when one is missing */
+    uint32_t group; /* shared by entries that are worth comparing when one is missing */
     digest digest;
 } entry_key;
 

@@ -38,7 +38,7 @@ static int compare_use(const void *left, const void *right)
     return a->used != b->used ? ORDER(b->used, a->used) : memcmp(&a->key, &b->key, sizeof a->key);
 }
 
-kiln_status upkeep_list(cache_files *files, arena *arena, const char *folder, const uint32_t *family)
+kiln_status upkeep_list(cache_files *files, arena *arena, const char *folder, const uint32_t *group)
 {
     ARENA(scratch);
     DIR *listing;
@@ -48,7 +48,7 @@ kiln_status upkeep_list(cache_files *files, arena *arena, const char *folder, co
         entry_key key;
         struct stat status;
         const char *rest = entry_name_parse(&key, item->d_name);
-        if (!rest || *rest || (family && key.family != *family) ||
+        if (!rest || *rest || (group && key.group != *group) ||
             fstatat(dirfd(listing), item->d_name, &status, AT_SYMLINK_NOFOLLOW) != 0 || S_ISDIR(status.st_mode))
             continue;
         double used = (double)status.st_mtim.tv_sec + (double)status.st_mtim.tv_nsec * 1e-9;

@@ -12,8 +12,8 @@ typedef struct cache_file {
 } cache_file;
 typedef LIST(cache_file) cache_files;
 
-/* The entries, the most recently used first; with a `family`, only its own. A missing folder has none. */
-kiln_status upkeep_list(cache_files *files, arena *arena, const char *folder, const uint32_t *family);
+/* The entries, the most recently used first; with a `group`, only its own. A missing folder has none. */
+kiln_status upkeep_list(cache_files *files, arena *arena, const char *folder, const uint32_t *group);
 
 /* Reads an entry without counting as a use. `bad-format` if it is damaged, `file-error` if it cannot be read. */
 kiln_status upkeep_read(entry *entry, arena *arena, const char *folder, entry_key key);

@@ -12,7 +12,7 @@ FUZZ(input, arena)
 
     bytes stored = resealed(arena, input, entry_seal);
     reader in = {.rest = {stored.data + SEAL_BYTES, stored.size - SEAL_BYTES}};
-    key.family = (uint32_t)get_u64(&in);
+    key.group = (uint32_t)get_u64(&in);
     get_raw(&in, &key.digest, sizeof key.digest);
     require(!entry_decode(&entry, input, key) || bytes_equal(input, stored));
     if (!entry_decode(&entry, stored, key))
