@@ -41,7 +41,9 @@ if(PROJECT_IS_TOP_LEVEL)
     set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
     set(CPACK_DEBIAN_PACKAGE_SECTION libdevel)
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-    set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+    # A package that is built against this release runs on any later one.
+    set(CPACK_DEBIAN_PACKAGE_CONTROL_EXTRA "${PROJECT_BINARY_DIR}/package/shlibs")
+    file(CONFIGURE OUTPUT package/shlibs CONTENT "libkiln ${PROJECT_VERSION_MAJOR} kiln (>= ${PROJECT_VERSION})\n")
     set(CPACK_DEBIAN_PACKAGE_RECOMMENDS "libjansson-dev, libxxhash-dev") # for linking statically
     include(CPack)
 endif()

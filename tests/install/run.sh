@@ -30,6 +30,7 @@ with_cmake() {
 
 quietly cpack --config "$build/CPackConfig.cmake" -B "$work/packages"
 [[ $(dpkg-deb --field "$work"/packages/*.deb Depends) == *libjansson*libxxhash* ]]
+[[ $(dpkg-deb --info "$work"/packages/*.deb shlibs) == "libkiln "*" kiln (>= "* ]]
 dpkg-deb --extract "$work"/packages/*.deb "$work/root"
 with_cmake deb -DLANGUAGE=C -DCMAKE_PREFIX_PATH="$work/root/usr"
 # A static program finds the worker and the emulator from its own place.
