@@ -53,6 +53,24 @@ TEST(an_input_file_is_never_written_to)
     assert_memory_equal(load(folder, "x.npy").data, ((float[]){1, 2, 3}), sizeof(float[3]));
 }
 
+TEST(a_header_at_any_depth_is_an_input_too)
+{
+    const char *folder = test_folder(), *text = "#define VALUE 7\n", *inner = test_write(folder, "inner.h", text);
+    test_write(folder, "outer.h", "#include \"inner.h\"\n");
+    test_write(folder, "fill.cu", "#include \"outer.h\"\n__global__ void fill(int *to, int n) { *to = VALUE; }\n");
+    test_write(folder, "fill.txt", "kernel fill(out to[n], n)\nblock 1\ngrid 1\n");
+#define REFUSED(...) assert_exits(1, "would overwrite the input", folder, "kiln", __VA_ARGS__)
+#define FILL "fill.cu", "--contract", "fill.txt", "n=1"
+    REFUSED("compile", "fill.cu", "--emit", "ptx", "-o", "./inner.h");
+    REFUSED("compile", FILL, "--emit", "ptx", "-o", "inner.h");
+    REFUSED("run", "fill.cu", "--grid", "1", "out:1:inner.h", "1");
+    REFUSED("run", FILL, "to=inner.h");
+    REFUSED("tune", FILL, "-o", "inner.h");
+    REFUSED("tune", FILL, "--report", "inner.h");
+    REFUSED("prebuild", "fill.cu", "--arch", "sm_90", "-o", "inner.h");
+    assert_string_equal(test_read(inner).data, text);
+}
+
 TEST(a_contract_and_a_scalar_may_be_files_and_are_inputs_too)
 {
     const char *folder = folder_with_axpy();

@@ -1,5 +1,7 @@
 #include "call.h"
 
+#include "output.h"
+
 static size_t find_operand(const kiln_template_info *info, const char *name)
 {
     const char *names = "";
@@ -91,6 +93,8 @@ void call_ready_variant(call *call)
 {
     check(kiln_template_prepare(&call->variant, call->tpl, call->args, call->count));
     at_finish(free_variant, call->variant);
+    for (size_t i = 0; i < call->variant->operand_count; i++)
+        protect_sources(call->variant->module, call->buffers[i].saved_to);
 }
 
 static void read_call(call *call, kiln_context *context, kiln_template_desc desc, words assignments)

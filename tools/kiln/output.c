@@ -18,6 +18,12 @@ void protect_input(const char *input, const char *output)
              input);
 }
 
+void protect_sources(const kiln_module_info *module, const char *output)
+{
+    for (size_t i = 0; module && i < module->file_count; i++)
+        protect_input(module->files[i], output);
+}
+
 void keep_outputs_apart(const char *first, const char *second)
 {
     if (first && second && is(basename(format("%s", first)), basename(format("%s", second))) &&

@@ -97,6 +97,8 @@ static void replay(const tune_flags *flags, const source *source, const kiln_tun
 
 static void tune_call(const call *call, search_fn *search_with, const kiln_tune_desc *search, const tune_flags *flags)
 {
+    protect_sources(call->variant->module, flags->output);
+    protect_sources(call->variant->module, flags->report);
     for (size_t i = 0; i < call->variant->operand_count; i++) {
         protect_from_reports(flags, call->buffers[i].path);
         keep_outputs_apart(call->buffers[i].saved_to, flags->output);
