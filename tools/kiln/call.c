@@ -1,7 +1,5 @@
 #include "call.h"
 
-#include "output.h"
-
 static size_t find_operand(const kiln_template_info *info, const char *name)
 {
     const char *names = "";
@@ -93,8 +91,8 @@ void call_ready_variant(call *call)
 {
     check(kiln_template_prepare(&call->variant, call->tpl, call->args, call->count));
     at_finish(free_variant, call->variant);
-    for (size_t i = 0; i < call->variant->operand_count; i++)
-        protect_sources(call->variant->module, call->buffers[i].saved_to);
+    /* Each time, as a computed #include may lead another variant to other headers. */
+    buffers_protect_sources(call->buffers, call->variant->operand_count, call->variant->module);
 }
 
 static void read_call(call *call, kiln_context *context, kiln_template_desc desc, words assignments)

@@ -250,6 +250,12 @@ void buffer_report(const buffer *buffer, kiln_context *context)
     say("\n");
 }
 
+void buffers_protect_sources(const buffer *buffers, size_t count, const kiln_module_info *module)
+{
+    for (size_t i = 0; i < count; i++)
+        protect_sources(module, buffers[i].saved_to);
+}
+
 void buffers_protect_inputs(const buffer *buffers, size_t count, const char *source, const char *contract)
 {
     for (const buffer *output = buffers; output < buffers + count; output++) {

@@ -49,3 +49,6 @@ void buffer_report(const buffer *buffer, kiln_context *context);
 
 /* Refuses a command that would write one of its own inputs, or one file twice. Either path may be NULL. */
 void buffers_protect_inputs(const buffer *buffers, size_t count, const char *source, const char *contract);
+
+/* Refuses an output that would overwrite a file that the module was compiled from. `module` may be NULL. */
+void buffers_protect_sources(const buffer *buffers, size_t count, const kiln_module_info *module);

@@ -1,6 +1,5 @@
 #include "call.h"
 #include "findings.h"
-#include "output.h"
 
 static const char usage[] =
     "Usage: kiln run TEMPLATE [FLAG...] NAME=VALUE...\n"
@@ -125,8 +124,7 @@ static void run_kernel(kiln_context *context, const source *source, const char *
         args[i] = parse_argument(&buffers[i], given.items[i],
                                  i < info->parameter_count ? &info->parameters[i] : &surplus, i + 1);
     buffers_protect_inputs(buffers, given.count, source->name, NULL);
-    for (size_t i = 0; i < given.count; i++)
-        protect_sources(kiln_module_get_info(module), buffers[i].saved_to);
+    buffers_protect_sources(buffers, given.count, kiln_module_get_info(module));
     /* With the wrong count, a buffer may have met the wrong parameter, and the launch has the real complaint. */
     for (size_t i = 0; i < given.count && given.count == info->parameter_count; i++)
         if (buffers[i].name && info->parameters[i].size == sizeof(void *))
