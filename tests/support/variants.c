@@ -39,3 +39,8 @@ void test_build_variants(const char *builtin, const char *define, const char *co
                             KILN_PREBUILD_DESC(.sources = KILN_LIST(builtin), .defines = KILN_LIST(define),
                                                .sizes = sizes, .all_variants = true)));
 }
+
+uint64_t test_variants_built(void)
+{
+    return kiln_context_count(test_context(), KILN_ORIGIN_MISS) + kiln_context_count(test_context(), KILN_ORIGIN_HIT);
+}

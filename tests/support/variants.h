@@ -15,3 +15,6 @@ test_variants test_list_variants(kiln_template *tpl, const kiln_arg *args, size_
 
 /* Compiles all of a built-in template's variants for these sizes into the cache, on every core. */
 void test_build_variants(const char *builtin, const char *define, const char *const *sizes);
+
+/* How many modules the tests' context has compiled or read from the cache. */
+uint64_t test_variants_built(void);

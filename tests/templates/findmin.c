@@ -303,32 +303,27 @@ TEST(a_volume_may_be_odd_and_all_above_100)
         assert_int_equal(result[i], 101 + i);
 }
 
-static uint64_t variants_built(void)
-{
-    return kiln_context_count(test_context(), KILN_ORIGIN_MISS) + kiln_context_count(test_context(), KILN_ORIGIN_HIT);
-}
-
 TEST(a_thousand_shapes_share_a_few_variants)
 {
     seed = 4;
-    uint64_t before = variants_built();
+    uint64_t before = test_variants_built();
     for (int i = 0; i < 1000; i++) {
         job job = {KILN_I16, .length = draw_extent(1, 2 << draw(0, 9))};
         job.inner = draw_extent(1, 1 + 2000 / job.length);
         job.outer = draw_extent(1, 1 + 2000 / job.length / job.inner);
         check_default(job);
     }
-    assert_in_range(variants_built() - before, 3, 11);
+    assert_in_range(test_variants_built() - before, 3, 11);
 }
 
 #define FINDMIN(...) kiln_findmin(test_context(), NULL, __VA_ARGS__)
 
 TEST(an_empty_result_builds_nothing)
 {
-    uint64_t before = variants_built();
+    uint64_t before = test_variants_built();
     assert_ok(FINDMIN(KILN_U64, NULL, NULL, KILN_SHAPE(0, 5, 3), 1));
     assert_ok(FINDMIN(KILN_U64, NULL, NULL, KILN_SHAPE(3, 5, 0), 1));
-    assert_int_equal(variants_built(), before);
+    assert_int_equal(test_variants_built(), before);
 }
 
 TEST(bad_shapes_are_refused_by_name)

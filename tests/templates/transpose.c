@@ -206,20 +206,15 @@ TEST(variants_move_16_bytes)
     check_variants(KILN_C128);
 }
 
-static uint64_t variants_built(void)
-{
-    return kiln_context_count(test_context(), KILN_ORIGIN_MISS) + kiln_context_count(test_context(), KILN_ORIGIN_HIT);
-}
-
 TEST(a_thousand_shapes_share_a_few_variants)
 {
     seed = 1;
-    uint64_t before = variants_built();
+    uint64_t before = test_variants_built();
     for (int i = 0; i < 1000; i++) {
         int64_t rows = draw_extent(1, 2 << draw(0, 7)), cols = draw_extent(1, 2 + 2000 / rows);
         check_job(lay_out(2, draw(1, 2), rows, cols, 1, draw(0, 1), draw(0, 1)), NULL, "the default");
     }
-    assert_in_range(variants_built() - before, 3, 24);
+    assert_in_range(test_variants_built() - before, 3, 24);
 }
 
 TEST(one_row_one_column_and_one_element_are_copied)
@@ -269,10 +264,10 @@ TEST(pitches_strides_and_batches_may_be_left_out)
 
 TEST(an_empty_matrix_builds_nothing)
 {
-    uint64_t before = variants_built();
+    uint64_t before = test_variants_built();
     assert_ok(kiln_transpose(test_context(), NULL, KILN_I64, NULL, NULL, 0, 5));
     assert_ok(kiln_transpose(test_context(), NULL, KILN_I64, NULL, NULL, 5, 0));
-    assert_int_equal(variants_built(), before);
+    assert_int_equal(test_variants_built(), before);
 }
 
 #define TRANSPOSE(...) kiln_transpose_with(test_context(), NULL, KILN_TRANSPOSE_DESC(__VA_ARGS__))
