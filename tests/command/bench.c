@@ -25,6 +25,15 @@ TEST(the_start_of_a_name_selects_rows)
     assert_lacks(out, "uint8");
 }
 
+TEST(each_row_is_tuned_though_a_nearby_one_has_a_record)
+{
+    const char *records = test_format("KILN_RECORDS_DIR=%s", test_folder());
+    test_succeeds(NULL, records, "kiln", "bench", "--emulate", "--tune", "iota/int16/100", "iota/int16/101");
+    const char *listed = test_succeeds(NULL, records, "kiln", "records", "list");
+    assert_contains(listed, "n=100");
+    assert_contains(listed, "n=101");
+}
+
 TEST(a_seed_fixes_the_sweep)
 {
 #define SWEEP(seed) \

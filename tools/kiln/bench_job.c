@@ -270,15 +270,28 @@ static void free_variant(void *variant)
     kiln_variant_info_free(variant);
 }
 
-/* Runs it once, which tunes it if it is to be tuned, and says which variant that was. */
-static const kiln_variant_info *contender_run(const contender *contender, const work *work)
+static const kiln_variant_info *contender_variant(const contender *contender)
 {
-    check(kiln_memory_fill(work->bench->context, NULL, work->job.output.data, 0xA5, work->output_bytes));
-    queue_contender(contender);
     kiln_variant_info *variant;
     check(kiln_template_prepare(&variant, contender->tpl, contender->args, contender->count));
     at_finish(free_variant, variant);
     return variant;
+}
+
+/* The winner of a nearby size is not this row's, and may be slower than its default. */
+static void contender_tune(const contender *contender)
+{
+    if (contender_variant(contender)->basis != KILN_BASIS_RECORD)
+        check(kiln_template_tune(NULL, contender->tpl, NULL, KILN_TUNE_DESC(.isolate = true), contender->args,
+                                 contender->count));
+}
+
+/* Runs it once, and says which variant that was. */
+static const kiln_variant_info *contender_run(const contender *contender, const work *work)
+{
+    check(kiln_memory_fill(work->bench->context, NULL, work->job.output.data, 0xA5, work->output_bytes));
+    queue_contender(contender);
+    return contender_variant(contender);
 }
 
 const char *variant_text(const kiln_variant_info *variant)
@@ -325,7 +338,9 @@ outcome job_measure(const bench *bench, job job, kiln_tune_level tuning)
     outcome.untuned.variant = contender_run(&untuned, &work);
     verify(&work, outcome.untuned.variant);
     if (tuning != KILN_TUNE_OFF) {
-        tuned = contender_create(&work, tuning);
+        tuned = contender_create(&work, KILN_TUNE_RECORDED);
+        if (tuning == KILN_TUNE_FIRST_USE)
+            contender_tune(&tuned);
         const kiln_variant_info *variant = contender_run(&tuned, &work);
         if (tuning == KILN_TUNE_FIRST_USE || !is(variant_text(variant), variant_text(outcome.untuned.variant))) {
             verify(&work, variant);
