@@ -27,7 +27,7 @@ try {
     std::vector<double> host = {1, 2, 3};
     kiln::buffer<double> values(context, host.size());
     values.write(host.data());
-    apply.launch(kiln::threads({3}), values, line{2, 0.5F}, values.size());
+    apply.launch(kiln::threads({3}), values, line{2, 0.5F}, kiln::named("n", values.size()));
     values.read(host.data());
     std::cout << host[0] << ' ' << host[1] << ' ' << host[2] << '\n';
 

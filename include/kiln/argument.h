@@ -11,7 +11,7 @@ typedef struct kiln_arg {
     kiln_type element; /* what a KILN_POINTER points to, or KILN_UNKNOWN */
     size_t size;       /* of the value */
     const void *value; /* read during the call only */
-    const char *name;  /* for a template: the contract's name for it, or NULL for the next in order */
+    const char *name;  /* NULL for the next in order. Only a template takes them in any order */
 } kiln_arg;
 
 #define KILN_MAX_ARGUMENTS 256
@@ -27,8 +27,10 @@ typedef struct kiln_arg {
 #define KILN_OUT(pointer, ...) KILN_HOST_(pointer, KILN_HOST_OUT, __VA_ARGS__)
 #define KILN_INOUT(pointer, ...) KILN_HOST_(pointer, KILN_HOST_INOUT, __VA_ARGS__)
 
-/* One kiln_arg from any C expression, evaluated once. It lives until the end of the enclosing block. */
-#define KILN_ARG(x) KILN_NAMED(NULL, x)
+/* One kiln_arg from any C expression, evaluated once. It lives until the end of the enclosing block. A kiln_arg stays
+ * as it is, so KILN_NAMED may stand among the arguments of KILN_RUN and the like. */
+#define KILN_ARG(x) \
+    __builtin_choose_expr(__builtin_types_compatible_p(KILN_DECAY_(x), kiln_arg), (x), KILN_NAMED(NULL, x))
 #define KILN_NAMED(name, x)                                                                                           \
     (__extension__(kiln_arg){KILN_TYPE_OF_(x), KILN_ELEMENT_OF_(x), sizeof(KILN_DECAY_(x)), (KILN_DECAY_(x)[1]){(x)}, \
                              (name)})

@@ -187,7 +187,24 @@ template <class T> kiln_arg tag(const T &value)
         return {type_of<T>() == KILN_UNKNOWN ? KILN_STRUCT : type_of<T>(), KILN_UNKNOWN, sizeof value, &value, nullptr};
 }
 
+template <class T> struct named_value {
+    const char *name;
+    T value;
+};
+template <class T> kiln_arg tag(const named_value<T> &named)
+{
+    kiln_arg arg = tag(named.value);
+    arg.name = named.name;
+    return arg;
+}
+
 } // namespace detail
+
+/* KILN_NAMED. */
+template <class T> auto named(const char *name, const T &value)
+{
+    return detail::named_value<std::decay_t<decltype(detail::passed(value))>>{name, detail::passed(value)};
+}
 
 /* It belongs to its module. */
 class kernel

@@ -161,6 +161,15 @@ static kiln_status fail_on_count(const kiln_kernel_info *info, size_t count)
                 info->parameter_count, plural((long long)info->parameter_count), count, info->name, list.data);
 }
 
+/* Some parameters have no known name, such as those of a module made from PTX. */
+static kiln_status check_name(argument_label label, const char *name)
+{
+    if (!*label.name || string_is(label.name, name))
+        return KILN_OK;
+    return FAIL(KILN_ERROR_UNKNOWN_PARAMETER, "%s was given as `%s`. A kernel takes its arguments in order",
+                argument_describe(label).text, name);
+}
+
 static bool is_empty_buffer(const kiln_arg *arg)
 {
     const kiln_array *array = arg->value;
@@ -244,6 +253,8 @@ kiln_status kiln_kernel_launch(kiln_kernel *kernel, const kiln_launch_desc *desc
     bool has_array = false;
     for (size_t i = 0; i < count; i++) {
         values[i] = (void *)args[i].value;
+        if (args[i].name)
+            TRY(check_name(label_of(kernel, i), args[i].name));
         if (argument_is_exact(&info->parameters[i], &args[i]))
             continue;
         TRY(argument_convert(&values[i], &slots[i], &info->parameters[i], &args[i], label_of(kernel, i)));

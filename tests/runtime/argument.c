@@ -105,6 +105,15 @@ TEST(the_wrong_count_shows_the_signature)
                  "takes 4 arguments, and was given 1. Call it as scale(out, in, count, n)");
 }
 
+TEST(a_name_must_be_that_of_the_parameter_at_its_place)
+{
+    double out;
+    assert_ok(KILN_LAUNCH(kernel("place"), ONCE, KILN_OUT(&out, 1), KILN_NAMED("at", ((point){1.5, 2}))));
+    assert_true(out == 3.5);
+    assert_fails(KILN_LAUNCH(kernel("widen"), ONCE, KILN_NAMED("in", NULL), KILN_NAMED("out", NULL)),
+                 KILN_ERROR_UNKNOWN_PARAMETER, "argument 1 (`out`) of widen was given as `in`");
+}
+
 TEST(host_arrays_are_copied_in_out_and_both_ways)
 {
     float in[3] = {1, 2, 3}, out[3];

@@ -73,8 +73,7 @@ TEST(arguments_come_in_order_or_by_name_on_the_device_or_the_host)
     int *matrix = counting(6), *result = test_device_alloc(24);
     assert_ok(KILN_RUN(tpl, NULL, (CUdeviceptr)result, matrix, (char)3, 2.0));
     assert_memory_equal(test_download(result, 24), ((int[]){0, 2, 4, 1, 3, 5}), 24);
-    kiln_arg named[] = {KILN_NAMED("matrix", KILN_ARRAY(matrix, 2, 3)), KILN_NAMED("result", result)};
-    assert_ok(kiln_template_run(tpl, NULL, named, COUNT(named)));
+    assert_ok(KILN_RUN(tpl, NULL, KILN_NAMED("matrix", KILN_ARRAY(matrix, 2, 3)), KILN_NAMED("result", result)));
     assert_memory_equal(test_download(result, 24), ((int[]){0, 3, 1, 4, 2, 5}), 24);
 }
 
