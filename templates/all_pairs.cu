@@ -2,6 +2,7 @@
 //
 // Arithmetic sets the speed, so a thread keeps BODIES bodies in registers, and one read of the shared tile serves them
 // all. SLICES threads share each body's partners, which gives a few thousand bodies enough threads to fill the GPU.
+// By default BODIES divides a multiprocessor's `share` of the bodies with the least left over, so all finish together.
 // clang-format off
 #pragma kiln param T = float
 #pragma kiln param INTERACTION = sum
@@ -12,11 +13,16 @@
 #pragma kiln tolerance 1e-3
 
 #pragma kiln kernel all_pairs(out T result[n][4], in T bodies[n][4], n, softening = 0.01)
-#pragma kiln tune THREADS = 256, 128
-#pragma kiln tune BODIES = 4, 2, 8 default n < 24 * device.multiprocessors || sizeof(T) > 4 ? 2 : 4
-#pragma kiln tune SLICES = 8, 2, 32 default n < 512 * device.multiprocessors ? 32 : 8
-#pragma kiln tune UNROLL = 16, 8 default SLICES < 32 && sizeof(T) == 4 ? 16 : 8
-#pragma kiln require THREADS * BODIES <= 1024
+#pragma kiln value sms = device.multiprocessors
+#pragma kiln tune SLICES = 8, 16, 32 default n <= 48 * sms ? 32 : n < 768 * sms ? 16 : 8
+#pragma kiln tune THREADS = 256, 512 default sizeof(T) > 4 && SLICES == 32 ? 512 : 256
+#pragma kiln value share = max(1, ceil_div(n, THREADS / SLICES * sms))
+#pragma kiln value rounded = min(round_up(share, 4), round_up(share, 5), round_up(share, 6))
+#pragma kiln tune BODIES = 4, 1, 2, 3, 5, 6 \
+    default sizeof(T) > 4 ? min(share, 2) : share <= 6 ? share : rounded % 6 == 0 ? 6 : rounded % 4 == 0 ? 4 : 5
+#pragma kiln tune UNROLL = 16, 8 default BODIES <= 4 && sizeof(T) == 4 ? 16 : 8
+#pragma kiln let ALIGNED = alignment(bodies) >= 16 else 0
+#pragma kiln require THREADS * BODIES * sizeof(T) <= 8192 && (THREADS == 256 || SLICES == 32)
 #pragma kiln block THREADS / SLICES, SLICES
 #pragma kiln grid ceil_div(n, THREADS / SLICES * BODIES)
 // clang-format on
@@ -29,8 +35,10 @@ struct alignas(16) Body {
     template <class X, class Y, class Z, class W> __device__ Body(X x, Y y, Z z, W w) : x(x), y(y), z(z), w(w) {}
     template <class Vector, class = decltype(Vector().w)> __device__ Body(Vector v) : Body(v.x, v.y, v.z, v.w) {}
 
-    __device__ static Body at(const T *bodies, size_t index)
+    template <bool IS_VECTOR> __device__ static Body at(const T *bodies, size_t index)
     {
+        if (IS_VECTOR)
+            return reinterpret_cast<const Body *>(bodies)[index];
         return {bodies[4 * index], bodies[4 * index + 1], bodies[4 * index + 2], bodies[4 * index + 3]};
     }
     __device__ Body operator+(Body other) const { return {x + other.x, y + other.y, z + other.z, w + other.w}; }
@@ -76,21 +84,38 @@ __global__ void __launch_bounds__(THREADS, 1)
     all_pairs(T *__restrict__ result, const T *__restrict__ bodies, unsigned n, T softening)
 {
     constexpr unsigned tile_size = 1024, across = THREADS / SLICES, per_block = across * BODIES, unroll = UNROLL;
-    __shared__ Body tile[tile_size];
+    constexpr unsigned loads = tile_size / THREADS;
+    __shared__ Body tile[THREADS * (BODIES > loads ? BODIES : loads)]; // at the end it holds every slice's totals
     const unsigned slice = threadIdx.y, thread = slice * across + threadIdx.x, first = blockIdx.x * per_block;
     // With less softening than this, a body's pull on itself may be zero times infinity.
     const bool is_soft = softening >= T(1e-6);
 
+    // A vector load would put each x here in the register bank of every partner's x, and subtracting them would stall.
     Body selves[BODIES], totals[BODIES] = {};
 #pragma unroll
     for (int own = 0; own < BODIES; own++)
-        selves[own] = Body::at(bodies, min(first + own * across + threadIdx.x, n - 1));
+        selves[own] = Body::at<false>(bodies, min(first + own * across + threadIdx.x, n - 1));
 
-    for (unsigned start = 0; start < n; start += tile_size) {
+    // The next tile is on its way to registers while this one is used, as a block may have the multiprocessor to
+    // itself. Many doubles gain more from the further block that fits without those registers.
+    constexpr bool looks_ahead = sizeof(T) == 4 || SLICES == 32;
+    Body next[loads];
+    auto fetch = [&](unsigned start) {
 #pragma unroll
-        for (unsigned turn = 0; turn < tile_size; turn += THREADS)
-            tile[turn + thread] = Body::at(bodies, min(start + turn + thread, n - 1));
+        for (unsigned load = 0; load < loads; load++)
+            next[load] = Body::at<ALIGNED>(bodies, min(start + load * THREADS + thread, n - 1));
+    };
+    if (looks_ahead)
+        fetch(0);
+    for (unsigned start = 0; start < n; start += tile_size) {
+        if (!looks_ahead)
+            fetch(start);
+#pragma unroll
+        for (unsigned load = 0; load < loads; load++)
+            tile[load * THREADS + thread] = next[load];
         __syncthreads();
+        if (looks_ahead && start + tile_size < n)
+            fetch(start + tile_size);
         const unsigned count = min(n - start, tile_size);
         const Body *other = tile + slice;
         unsigned turns = (count + SLICES - 1 - slice) / SLICES;

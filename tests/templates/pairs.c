@@ -190,13 +190,13 @@ TEST(bad_sums_are_refused_by_name)
 
 /* all_pairs. */
 
-static void *upload_numbers(kiln_type type, const double *numbers, size_t count)
+static void *upload_numbers(kiln_type type, const double *numbers, size_t count, size_t offset)
 {
     size_t size = kiln_type_size(type);
-    char *host = test_alloc(count + 1, size);
+    char *host = test_alloc(offset + count, size);
     for (size_t i = 0; i < count; i++)
-        kiln_number_set(type, host + (i + 1) * size, numbers[i]);
-    return (char *)test_upload(host, (count + 1) * size) + size;
+        kiln_number_set(type, host + (offset + i) * size, numbers[i]);
+    return (char *)test_upload(host, (offset + count) * size) + offset * size;
 }
 
 /* The accelerations, and in place of w the sum of their terms' sizes. Bodies that coincide exert nothing. */
@@ -216,15 +216,15 @@ static double *gravity_on_host(const double *bodies, size_t n, double softening)
     return totals;
 }
 
-static void check_gravity(kiln_template *tpl, kiln_type type, size_t n, double softening, uint64_t sample)
+static void check_gravity(kiln_template *tpl, kiln_type type, size_t n, double softening, size_t offset)
 {
     size_t size = kiln_type_size(type);
     double *bodies = test_alloc(4 * n, sizeof *bodies), tolerance = type == KILN_F32 ? 1e-5 : 1e-13;
     for (size_t i = 0; i < 4 * n; i++)
         bodies[i] = i / 4 == 5 ? bodies[i % 4] : (float)random_unit(&seed);
     const double *expected = gravity_on_host(bodies, n, softening);
-    void *from = upload_numbers(type, bodies, 4 * n), *to = upload_numbers(type, bodies, 4 * n);
-    test_variants variants = pick(test_list_variants(tpl, KILN_ARGS(to, from, n, softening)), sample);
+    void *from = upload_numbers(type, bodies, 4 * n, offset), *to = upload_numbers(type, bodies, 4 * n, offset);
+    test_variants variants = pick(test_list_variants(tpl, KILN_ARGS(to, from, n, softening)), type + 21 * offset);
     for (size_t v = 0; v < variants.count; v++) {
         assert_ok(kiln_memory_fill(test_context(), NULL, to, 0xFF, 4 * n * size));
         assert_ok(kiln_template_pin(tpl, variants.items[v].config));
@@ -245,7 +245,7 @@ static void check_gravity_variants(kiln_type type)
     seed = type;
     for (size_t i = 0; i < COUNT(sizes); i++)
         if (test_has_gpu() || sizes[i] < 1000 || (sizes[i] == 1025 && type == KILN_F32))
-            check_gravity(tpl, type, sizes[i], i % 3 == 1 ? 0 : 0.01, type + i % 2 * 7);
+            check_gravity(tpl, type, sizes[i], i % 3 == 1 ? 0 : 0.01, i % 2);
     kiln_template_destroy(tpl);
 }
 
@@ -257,6 +257,16 @@ TEST(variants_attract_floats)
 TEST(variants_attract_doubles)
 {
     check_gravity_variants(KILN_F64);
+}
+
+TEST(a_thousand_counts_of_bodies_share_a_few_variants)
+{
+    kiln_template *tpl = open_builtin("all_pairs", KILN_F32, NULL);
+    uint64_t before = test_variants_built();
+    for (int i = 1; i <= 1000; i++)
+        assert_ok(kiln_template_prepare(NULL, tpl, KILN_ARGS(KILN_NAMED("n", i * i))));
+    assert_in_range(test_variants_built() - before, 6, 12);
+    kiln_template_destroy(tpl);
 }
 
 static void check_sixteen_bodies(const char *interaction, const float expected[4])
