@@ -68,7 +68,9 @@ typedef struct kiln_template_info {
     const char *name;
     const kiln_operand *const *operands; /* the arguments in order, then the constants */
     size_t operand_count;
-    const char *reference; /* the section that is right by definition, or NULL */
+    const char *reference;    /* the section that is right by definition, or NULL */
+    const char *const *files; /* the source, then your headers that any variant can reach, here or in a bundle */
+    size_t file_count;
 } kiln_template_info;
 
 KILN_API const kiln_template_info *kiln_template_get_info(const kiln_template *tpl);

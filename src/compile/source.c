@@ -102,6 +102,13 @@ kiln_status source_load(source *source, arena *arena, const source_desc *desc)
     return make_key(source);
 }
 
+kiln_status source_copy(source *copy, arena *arena, const source *original)
+{
+    *copy = *original;
+    NEED(copy->files.items = arena_copy(arena, original->files.items, original->files.count * sizeof(source_file)));
+    return KILN_OK;
+}
+
 void source_put(builder *out, const source *source)
 {
     put_u32(out, (uint32_t)source->files.count);
@@ -145,6 +152,16 @@ static const source_file *file_named(const source *source, bytes name)
         if (bytes_is(name, source->files.items[i].name))
             return &source->files.items[i];
     return NULL;
+}
+
+kiln_status source_list_paths(const char *const **paths, size_t *count, arena *arena, const source *source)
+{
+    const char **listed;
+    NEED(*paths = listed = NEW(arena, const char *, source->files.count));
+    for (size_t i = 0; i < source->files.count; i++)
+        listed[i] = source->files.items[i].path;
+    *count = source->files.count;
+    return KILN_OK;
 }
 
 const char *source_path_of(const source *source, bytes name)

@@ -51,9 +51,15 @@ typedef struct source {
 /* Reads files and nothing else: it loads no NVRTC, and a source with no #include costs no system call but its own. */
 kiln_status source_load(source *source, arena *arena, const source_desc *desc);
 
+/* A copy whose files may be given other paths and texts. The rest is shared. */
+kiln_status source_copy(source *copy, arena *arena, const source *original);
+
 /* The same source gives the same bytes. What is read points into the reader's data; damage gives `bad-format`. */
 void source_put(builder *out, const source *source);
 kiln_status source_get(source *source, arena *arena, reader *in);
+
+/* The path of each file, in order. */
+kiln_status source_list_paths(const char *const **paths, size_t *count, arena *arena, const source *source);
 
 /* The path of the file that the compiler, the PTX and an artifact's log call `name`; NULL if it is not the user's. */
 const char *source_path_of(const source *source, bytes name);

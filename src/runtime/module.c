@@ -95,25 +95,13 @@ static void log_compiler_warnings(const kiln_module *module, bytes log)
         log_verbatim(&module->context->settings.logger, KILN_LOG_WARN, log.data);
 }
 
-static kiln_status list_files(kiln_module *module)
-{
-    const source *source = module->request.source;
-    const char **paths;
-    NEED(paths = NEW(&module->arena, const char *, source->files.count));
-    for (size_t i = 0; i < source->files.count; i++)
-        paths[i] = source->files.items[i].path;
-    module->info.files = paths;
-    module->info.file_count = source->files.count;
-    return KILN_OK;
-}
-
 static kiln_status finish_from_request(kiln_module **module, kiln_module **unfinished)
 {
     kiln_module *made = *unfinished;
     bytes log;
     TRY(build(&made->code, &made->info.origin, &log, made, &made->request));
     log_compiler_warnings(made, log);
-    TRY(list_files(made));
+    TRY(source_list_paths(&made->info.files, &made->info.file_count, &made->arena, made->request.source));
     return finish(module, unfinished, log);
 }
 

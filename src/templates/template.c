@@ -60,6 +60,7 @@ kiln_status kiln_template_create(kiln_template **tpl, kiln_context *context, con
                                       .operand_count = contract->operands.count,
                                       .reference = contract->reference ? contract->reference->name : NULL};
     TRY(describe_operands(&made->info.operands, &(kiln_operand *){0}, &own, contract));
+    TRY(source_list_paths(&made->info.files, &made->info.file_count, &own, &made->family->source));
 
     made->arena = arena_move(&own);
     kiln_status status = chooser_create(made, &given);

@@ -65,10 +65,14 @@ TEST(a_header_at_any_depth_is_an_input_too)
     REFUSED("compile", FILL, "--emit", "ptx", "-o", "inner.h");
     REFUSED("run", "fill.cu", "--grid", "1", "out:1:inner.h", "1");
     REFUSED("run", FILL, "to=inner.h");
+    REFUSED("run", "fill.cu", "--contract", "fill.txt", "n=0", "to=inner.h");
+    REFUSED("tune", "fill.cu", "--contract", "fill.txt", "n=0", "-o", "inner.h");
     REFUSED("tune", FILL, "-o", "inner.h");
     REFUSED("tune", FILL, "--report", "inner.h");
     REFUSED("prebuild", "fill.cu", "--arch", "sm_90", "-o", "inner.h");
     assert_string_equal(test_read(inner).data, text);
+    assert_exits(0, "", folder, "kiln", "compile", "fill.cu", "--emit", "ptx", "-o", "fill.ptx");
+    REFUSED("run", "fill.ptx", "--grid", "1", "out:1:fill.ptx", "1");
 }
 
 TEST(a_contract_and_a_scalar_may_be_files_and_are_inputs_too)

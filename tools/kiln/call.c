@@ -91,8 +91,6 @@ void call_ready_variant(call *call)
 {
     check(kiln_template_prepare(&call->variant, call->tpl, call->args, call->count));
     at_finish(free_variant, call->variant);
-    /* Each time, as a computed #include may lead another variant to other headers. */
-    buffers_protect_sources(call->buffers, call->variant->operand_count, call->variant->module);
 }
 
 static void read_call(call *call, kiln_context *context, kiln_template_desc desc, words assignments)
@@ -103,8 +101,9 @@ static void read_call(call *call, kiln_context *context, kiln_template_desc desc
     call->buffers = allocate(operand_count, sizeof *call->buffers);
     for (size_t i = 0; i < assignments.count; i++)
         read_assignment(call, assignments.items[i]);
-    buffers_protect_inputs(call->buffers, operand_count, desc.path, desc.contract_path);
     infer_types(call, desc);
+    const kiln_template_info *info = kiln_template_get_info(call->tpl);
+    buffers_protect_inputs(call->buffers, operand_count, info->files, info->file_count, desc.contract_path);
 }
 
 void call_prepare(call *call, kiln_context *context, kiln_template_desc desc, words assignments)

@@ -119,7 +119,7 @@ void compile_command(int argc, char **argv)
     const kiln_module_info *module = is_template ? compile_template(&chosen, context, &source, kernel, sizes)
                                                  : compile_plain(&chosen, context, &source, kernel);
     double ms = (seconds_now() - started) * 1e3;
-    protect_sources(module, output);
+    protect_inputs(module->files, module->file_count, output);
     if (form)
         emit(module, form, output);
     if (form && !output)

@@ -250,17 +250,12 @@ void buffer_report(const buffer *buffer, kiln_context *context)
     say("\n");
 }
 
-void buffers_protect_sources(const buffer *buffers, size_t count, const kiln_module_info *module)
-{
-    for (size_t i = 0; i < count; i++)
-        protect_sources(module, buffers[i].saved_to);
-}
-
-void buffers_protect_inputs(const buffer *buffers, size_t count, const char *source, const char *contract)
+void buffers_protect_inputs(const buffer *buffers, size_t count, const char *const *files, size_t file_count,
+                            const char *named)
 {
     for (const buffer *output = buffers; output < buffers + count; output++) {
-        protect_input(source, output->saved_to);
-        protect_input(contract, output->saved_to);
+        protect_inputs(files, file_count, output->saved_to);
+        protect_input(named, output->saved_to);
         for (const buffer *other = buffers; other < buffers + count; other++) {
             protect_input(other->path, output->saved_to);
             if (other < output)

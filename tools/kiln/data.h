@@ -47,8 +47,7 @@ void buffer_upload(buffer *buffer, kiln_context *context, uint64_t seed);
 /* Saves it where that was asked, says what it holds, and adds that to the result's `outputs`. */
 void buffer_report(const buffer *buffer, kiln_context *context);
 
-/* Refuses a command that would write one of its own inputs, or one file twice. Either path may be NULL. */
-void buffers_protect_inputs(const buffer *buffers, size_t count, const char *source, const char *contract);
-
-/* Refuses an output that would overwrite a file that the module was compiled from. `module` may be NULL. */
-void buffers_protect_sources(const buffer *buffers, size_t count, const kiln_module_info *module);
+/* Refuses a command that would write one file twice, or one of its inputs: a buffer's file, one of the source's
+ * `files`, or the one that is `named` beside them, such as a contract or a cubin. That may be NULL. */
+void buffers_protect_inputs(const buffer *buffers, size_t count, const char *const *files, size_t file_count,
+                            const char *named);

@@ -18,10 +18,10 @@ void protect_input(const char *input, const char *output)
              input);
 }
 
-void protect_sources(const kiln_module_info *module, const char *output)
+void protect_inputs(const char *const *inputs, size_t count, const char *output)
 {
-    for (size_t i = 0; module && i < module->file_count; i++)
-        protect_input(module->files[i], output);
+    for (size_t i = 0; i < count; i++)
+        protect_input(inputs[i], output);
 }
 
 void keep_outputs_apart(const char *first, const char *second)

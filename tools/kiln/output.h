@@ -6,8 +6,8 @@
 /* Refuses to write `output` where it is the same file as `input`. Either may be NULL. */
 void protect_input(const char *input, const char *output);
 
-/* The same, for each file that the module was compiled from. Either may be NULL. */
-void protect_sources(const kiln_module_info *module, const char *output);
+/* The same, for each of several inputs. */
+void protect_inputs(const char *const *inputs, size_t count, const char *output);
 
 /* Refuses two names for one file, which need not exist yet. Either may be NULL. */
 void keep_outputs_apart(const char *first, const char *second);

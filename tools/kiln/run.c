@@ -123,8 +123,8 @@ static void run_kernel(kiln_context *context, const source *source, const char *
     for (size_t i = 0; i < given.count; i++)
         args[i] = parse_argument(&buffers[i], given.items[i],
                                  i < info->parameter_count ? &info->parameters[i] : &surplus, i + 1);
-    buffers_protect_inputs(buffers, given.count, source->name, NULL);
-    buffers_protect_sources(buffers, given.count, kiln_module_get_info(module));
+    const kiln_module_info *compiled = kiln_module_get_info(module);
+    buffers_protect_inputs(buffers, given.count, compiled->files, compiled->file_count, source->name);
     /* With the wrong count, a buffer may have met the wrong parameter, and the launch has the real complaint. */
     for (size_t i = 0; i < given.count && given.count == info->parameter_count; i++)
         if (buffers[i].name && info->parameters[i].size == sizeof(void *))

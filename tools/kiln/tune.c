@@ -97,8 +97,9 @@ static void replay(const tune_flags *flags, const source *source, const kiln_tun
 
 static void tune_call(const call *call, search_fn *search_with, const kiln_tune_desc *search, const tune_flags *flags)
 {
-    protect_sources(call->variant->module, flags->output);
-    protect_sources(call->variant->module, flags->report);
+    const kiln_template_info *info = kiln_template_get_info(call->tpl);
+    for (size_t i = 0; i < info->file_count; i++)
+        protect_from_reports(flags, info->files[i]);
     for (size_t i = 0; i < call->variant->operand_count; i++) {
         protect_from_reports(flags, call->buffers[i].path);
         keep_outputs_apart(call->buffers[i].saved_to, flags->output);
@@ -184,7 +185,6 @@ void tune_with(int argc, char **argv, search_fn *search_with, int seat, bool is_
     if (!source_is_template(&source))
         fail(KILN_ERROR_BAD_CONTRACT,
              "%s has no `#pragma kiln` lines to say what to tune. Add them, or give --contract", source.name);
-    protect_from_reports(&given, source.name);
     protect_from_reports(&given, source.contract);
     search.expected = read_expected(&given);
     search.expected_count = given.expected.count;
