@@ -5,14 +5,6 @@
 #include "compile/system.h"
 #include <ctype.h>
 
-static bool leaves_out_a_host_header(const program *program)
-{
-    for (size_t i = 0; i < program->includes.count; i++)
-        if (program->includes.items[i].is_for_the_host)
-            return true;
-    return false;
-}
-
 /* cudaMalloc, cublasHandle_t and their kind. */
 static bool is_of_a_host_library(bytes name)
 {
@@ -47,15 +39,15 @@ const char *advice_host_cause(const message *error, const source *source, const 
     if (strstr(text, "open source file"))
         return header_is_for_the_host(subject) || system_header(subject) ? "this header is for the host" : NULL;
     if (!message_lacks_a_name(error))
-        return strstr(text, "namespace \"thrust\" has no") && leaves_out_a_host_header(program)
+        return strstr(text, "namespace \"thrust\" has no") && program->leaves_out_a_host_header
                    ? "this part of Thrust is for the host"
                    : NULL;
     if (is_of_a_host_library(subject) || bytes_hold(line, "cub::Device"))
         return "this uses what only the host's libraries have";
     bool in_std = string_starts(text, "namespace \"std\"") || bytes_hold(line, "std::");
     bool lacks_a_scope = strstr(text, "must be a class or namespace name");
-    if (is_of_the_host_std(subject) ? in_std || leaves_out_a_host_header(program)
-                                    : lacks_a_scope && leaves_out_a_host_header(program))
+    if (is_of_the_host_std(subject) ? in_std || program->leaves_out_a_host_header
+                                    : lacks_a_scope && program->leaves_out_a_host_header)
         return "this uses a library that is for the host";
     return NULL;
 }
@@ -93,6 +85,22 @@ static const struct {
       {" curandState curandState_t curand_init curand_uniform ", "Include <curand_kernel.h>"},
       {" concept requires consteval constinit ", "Give the option -std=c++20"},
 };
+
+kiln_status advice_unforeseen_include(const char **text, arena *arena, const message *error)
+{
+    const char *folder = strstr(error->text, "\"/" PROGRAM_COMPUTED), *slash = folder ? strchr(folder + 2, '/') : NULL;
+    *text = NULL;
+    if (!slash)
+        return KILN_OK;
+    bytes name = {slash + 1, strlen(slash + 1) - string_ends(slash, "\"")};
+    const char *why = strchr("\"<", *name.data)
+                          ? "is not a header's name that your files, your defines or a contract's `param` or `tune` "
+                            "give, among the first 256. Choose among written names with #if"
+                          : "needs quotes or angle brackets. In a shell, write -D 'NAME=\"file.h\"'";
+    NEED(*text = arena_format(arena, "this #include expands to `%.*s%s`, which %s", BYTES_ARGS(name),
+                              *name.data == '<' ? ">" : "", why));
+    return KILN_OK;
+}
 
 const char *advice_cure(const message *error, bool has_toolkit_headers)
 {

@@ -183,9 +183,9 @@ static digest digest_of_defines(const char *const *defines)
 
 kiln_status bundle_text_of_source(bundle_text *text, arena *arena, const source *source, const char *const *defines)
 {
-    struct source pathless = *source;
+    struct source pathless;
     const source_file *main = &source->files.items[0];
-    NEED(pathless.files.items = arena_copy(arena, main, source->files.count * sizeof *main));
+    TRY(source_copy(&pathless, arena, source));
     for (size_t i = 0; i < source->files.count; i++)
         pathless.files.items[i].path = NULL;
     *text = (bundle_text){.kind = source_is_builtin(main->path, main->text.data) ? BUNDLE_BUILTIN : BUNDLE_SOURCE,
@@ -212,32 +212,47 @@ static bool links_agree(uint32_t *twins, source_links here, source_links bundled
         for (size_t j = 0; !by_place && !other && j < bundled.count; j++)
             if (string_is(link->spelling, bundled.items[j].spelling))
                 other = &bundled.items[j];
-        if (!other)
-            return false;
-        if (link->file == SOURCE_NOT_THE_USERS)
+        /* Until a template's contract is read, its macros stand for themselves, and give names that lead nowhere. */
+        if (link->file == SOURCE_NOT_THE_USERS && (other || link->is_computed))
             continue;
-        if (other->file == SOURCE_NOT_THE_USERS || (twins[link->file] && twins[link->file] != other->file + 1))
+        if (!other || other->file == SOURCE_NOT_THE_USERS ||
+            (twins[link->file] && twins[link->file] != other->file + 1))
             return false;
         twins[link->file] = other->file + 1;
     }
     return true;
 }
 
-/* Whether `here` is `bundled`, but for headers that are missing. A file always comes after one that names it. */
-static kiln_status is_part_of(bool *is_part, const source *here, const source *bundled)
+static bool have_same_names(source_links a, source_links b)
+{
+    for (size_t i = 0; i < MIN(a.count, b.count); i++)
+        if (!string_is(a.items[i].spelling, b.items[i].spelling))
+            return false;
+    return a.count == b.count;
+}
+
+/* Where `here` is `bundled` but for headers that are missing, gives that with the paths of those that are not; else
+ * leaves `whole` alone. A file always comes after one that names it. */
+static kiln_status complete(source *whole, arena *arena, const source *here, const source *bundled, bool same_names)
 {
     ARENA(scratch);
     uint32_t *twins;
     NEED(twins = NEW(&scratch, uint32_t, here->files.count));
     twins[0] = 1;
-    *is_part = strings_equal(here->options, bundled->options) && strings_equal(here->defines, bundled->defines) &&
-               here->preincludes.count == bundled->preincludes.count &&
-               links_agree(twins, here->preincludes, bundled->preincludes, true);
-    for (size_t i = 0; *is_part && i < here->files.count; i++) {
+    bool is_part = strings_equal(here->options, bundled->options) && strings_equal(here->defines, bundled->defines) &&
+                   here->preincludes.count == bundled->preincludes.count &&
+                   links_agree(twins, here->preincludes, bundled->preincludes, true);
+    for (size_t i = 0; is_part && i < here->files.count; i++) {
         const source_file *file = &here->files.items[i], *twin = &bundled->files.items[MAX(twins[i], 1) - 1];
-        *is_part =
-            twins[i] && bytes_equal(file->text, twin->text) && links_agree(twins, file->links, twin->links, false);
+        is_part = twins[i] && bytes_equal(file->text, twin->text) &&
+                  links_agree(twins, file->links, twin->links, false) &&
+                  (!same_names || have_same_names(file->links, twin->links));
     }
+    if (!is_part)
+        return KILN_OK;
+    TRY(source_copy(whole, arena, bundled));
+    for (size_t i = 0; i < here->files.count; i++)
+        NEED(whole->files.items[twins[i] - 1].path = arena_string(arena, here->files.items[i].path));
     return KILN_OK;
 }
 
@@ -247,41 +262,57 @@ typedef struct wanted {
     const char *path;
     const source *here; /* NULL where the main file is missing */
     bool any_builtin;
+    bool same_names; /* its macros must give the very names that the bundled source's gave */
 } wanted;
 
-static kiln_status stands_in(bool *does, const wanted *wanted, const bundle_text *text, const source *bundled)
+/* Leaves `whole` alone unless `bundled` stands in for what is wanted. */
+static kiln_status try_stand_in(source *whole, arena *arena, const wanted *wanted, const bundle_text *text,
+                                const source *bundled)
 {
+    const source_desc *desc = wanted->desc;
     bool same_name = string_is(text->name, path_name(wanted->path));
-    *does = wanted->any_builtin && text->kind == BUNDLE_BUILTIN && same_name;
-    if (*does || text->kind == BUNDLE_CONTRACT || (!wanted->here && !same_name) ||
-        (bundled->follows_macros && !digest_equal(text->defines, digest_of_defines(wanted->desc->defines))))
+    if (wanted->any_builtin && text->kind == BUNDLE_BUILTIN && same_name) {
+        TRY(source_copy(whole, arena, bundled));
+        whole->files.items[0].path = text->name;
+        return KILN_OK;
+    }
+    if (text->kind == BUNDLE_CONTRACT || (!wanted->here && !same_name) ||
+        (bundled->follows_macros && !digest_equal(text->defines, digest_of_defines(desc->defines))))
         return KILN_OK;
     if (wanted->here)
-        return is_part_of(does, wanted->here, bundled);
+        return complete(whole, arena, wanted->here, bundled, wanted->same_names);
 
     /* Its headers may be here even so, and may have changed. */
     ARENA(scratch);
-    source_desc completed = *wanted->desc;
+    source_desc completed = *desc;
     source here;
     completed.text = bundled->files.items[0].text.data;
     completed.name = wanted->path;
     completed.path = NULL;
     TRY(source_load(&here, &scratch, &completed));
-    return is_part_of(does, &here, bundled);
+    return complete(whole, arena, &here, bundled, wanted->same_names);
 }
 
-static kiln_status find_stand_in(const source **found, const open_bundle *open, const wanted *wanted)
+/* A contract will choose between two sources that have one main file. */
+static bool serve_alike(const source *a, const source *b, const source_desc *desc)
+{
+    return digest_equal(a->key, b->key) || (desc->awaits_choices && a->follows_macros && b->follows_macros &&
+                                            bytes_equal(a->files.items[0].text, b->files.items[0].text));
+}
+
+static kiln_status find_stand_in(source *found, arena *arena, const open_bundle *open, const wanted *wanted)
 {
     for (size_t i = 0; i < open->contents.texts.count; i++) {
-        bool does;
-        TRY(stands_in(&does, wanted, &open->contents.texts.items[i], &open->sources[i]));
-        if (does && *found && !digest_equal((*found)->key, open->sources[i].key))
+        source whole = {0};
+        TRY(try_stand_in(&whole, arena, wanted, &open->contents.texts.items[i], &open->sources[i]));
+        if (whole.files.count == 0)
+            continue;
+        if (found->files.count > 0 && !serve_alike(found, &whole, wanted->desc))
             return FAIL(KILN_ERROR_FILE,
                         "'%s' or some of its headers are missing, and the bundle '%s' has several sources that it "
                         "could be. Install the files, or give the sources different names",
                         wanted->path, open->origin);
-        if (does)
-            *found = &open->sources[i];
+        *found = whole;
     }
     return KILN_OK;
 }
@@ -305,13 +336,18 @@ kiln_status bundles_load_source(source *source, arena *arena, const bundles *bun
 
     wanted wanted = {desc, is_missing ? desc->path : source->files.items[0].path, is_missing ? NULL : source,
                      builtins_too && source_is_builtin(desc->name, desc->text)};
-    const struct source *found = NULL;
-    for (const open_bundle *open = bundles->first; open && !found; open = open->next)
-        TRY(find_stand_in(&found, open, &wanted));
-    if (!found)
+    struct source found = {0};
+    for (const open_bundle *open = bundles->first; open && found.files.count == 0; open = open->next) {
+        /* Each contract that a source was bundled with may have led to other headers. */
+        wanted.same_names = true;
+        if (desc->choices)
+            TRY(find_stand_in(&found, arena, open, &wanted));
+        wanted.same_names = false;
+        if (found.files.count == 0)
+            TRY(find_stand_in(&found, arena, open, &wanted));
+    }
+    if (found.files.count == 0)
         return status;
-    *source = *found;
-    NEED(source->files.items = arena_copy(arena, found->files.items, found->files.count * sizeof(source_file)));
-    NEED(source->files.items[0].path = arena_string(arena, wanted.path));
+    *source = found;
     return KILN_OK;
 }

@@ -232,6 +232,12 @@ static kiln_status choose_headline(message *headline, const message **original, 
         return KILN_OK;
     }
     *headline = *(*original = behind_misplaced_global(list, first));
+    const char *unforeseen;
+    TRY(advice_unforeseen_include(&unforeseen, arena, headline));
+    if (unforeseen) {
+        headline->text = unforeseen;
+        return KILN_OK;
+    }
     const char *text = strstr(headline->text, "includes itself") ? "a header includes itself" : headline->text;
     const char *cure = advice_cure(*original, diagnosis->toolkit_dirs.count > 0);
     bytes name = advice_declared_define(*original, diagnosis->source, diagnosis->defines);

@@ -16,6 +16,7 @@ typedef struct identity {
 typedef struct computed_include {
     uint32_t file;
     lexer operand;
+    bool is_next;
 } computed_include;
 
 typedef struct follower {
@@ -162,16 +163,16 @@ static kiln_status resolve(uint32_t *index, follower *follower, source_file from
     return KILN_OK;
 }
 
-static kiln_status add_link(follower *follower, uint32_t from, bytes spelling, uint32_t computed_at, bool is_next)
+static kiln_status add_link(follower *follower, uint32_t from, bytes spelling, bool is_computed, bool is_next)
 {
     source_file file = follower->source->files.items[from];
     for (size_t i = 0; i < file.links.count; i++)
-        if (file.links.items[i].computed_at == computed_at && bytes_is(spelling, file.links.items[i].spelling))
+        if (file.links.items[i].is_computed == is_computed && bytes_is(spelling, file.links.items[i].spelling))
             return KILN_OK;
     if (file.links.count == SOURCE_MAX_FILES)
         return FAIL_AT(KILN_ERROR_LIMIT, (location){file.path}, "this file names more than %d headers. Include fewer",
                        SOURCE_MAX_FILES);
-    source_link link = {.computed_at = computed_at};
+    source_link link = {.is_computed = is_computed};
     NEED(link.spelling = arena_copy(follower->arena, spelling.data, spelling.size));
     TRY(resolve(&link.file, follower, file, spelling, is_next));
     NEED(PUSH(follower->arena, &follower->source->files.items[from].links, link));
@@ -182,8 +183,8 @@ static kiln_status follow_operand(follower *follower, uint32_t from, lexer opera
 {
     bytes spelling = lexer_header_name(&operand);
     if (spelling.size > 0)
-        return add_link(follower, from, spelling, 0, is_next);
-    NEED(PUSH(follower->scratch, &follower->computed, (computed_include){from, operand}));
+        return add_link(follower, from, spelling, false, is_next);
+    NEED(PUSH(follower->scratch, &follower->computed, (computed_include){from, operand, is_next}));
     return KILN_OK;
 }
 
@@ -235,9 +236,8 @@ static kiln_status follow_expansions(follower *follower, macros *macros, compute
 {
     strings names = {0};
     TRY(macros_expand_header_name(&names, macros, include.operand));
-    uint32_t offset = (uint32_t)(include.operand.at - follower->source->files.items[include.file].text.data);
     for (size_t i = 0; i < names.count; i++)
-        TRY(add_link(follower, include.file, bytes_of(names.items[i]), offset, false));
+        TRY(add_link(follower, include.file, bytes_of(names.items[i]), true, include.is_next));
     return KILN_OK;
 }
 
@@ -250,6 +250,8 @@ static kiln_status follow_macros(follower *follower)
         TRY(macros_add_define(&macros, source->defines.items[i]));
     for (const char *const *define = follower->desc->defines; define && *define; define++)
         TRY(macros_add_define(&macros, *define));
+    for (const char *const *choice = follower->desc->choices; choice && *choice; choice++)
+        TRY(macros_add_define(&macros, *choice));
     for (size_t read = 0; read < source->files.count;) {
         while (read < source->files.count)
             TRY(macros_add_file(&macros, source->files.items[read++].text));
@@ -264,9 +266,8 @@ static kiln_status follow_macros(follower *follower)
 static kiln_status add_preinclude(follower *follower, const char *name)
 {
     source *source = follower->source;
-    source_link link;
+    source_link link = {0};
     NEED(link.spelling = arena_format(follower->arena, "\"%s\"", name));
-    link.computed_at = 0;
     TRY(resolve(&link.file, follower, (source_file){"", ""}, bytes_of(link.spelling), false));
     if (link.file != SOURCE_NOT_THE_USERS)
         NEED(link.spelling = arena_format(follower->arena, "\"%s\"", source->files.items[link.file].name));

@@ -11,7 +11,13 @@ typedef struct writer {
     int line;
     int depth;                    /* of the braces in this file */
     bool has_c_block, in_c_block; /* extern "C" {: anywhere so far, and as the outermost brace here */
+    struct computed {
+        bool has_folder[2], has_names;
+    } * computed; /* what each file's computed links have been given; a folder by is_in_c */
 } writer;
+
+/* For a header that serves several directives, each of which sets __kiln_line. */
+enum { LINE_OF_ITS_DIRECTIVE = 0 };
 
 /* These configure system headers, so those must see them. */
 static bool is_for_system_headers(const char *define)
@@ -47,7 +53,7 @@ static void write_define(builder *out, const char *define)
 
 static void write_line_number(builder *out, int line, const char *name)
 {
-    builder_format(out, "#line %d \"", line);
+    builder_format(out, line == LINE_OF_ITS_DIRECTIVE ? "#line __kiln_line \"" : "#line %d \"", line);
     for (; *name; name++)
         builder_format(out, *name == '"' || *name == '\\' ? "\\%c" : "%c", *name == '\n' ? ' ' : *name);
     builder_string(out, "\"\n");
@@ -94,65 +100,148 @@ static void write_target(builder *out, source_link link)
     builder_format(out, own ? "<%s>" : "%s", own ? system_header_spelling(own) : link.spelling);
 }
 
-/* With no link, the directive stays as it is. */
-static kiln_status write_include(writer *writer, builder *out, const source_link *link, bytes directive)
+static bool is_in_c(const writer *writer)
 {
-    bool is_system = link && link->file == SOURCE_NOT_THE_USERS;
-    program_include include = {writer->file, writer->line, is_system && header_is_for_the_host(link_name(*link))};
-    bool leaves_c = is_system && writer->has_c_block && writer->depth == writer->in_c_block; /* for its templates */
+    return writer->has_c_block && writer->depth == writer->in_c_block;
+}
+
+static void write_link(writer *writer, builder *out, source_link link, int line)
+{
+    bool is_system = link.file == SOURCE_NOT_THE_USERS;
+    bool leaves_c = is_system && is_in_c(writer); /* for its templates */
+    if (is_system && header_is_for_the_host(link_name(link))) {
+        writer->program->leaves_out_a_host_header = true;
+        return;
+    }
+    if (is_system)
+        write_hiding(out, writer->desc->defines, true);
+    builder_string(out, leaves_c ? "extern \"C++\" {\n" : "");
+    write_line_number(out, line, writer->file->name);
+    builder_string(out, "#include ");
+    write_target(out, link);
+    builder_string(out, leaves_c ? "\n}\n" : "\n");
+    if (is_system)
+        write_hiding(out, writer->desc->defines, false);
+}
+
+static struct computed *computed_of_file(writer *writer)
+{
+    return &writer->computed[writer->file - writer->desc->source->files.items];
+}
+
+/* A header for each name that this file's macros may give. The compiler ends a name at its first >. */
+static kiln_status add_computed_folder(writer *writer, const char *folder)
+{
+    source_links links = writer->file->links;
+    for (const source_link *link = links.items; link < links.items + links.count; link++) {
+        if (!link->is_computed)
+            continue;
+        builder lines = {.arena = writer->arena};
+        builder_string(&lines, "#pragma nv_diagnostic pop\n");
+        write_link(writer, &lines, *link, LINE_OF_ITS_DIRECTIVE);
+        int size = (int)strcspn(link->spelling, ">");
+        TRY(add_header(writer, arena_format(writer->arena, "/%s/%.*s", folder, size, link->spelling), &lines));
+    }
+    return KILN_OK;
+}
+
+/* The compiler expands the operand, marks and all, into a name in a folder of the file's own. So two files may mean
+ * different headers by one name, and a name that was not foreseen opens nothing. */
+static kiln_status write_computed(writer *writer, builder *out, lexer operand)
+{
+    struct computed *given = computed_of_file(writer);
+    const char *folder;
+    tokens words = {0};
+    TRY(lexer_collect(&words, writer->arena, operand));
+    NEED(folder = arena_format(writer->arena, PROGRAM_COMPUTED "_%td_%d", given - writer->computed, is_in_c(writer)));
+    if (!given->has_folder[is_in_c(writer)])
+        TRY(add_computed_folder(writer, folder));
+    given->has_folder[is_in_c(writer)] = true;
+
+    builder_format(out, "#undef __kiln_line\n#define __kiln_line %d\n", writer->line);
+    builder_string(out, "#define " PROGRAM_COMPUTED "(folder, ...) </folder/__VA_ARGS__ >\n");
+    /* 14 is "extra text": a <name> leaves a > over. The header that is reached pops it. */
+    builder_string(out, "#pragma nv_diagnostic push\n#pragma nv_diag_suppress 14\n");
+    write_line_number(out, writer->line, writer->file->name);
+    builder_format(out, "#include " PROGRAM_COMPUTED "(%s,", folder);
+    tokens_spell(out, words.items, words.count);
+    builder_string(out, ")\n");
+    return KILN_OK;
+}
+
+/* With no link, `operand` is a macro. */
+static kiln_status write_include(writer *writer, builder *out, const source_link *link, lexer operand)
+{
     builder lines = {.arena = writer->arena};
     if (writer->desc->traced)
         builder_format(&lines, "#pragma message(\"" PROGRAM_TRACE "%zu\")\n", writer->program->includes.count);
-    NEED(PUSH(writer->arena, &writer->program->includes, include));
-    if (is_system)
-        write_hiding(&lines, writer->desc->defines, true);
-    builder_string(&lines, leaves_c ? "extern \"C++\" {\n" : "");
-    write_line_number(&lines, writer->line, writer->file->name);
-    if (!link)
-        builder_add(&lines, directive.data, directive.size);
-    else if (!include.is_for_the_host) {
-        builder_string(&lines, "#include ");
-        write_target(&lines, *link);
-    }
-    builder_string(&lines, leaves_c ? "\n}\n" : "\n");
-    if (is_system)
-        write_hiding(&lines, writer->desc->defines, false);
+    NEED(PUSH(writer->arena, &writer->program->includes, (program_include){writer->file, writer->line}));
+    if (link)
+        write_link(writer, &lines, *link, writer->line);
+    else
+        TRY(write_computed(writer, &lines, operand));
     if (writer->desc->traced)
         builder_string(&lines, "#pragma message(\"" PROGRAM_TRACE "\")\n");
     return write_as_header(writer, out, &lines);
 }
 
-/* The one header that an operand can name, or NULL. A written name is taken from the lexer. */
+/* The header whose name is next, which is taken from the lexer; NULL where a macro stands there. */
 static const source_link *link_of(const source_file *file, lexer *operand)
 {
-    size_t offset = (size_t)(operand->at - file->text.data), count = 0;
-    lexer before = *operand;
     bytes spelling = lexer_header_name(operand);
-    const source_link *found = NULL;
     for (const source_link *link = file->links.items; link < file->links.items + file->links.count; link++)
-        if (spelling.size > 0 ? !link->computed_at && bytes_is(spelling, link->spelling)
-                              : link->computed_at == offset) {
-            found = link;
-            count++;
-        }
-    if (spelling.size == 0)
-        *operand = before;
-    return count == 1 ? found : NULL;
+        if (!link->is_computed && bytes_is(spelling, link->spelling))
+            return link;
+    return NULL;
+}
+
+static bool has_header(const program *program, bytes name)
+{
+    for (size_t i = 0; i < program->header_names.count; i++)
+        if (bytes_is(name, program->header_names.items[i]))
+            return true;
+    return false;
+}
+
+/* A __has_include cannot be pointed at a folder, so the compiler asks for what its macro gives by that name. */
+static kiln_status add_computed_names(writer *writer)
+{
+    source_links links = writer->file->links;
+    if (computed_of_file(writer)->has_names)
+        return KILN_OK;
+    computed_of_file(writer)->has_names = true;
+    for (const source_link *link = links.items; link < links.items + links.count; link++) {
+        bytes name = link_name(*link);
+        if (!link->is_computed || has_header(writer->program, name))
+            continue;
+        const embedded_file *own = system_header(name);
+        if (link->file == SOURCE_NOT_THE_USERS && (!own || bytes_is(name, system_header_spelling(own))))
+            continue;
+        builder lines = {.arena = writer->arena};
+        builder_string(&lines, "#include ");
+        write_target(&lines, *link);
+        builder_string(&lines, "\n");
+        TRY(add_header(writer, arena_copy(writer->arena, name.data, name.size), &lines));
+    }
+    return KILN_OK;
 }
 
 /* The __has_include of NVRTC 12.0 does not see headers in memory. */
-static void write_condition(writer *writer, builder *out, token line, lexer rest)
+static kiln_status write_condition(writer *writer, builder *out, token line, lexer rest)
 {
     const char *copied = line.text.data;
     for (const char *question; (question = skip_to_has_include(&rest));) {
         const source_link *link = link_of(writer->file, &rest);
-        if (!link || link->computed_at || (link->file == SOURCE_NOT_THE_USERS && !system_header(link_name(*link))))
+        if (!link)
+            TRY(add_computed_names(writer));
+        if (!link || (link->file == SOURCE_NOT_THE_USERS && !system_header(link_name(*link))))
             continue;
         builder_add(out, copied, (size_t)(question - copied));
         builder_string(out, "(1");
         copied = rest.at;
     }
     builder_add(out, copied, (size_t)(rest.end - copied));
+    return KILN_OK;
 }
 
 static kiln_status write_replacement(writer *writer, builder *out, token line, size_t define)
@@ -168,16 +257,19 @@ static kiln_status write_directive(writer *writer, builder *out, token line)
 {
     lexer rest = lexer_of_directive(line);
     token name = lexer_next(&rest), subject = lexer_peek(rest);
-    if (directive_includes(name))
-        return write_include(writer, out, link_of(writer->file, &rest), line.text);
+    if (directive_includes(name)) {
+        const source_link *link = link_of(writer->file, &rest);
+        /* What is neither a name nor a macro is the compiler's to refuse. */
+        if (link || subject.kind == TOKEN_NAME)
+            return write_include(writer, out, link, rest);
+    }
     if (token_is(name, "pragma") && token_is(subject, "kiln"))
         return KILN_OK;
     strings defines = writer->desc->defines;
     for (size_t i = 0; i < defines.count && word_is_among(name.text, " define undef "); i++)
         if (bytes_equal(define_name(defines.items[i]), subject.text))
             return write_replacement(writer, out, line, i);
-    write_condition(writer, out, line, rest);
-    return KILN_OK;
+    return write_condition(writer, out, line, rest);
 }
 
 static void follow_braces(writer *writer, token token, lexer rest)
@@ -218,33 +310,6 @@ static kiln_status write_file(writer *writer, builder *out, const source_file *f
     return KILN_OK;
 }
 
-static bool has_header(const program *program, bytes name)
-{
-    for (size_t i = 0; i < program->header_names.count; i++)
-        if (bytes_is(name, program->header_names.items[i]))
-            return true;
-    return false;
-}
-
-/* Where #if decides what a macro names, the compiler asks for the header by its spelling. */
-static kiln_status add_computed_names(writer *writer, source_links links)
-{
-    for (const source_link *link = links.items; link < links.items + links.count; link++) {
-        bytes name = link_name(*link);
-        if (!link->computed_at || has_header(writer->program, name))
-            continue;
-        const embedded_file *own = system_header(name);
-        if (link->file == SOURCE_NOT_THE_USERS && (!own || bytes_is(name, system_header_spelling(own))))
-            continue;
-        builder lines = {.arena = writer->arena};
-        builder_string(&lines, "#include ");
-        write_target(&lines, *link);
-        builder_string(&lines, "\n");
-        TRY(add_header(writer, arena_copy(writer->arena, name.data, name.size), &lines));
-    }
-    return KILN_OK;
-}
-
 static kiln_status add_embedded_headers(program *program, arena *arena)
 {
     for (const embedded_file *file = embedded_files; file->name; file++) {
@@ -275,7 +340,7 @@ static kiln_status write_main(writer *writer)
     writer->file = &desc->source->files.items[0];
     writer->line = 1;
     for (size_t i = 0; i < desc->source->preincludes.count; i++) {
-        TRY(write_include(writer, &out, &desc->source->preincludes.items[i], (bytes){0}));
+        TRY(write_include(writer, &out, &desc->source->preincludes.items[i], (lexer){0}));
         builder_string(&out, "\n");
     }
     TRY(write_file(writer, &out, &desc->source->files.items[0]));
@@ -301,14 +366,12 @@ kiln_status program_build(program *program, arena *arena, const program_desc *de
         TRY(check_define(desc->defines.items[i]));
     const source *source = desc->source;
     writer writer = {program, arena, desc};
-    for (size_t i = 0; i < source->files.count; i++)
-        TRY(add_computed_names(&writer, source->files.items[i].links));
-    TRY(add_embedded_headers(program, arena));
+    NEED(writer.computed = NEW(arena, struct computed, source->files.count));
     TRY(write_main(&writer));
     for (size_t i = includes_its_main_file(source) ? 0 : 1; i < source->files.count; i++) {
         builder text = {.arena = arena};
         TRY(write_file(&writer, &text, &source->files.items[i]));
         TRY(add_header(&writer, arena_format(arena, PROGRAM_FOLDER "file%zu", i), &text));
     }
-    return KILN_OK;
+    return add_embedded_headers(program, arena);
 }

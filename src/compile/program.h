@@ -13,6 +13,9 @@
 /* The file that Kiln's own lines are reported in. */
 #define PROGRAM_OWN_LINES "<kiln>"
 
+/* A computed #include is pointed at the folder "/" PROGRAM_COMPUTED "...", by a macro of that name. */
+#define PROGRAM_COMPUTED "__kiln_computed"
+
 /* A traced program has the compiler say PROGRAM_TRACE "N" on reaching the Nth include, and PROGRAM_TRACE after it. */
 #define PROGRAM_TRACE "kiln-include "
 
@@ -26,13 +29,13 @@ typedef struct program_desc {
 typedef struct program_include {
     const source_file *file;
     int line;
-    bool is_for_the_host; /* such as <vector>; it is left out */
 } program_include;
 
 typedef struct program {
     bytes text;
     strings header_names, header_texts;
     LIST(program_include) includes;
+    bool leaves_out_a_host_header; /* such as <vector> */
 } program;
 
 kiln_status program_build(program *program, arena *arena, const program_desc *desc);

@@ -41,7 +41,7 @@ static void put_links(builder *out, source_links links)
     for (size_t i = 0; i < links.count; i++) {
         put_string(out, links.items[i].spelling);
         put_u32(out, links.items[i].file);
-        put_u32(out, links.items[i].computed_at);
+        put_u32(out, links.items[i].is_computed);
     }
 }
 
@@ -50,7 +50,7 @@ static kiln_status get_links(source_links *links, arena *arena, reader *in, size
     for (size_t left = get_count(in, sizeof(uint64_t)); left > 0; left--) {
         source_link link = {.spelling = get_string(in)};
         link.file = get_u32(in);
-        link.computed_at = get_u32(in);
+        link.is_computed = get_u32(in);
         in->failed |= strlen(link.spelling) < 2 || (link.file >= file_count && link.file != SOURCE_NOT_THE_USERS);
         NEED(PUSH(arena, links, link));
     }

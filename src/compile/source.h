@@ -15,13 +15,15 @@ typedef struct source_desc {
     const char *const *options; /* nvcc's or NVRTC's; -I and -include among them are followed */
     const kiln_header *headers;
     const char *const *defines; /* only so that a computed #include can be followed */
+    const char *const *choices; /* likewise: each NAME=VALUE that some variant may be compiled with */
+    bool awaits_choices;        /* a source that follows macros will be loaded again, with them */
 } source_desc;
 
 /* A header that one file names, under any #if, in an #include or a __has_include. */
 typedef struct source_link {
     const char *spelling; /* with its quotes or angle brackets */
     uint32_t file;        /* among the source's, or SOURCE_NOT_THE_USERS */
-    uint32_t computed_at; /* the offset of the macro that may expand to it, or 0 where it is written out */
+    bool is_computed;     /* a macro may expand to it; the compiler says whether it does */
 } source_link;
 #define SOURCE_NOT_THE_USERS UINT32_MAX
 

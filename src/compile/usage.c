@@ -15,8 +15,9 @@ struct usage {
 
     pthread_mutex_t mutex; /* guards the rest */
     arena arena;
-    table sources; /* the JSON members that name each, by its key */
-    table lines;   /* the file's, by their digests */
+    table sources;   /* the JSON members that name each, by its key */
+    table templates; /* the line of each, by its family's key */
+    table lines;     /* the file's, by their digests */
     bool is_read, warned;
 };
 
@@ -79,13 +80,13 @@ static kiln_status set_list(json_t *object, const char *name, strings list)
     return KILN_OK;
 }
 
-static kiln_status set_defines(json_t *object, strings defines)
+static kiln_status set_defines(json_t *object, const char *member, strings defines)
 {
     if (defines.count > 0)
-        TRY(set(object, bytes_of("defines"), json_object()));
+        TRY(set(object, bytes_of(member), json_object()));
     for (size_t i = 0; i < defines.count; i++) {
         bytes name = {defines.items[i], strcspn(defines.items[i], "=")};
-        TRY(set(json_object_get(object, "defines"), name,
+        TRY(set(json_object_get(object, member), name,
                 json_string(name.data[name.size] ? name.data + name.size + 1 : "1")));
     }
     return KILN_OK;
@@ -178,54 +179,85 @@ static kiln_status append(usage *usage, const json_t *object)
 }
 
 static kiln_status begin_line(json_t **object, arena *arena, usage *usage, const source *source,
-                              const char *architecture, bool is_checked)
+                              const char *architecture)
 {
     json_t *members = table_find(&usage->sources, digest_bytes(&source->key));
     if (!members)
         return FAIL(KILN_ERROR_INVALID_ARGUMENT, "it is not known where %s came from", source->files.items[0].path);
     NEED(json_keep(arena, *object = json_copy(members)));
-    TRY(set_string(*object, "architectures", architecture));
-    return is_checked ? set(*object, bytes_of("checked"), json_true()) : KILN_OK;
+    return set_string(*object, "architectures", architecture);
 }
 
-static kiln_status log_request(usage *usage, const request *request)
+static kiln_status append_request(usage *usage, json_t *object, const char *member, const request *request)
 {
-    ARENA(scratch);
-    json_t *object;
-    TRY(begin_line(&object, &scratch, usage, request->source, request->architecture, request->checked));
-    TRY(set(object, bytes_of("as_module"), json_true()));
-    TRY(set_defines(object, request->defines));
+    TRY(set_defines(object, member, request->defines));
     TRY(set_list(object, "kernels", request->kernels));
+    if (request->checked)
+        TRY(set(object, bytes_of("checked"), json_true()));
     return append(usage, object);
 }
 
-void usage_log_request(usage *usage, const request *request)
+static kiln_status log_module(usage *usage, const request *request)
+{
+    ARENA(scratch);
+    json_t *object;
+    TRY(begin_line(&object, &scratch, usage, request->source, request->architecture));
+    TRY(set(object, bytes_of("as_module"), json_true()));
+    return append_request(usage, object, "defines", request);
+}
+
+void usage_log_module(usage *usage, const request *request)
 {
     if (!usage)
         return;
     LOCK(&usage->mutex);
-    warn_of(usage, log_request(usage, request));
+    warn_of(usage, log_module(usage, request));
 }
 
-static kiln_status log_template(usage *usage, const source *source, const kiln_template_desc *desc,
+static kiln_status log_template(usage *usage, digest family, const source *source, const kiln_template_desc *desc,
                                 const char *architecture)
 {
     ARENA(scratch);
     json_t *object;
     strings defines = {0};
     TRY(strings_add(&defines, &scratch, desc->defines));
-    TRY(begin_line(&object, &scratch, usage, source, architecture, false));
-    TRY(set_defines(object, defines));
+    TRY(begin_line(&object, &scratch, usage, source, architecture));
+    TRY(set_defines(object, "defines", defines));
     TRY(set_string(object, "contract", desc->contract));
     TRY(set_path(object, "contract_path", desc->contract_path));
+    if (!table_find(&usage->templates, digest_bytes(&family))) {
+        json_t *kept = json_copy(object);
+        NEED(json_keep(&usage->arena, kept));
+        NEED(table_put(&usage->templates, &usage->arena, digest_bytes(&family), kept));
+    }
     TRY(set_string(object, "tag", desc->tag));
     return append(usage, object);
 }
 
-void usage_log_template(usage *usage, const source *source, const kiln_template_desc *desc, const char *architecture)
+void usage_log_template(usage *usage, digest family, const source *source, const kiln_template_desc *desc,
+                        const char *architecture)
 {
     if (!usage)
         return;
     LOCK(&usage->mutex);
-    warn_of(usage, log_template(usage, source, desc, architecture));
+    warn_of(usage, log_template(usage, family, source, desc, architecture));
+}
+
+/* A variant is not logged as a module, since its contract decides which headers and #defines its source has. */
+static kiln_status log_variant(usage *usage, digest family, const request *request)
+{
+    ARENA(scratch);
+    json_t *object = table_find(&usage->templates, digest_bytes(&family));
+    if (!object)
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT, "%s was not logged", request->source->files.items[0].path);
+    NEED(json_keep(&scratch, object = json_copy(object)));
+    return append_request(usage, object, "variant", request);
+}
+
+void usage_log_variant(usage *usage, digest family, const request *request)
+{
+    if (!usage)
+        return;
+    LOCK(&usage->mutex);
+    warn_of(usage, log_variant(usage, family, request));
 }

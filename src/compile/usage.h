@@ -15,5 +15,7 @@ kiln_status usage_create(usage **created, arena *arena, const settings *settings
 void usage_note_source(usage *usage, const source *source, const source_desc *desc);
 
 /* Each appends one line, unless the file has it. */
-void usage_log_request(usage *usage, const request *request);
-void usage_log_template(usage *usage, const source *source, const kiln_template_desc *desc, const char *architecture);
+void usage_log_module(usage *usage, const request *request);
+void usage_log_template(usage *usage, digest family, const source *source, const kiln_template_desc *desc,
+                        const char *architecture);
+void usage_log_variant(usage *usage, digest family, const request *request); /* after its template */

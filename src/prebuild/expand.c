@@ -106,6 +106,20 @@ static kiln_status expand_sizes(build_list *list, const order *order, family *fa
     return KILN_OK;
 }
 
+static kiln_status expand_variant(build_list *list, const order *order, const family *family)
+{
+    ARENA(scratch);
+    odometer meter;
+    TRY(odometer_start(&meter, &scratch, order->variant, NULL, true));
+    do {
+        request request = {family->compiled, .kernels = order->kernels,
+                           .architecture = family->context->device.architecture, .checked = family->is_checked};
+        TRY(read_defines(&request.defines, list->arena, &meter));
+        TRY(list_add_request(list, &request, false));
+    } while (odometer_next(&meter));
+    return KILN_OK;
+}
+
 static kiln_status add_contract_file(build_list *list, const char *path, bytes text)
 {
     NEED(text.data = arena_copy(list->arena, text.data, text.size));
@@ -118,7 +132,7 @@ static kiln_status expand_template(build_list *list, const order *order, kiln_co
     ARENA(scratch);
     family *bare = NULL;
     odometer meter;
-    if (order->kernels.count > 0 && !order->shares_ranges)
+    if (order->kernels.count > 0 && !order->shares_ranges && order->variant.count == 0)
         return FAIL(KILN_ERROR_INVALID_ARGUMENT, "a contract names its own kernels, so leave out '%s'",
                     order->kernels.items[0]);
     if (order->shares_ranges)
@@ -134,7 +148,7 @@ static kiln_status expand_template(build_list *list, const order *order, kiln_co
         TRY(list_add_source(list, &family->source, desc.defines));
         if (desc.contract_path)
             TRY(add_contract_file(list, desc.contract_path, family->separate.text));
-        TRY(expand_sizes(list, order, family));
+        TRY(order->variant.count > 0 ? expand_variant(list, order, family) : expand_sizes(list, order, family));
     } while (odometer_next(&meter));
     return KILN_OK;
 }
@@ -170,6 +184,9 @@ static kiln_status expand_module(build_list *list, const order *order, kiln_cont
         return FAIL(KILN_ERROR_UNKNOWN_PARAMETER,
                     "%s has no contract, so it takes no size `%s`. A macro is set with -D", source->files.items[0].path,
                     order->sizes.items[0].name);
+    if (order->variant.count > 0)
+        return FAIL(KILN_ERROR_UNKNOWN_PARAMETER, "%s is built as a module, so it has no \"variant\". Use \"defines\"",
+                    source->files.items[0].path);
     TRY(odometer_start(&meter, &scratch, order->defines, NULL, true));
     do {
         request request = {.kernels = order->kernels,

@@ -104,6 +104,7 @@ static kiln_status read_switch(bool *is_on, entry_reader *in, json_t *value)
     X("architectures", read_list(&order->architectures, in, value))     \
     X("defines", read_ranges(&order->defines, in, value))               \
     X("sizes", read_ranges(&order->sizes, in, value))                   \
+    X("variant", read_ranges(&order->variant, in, value))               \
     X("include_dirs", read_words(&desc->include_dirs, in, value, true)) \
     X("options", read_words(&desc->options, in, value, false))          \
     X("headers", read_headers(&desc->headers, in, value))               \

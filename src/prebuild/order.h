@@ -16,6 +16,7 @@ typedef LIST(range) ranges;
 typedef struct order {
     kiln_template_desc desc; /* with no defines */
     ranges defines, sizes;   /* the descriptor's sources share these */
+    ranges variant;          /* every macro of one variant, in place of those that the contract would choose */
     strings architectures, kernels;
     bool shares_ranges; /* so a name that it lacks may be another's */
     bool as_module;     /* whether or not it has a contract */

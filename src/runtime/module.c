@@ -213,7 +213,7 @@ kiln_status kiln_module_create(kiln_module **module, kiln_context *context, cons
         return finish_from_image(module, &made, &given);
     TRY(read_request(made, &given));
     TRY(finish_from_request(module, &made));
-    usage_log_request(compiler_usage(context->compiler), &(*module)->request);
+    usage_log_module(compiler_usage(context->compiler), &(*module)->request);
     return KILN_OK;
 }
 
@@ -252,7 +252,7 @@ static kiln_status add_instance(loaded_code **instance, kiln_module *module, con
     if (!bytes_is(log, module->info.log))
         log_compiler_warnings(module, log);
     TRY(module_replay_writes(module, code));
-    usage_log_request(compiler_usage(module->context->compiler), &request);
+    usage_log_module(compiler_usage(module->context->compiler), &request);
     code->instance = copy;
     *instance = code;
     return KILN_OK;

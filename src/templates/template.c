@@ -68,7 +68,8 @@ kiln_status kiln_template_create(kiln_template **tpl, kiln_context *context, con
         kiln_template_destroy(made);
         return status;
     }
-    usage_log_template(compiler_usage(context->compiler), &made->family->source, &given, context->device.architecture);
+    usage_log_template(compiler_usage(context->compiler), made->family->key, &made->family->source, &given,
+                       context->device.architecture);
     *tpl = made;
     return KILN_OK;
 }

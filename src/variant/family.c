@@ -44,10 +44,12 @@ kiln_status family_locate_source(source_desc *where, arena *arena, const kiln_te
     return desc->builtin ? find_builtin(where, arena, desc->builtin) : KILN_OK;
 }
 
-static kiln_status read_source(family *family, arena *arena, const kiln_template_desc *desc)
+static kiln_status read_source(family *family, arena *arena, const kiln_template_desc *desc, const char *const *choices)
 {
     source_desc where;
     TRY(family_locate_source(&where, arena, desc));
+    where.choices = choices;
+    where.awaits_choices = !choices;
     return compiler_load_source(&family->source, arena, family->context->compiler, &where);
 }
 
@@ -80,14 +82,35 @@ static void release(void *resource)
 }
 
 /* From the source, the separate contract and the defines. */
-static kiln_status complete(family *family, arena *arena)
+static kiln_status read_contract(family *family, arena *arena)
 {
     const source_file *file = &family->source.files.items[0];
     contract *contract = &family->contract;
     TRY(contract_parse(contract, arena, (named_text){file->path, file->text}, family->separate));
     for (size_t i = 0; i < family->defines.count; i++)
         TRY(contract_define(contract, arena, family->defines.items[i]));
-    TRY(contract_parameters(&family->parameters, contract, arena));
+    return contract_parameters(&family->parameters, contract, arena);
+}
+
+/* A computed #include may depend on a `param` or `tune`, whose values only the contract has. */
+static kiln_status follow_choices(family *family, arena *arena, const kiln_template_desc *desc)
+{
+    if (!family->source.follows_macros)
+        return KILN_OK;
+    ARENA(temporary);
+    strings choices = {0};
+    TRY(macros_list_choices(&choices, &temporary, &family->contract));
+    NEED(PUSH(&temporary, &choices, NULL));
+    source_file first = family->source.files.items[0];
+    TRY(read_source(family, arena, desc, choices.items));
+    if (!bytes_equal(first.text, family->source.files.items[0].text))
+        return FAIL(KILN_ERROR_FILE, "'%s' changed while it was read, or two bundles differ on it", first.path);
+    return KILN_OK;
+}
+
+static kiln_status complete(family *family, arena *arena)
+{
+    contract *contract = &family->contract;
     TRY(macros_clear_way(&family->compiled, arena, &family->source, contract));
     TRY(digest_with(&family->source_key, family->source.key, family->separate.text));
     TRY(digest_with(&family->key, family->source_key, bytes_of(family->parameters)));
@@ -105,9 +128,11 @@ kiln_status family_create(family **family, arena *arena, kiln_context *context, 
     NEED(*family = made = NEW(arena, struct family, 1));
     made->context = context;
     made->is_checked = desc->check ? desc->check == KILN_ON : context->settings.check;
-    TRY(read_source(made, arena, desc));
+    TRY(read_source(made, arena, desc, NULL));
     TRY(read_separate(made, arena, desc));
     TRY(strings_add(&made->defines, arena, desc->defines));
+    TRY(read_contract(made, arena));
+    TRY(follow_choices(made, arena, desc));
     return complete(made, arena);
 }
 
@@ -145,6 +170,7 @@ kiln_status family_get(family **family, arena *arena, kiln_context *context, rea
     made->separate.text = separate.size > 0 ? separate : (bytes){0};
     TRY(get_strings(&made->defines, arena, in));
     if (!in->failed) {
+        TRY(read_contract(made, arena));
         TRY(complete(made, arena));
         size_t known = get_u32(in);
         in->failed |= known > made->contract.symbols.count;

@@ -3,6 +3,9 @@
 /* A mistake in the source costs a compile for each stand-in. */
 enum { MOST_STAND_INS = 12, MOST_VALUES_OF_A_TUNE = 4 };
 
+/* No more than this are tried in a computed #include. */
+enum { MOST_FOLLOWED_VALUES = 256 };
+
 static bool defines_name(const strings *defines, const char *define)
 {
     size_t length = strcspn(define, "=") + 1;
@@ -24,6 +27,19 @@ static kiln_status add_choices(strings *defines, arena *arena, const scope *scop
     for (size_t i = 0; i < macros->count; i++) {
         tune_value value = scope_macro(scope, macros->items[i]);
         TRY(add(defines, arena, arena_format(arena, "%s=%s", macros->items[i]->name, tune_value_text(&value))));
+    }
+    return KILN_OK;
+}
+
+kiln_status macros_list_choices(strings *choices, arena *arena, const contract *contract)
+{
+    for (size_t i = 0; i < contract->symbols.count; i++) {
+        const symbol *symbol = contract->symbols.items[i];
+        for (uint32_t k = 0; k < MIN(symbol->value_count, MOST_FOLLOWED_VALUES); k++) {
+            tune_value value = tune_value_at(symbol, k);
+            const char *choice = arena_format(arena, "%s=%s", symbol->name, tune_value_text(&value));
+            NEED(choice && PUSH(arena, choices, choice));
+        }
     }
     return KILN_OK;
 }
@@ -101,13 +117,6 @@ kiln_status macros_request(request *request, arena *arena, const family *family,
     return KILN_OK;
 }
 
-static kiln_status begin_edit(source *edited, arena *arena, const source *original)
-{
-    *edited = *original;
-    NEED(edited->files.items = arena_copy(arena, original->files.items, original->files.count * sizeof(source_file)));
-    return KILN_OK;
-}
-
 /* Storing it and reading it back gives it the key that another process would. */
 static kiln_status finish_edit(const source **finished, arena *arena, const source *edited)
 {
@@ -125,7 +134,7 @@ kiln_status macros_clear_way(const source **compiled, arena *arena, const source
     ARENA(temporary);
     source edited;
     bool has_changed = false;
-    TRY(begin_edit(&edited, &temporary, original));
+    TRY(source_copy(&edited, &temporary, original));
     for (size_t i = 0; i < edited.files.count; i++) {
         TRY(contract_override(&edited.files.items[i].text, &temporary, contract));
         has_changed |= edited.files.items[i].text.data != original->files.items[i].text.data;
@@ -138,7 +147,7 @@ kiln_status source_extend(const source **extended, arena *arena, const source *o
 {
     ARENA(temporary);
     source edited;
-    TRY(begin_edit(&edited, &temporary, original));
+    TRY(source_copy(&edited, &temporary, original));
     builder longer = {.arena = &temporary};
     builder_add(&longer, edited.files.items[0].text.data, edited.files.items[0].text.size);
     builder_string(&longer, more);

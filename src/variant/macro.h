@@ -6,6 +6,9 @@
 /* Appends every section's `tune` and `let` names at their generic defaults; one section's at `instead`, if given. */
 kiln_status macros_at_rest(strings *defines, arena *arena, const scope *blank, const point *instead);
 
+/* Appends NAME=VALUE for the values of every `param` and `tune`. */
+kiln_status macros_list_choices(strings *choices, arena *arena, const contract *contract);
+
 /* The whole file is compiled for each section, so a default that does not compile would keep the reference from
  * compiling too. This gives the `index`th configuration to try in its place: the default with one `tune` changed. False
  * after the last, and where the default is itself the reference or there is none. */

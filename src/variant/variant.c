@@ -137,7 +137,7 @@ kiln_status variant_get(variant **variant, const call *call, const point *point,
     if (status == KILN_ERROR_COMPILE && point_is_reference(point, &family->contract))
         status = load_reference_anew(&made, &own, call, point, is_generic);
     TRY(status);
-    usage_log_request(compiler_usage(family->context->compiler), &made->module->request);
+    usage_log_variant(compiler_usage(family->context->compiler), family->key, &made->module->request);
     LOCK(&family->mutex);
     if ((*variant = table_find(&family->variants, key_bytes(&key))))
         return KILN_OK;

@@ -75,6 +75,17 @@ TEST(a_header_at_any_depth_is_an_input_too)
     REFUSED("run", "fill.ptx", "--grid", "1", "out:1:fill.ptx", "1");
 }
 
+TEST(a_header_that_only_another_variant_includes_is_an_input_too)
+{
+    const char *folder = test_folder(), *text = "#define VALUE 2\n", *second = test_write(folder, "2.h", text);
+    test_write(folder, "1.h", "#define VALUE 1\n");
+    test_write(folder, "fill.cu", "#include WAY\n__global__ void fill(int *to, int n) { *to = VALUE; }\n");
+    test_write(folder, "fill.txt", "kernel fill(out to[n], n)\ntune WAY = \"1.h\", \"2.h\"\nblock 1\ngrid 1\n");
+    REFUSED("run", FILL, "to=2.h");
+    REFUSED("tune", FILL, "-o", "2.h");
+    assert_string_equal(test_read(second).data, text);
+}
+
 TEST(a_contract_and_a_scalar_may_be_files_and_are_inputs_too)
 {
     const char *folder = folder_with_axpy();

@@ -73,6 +73,71 @@ TEST(the_compiler_chooses_among_computed_includes)
     assert_int_equal(result_of(MODULE(.source = source, .headers = headers), "k"), 18);
 }
 
+TEST(a_computed_name_is_looked_for_beside_the_file_that_includes_it)
+{
+    const char *folder = test_folder();
+    test_write(folder, "a/pick.h", "#define A \"impl.h\"\n#include A // one\n");
+    test_write(folder, "b/pick.h", "#define B \"impl.h\"\n#include \\\n B\n");
+    test_write(folder, "a/impl.h", "+ 10\n");
+    test_write(folder, "b/impl.h", "+ 2\n");
+    const char *path = test_write(
+        folder, "k.cu", "__global__ void k(int *out) { *out = 0\n#include \"a/pick.h\"\n#include \"b/pick.h\"\n; }");
+    assert_int_equal(result_of(MODULE(.path = path), "k"), 12);
+}
+
+TEST(a_computed_include_next_goes_on_to_the_next_folder)
+{
+    const char *first = test_folder(), *second = test_folder();
+    test_write(first, "a.h", "+ 10\n#define NEXT <a.h>\n#include_next NEXT\n");
+    test_write(second, "a.h", "+ 2\n");
+    const char *source = "__global__ void k(int *out) { *out = 0\n#include <a.h>\n; }";
+    assert_int_equal(result_of(MODULE(.source = source, .include_dirs = KILN_LIST(first, second)), "k"), 12);
+}
+
+TEST(a_computed_system_header_is_treated_as_a_written_one)
+{
+    const char *source = "#define HALF <cuda_fp16.h>\n#define HOST <iostream>\n#define MATH <cmath>\n"
+                         "#include HALF\n#include HOST\nextern \"C\" {\n#include MATH\n"
+                         "__global__ void k(T *out) { *out = __half2int_rn(__float2half(std::sqrt(4.0f))) + x; }\n}";
+    kiln_module *module =
+        MODULE(.source = source, .defines = KILN_LIST("T=int", "x=3"), .options = KILN_LIST("-Werror=all-warnings"));
+    assert_int_equal(result_of(module, "k"), 5);
+    assert_string_equal(test_logged(), "");
+}
+
+TEST(a_computed_include_that_fails_is_reported_at_its_own_line)
+{
+    const kiln_header headers[] = {{"a.h", ""}, {0}};
+    const char *message = FAILURE(COMPILE, .headers = headers,
+                                  .source = "#define A \"a.h\"\n#define B \"b.h\"\n#include A\n\n#include B\n");
+    assert_contains(message, "source.cu:5: error: ");
+    assert_contains(message, "\"b.h\"");
+    assert_contains(FAILURE(COMPILE, .source = "\n#include NOTHING\n"),
+                    "source.cu:2: error: this #include expands to `NOTHING`, which needs quotes");
+    assert_contains(FAILURE(COMPILE, .source = "#include <a.h\n"), "source.cu:1: error: expected a file name");
+    assert_contains(FAILURE(COMPILE, .source = "#include \"a.h\n"), "source.cu:1: error: expected a file name");
+}
+
+TEST(a_computed_include_leaves_the_warnings_as_they_were)
+{
+    const kiln_header headers[] = {{"a.h", "#if 1\n#endif junk\n"}, {0}};
+    const char *const *strict = KILN_LIST("-Werror=all-warnings");
+    MODULE(.headers = headers, .options = strict,
+           .source = "#pragma nv_diag_suppress 14\n#define A <a.h>\n#include A\n#if 1\n#endif junk\n");
+    MODULE(.headers = headers, .source = "#define A <a.h>\n#include A\n");
+    assert_contains(test_logged(), "a.h:2: warning: extra text");
+    assert_lacks(test_logged(), "source.cu");
+}
+
+/* Its bytes would be no part of the key. */
+TEST(a_header_whose_computed_name_was_not_foreseen_is_never_opened)
+{
+    const char *folder = test_folder(), *header = test_write(folder, "3.h", "");
+    const char *source =
+        test_format("#define QUOTE(x) #x\n#define NAME(n) QUOTE(%s/n.h)\n#include NAME(__LINE__)\n", folder);
+    assert_contains(FAILURE(COMPILE, .source = source), test_format("expands to `\"%s\"`", header));
+}
+
 TEST(kernels_are_found_however_they_are_declared)
 {
     kiln_module *module =

@@ -155,6 +155,16 @@ TEST(two_contracts_of_one_name_are_not_guessed_between)
                  KILN_ERROR_FILE, "several contracts");
 }
 
+static int run_put(kiln_context *context, const kiln_template_desc *desc)
+{
+    kiln_template *put;
+    int out = 0;
+    assert_ok(kiln_template_create(&put, context, desc));
+    assert_ok(KILN_RUN(put, NULL, KILN_OUT(&out, 1)));
+    kiln_template_destroy(put);
+    return out;
+}
+
 TEST(a_separate_contract_and_a_computed_include_travel_too)
 {
     const char *folder = test_folder();
@@ -166,14 +176,118 @@ TEST(a_separate_contract_and_a_computed_include_travel_too)
     test_write(folder, "2.h", "#define VALUE 22\n");
     kiln_context *target = TARGET(BUNDLE(CONTEXT(.records_dir = "off"), .sources = KILN_LIST(source),
                                          .contract_path = contract, .defines = KILN_LIST("HEADER=\"1.h\",\"2.h\"")));
-    for (int i = 1, out = 0; i <= 2; i++) {
+    for (int i = 1; i <= 2; i++) {
+        const char *define = test_format("HEADER=\"%d.h\"", i);
+        assert_int_equal(run_put(target, KILN_TEMPLATE_DESC(.path = "put.cu", .contract_path = "put.kiln",
+                                                            .defines = KILN_LIST(define))),
+                         11 * i);
+    }
+}
+
+TEST(a_param_and_a_tune_choose_headers_with_the_files_here_or_gone)
+{
+    const char *folder = test_folder();
+    const char *source = test_write(folder, "put.cu",
+                                    "#pragma kiln kernel put(out out[1])\n#pragma kiln param TENS = 3\n"
+                                    "#pragma kiln tune ONES = 1, 2\n#pragma kiln block 1\n#pragma kiln grid 1\n"
+                                    "#define QUOTE(x) #x\n#define DIGIT(n) QUOTE(n.h)\n"
+                                    "__global__ void put(int *out) { *out = 10 *\n#include DIGIT(TENS)\n+\n"
+                                    "#include DIGIT(ONES)\n; }");
+    for (int digit = 1; digit <= 3; digit++)
+        test_write(folder, test_format("%d.h", digit), test_format("%d\n", digit));
+    kiln_context *builder = CONTEXT(.records_dir = "off");
+    kiln_context *target = TARGET(BUNDLE(builder, .sources = KILN_LIST(source), .all_variants = true));
+    const kiln_template_desc *descs[] = {KILN_TEMPLATE_DESC(.path = source), KILN_TEMPLATE_DESC(.path = source),
+                                         KILN_TEMPLATE_DESC(.path = "put.cu")};
+    for (size_t i = 0; i < COUNT(descs); i++) {
         kiln_template *put;
-        assert_ok(kiln_template_create(&put, target,
-                                       KILN_TEMPLATE_DESC(.path = "put.cu", .contract_path = "put.kiln",
-                                                          .defines = KILN_LIST(test_format("HEADER=\"%d.h\"", i)))));
-        assert_ok(KILN_RUN(put, NULL, KILN_OUT(&out, 1)));
-        assert_int_equal(out, 11 * i);
+        assert_ok(kiln_template_create(&put, i ? target : builder, descs[i]));
+        assert_int_equal(kiln_template_get_info(put)->file_count, 4);
+        for (int ones = 1, out = 0; ones <= 2; ones++) {
+            assert_ok(kiln_template_pin(put, KILN_LIST(test_format("ONES=%d", ones))));
+            assert_ok(KILN_RUN(put, NULL, KILN_OUT(&out, 1)));
+            assert_int_equal(out, 30 + ones);
+        }
         kiln_template_destroy(put);
+    }
+}
+
+/* put.cu writes what the header N.h holds, which is N. */
+static const char *write_put_of_digit(const char *folder)
+{
+    test_write(folder, "1.h", "1\n");
+    test_write(folder, "2.h", "2\n");
+    return test_write(folder, "put.cu",
+                      "#define QUOTE(x) #x\n#define DIGIT(n) QUOTE(n.h)\n"
+                      "__global__ void put(int *out) { *out =\n#include DIGIT(N)\n; }");
+}
+
+TEST(two_contracts_choose_different_headers_of_one_source)
+{
+    const char *folder = test_folder();
+    const char *source = write_put_of_digit(folder);
+    for (int digit = 1; digit <= 2; digit++)
+        test_write(folder, test_format("%d.kiln", digit),
+                   test_format("kernel put(out out[1])\ntune N = %d\nblock 1\ngrid 1\n", digit));
+    const char *manifest = test_write(folder, "list.json",
+                                      "{\"source\": \"put.cu\", \"contract_path\": \"1.kiln\"}"
+                                      "{\"source\": \"put.cu\", \"contract_path\": \"2.kiln\"}");
+    kiln_context *builder = CONTEXT(.records_dir = "off");
+    kiln_context *target = TARGET(BUNDLE(builder, .manifests = KILN_LIST(manifest),
+                                         .architectures = KILN_LIST(kiln_context_get_device(builder)->architecture)));
+    for (int i = 0; i < 4; i++) {
+        const char *contract = test_format("%d.kiln", 1 + i % 2);
+        assert_int_equal(
+            run_put(target, KILN_TEMPLATE_DESC(.path = i < 2 ? source : "put.cu", .contract_path = contract)),
+            1 + i % 2);
+    }
+}
+
+TEST(a_contract_that_was_narrowed_on_the_target_keeps_its_bundled_source)
+{
+    const char *folder = test_folder(), *lines = "kernel put(out out[1])\nblock 1\ngrid 1\ntune N = ";
+    const char *source = write_put_of_digit(folder);
+    kiln_context *target =
+        TARGET(BUNDLE(CONTEXT(.records_dir = "off"), .sources = KILN_LIST(source), .all_variants = true,
+                      .contract_path = test_write(folder, "put.kiln", test_format("%s1, 2\n", lines))));
+    assert_int_equal(run_put(target, KILN_TEMPLATE_DESC(.path = "put.cu", .contract = test_format("%s2\n", lines))), 2);
+}
+
+TEST(a_contract_comes_from_the_bundle_that_has_its_code)
+{
+    const char *bundles[3] = {0};
+    for (int i = 0; i < 2; i++) {
+        const char *folder = test_folder();
+        test_write(folder, "a.h", "");
+        const char *source =
+            test_write(folder, "put.cu",
+                       test_format("#pragma kiln kernel put(out out[1])\n#pragma kiln param P = 0\n"
+                                   "#pragma kiln block %d\n#pragma kiln grid 1\n#define A \"a.h\"\n#include A\n"
+                                   "__global__ void put(int *out) { if (!threadIdx.x) *out = 10 * blockDim.x + P; }",
+                                   i + 1));
+        bundles[i] = BUNDLE(CONTEXT(.records_dir = "off"), .sources = KILN_LIST(source),
+                            .defines = KILN_LIST(test_format("P=%d", i + 1)));
+    }
+    kiln_context *target = CONTEXT(.nvrtc = "none", .cache_dir = "off", .bundles = bundles);
+    assert_int_equal(run_put(target, KILN_TEMPLATE_DESC(.path = "put.cu", .defines = KILN_LIST("P=2"))), 22);
+}
+
+/* The command will not write over a file that is listed. */
+TEST(a_header_that_is_here_keeps_its_path_when_a_bundle_has_the_rest)
+{
+    const char *folder = test_folder(), *header = test_write(folder, "here.h", "");
+    const char *gone = test_write(folder, "gone.h", "\n");
+    const char *source = test_write(folder, "k.cu", "#include \"gone.h\"\n#include \"here.h\"\n__global__ void k() {}");
+    kiln_context *target = TARGET(BUNDLE(CONTEXT(.records_dir = "off"), .sources = KILN_LIST(source)));
+    for (int i = 0; i < 2; i++) {
+        kiln_module *module;
+        unlink(i ? source : gone);
+        assert_ok(kiln_module_create(&module, target, KILN_MODULE_DESC(.path = source)));
+        const kiln_module_info *info = kiln_module_get_info(module);
+        assert_int_equal(info->file_count, 3);
+        assert_string_equal(info->files[0], source);
+        assert_string_equal(info->files[2], header);
+        kiln_module_destroy(module);
     }
 }
 

@@ -137,6 +137,32 @@ TEST(what_an_application_logged_is_all_that_it_needs)
     assert_string_equal(test_logged(), "");
 }
 
+TEST(a_logged_variant_has_the_headers_and_defines_that_its_contract_gave_it)
+{
+    const char *folder = test_folder(), *bundle = test_format("%s/app.bundle", folder);
+    const char *manifest = test_format("%s/used.jsonl", folder);
+    const char *path = test_write(folder, "put.cu",
+                                  "#pragma kiln kernel put(out out[1])\n#pragma kiln param TENS = 3\n"
+                                  "#pragma kiln tune ONES = 1, 2\n#pragma kiln block 1\n#pragma kiln grid 1\n"
+                                  "#define TENS 9\n#define QUOTE(x) #x\n#define DIGIT(n) QUOTE(n.h)\n"
+                                  "__global__ void put(int *out) { *out = 10 * TENS +\n#include DIGIT(ONES)\n; }");
+    test_write(folder, "1.h", "1\n");
+    test_write(folder, "2.h", "2\n");
+    for (int run = 0, out = 0; run < 2; run++) {
+        kiln_context *context = run == 0 ? CONTEXT(.manifest = manifest)
+                                         : CONTEXT(.nvrtc = "none", .cache_dir = "off", .bundles = KILN_LIST(bundle));
+        kiln_template *put;
+        assert_ok(kiln_template_create(&put, context, KILN_TEMPLATE_DESC(.path = path, .check = KILN_ON)));
+        assert_ok(kiln_template_pin(put, KILN_LIST("ONES=2")));
+        assert_ok(KILN_RUN(put, NULL, KILN_OUT(&out, 1)));
+        assert_int_equal(out, 32);
+        kiln_template_destroy(put);
+        if (run == 0)
+            PREBUILD(CONTEXT(.records_dir = "off"), .manifests = KILN_LIST(manifest), .output = bundle);
+    }
+    assert_lacks(test_logged(), "manifest");
+}
+
 TEST(a_manifest_that_cannot_be_written_costs_one_warning)
 {
     kiln_context *context = CONTEXT(.architecture = "sm_90", .manifest = test_format("%s/no/such", test_folder()));
