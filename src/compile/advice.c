@@ -1,6 +1,7 @@
 #include "compile/advice.h"
 
 #include "compile/lexer.h"
+#include "compile/macro.h"
 #include "compile/options.h"
 #include "compile/system.h"
 #include <ctype.h>
@@ -93,10 +94,12 @@ kiln_status advice_unforeseen_include(const char **text, arena *arena, const mes
     if (!slash)
         return KILN_OK;
     bytes name = {slash + 1, strlen(slash + 1) - string_ends(slash, "\"")};
-    const char *why = strchr("\"<", *name.data)
-                          ? "is not a header's name that your files, your defines or a contract's `param` or `tune` "
-                            "give, among the first 256. Choose among written names with #if"
-                          : "needs quotes or angle brackets. In a shell, write -D 'NAME=\"file.h\"'";
+    const char *why = "needs quotes or angle brackets. In a shell, write -D 'NAME=\"file.h\"'";
+    if (strchr("\"<", *name.data))
+        NEED(why = arena_format(arena,
+                                "is not a header's name that your files, your defines or a contract's `param` or "
+                                "`tune` give, among the first %d. Choose among written names with #if",
+                                MACROS_MAX_TRIALS));
     NEED(*text = arena_format(arena, "this #include expands to `%.*s%s`, which %s", BYTES_ARGS(name),
                               *name.data == '<' ? ">" : "", why));
     return KILN_OK;

@@ -54,10 +54,9 @@ static void read_text(dialect *dialect, bytes text)
 
 kiln_status dialect_read(dialect *dialect, arena *arena, const source *source)
 {
-    *dialect = (struct dialect){*source};
-    source_file *files;
-    NEED(dialect->plain.files.items = files =
-             arena_copy(arena, source->files.items, source->files.count * sizeof *files));
+    *dialect = (struct dialect){0};
+    TRY(source_copy(&dialect->plain, arena, source));
+    source_file *files = dialect->plain.files.items;
     for (source_file *file = files; file < files + source->files.count; file++) {
         NEED(file->text.data = arena_copy(arena, file->text.data, file->text.size));
         move_backslashes(dialect, (char *)file->text.data);

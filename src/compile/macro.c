@@ -1,7 +1,8 @@
 #include "compile/macro.h"
 
-/* Past these, some names are missed. The compiler then cannot open that header, so nothing stale comes of it. */
-enum { MAX_TRIALS = 256, MAX_DEPTH = 64, MAX_STEPS = 4096 };
+/* Past these or MACROS_MAX_TRIALS, some names are missed. The compiler then cannot open that header, so nothing stale
+ * comes of it. */
+enum { MAX_DEPTH = 64, MAX_STEPS = 4096 };
 
 typedef struct definition {
     bool takes_arguments, is_variadic;
@@ -233,7 +234,7 @@ kiln_status macros_expand_header_name(strings *names, macros *macros, lexer oper
 {
     tokens in = {0};
     TRY(lexer_collect(&in, macros->arena, operand));
-    for (int trial = 0; trial < MAX_TRIALS; trial++) {
+    for (int trial = 0; trial < MACROS_MAX_TRIALS; trial++) {
         ARENA(scratch);
         expansion expansion = {macros, &scratch};
         tokens out = {0};

@@ -4,6 +4,9 @@
 #include "base/table.h"
 #include "compile/lexer.h"
 
+/* How many expansions of one operand are tried. */
+enum { MACROS_MAX_TRIALS = 256 };
+
 /* `macros all = {.arena = arena};`. The texts that it is given must outlive it. */
 typedef struct macros {
     arena *arena;

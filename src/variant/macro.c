@@ -1,10 +1,9 @@
 #include "variant/macro.h"
 
+#include "compile/macro.h"
+
 /* A mistake in the source costs a compile for each stand-in. */
 enum { MOST_STAND_INS = 12, MOST_VALUES_OF_A_TUNE = 4 };
-
-/* No more than this are tried in a computed #include. */
-enum { MOST_FOLLOWED_VALUES = 256 };
 
 static bool defines_name(const strings *defines, const char *define)
 {
@@ -35,7 +34,7 @@ kiln_status macros_list_choices(strings *choices, arena *arena, const contract *
 {
     for (size_t i = 0; i < contract->symbols.count; i++) {
         const symbol *symbol = contract->symbols.items[i];
-        for (uint32_t k = 0; k < MIN(symbol->value_count, MOST_FOLLOWED_VALUES); k++) {
+        for (uint32_t k = 0; k < MIN(symbol->value_count, MACROS_MAX_TRIALS); k++) {
             tune_value value = tune_value_at(symbol, k);
             const char *choice = arena_format(arena, "%s=%s", symbol->name, tune_value_text(&value));
             NEED(choice && PUSH(arena, choices, choice));

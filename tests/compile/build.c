@@ -135,7 +135,9 @@ TEST(a_header_whose_computed_name_was_not_foreseen_is_never_opened)
     const char *folder = test_folder(), *header = test_write(folder, "3.h", "");
     const char *source =
         test_format("#define QUOTE(x) #x\n#define NAME(n) QUOTE(%s/n.h)\n#include NAME(__LINE__)\n", folder);
-    assert_contains(FAILURE(COMPILE, .source = source), test_format("expands to `\"%s\"`", header));
+    const char *message = FAILURE(COMPILE, .source = source);
+    assert_contains(message, test_format("expands to `\"%s\"`", header));
+    assert_contains(message, "`param` or `tune` give, among the first 256.");
 }
 
 TEST(kernels_are_found_however_they_are_declared)
