@@ -157,11 +157,9 @@ TEST(two_contracts_of_one_name_are_not_guessed_between)
 
 static int run_put(kiln_context *context, const kiln_template_desc *desc)
 {
-    kiln_template *put;
+    kiln_template *put = test_open_template(context, desc);
     int out = 0;
-    assert_ok(kiln_template_create(&put, context, desc));
     assert_ok(KILN_RUN(put, NULL, KILN_OUT(&out, 1)));
-    kiln_template_destroy(put);
     return out;
 }
 
@@ -200,15 +198,13 @@ TEST(a_param_and_a_tune_choose_headers_with_the_files_here_or_gone)
     const kiln_template_desc *descs[] = {KILN_TEMPLATE_DESC(.path = source), KILN_TEMPLATE_DESC(.path = source),
                                          KILN_TEMPLATE_DESC(.path = "put.cu")};
     for (size_t i = 0; i < COUNT(descs); i++) {
-        kiln_template *put;
-        assert_ok(kiln_template_create(&put, i ? target : builder, descs[i]));
+        kiln_template *put = test_open_template(i ? target : builder, descs[i]);
         assert_int_equal(kiln_template_get_info(put)->file_count, 4);
         for (int ones = 1, out = 0; ones <= 2; ones++) {
             assert_ok(kiln_template_pin(put, KILN_LIST(test_format("ONES=%d", ones))));
             assert_ok(KILN_RUN(put, NULL, KILN_OUT(&out, 1)));
             assert_int_equal(out, 30 + ones);
         }
-        kiln_template_destroy(put);
     }
 }
 

@@ -151,12 +151,10 @@ TEST(a_logged_variant_has_the_headers_and_defines_that_its_contract_gave_it)
     for (int run = 0, out = 0; run < 2; run++) {
         kiln_context *context = run == 0 ? CONTEXT(.manifest = manifest)
                                          : CONTEXT(.nvrtc = "none", .cache_dir = "off", .bundles = KILN_LIST(bundle));
-        kiln_template *put;
-        assert_ok(kiln_template_create(&put, context, KILN_TEMPLATE_DESC(.path = path, .check = KILN_ON)));
+        kiln_template *put = test_open_template(context, KILN_TEMPLATE_DESC(.path = path, .check = KILN_ON));
         assert_ok(kiln_template_pin(put, KILN_LIST("ONES=2")));
         assert_ok(KILN_RUN(put, NULL, KILN_OUT(&out, 1)));
         assert_int_equal(out, 32);
-        kiln_template_destroy(put);
         if (run == 0)
             PREBUILD(CONTEXT(.records_dir = "off"), .manifests = KILN_LIST(manifest), .output = bundle);
     }

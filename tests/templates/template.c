@@ -1,5 +1,6 @@
 /* The call path, through the public API. */
 #include "support/raw_driver.h"
+#include "support/variants.h"
 
 #include <pthread.h>
 
@@ -29,11 +30,6 @@ static kiln_template *template_in(kiln_context *context, const kiln_template_des
     return tpl;
 }
 #define TEMPLATE(...) template_in(test_context(), KILN_TEMPLATE_DESC(__VA_ARGS__))
-
-static uint64_t modules_loaded(const kiln_context *context)
-{
-    return kiln_context_count(context, KILN_ORIGIN_MISS) + kiln_context_count(context, KILN_ORIGIN_HIT);
-}
 
 static int *counting(size_t count)
 {
@@ -371,11 +367,11 @@ TEST(thousands_of_sizes_give_a_few_variants)
 {
     kiln_template *tpl = TEMPLATE(.source = reporter);
     int *y = counting(1);
-    uint64_t before = modules_loaded(test_context());
+    uint64_t before = test_variants_built();
     for (int n = 1; n <= 3000; n++)
         assert_int_equal(report(tpl, y, n), n <= 16 ? n : 0);
     assert_int_equal(report(tpl, y, 3), 3);
-    assert_int_equal(modules_loaded(test_context()) - before, 17);
+    assert_int_equal(test_variants_built() - before, 17);
 }
 
 TEST(a_let_with_no_else_that_keeps_changing_is_warned_of)
@@ -420,9 +416,9 @@ TEST(a_readied_variant_is_described_and_its_launch_loads_nothing)
     assert_true(result->type == KILN_I32 && result->rank == 2 && result->shape[0] == 3 && result->shape[1] == 2);
     assert_string_equal(kiln_template_get_info(tpl)->operands[0]->type_param, "T");
     kiln_variant_info_free(info);
-    uint64_t before = modules_loaded(test_context());
+    uint64_t before = test_variants_built();
     assert_flips(tpl);
-    assert_int_equal(modules_loaded(test_context()), before);
+    assert_int_equal(test_variants_built(), before);
 
     tpl = template_in(context_with(KILN_CONTEXT_DESC(.architecture = "sm_90")), KILN_TEMPLATE_DESC(.source = flip));
     assert_ok(kiln_template_prepare(NULL, tpl, sizes, COUNT(sizes)));
