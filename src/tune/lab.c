@@ -214,7 +214,7 @@ size_t lab_device_count(const lab *lab)
     return lab->posts.count;
 }
 
-kiln_status lab_submit(lab *lab, search_point point)
+kiln_status lab_submit(lab *lab, search_point point, bool is_leader)
 {
     for (; lab->started < lab->posts.count; lab->started++) {
         lab->working++;
@@ -228,7 +228,7 @@ kiln_status lab_submit(lab *lab, search_point point)
     struct point chosen = domain_point(lab->domain, point);
     TRY(subject_pick(&submitted->pick, &(bool){false}, &lab->subject->call, &chosen));
     TRY(variant_request(&request, lab->arena, &lab->subject->call, &chosen, submitted->pick.is_generic));
-    return pool_submit(lab->pool, &request, submitted);
+    return (is_leader ? pool_submit_leader : pool_submit)(lab->pool, &request, submitted);
 }
 
 kiln_status lab_collect(const outcome **outcome, arena *arena, lab *lab, double seconds)

@@ -14,7 +14,8 @@ kiln_status lab_create(lab **lab, arena *arena, const subject *subject, const do
 
 size_t lab_device_count(const lab *lab);
 
-kiln_status lab_submit(lab *lab, search_point point);
+/* A leader is judged before those submitted after it, however long it takes to compile. */
+kiln_status lab_submit(lab *lab, search_point point, bool is_leader);
 
 /* `*outcome` lasts until `arena` is freed, and is NULL where none came within `seconds`. After a failure no more will
  * come; `*outcome` may then be that of the candidate that caused it. */

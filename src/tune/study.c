@@ -207,6 +207,11 @@ static kiln_status add_in_turn(standings *standings, entrant *entrant)
     return KILN_OK;
 }
 
+bool study_is_baseline(const study *study, search_point point)
+{
+    return study->has_baseline && point == study->openers.items[0];
+}
+
 static kiln_status take_outcome(study *study, const outcome *outcome, bool is_resumed)
 {
     entrant *entrant;
@@ -223,7 +228,7 @@ static kiln_status take_outcome(study *study, const outcome *outcome, bool is_re
     candidate->is_resumed = is_resumed;
     TRY(add_in_turn(study->standings, entrant));
     consider_for_best(&study->standings->result, candidate);
-    if (study->has_baseline && outcome->point == study->openers.items[0])
+    if (study_is_baseline(study, outcome->point))
         study->standings->result.baseline = candidate;
     return search_tell(study->search, outcome->point, outcome->verdict == KILN_VERDICT_OK ? outcome->ms : INFINITY);
 }

@@ -62,6 +62,9 @@ kiln_status study_check_point(const study *study, search_point point);
 /* A point that already has a verdict keeps it. */
 kiln_status study_tell(study *study, const outcome *outcome);
 
+/* Whether it is the default. */
+bool study_is_baseline(const study *study, search_point point);
+
 /* Whether what is outstanding may be abandoned: the time is spent, and there is a winner and a verdict on
  * the default. */
 bool study_is_overdue(const study *study);

@@ -67,7 +67,8 @@ kiln_status tuner_pick(pick *pick, const tuner *tuner, search_point number)
 
 kiln_status tuner_submit(tuner *tuner, search_point number)
 {
-    TRY(lab_submit(tuner->lab, number));
+    /* The search cannot end without the default's verdict, which must not wait behind a candidate that hangs. */
+    TRY(lab_submit(tuner->lab, number, study_is_baseline(tuner->study, number)));
     tuner->outstanding++;
     return KILN_OK;
 }

@@ -10,6 +10,7 @@ static const double IDLE_SECONDS = 10;
 typedef struct job {
     parcel parcel;
     request request;
+    bool is_leader;
     pool_result result;
 } job;
 
@@ -17,12 +18,12 @@ struct pool {
     compiler *compiler;
     const settings *settings;
     double timeout;
-    queue *waiting, *done;
+    queue *waiting, *held, *done; /* a result is held while a leader is unfinished */
     int interrupt;
 
     pthread_mutex_t mutex; /* guards the rest */
     arena threads;
-    int thread_count, unfinished;
+    int thread_count, unfinished, unfinished_leaders;
     digest last_warning;
 };
 
@@ -117,7 +118,10 @@ static void finish(pool *pool, job *job, kiln_status status)
         job->result.artifact = NULL;
     LOCK(&pool->mutex);
     pool->unfinished--;
-    queue_put(pool->done, job);
+    pool->unfinished_leaders -= job->is_leader;
+    queue_put(job->is_leader ? pool->done : pool->held, job);
+    while (pool->unfinished_leaders == 0 && (job = queue_take(pool->held, 0)))
+        queue_put(pool->done, job);
 }
 
 /* A worker holds NVRTC's memory, so one that is left idle ends. */
@@ -159,12 +163,13 @@ kiln_status pool_create(pool **pool, arena *arena, compiler *compiler, const set
     *created = (struct pool){compiler, settings, timeout, .mutex = PTHREAD_MUTEX_INITIALIZER};
     TRY(interrupt_create(&created->interrupt, arena));
     TRY(queue_create(&created->waiting, arena));
+    TRY(queue_create(&created->held, arena));
     TRY(queue_create(&created->done, arena));
     NEED(arena_defer(arena, pool_destroy, created));
     return KILN_OK;
 }
 
-kiln_status pool_submit(pool *pool, const request *request, void *user)
+static kiln_status submit(pool *pool, const request *request, void *user, bool is_leader)
 {
     LOCK(&pool->mutex);
     if (pool->thread_count <= pool->unfinished && pool->thread_count < pool->settings->jobs) {
@@ -174,10 +179,22 @@ kiln_status pool_submit(pool *pool, const request *request, void *user)
     job *job;
     NEED(job = NEW_PARCEL(struct job));
     job->request = *request;
+    job->is_leader = is_leader;
     job->result.user = user;
     pool->unfinished++;
+    pool->unfinished_leaders += is_leader;
     queue_put(pool->waiting, job);
     return KILN_OK;
+}
+
+kiln_status pool_submit(pool *pool, const request *request, void *user)
+{
+    return submit(pool, request, user, false);
+}
+
+kiln_status pool_submit_leader(pool *pool, const request *request, void *user)
+{
+    return submit(pool, request, user, true);
 }
 
 kiln_status pool_take(const pool_result **result, arena *arena, pool *pool, double seconds)

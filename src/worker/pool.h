@@ -15,6 +15,9 @@ kiln_status pool_create(pool **pool, arena *arena, compiler *compiler, const set
 /* Queues a request and returns. The request's source and lists last until its result is taken or the pool ends. */
 kiln_status pool_submit(pool *pool, const request *request, void *user);
 
+/* The same, but no result that is still to come is given before this one. */
+kiln_status pool_submit_leader(pool *pool, const request *request, void *user);
+
 typedef struct pool_result {
     void *user;
     kiln_status status;       /* `worker-error` where no worker could start; a crash is a `compile-error` */

@@ -50,19 +50,26 @@ TEST(each_flaw_gets_its_status_and_the_best_right_candidate_wins)
     assert_string_equal(test_json(run, "config/WAY"), "QUICK");
 }
 
+/* A folder with flawed.cu, to which `more` is added, and the kernel of PLAIN_REFERENCE. */
+static const char *flawed_with_reference(const char *more)
+{
+    const char *folder = test_folder();
+    test_write(folder, "flawed.cu",
+               test_format("%s%s__global__ void plain(unsigned *r, const unsigned *v, int n)\n"
+                           "{ r[threadIdx.x] = v[threadIdx.x] * v[threadIdx.x]; }\n",
+                           test_read(test_format("%s/flawed.cu", CASES)).data, more));
+    return folder;
+}
+#define PLAIN_REFERENCE "kernel plain(out result, in values, n)\nreference\nwhen 0\nblock 64\ngrid 1\n"
+
 TEST(a_default_that_does_not_compile_is_reported_and_the_search_goes_on)
 {
-    const char *source = test_format("%s__global__ void plain(unsigned *r, const unsigned *v, int n)\n"
-                                     "{ r[threadIdx.x] = v[threadIdx.x] * v[threadIdx.x]; }\n",
-                                     test_read(test_format("%s/flawed.cu", CASES)).data);
-    const char *folder = test_folder();
-    test_write(folder, "flawed.cu", source);
+    const char *folder = flawed_with_reference("");
     /* Without a type, the elements' size takes a compile of its own. */
     for (const char *const *type = KILN_LIST("", "unsigned"); *type; type++) {
         test_write(folder, "ways",
                    test_format("kernel square(out %s result[n], in %s values[n], n)\nblock 64\ngrid 1\n"
-                               "tune WAY = BROKEN, CHEATS, QUICK\n"
-                               "kernel plain(out result, in values, n)\nreference\nwhen 0\nblock 64\ngrid 1\n",
+                               "tune WAY = BROKEN, CHEATS, QUICK\n" PLAIN_REFERENCE,
                                *type, *type));
         test_output tuned =
             test_run(folder, own_records(), "kiln", "tune", "flawed.cu", "--contract", "ways", "n=64", "--json");
@@ -80,6 +87,19 @@ TEST(a_hanging_candidate_does_not_outlast_the_search)
         test_succeeds(CASES, own_records(), "kiln", "tune", "flawed.cu", "--contract", contract_with("QUICK, HANGS"),
                       "n=64", "--seconds", "2", "--timeout", "100000", "--json");
     assert_string_equal(test_json(result, "best/config/WAY"), "QUICK");
+    assert_int_equal(count_with(result, "timeout"), 0);
+}
+
+TEST(a_default_that_compiles_slowly_does_not_wait_behind_a_hanging_candidate)
+{
+    const char *folder = flawed_with_reference("#if WAY == QUICK\n#include <mma.h>\n#endif\n");
+    const char *contract =
+        contract_with("STEADY, HANGS, QUICK default n == 64 ? \"QUICK\" : \"STEADY\"\n" PLAIN_REFERENCE);
+    const char *result =
+        test_succeeds(folder, own_records(), "KILN_CACHE_DIR=off", "KILN_JOBS=3", "kiln", "tune", "flawed.cu",
+                      "--contract", contract, "n=64", "--seconds", "2", "--timeout", "30", "--json");
+    assert_string_equal(test_json(result, "default/config/WAY"), "QUICK");
+    assert_string_equal(test_json(result, "default/status"), "ok");
     assert_int_equal(count_with(result, "timeout"), 0);
 }
 
