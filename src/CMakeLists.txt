@@ -6,7 +6,7 @@ file(GLOB sources CONFIGURE_DEPENDS ${patterns})
 
 file(GLOB_RECURSE embedded RELATIVE "${PROJECT_SOURCE_DIR}" CONFIGURE_DEPENDS
     "${PROJECT_SOURCE_DIR}/kernel_sources/*" "${PROJECT_SOURCE_DIR}/templates/*.cu" "${PROJECT_SOURCE_DIR}/templates/*.cuh")
-list(FILTER embedded EXCLUDE REGEX "^kernel_sources/(check|trial)/.*\\.cuh?$")
+list(FILTER embedded EXCLUDE REGEX "^kernel_sources/(check|runtime|trial)/.*\\.cuh?$")
 list(TRANSFORM embedded PREPEND "${PROJECT_SOURCE_DIR}/" OUTPUT_VARIABLE embedded_paths)
 add_custom_command(OUTPUT embedded.c
     COMMAND ${CMAKE_COMMAND} -DOUTPUT=embedded.c "-DROOT=${PROJECT_SOURCE_DIR}" "-DFILES=${embedded}"

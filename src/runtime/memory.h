@@ -1,7 +1,7 @@
 /* Device memory that Kiln gave out, and scratch memory. Safe from any thread. */
 #pragma once
 
-#include "runtime/context.h"
+#include "runtime/lease.h"
 
 kiln_status allocations_create(struct allocations **allocations, arena *arena, kiln_context *context);
 
@@ -30,7 +30,7 @@ kiln_status memory_allocate(CUdeviceptr *address, kiln_context *context, size_t 
 kiln_status memory_check_allocation(kiln_context *context, CUresult result, size_t size);
 
 /* Memory for the work that is queued on `stream` until `arena` is freed. A graph that captures that work keeps it for
- * as long as the graph lasts. Zero bytes give 0. Needs ENTER, until then. */
+ * as long as the graph lasts, and its copies take turns with it. Zero bytes give 0. Needs ENTER, until then. */
 kiln_status scratch_alloc(CUdeviceptr *address, arena *arena, kiln_context *context, CUstream stream, size_t size);
 
 typedef enum memory_kind { MEMORY_PAGEABLE, MEMORY_PINNED, MEMORY_DEVICE } memory_kind;
@@ -44,6 +44,10 @@ kiln_status memory_write(kiln_context *context, CUstream stream, bool is_capture
 
 /* Copies now, to memory that no queued work uses. It waits for none of the application's streams. Needs ENTER. */
 kiln_status memory_write_aside(kiln_context *context, CUdeviceptr to, bytes value);
+
+/* Device memory that has the value now, and lasts as long as the graph that is capturing the stream. Needs ENTER. */
+kiln_status memory_give_to_graph(CUdeviceptr *address, kiln_context *context, const stream_identity *stream,
+                                 bytes value);
 
 /* Fails with `buffer-too-small` where `size` bytes from `address` run off the end of a block of Kiln's. `what` is
  * the diagnostic's subject. */

@@ -18,6 +18,14 @@ kiln_status memory_write_aside(kiln_context *context, CUdeviceptr to, bytes valu
     return context_check(context, copied != CUDA_SUCCESS ? copied : waited, "cuMemcpyAsync");
 }
 
+kiln_status memory_give_to_graph(CUdeviceptr *address, kiln_context *context, const stream_identity *stream,
+                                 bytes value)
+{
+    BESIDE_CAPTURE(context);
+    TRY(block_cache_give_to_graph(address, context, stream, value.size));
+    return memory_write_aside(context, *address, value);
+}
+
 static kiln_status write_through_block(kiln_context *context, CUstream stream, CUdeviceptr to, bytes value)
 {
     BESIDE_CAPTURE(context);
@@ -26,8 +34,7 @@ static kiln_status write_through_block(kiln_context *context, CUstream stream, C
     CUdeviceptr kept;
     TRY(stream_identify(&identity, context, stream));
     if (identity.capture) {
-        TRY(block_cache_give_to_graph(&kept, context, &identity, value.size));
-        TRY(memory_write_aside(context, kept, value));
+        TRY(memory_give_to_graph(&kept, context, &identity, value));
     } else {
         void *pinned;
         TRY(block_cache_lend_pinned(&pinned, &loan, context, &identity, value.size));

@@ -1,5 +1,6 @@
 /* Device memory that lasts for one call: from the driver's pool, or else from the block cache. */
 #include "runtime/block_cache.h"
+#include "runtime/graph_lock.h"
 #include "runtime/memory.h"
 
 /* A pool of Kiln's own, so that the settings of the application's are left alone. */
@@ -75,5 +76,7 @@ kiln_status scratch_alloc(CUdeviceptr *address, arena *arena, kiln_context *cont
         return take_from_pool(address, arena, context, stream, size);
     stream_identity identity;
     TRY(stream_identify(&identity, context, stream));
+    if (identity.capture)
+        TRY(graph_lock_hold(arena, context, &identity));
     return block_cache_lend(address, arena, context, &identity, size);
 }

@@ -155,6 +155,17 @@ static kiln_status check_value(const plan *plan, const symbol *constant, bytes v
     return KILN_OK;
 }
 
+/* Another copy of the graph may run a call between any two, so each writes the value. The graph stores it only once. */
+static kiln_status deliver_in_graph(replica_constant *held, kiln_context *context, const stream_identity *stream,
+                                    const constant *kept)
+{
+    if (held->version != kept->version)
+        TRY(memory_give_to_graph(&held->in_graph, context, stream, kept->value));
+    held->version = kept->version;
+    DRIVER(context, cuMemcpyAsync, held->address, held->in_graph, kept->value.size, stream->handle);
+    return KILN_OK;
+}
+
 /* Sets `*is_behind` where the replica will need another copy for its next call. */
 static kiln_status deliver_one(bool *is_behind, replica *replica, const plan *plan, const symbol *symbol)
 {
@@ -171,8 +182,11 @@ static kiln_status deliver_one(bool *is_behind, replica *replica, const plan *pl
             *is_behind = true;
             return variable_set_read(tpl_source->variables, stream, symbol->name, (void *)held->address, held->room);
         }
+    } else if (held->address && replica->stream.capture) {
+        *is_behind = true;
+        return deliver_in_graph(held, tpl_source->context, &replica->stream, kept);
     } else if (held->address && held->version != kept->version) {
-        TRY(memory_write(tpl_source->context, stream, replica->stream.capture, held->address, kept->value));
+        TRY(memory_write(tpl_source->context, stream, false, held->address, kept->value));
         held->version = kept->version;
     }
     return KILN_OK;

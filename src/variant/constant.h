@@ -14,7 +14,8 @@ kiln_status constants_get(template_source *tpl_source, reader *in);
 /* Fills in where the replica's code has each. Needs ENTER. */
 kiln_status constants_locate(replica *replica, template_source *tpl_source);
 
-/* Queues copies of those values that the replica lacks, on the stream that it was taken for. Needs ENTER. */
+/* Queues copies of those values that the replica lacks, on the stream that it was taken for. In a graph
+ * it lacks them all. Needs ENTER. */
 kiln_status constants_deliver(replica *replica, const plan *plan);
 
 /* For one that is among the shared variables: queues the value that was last set, if it has not gone yet. Needs

@@ -6,6 +6,7 @@
 #include "variant/replica.h"
 
 #include "base/lock.h"
+#include "runtime/graph_lock.h"
 #include "variant/constant.h"
 
 enum {
@@ -24,6 +25,7 @@ typedef struct replica_slot {
     uint64_t last_turn;
     unsigned calls; /* in a row, by one stream */
     lease lease;
+    arena locked; /* holds the graph's lock while a call is captured */
 } replica_slot;
 
 typedef struct replicas {
@@ -190,13 +192,14 @@ HOT kiln_status replica_take(replica **taken, const variant *variant, CUstream s
         TRY(lease_slot(&slot, all, &identity));
     slot->replica.stream = identity;
     *taken = &slot->replica;
-    return KILN_OK;
+    return identity.capture ? graph_lock_hold(&slot->locked, all->context, &identity) : KILN_OK;
 }
 
 ASIDE static void end_lease(replica_slot *slot)
 {
     BESIDE_CAPTURE(slot->all->context);
     lease_end(&slot->lease, slot->all->context, slot->replica.stream.handle);
+    arena_free(&slot->locked);
 }
 
 HOT void replica_return(replica **taken)

@@ -9,8 +9,9 @@
 typedef struct replica_constant {
     CUdeviceptr address; /* 0 where the code has none, as under another section's #ifdef */
     size_t room;
-    size_t size;      /* of the value that it holds */
-    uint64_t version; /* of that; 0 for none */
+    size_t size;          /* of the value that it holds */
+    uint64_t version;     /* of that; 0 for none */
+    CUdeviceptr in_graph; /* during a capture, where the graph stores that value */
 } replica_constant;
 
 typedef struct replica {
@@ -27,7 +28,8 @@ kiln_status replicas_create(variant *variant, arena *arena, size_t pass_count);
 kiln_status replicas_load_spares(const variant *variant);
 
 /* One that only the stream's next work will use, until it is returned. What it says that it holds will be true for
- * that work. Needs ENTER, until then. */
+ * that work, except in a graph, whose copies take turns with it. Needs ENTER, until then, and `*taken` is to be
+ * returned even after a failure. */
 kiln_status replica_take(replica **taken, const variant *variant, CUstream stream);
 
 /* For the `cleanup` attribute; `*taken` may be NULL. */

@@ -2,7 +2,7 @@
 #include "support/kernel.h"
 
 #include "support/bump.h"
-#include "support/raw_driver.h"
+#include "support/graph.h"
 
 enum { CAPTURE_GLOBAL = 0, ROWS = 300, COLS = 7001 };
 
@@ -108,4 +108,97 @@ TEST(a_launch_that_waits_is_refused_and_the_capture_goes_on)
     RAW(cuGraphDestroy, graph);
     raw_leave();
     kiln_stream_destroy(test_context(), stream);
+}
+
+/* Each pass dawdles, so that a copy on another stream has time to overwrite what it is about to read. A call adds
+ * 1000 * c + value to `total`, and the passes that are marked `early` let the next start at once. */
+static const char dawdlers[] =
+    "#pragma kiln param SCRATCH = 1\n"
+    "#pragma kiln kernel stamp(scratch mark[SCRATCH], value)\n"
+    "#pragma kiln grid 1\n"
+    "#pragma kiln block 1\n"
+    "#pragma kiln early\n"
+    "#pragma kiln then add(inout total[1], in mark, value)\n"
+    "#pragma kiln grid 1\n"
+    "#pragma kiln block 1\n"
+    "#pragma kiln early\n"
+    "__constant__ int c;\n"
+    "__device__ void dawdle()\n"
+    "{\n"
+    "#if __CUDA_ARCH__ >= 900\n"
+    "    asm volatile(\"griddepcontrol.launch_dependents; griddepcontrol.wait;\" ::: \"memory\");\n"
+    "#endif\n"
+    "    for (long long start = clock64(); clock64() - start < CYCLES;) {}\n"
+    "}\n"
+    "__global__ void stamp(int *mark, int value) { dawdle(); if (SCRATCH) *mark = value; }\n"
+    "__global__ void add(int *total, const int *mark, int value)\n"
+    "{\n"
+    "    dawdle();\n"
+    "    atomicAdd(total, 1000 * c + (SCRATCH ? *(volatile const int *)mark : value));\n"
+    "}\n";
+
+enum { COPIES = 3, CALLS = 3 };
+
+/* Instances of the graph, of its clone, and of a parent that has it twice, side by side. */
+static void instantiate_copies(void *executables[COPIES], CUgraph graph)
+{
+    CUgraph graphs[COPIES] = {graph};
+    void *node;
+    RAW(cuGraphClone, &graphs[1], graph);
+    RAW(cuGraphCreate, &graphs[2], 0);
+    for (int i = 0; i < 2; i++)
+        RAW(cuGraphAddChildGraphNode, &node, graphs[2], NULL, (size_t)0, graph);
+    for (int i = 0; i < COPIES; i++)
+        RAW(cuGraphInstantiateWithFlags, &executables[i], graphs[i], 0ULL);
+    for (int i = 0; i < COPIES; i++)
+        RAW(cuGraphDestroy, graphs[i]);
+}
+
+/* The emulator runs the copies one after another, so only a GPU can show them overlapping. */
+static void run_copies_at_once(bool has_scratch, bool has_constant)
+{
+    const int constants[CALLS] = {1, 1, 2}, rounds = test_has_gpu() ? 200 : 2, runs = rounds * (COPIES + 1);
+    const char *source = test_format("#define CYCLES %d\n%s%s", test_has_gpu() ? 40000 : 0, dawdlers,
+                                     has_constant ? "#pragma kiln constant c\n" : "");
+    kiln_template *tpl = test_open_template(
+        test_context(),
+        KILN_TEMPLATE_DESC(.source = source, .defines = KILN_LIST(has_scratch ? "SCRATCH=1" : "SCRATCH=0")));
+    kiln_stream streams[COPIES] = {test_stream(), test_stream(), test_stream()};
+    int *totals = test_upload((int[CALLS]){0}, sizeof(int[CALLS]));
+    void *executables[COPIES];
+    assert_ok(kiln_context_wait(test_context()));
+    graph_begin(streams[0]);
+    for (int call = 0; call < CALLS; call++) {
+        if (has_constant)
+            assert_ok(kiln_template_set_constant(tpl, "c", &constants[call], sizeof(int)));
+        assert_ok(KILN_RUN(tpl, streams[0], call + 1, totals + call));
+    }
+    CUgraph graph = graph_end(streams[0]);
+    raw_enter();
+    instantiate_copies(executables, graph);
+    for (int round = 0; round < rounds; round++)
+        for (int i = 0; i < COPIES; i++)
+            RAW(cuGraphLaunch, executables[i], streams[i]);
+    assert_ok(kiln_context_wait(test_context()));
+    for (int i = 0; i < COPIES; i++)
+        RAW(cuGraphExecDestroy, executables[i]);
+    raw_leave();
+    const int *got = test_download(totals, sizeof(int[CALLS]));
+    for (int call = 0; call < CALLS; call++)
+        assert_int_equal(got[call], runs * ((has_constant ? 1000 * constants[call] : 0) + call + 1));
+}
+
+TEST(copies_that_run_at_once_keep_their_scratch_memory)
+{
+    run_copies_at_once(true, false);
+}
+
+TEST(copies_that_run_at_once_keep_their_constants)
+{
+    run_copies_at_once(false, true);
+}
+
+TEST(copies_that_run_at_once_keep_both)
+{
+    run_copies_at_once(true, true);
 }
