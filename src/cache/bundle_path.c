@@ -2,6 +2,7 @@
 
 #include "base/file.h"
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Takes the last name off a path. It is empty at the path's start, and at a "..", whose name is not known. */
@@ -46,6 +47,34 @@ const char *bundle_path_of(arena *arena, const char *path)
     return kept;
 }
 
+/* The end of the path to the file's folder, from its last name on: "add" for /app/add/./k.cu, "build/.." for
+ * /app/build/../k.cu, ".." for ../k.cu, and nothing for k.cu. */
+static bytes last_folder(const char *path)
+{
+    const char *start = NULL, *end = NULL;
+    for (const char *slash = strrchr(path, '/'), *before; slash; slash = before) {
+        before = memrchr(path, '/', (size_t)(slash - path));
+        bytes name = {before ? before + 1 : path};
+        name.size = (size_t)(slash - name.data);
+        if (name.size == 0 || bytes_is(name, "."))
+            continue;
+        start = name.data;
+        end = end ? end : slash;
+        if (!bytes_is(name, ".."))
+            break;
+    }
+    return start ? (bytes){start, (size_t)(end - start)} : bytes_of("");
+}
+
+kiln_status bundle_text_set_path(bundle_text *text, arena *arena, const char *path)
+{
+    bytes folder = last_folder(path);
+    NEED(text->name = bundle_path_of(arena, path));
+    if (folder.size > 0 && !strchr(text->name, '/'))
+        NEED(text->folder = arena_format(arena, "%.*s", BYTES_ARGS(folder)));
+    return KILN_OK;
+}
+
 int path_likeness(const char *one, const char *other)
 {
     bytes left = bytes_of(one), right = bytes_of(other);
@@ -66,8 +95,37 @@ static size_t count_names(const char *path)
     return count;
 }
 
-bool path_lies_deeper(const char *wanted, const char *bundled)
+static bool are_one_folder(const char *one, const char *other)
 {
-    bool leads_down = *wanted != '/' && !string_starts(wanted, "../") && !strstr(wanted, "/../");
-    return leads_down && count_names(wanted) > count_names(bundled);
+    struct stat a, b;
+    return other && stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
+}
+
+/* Whether the path's folder has the name that the text's had, as it is written or as it is on disk. For a bare name,
+ * the working folder and the bundle's are the project's too, whatever they are called. */
+static bool is_in_its_folder(const bundle_text *text, const char *bundle_folder, const char *path)
+{
+    char folder[PATH_MAX], real[PATH_MAX];
+    bytes known = text->folder ? bytes_of(text->folder) : last_folder(text->name);
+    if (known.size > 0 && bytes_equal(known, last_folder(path)))
+        return true;
+    if (!path_format(folder, "%.*s", (int)(path_name(path) - path), path) || !realpath(folder, real))
+        return false;
+    if (known.size > 0 && bytes_is(known, path_name(real)))
+        return true;
+    return !strchr(text->name, '/') && (are_one_folder(real, ".") || are_one_folder(real, bundle_folder));
+}
+
+int path_likeness_to_missing(const bundle_text *text, const char *bundle_folder, const char *path)
+{
+    int likeness = path_likeness(text->name, path);
+    if (likeness <= PATH_OTHER_NAME)
+        return likeness;
+    size_t wanted = count_names(path), bundled = count_names(text->name);
+    /* A path that leads down starts in the project's folder, as the text's name does. If it is longer, as
+     * "mul/kernel.cu" is beside "kernel.cu", they are two files. */
+    if (*path != '/' && !string_starts(path, "../") && !strstr(path, "/../"))
+        return wanted > bundled ? PATH_OTHER_FOLDER : likeness;
+    bool shares_a_folder = wanted > 1 && bundled > 1;
+    return shares_a_folder || is_in_its_folder(text, bundle_folder, path) ? likeness : PATH_OTHER_FOLDER;
 }

@@ -1,18 +1,22 @@
 /* The names that a bundle gives its files, and how they are matched with the paths that an application asks for. */
 #pragma once
 
-#include "base/bytes.h"
+#include "store/bundle.h"
 
 /* The file's path from the working folder, without any "..". An absolute path that leads elsewhere keeps at least the
  * file's own folder. NULL where memory ran out. */
 const char *bundle_path_of(arena *arena, const char *path);
+
+/* Sets the name of the text to that. Where it is a bare name, the text also gets the folder that `path` spells out, if
+ * any. It never gets the working folder's name otherwise, so that a bundle's bytes follow from the prebuild's inputs.
+ */
+kiln_status bundle_text_set_path(bundle_text *text, arena *arena, const char *path);
 
 /* Compares two paths from their ends. Where one ends with the other, the result is above zero: higher for more folders
  * in common, and highest where neither has more. */
 enum { PATH_OTHER_FOLDER = -1, PATH_OTHER_NAME = 0 };
 int path_likeness(const char *one, const char *other);
 
-/* Whether `wanted` leads down from the working folder through more folders than `bundled` has, as "mul/kernel.cu" does
- * beside "kernel.cu". Both then start in the project's folder, so they are two files. Of a path that is absolute or
- * steps up, nothing says where that folder is. */
-bool path_lies_deeper(const char *wanted, const char *bundled);
+/* The same for a missing file and a text of a bundle that has folders. A path that has any folder, or "..", never
+ * matches by the file's name alone. `bundle_folder` holds the bundle, and may be NULL. */
+int path_likeness_to_missing(const bundle_text *text, const char *bundle_folder, const char *path);

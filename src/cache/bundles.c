@@ -21,11 +21,13 @@ kiln_status bundles_create(bundles **created, arena *arena, records *records)
     return KILN_OK;
 }
 
-static kiln_status add(bundles *bundles, arena *memory, bytes stored, const char *origin)
+static kiln_status add(bundles *bundles, arena *memory, bytes stored, const char *origin, const char *file)
 {
     open_bundle *open;
     NEED(open = NEW(memory, open_bundle, 1));
     NEED(open->origin = arena_string(memory, origin));
+    if (file)
+        NEED((file = path_absolute(memory, file)) && (open->folder = path_folder(memory, file)));
     TRY(bundle_decode(&open->contents, memory, stored, origin));
     NEED(open->sources = NEW(memory, source, open->contents.texts.count));
     for (size_t i = 0; i < open->contents.texts.count; i++) {
@@ -53,13 +55,14 @@ kiln_status bundles_add_file(bundles *bundles, const char *path)
     if (status == KILN_ERROR_FILE)
         return FAIL(status, "%s. Correct the list of bundles (KILN_BUNDLE)", error_text());
     TRY(status);
-    return add(bundles, &memory, stored, path);
+    return add(bundles, &memory, stored, path, path);
 }
 
 kiln_status bundles_add_memory(bundles *bundles, bytes stored)
 {
     ARENA(memory);
-    return add(bundles, &memory, stored, "<memory>");
+    char program[PATH_MAX];
+    return add(bundles, &memory, stored, "<memory>", realpath("/proc/self/exe", program));
 }
 
 bool bundles_exist(const bundles *bundles)

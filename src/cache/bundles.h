@@ -9,6 +9,7 @@
 
 typedef struct open_bundle {
     const char *origin;
+    const char *folder; /* that holds its file, or for one in memory the program's; absolute, or NULL if unknown */
     bundle contents;
     source *sources; /* for each of its texts; zero for a contract */
     bool has_closed_source;

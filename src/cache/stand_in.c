@@ -10,12 +10,9 @@
 /* path_likeness, for a file that is missing, so that its path is all there is to go by. */
 static int likeness_to_missing(const open_bundle *open, const bundle_text *text, const char *path)
 {
-    int likeness = path_likeness(text->name, path);
-    if (likeness <= PATH_OTHER_NAME || !open->contents.has_folders)
-        return likeness;
-    if (text->kind == BUNDLE_BUILTIN)
-        return PATH_OTHER_NAME;
-    return path_lies_deeper(path, text->name) ? PATH_OTHER_FOLDER : likeness;
+    if (!open->contents.has_folders)
+        return path_likeness(text->name, path);
+    return text->kind == BUNDLE_BUILTIN ? PATH_OTHER_NAME : path_likeness_to_missing(text, open->folder, path);
 }
 
 typedef struct path_match {
@@ -42,13 +39,13 @@ static path_match match_missing(const bundles *bundles, const char *path, bool i
                 namesake = text->name;
         }
     if (namesake && !best.text)
-        error_append("note: a bundle has '%s', which may be another file. If it is this one, use the same path in the "
-                     "prebuild and here",
-                     namesake);
+        error_append("note: a bundle has '%s', which may be another file. If it is this one, load it as '%s', or "
+                     "prebuild it by a path that names its folder",
+                     namesake, namesake);
     return best;
 }
 
-/* "kernel.cu" matches both /app/add/kernel.cu and /app/mul/kernel.cu, and can be only one of them. `contents` tells
+/* "add/kernel.cu" matches both /app/add/kernel.cu and /lib/add/kernel.cu, and can be only one of them. `contents` tells
  * apart the files of one name that several bundles hold. */
 static kiln_status check_sole_path(bundles *bundles, path_match match, bytes contents, const char *path)
 {
@@ -120,7 +117,7 @@ kiln_status bundle_text_of_source(bundle_text *text, arena *arena, const source 
         pathless.files.items[i].path = NULL;
     *text = (bundle_text){.kind = source_is_builtin(main->path, main->text.data) ? BUNDLE_BUILTIN : BUNDLE_SOURCE,
                           .defines = digest_of_defines(source->follows_macros ? defines : NULL)};
-    NEED(text->name = bundle_path_of(arena, main->path));
+    TRY(bundle_text_set_path(text, arena, main->path));
     builder out = {.arena = arena};
     source_put(&out, &pathless);
     return builder_finish(&out, &text->stored);

@@ -43,9 +43,9 @@ static kiln_status expand_variant(build_list *list, const order *order, const te
 static kiln_status add_contract_file(build_list *list, const char *path, bytes text)
 {
     NEED(text.data = arena_copy(list->arena, text.data, text.size));
-    const char *name;
-    NEED(name = bundle_path_of(list->arena, path));
-    NEED(PUSH(list->arena, &list->bundle.texts, (bundle_text){BUNDLE_CONTRACT, name, .stored = text}));
+    bundle_text contract = {BUNDLE_CONTRACT, .stored = text};
+    TRY(bundle_text_set_path(&contract, list->arena, path));
+    NEED(PUSH(list->arena, &list->bundle.texts, contract));
     return list_add_text(&list->inputs, list, path);
 }
 

@@ -7,6 +7,8 @@ const seal bundle_seal = {"KILNBNDL", BUNDLE_VERSION};
 /* The length and the NUL of an empty put_bytes. */
 enum { LEAST_BYTES = 9 };
 
+enum { TEXT_REPEATS = 1, TEXT_HAS_FOLDER = 2 };
+
 static int compare_names(const void *left, const void *right)
 {
     return strcmp(*(const char *const *)left, *(const char *const *)right);
@@ -19,6 +21,7 @@ static int compare_texts(const void *left, const void *right)
     if (order == 0 && a->stored.size != b->stored.size)
         return a->stored.size < b->stored.size ? -1 : 1;
     order = order ? order : memcmp(a->stored.data, b->stored.data, a->stored.size);
+    order = order ? order : strcmp(a->folder ? a->folder : "", b->folder ? b->folder : "");
     return order ? order : memcmp(&a->defines, &b->defines, sizeof a->defines);
 }
 
@@ -58,7 +61,9 @@ kiln_status bundle_encode(bytes *stored, arena *arena, bundle *bundle)
         put_u32(&out, text->kind);
         put_string(&out, text->name);
         builder_add(&out, &text->defines, sizeof(digest));
-        put_u32(&out, repeats);
+        put_u32(&out, (repeats ? TEXT_REPEATS : 0) | (text->folder ? TEXT_HAS_FOLDER : 0));
+        if (text->folder)
+            put_string(&out, text->folder);
         if (!repeats)
             put_bytes(&out, text->stored);
     }
@@ -81,8 +86,9 @@ static kiln_status get_texts(bundle *bundle, arena *arena, reader *in)
         bundle_text text = {.kind = get_u32(in)};
         text.name = get_string(in);
         get_raw(in, &text.defines, sizeof(digest));
-        bool repeats = get_u32(in);
-        text.stored = stored = repeats ? stored : get_bytes(in);
+        uint32_t marks = get_u32(in);
+        text.folder = marks & TEXT_HAS_FOLDER ? get_string(in) : NULL;
+        text.stored = stored = marks & TEXT_REPEATS ? stored : get_bytes(in);
         in->failed |= text.kind >= BUNDLE_TEXT_KINDS;
         NEED(PUSH(arena, &bundle->texts, text));
     }

@@ -4,12 +4,14 @@
  * After the frame of store/seal.h, with the magic "KILNBNDL", come:
  *
  *   - a list of architectures, each a run;
- *   - a list of texts, each a 32-bit bundle_text_kind, its name as a run, the 16-byte hash of its defines, a 32-bit
- *     mark that it repeats the text before, and unless it does, a run;
+ *   - a list of texts, each a 32-bit bundle_text_kind, its name as a run, the 16-byte hash of its defines, and 32
+ *     bits of marks. Its folder follows as a run if bit 1 is set, and then its contents as a run, unless bit 0 says
+ * that it repeats the text before;
  *   - a list of artifacts, sorted by key, each a 16-byte key and a run with the cubin, PTX, log and signatures;
  *   - a run with the records, as JSON.
  *
- * Version 1 has the same layout, but its names have no folders, and it holds nothing closed or linked. */
+ * Version 1 has the same layout, but its texts and their names have no folders, and it holds nothing closed or linked.
+ */
 #pragma once
 
 #include "base/digest.h"
@@ -27,6 +29,7 @@ typedef struct bundle_text {
     const char *name; /* the file's path from the folder where the prebuild ran */
     digest defines;   /* a hash of the defines that it was read with, where they decide what it includes */
     bytes stored;
+    const char *folder; /* where `name` has none, what the prebuild's path to the file called its folder; or NULL */
 } bundle_text;
 
 typedef struct bundle_artifact {

@@ -16,12 +16,12 @@ static const char *golden(const char *name)
     return test_source_path(test_format("tests/data/formats/%s", name));
 }
 
-/* A copy of mark.cu and its header, which write BLOCK * 10 + WHOLE. */
+/* A copy of mark.cu and its header, which write BLOCK * 10 + WHOLE, in a new folder called "app". */
 static const char *copy_of_mark(void)
 {
     const char *folder = test_folder();
-    test_write(folder, "mark.h", test_read(golden("mark.h")).data);
-    return test_write(folder, "mark.cu", test_read(golden("mark.cu")).data);
+    test_write(folder, "app/mark.h", test_read(golden("mark.h")).data);
+    return test_write(folder, "app/mark.cu", test_read(golden("mark.cu")).data);
 }
 
 /* The golden record (BLOCK=64 at n=256), as if it had been made on the context's device. */
@@ -82,7 +82,7 @@ TEST(the_tuned_variant_runs_and_so_does_a_size_that_nobody_foresaw)
     char *unaligned = (char *)memcpy((char *)test_alloc(stored.size + 1, 1) + 1, stored.data, stored.size);
     assert_ok(kiln_context_add_bundle(targets[1], unaligned, stored.size));
     for (size_t i = 0; i < COUNT(targets); i++) {
-        assert_int_equal(run_mark(targets[i], "/no/such/folder/mark.cu", 256), 641);
+        assert_int_equal(run_mark(targets[i], "/no/such/app/mark.cu", 256), 641);
         assert_int_equal(run_mark(targets[i], "mark.cu", 301), 640);
         assert_int_equal(kiln_context_count(targets[i], KILN_ORIGIN_BUNDLE), 2);
     }
