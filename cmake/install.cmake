@@ -21,8 +21,8 @@ if(KILN_MPI)
     install(TARGETS kiln-mpi COMPONENT mpi)
 endif()
 install(DIRECTORY include/kiln TYPE INCLUDE)
-install(FILES README.md LICENSE TYPE DOC)
-install(DIRECTORY docs examples TYPE DOC)
+install(FILES README.md CHANGELOG.md LICENSE TYPE DOC)
+install(DIRECTORY docs examples include TYPE DOC) # the pages link to the headers too
 
 install(EXPORT kiln NAMESPACE kiln:: FILE kiln-targets.cmake DESTINATION "${package_dir}")
 configure_package_config_file(cmake/kiln-config.cmake.in package/kiln-config.cmake INSTALL_DESTINATION "${package_dir}")

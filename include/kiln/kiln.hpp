@@ -233,6 +233,12 @@ template <class T> kiln_arg tag(const T &value)
         return {type_of<T>() == KILN_UNKNOWN ? KILN_STRUCT : type_of<T>(), KILN_UNKNOWN, sizeof value, &value, nullptr};
 }
 
+/* A finished argument, such as one from kiln_integers, stays as it is. */
+inline kiln_arg tag(const kiln_arg &arg)
+{
+    return arg;
+}
+
 template <class T> struct named_value {
     const char *name;
     T value;

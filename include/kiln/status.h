@@ -69,8 +69,9 @@ typedef enum kiln_status { KILN_STATUSES(KILN_STATUS_ENUMERATOR_) } kiln_status;
 /* The status's stable id, such as "block-too-large". */
 KILN_API const char *kiln_status_id(kiln_status status);
 
-/* The diagnostic of the calling thread's latest failure, ready to print and with no final newline.
- * Valid until that thread next calls Kiln. */
+/* The diagnostic of the call that just failed on this thread, ready to print and with no final newline. As with errno,
+ * a later call that returns a status may replace it, even if that call succeeds. The destroy and free functions that
+ * return nothing never do, so you may clean up with those first. */
 KILN_API const char *kiln_last_error(void);
 
 typedef enum kiln_log_level {

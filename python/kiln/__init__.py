@@ -1,6 +1,6 @@
 """Specialise, compile, cache, tune and launch CUDA kernels, on anyone's arrays."""
 
-from . import _adapters, _context, _core, _errors, _torch, _types
+from . import _adapters, _call, _context, _core, _errors, _torch, _types
 from ._adapters import In, InOut, Out
 from ._array import Array, empty, empty_like, to_gpu, zeros, zeros_like
 from ._builtins import all_pairs, findmax, findmin, iota, matrix_transpose, pair_sum, prod, reduce, sum, transpose
@@ -62,4 +62,5 @@ _core.configure(
     _context.stream_handle,
     _context.watch,
     _torch.stream_to_record,
+    _call.Integers,
 )

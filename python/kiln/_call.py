@@ -35,12 +35,16 @@ class Operand:
     shape: tuple[int, ...] | None
 
 
-def packed(name: str, value: Any) -> bytes:
+class Integers(bytes):
+    """The int64 items of a contract's `list`. The library takes plain bytes for a struct."""
+
+
+def packed(name: str, value: Any) -> Integers:
     """A contract's `list` as the library takes it, from one integer or several."""
-    if isinstance(value, bytes):
+    if isinstance(value, Integers):
         return value
     try:
-        return np.array([operator.index(item) for item in np.atleast_1d(value)], np.int64).tobytes()
+        return Integers(np.array([operator.index(item) for item in np.atleast_1d(value)], np.int64).tobytes())
     except (TypeError, ValueError, OverflowError):
         raise error("argument-type", f"`{name}` is a list of integers, and was given {value!r}") from None
 

@@ -139,9 +139,11 @@ bool arguments_set(arguments *list, size_t index, PyObject *object)
         value->reals[1] = PyComplex_ImagAsDouble(object);
         return set_number(arg, value, KILN_C128);
     }
-    if (PyBytes_CheckExact(object)) {
+    bool is_list = (PyObject *)Py_TYPE(object) == hooks.integers;
+    if (is_list || PyBytes_CheckExact(object)) {
         value->owner = Py_NewRef(object);
-        *arg = (kiln_arg){KILN_STRUCT, KILN_UNKNOWN, (size_t)PyBytes_Size(object), PyBytes_AsString(object)};
+        *arg = (kiln_arg){KILN_STRUCT, is_list ? KILN_I64 : KILN_UNKNOWN, (size_t)PyBytes_Size(object),
+                          PyBytes_AsString(object)};
         return true;
     }
     if (object != Py_None)

@@ -25,8 +25,8 @@ PyObject *text_object(const char *text)
 
 static PyObject *configure(PyObject *Py_UNUSED(module), PyObject *args)
 {
-    if (!PyArg_ParseTuple(args, "OOOOOOOO", &hooks.make_error, &hooks.refuse, &hooks.warn, &hooks.adapters,
-                          &hooks.elements, &hooks.stream_of, &hooks.watch, &hooks.torch_stream))
+    if (!PyArg_ParseTuple(args, "OOOOOOOOO", &hooks.make_error, &hooks.refuse, &hooks.warn, &hooks.adapters,
+                          &hooks.elements, &hooks.stream_of, &hooks.watch, &hooks.torch_stream, &hooks.integers))
         return NULL;
     Py_INCREF(args); /* which keeps the hooks for good */
     Py_RETURN_NONE;

@@ -34,6 +34,7 @@ extern struct hooks {
     PyObject *stream_of;    /* anyone's stream to its handle */
     PyObject *watch;        /* (context): has release_finished called until nothing is held */
     PyObject *torch_stream; /* (context, device, stream) to a stream for torch's record_stream */
+    PyObject *integers;     /* the subclass of bytes that holds a contract's `list` */
 } hooks;
 
 /* Attribute names and keywords, interned once. */

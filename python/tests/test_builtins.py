@@ -24,6 +24,8 @@ def test_transpose():
         kiln.transpose(A, (0, 0, 1))
     with refused("argument-type", "`AXES` is a list of integers"):
         kiln.transpose(A, (0, 1.5, 2))
+    with refused("argument-type", "`AXES` is a list of integers"):
+        kiln.transpose(A, np.int64([0, 1, 2]).tobytes())
     with refused("argument-type", "`a` of transpose"):
         kiln.transpose([[1]])
 

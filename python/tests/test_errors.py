@@ -156,3 +156,11 @@ def test_each_line_that_a_message_names_is_shown_below_it_once():
     for message in "k.cu:1: error: a\n  one\n  ^", "k.cu:9: a", "k.cu:0: a", "k.cuh:1: a", "k.cu: error: a", "":
         assert quoted(message, {"k.cu": "one\ntwo\n"}) == message
     assert quoted("k.cu:1: a", {"k.cu": "one\n#line 1\ntwo"}) == "k.cu:1: a"
+
+
+def test_advice_reads_right_from_python():
+    count = kiln.Template("__global__ void count(int *x) { ++*x; }", contract="kernel count(inout x[1])")
+    with refused("argument-type", "`inout`", "Pass it as both"):
+        count(kiln.In(np.zeros(1, np.int32)))
+    with refused("invalid-argument", "a template needs exactly one of `source`, `path` and `builtin`"):
+        kiln.Template()

@@ -32,8 +32,11 @@ arena arena_move(arena *from)
 void arena_free(arena *arena)
 {
     struct arena owned = arena_move(arena);
-    for (arena_cleanup *cleanup = owned.cleanups; cleanup; cleanup = cleanup->previous)
+    for (arena_cleanup *cleanup = owned.cleanups; cleanup; cleanup = cleanup->previous) {
+        error_hold();
         cleanup->release(cleanup->resource);
+        error_release();
+    }
     while (owned.blocks) {
         arena_block *block = owned.blocks;
         owned.blocks = block->previous;

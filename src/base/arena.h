@@ -21,7 +21,8 @@ typedef struct arena {
 /* Declares an arena that is freed when its scope ends. */
 #define ARENA(name) __attribute__((cleanup(arena_free))) struct arena name = {0}
 
-/* Runs the deferred calls, newest first, then frees the memory. The arena may itself live in that memory. */
+/* Runs the deferred calls, newest first, then frees the memory. The arena may itself live in that memory.
+ * It keeps the thread's diagnostic, so cleaning up after a failure never hides that failure. */
 void arena_free(arena *arena);
 
 /* Hands everything over, leaving `from` empty: how a half-built object's scoped arena becomes its own. */

@@ -109,3 +109,14 @@ kiln_status builder_finish(builder *builder, bytes *result)
     *result = (bytes){builder->data, builder->size};
     return KILN_OK;
 }
+
+kiln_status strings_join(const char **text, arena *arena, strings list, const char *separator)
+{
+    builder out = {.arena = arena};
+    for (size_t i = 0; i < list.count; i++)
+        builder_format(&out, "%s%s", i ? separator : "", list.items[i]);
+    bytes joined;
+    TRY(builder_finish(&out, &joined));
+    *text = joined.data;
+    return KILN_OK;
+}

@@ -55,6 +55,9 @@ typedef LIST(const char *) strings;
 /* Appends copies of a NULL-ended list, which may itself be NULL. */
 kiln_status strings_add(strings *list, arena *arena, const char *const *items);
 
+/* The strings as one, with `separator` between each two. */
+kiln_status strings_join(const char **text, arena *arena, strings list, const char *separator);
+
 /* Builds text or binary data: `builder out = {.arena = arena};`. Running out of memory is remembered, so only
  * builder_finish needs checking. */
 typedef struct builder {

@@ -1,6 +1,7 @@
 #include "base/error.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* Room that the place, the severity and the id always have. */
@@ -9,6 +10,30 @@ enum { FRAME_CAPACITY = 2048 };
 /* Fixed buffers, so that running out of memory can itself be reported, and nothing outlives a thread. */
 static _Thread_local char last_diagnostic[ERROR_CAPACITY];
 static _Thread_local char last_text[ERROR_CAPACITY - FRAME_CAPACITY];
+
+/* Between error_hold and error_release, the diagnostic is copied only once something is about to replace it. */
+static _Thread_local unsigned holds;
+static _Thread_local char *held_diagnostic;
+
+static void save_if_held(void)
+{
+    if (holds > 0 && !held_diagnostic)
+        held_diagnostic = strdup(last_diagnostic);
+}
+
+void error_hold(void)
+{
+    holds++;
+}
+
+void error_release(void)
+{
+    if (--holds > 0 || !held_diagnostic)
+        return;
+    error_restore(KILN_OK, held_diagnostic);
+    free(held_diagnostic);
+    held_diagnostic = NULL;
+}
 
 const char *kiln_status_id(kiln_status status)
 {
@@ -57,6 +82,7 @@ void error_set(kiln_status status, location where, const char *format, ...)
     va_start(arguments, format);
     format_whole_characters(text, sizeof text, format, arguments);
     va_end(arguments);
+    save_if_held();
     memcpy(last_text, text, strlen(text) + 1);
     diagnostic_format(last_diagnostic, where, "error", last_text, kiln_status_id(status));
 }
@@ -75,6 +101,7 @@ void error_append(const char *format, ...)
 
 kiln_status error_restore(kiln_status status, const char *diagnostic)
 {
+    save_if_held();
     size_t size = strnlen(diagnostic, sizeof last_diagnostic - 1);
     memmove(last_diagnostic, diagnostic, size);
     last_diagnostic[size] = '\0';

@@ -81,6 +81,10 @@ PRINTF(1) void error_append(const char *format, ...);
 /* Makes a whole diagnostic, kept from another thread or process, the thread's own. Returns `status`. */
 kiln_status error_restore(kiln_status status, const char *diagnostic);
 
+/* Whatever fails between these two, the thread's diagnostic is afterwards what it was before. They nest. */
+void error_hold(void);
+void error_release(void);
+
 /* The TEXT of the thread's diagnostic, for quoting in another. */
 const char *error_text(void);
 

@@ -1,9 +1,9 @@
 #include "base/descriptor.h"
-#include "base/type.h"
 #include "builtin/mover.h"
 #include "contract/list.h"
 #include <kiln/builtin.h>
 
+/* Only what makes the lists safe to read. The contract checks their values. */
 static kiln_status check_shape(const kiln_permute_desc *job)
 {
     if (job->rank < 0 || job->rank > LIST_MAX_ITEMS)
@@ -11,14 +11,6 @@ static kiln_status check_shape(const kiln_permute_desc *job)
                     LIST_MAX_ITEMS);
     if (job->rank > 0 && !job->shape)
         return FAIL(KILN_ERROR_INVALID_ARGUMENT, "permute: shape is NULL. Give one, such as KILN_SHAPE(2, 3, 4)");
-    for (int axis = 0; axis < job->rank; axis++)
-        if (job->shape[axis] < 0)
-            return FAIL(KILN_ERROR_SHAPE_MISMATCH, "permute: shape[%d] is %lld, and an extent cannot be negative", axis,
-                        (long long)job->shape[axis]);
-    size_t element_size = job->element_size ? job->element_size : kiln_type_size(job->type);
-    if (!shape_bytes(&(int64_t){0}, job->shape, job->rank, element_size))
-        return FAIL(KILN_ERROR_SHAPE_MISMATCH, "permute: the size of an array of these %d extents overflows 64 bits",
-                    job->rank);
     return KILN_OK;
 }
 

@@ -57,7 +57,7 @@ static const char *combination_value(const combination *at, size_t i)
     return at->sweeps.items[i].values.items[at->places[i]];
 }
 
-kiln_status combination_defines(strings *defines, arena *arena, const combination *at)
+kiln_status combination_assignments(strings *defines, arena *arena, const combination *at)
 {
     *defines = (strings){.count = at->sweeps.count, .capacity = at->sweeps.count};
     NEED(defines->items = NEW(arena, const char *, defines->count + 1));

@@ -20,7 +20,7 @@ void combination_keep_lists_whole(combination *at, const contract *contract);
 bool combination_next(combination *at);
 
 /* The current values as "NAME=VALUE", followed by a NULL. */
-kiln_status combination_defines(strings *defines, arena *arena, const combination *at);
+kiln_status combination_assignments(strings *defines, arena *arena, const combination *at);
 
 /* The current values as named arguments, one for each sweep. */
 kiln_status combination_sizes(kiln_arg **sizes, arena *arena, const contract *contract, const combination *at);

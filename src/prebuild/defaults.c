@@ -90,8 +90,11 @@ static kiln_status say_cannot_run(build_list *list, const listed_default *listed
                                                    : call->contract->name);
     if (*call->tpl_source->parameters)
         builder_format(&out, " %s", call->tpl_source->parameters);
-    for (size_t i = 0; i < call->sizes.count && !listed->choice.is_generic; i++)
-        builder_format(&out, " %s=%lld", call->sizes.items[i].name, (long long)call->sizes.items[i].value);
+    if (call->sizes.count > 0 && !listed->choice.is_generic) {
+        const char *sizes;
+        TRY(call_format_sizes(&sizes, list->arena, call, NULL));
+        builder_format(&out, " %s", sizes);
+    }
     builder_format(&out, " cannot run on %s: %s", call->context->device.architecture, error_text());
     TRY(builder_finish(&out, &text));
     return list_add_text(&list->uncovered, list, text.data);

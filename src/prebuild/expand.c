@@ -33,7 +33,7 @@ static kiln_status expand_variant(build_list *list, const order *order, const te
     do {
         request request = {tpl_source->compiled, .kernels = order->kernels,
                            .architecture = tpl_source->context->device.architecture, .checked = tpl_source->check};
-        TRY(combination_defines(&request.defines, list->arena, &at));
+        TRY(combination_assignments(&request.defines, list->arena, &at));
         TRY(variant_options_restore(&request, list->arena));
         TRY(list_add_request(list, &request, false));
     } while (combination_next(&at));
@@ -74,7 +74,7 @@ static kiln_status expand_template(build_list *list, const order *order, kiln_co
         strings defines;
         template_source *tpl_source;
         kiln_template_desc desc = order->desc;
-        TRY(combination_defines(&defines, list->arena, &at));
+        TRY(combination_assignments(&defines, list->arena, &at));
         desc.defines = defines.items;
         TRY(template_source_create(&tpl_source, list->arena, context, &desc));
         TRY(list_add_source(list, &tpl_source->source, desc.defines));
@@ -124,7 +124,7 @@ static kiln_status expand_module(build_list *list, const order *order, kiln_cont
         request request = {.kernels = order->kernels,
                            .architecture = context->device.architecture,
                            .checked = check_level_of(order->desc.check, context->settings.check)};
-        TRY(combination_defines(&request.defines, list->arena, &at));
+        TRY(combination_assignments(&request.defines, list->arena, &at));
         if (source->follows_macros)
             TRY(load_source(&source, list->arena, &order->desc, request.defines.items));
         request.source = source;

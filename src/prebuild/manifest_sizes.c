@@ -15,7 +15,7 @@ static kiln_status is_order_of(bool *is_of, const order *order, const template_s
         strings defines;
         template_source *tpl_source;
         kiln_template_desc desc = order->desc;
-        TRY(combination_defines(&defines, &once, &at));
+        TRY(combination_assignments(&defines, &once, &at));
         desc.defines = defines.items;
         kiln_status status = template_source_create(&tpl_source, &once, wanted->context, &desc);
         if (status == KILN_ERROR_OUT_OF_MEMORY)
@@ -29,18 +29,19 @@ static kiln_status is_order_of(bool *is_of, const order *order, const template_s
 static kiln_status describe_call(const char **text, arena *arena, template_source *tpl_source, const combination *at)
 {
     kiln_arg *sizes, room[CONTRACT_MAX_OPERANDS];
-    call call = {0};
-    arguments given;
-    bool has_shape = false;
+    bool has_only_scalars = true;
     TRY(combination_sizes(&sizes, arena, &tpl_source->contract, at));
-    for (size_t i = 0; i < at->sweeps.count; i++) {
-        has_shape |= sizes[i].type != KILN_I64;
-        NEED(has_shape || PUSH(arena, &call.sizes, (call_size){sizes[i].name, *(const int64_t *)sizes[i].value}));
+    for (size_t i = 0; i < at->sweeps.count; i++)
+        has_only_scalars &= sizes[i].type == KILN_I64;
+    if (has_only_scalars) {
+        strings assignments;
+        TRY(combination_assignments(&assignments, arena, at));
+        return strings_join(text, arena, assignments, " ");
     }
-    if (has_shape) {
-        TRY(arguments_order(&given, room, &tpl_source->contract, sizes, at->sweeps.count));
-        TRY(call_bind(&call, arena, tpl_source, given, true));
-    }
+    call call;
+    arguments given;
+    TRY(arguments_order(&given, room, &tpl_source->contract, sizes, at->sweeps.count));
+    TRY(call_bind(&call, arena, tpl_source, given, true));
     return call_format_sizes(text, arena, &call, NULL);
 }
 
@@ -80,10 +81,8 @@ kiln_status kiln_manifest_list_sizes(char **sizes, kiln_template *tpl, const cha
                     "'%s' has no sizes for %s%s%s. Give the source, the defines and the tag that its entries have",
                     path, tpl->tpl_source->contract.name, *tpl->tpl_source->parameters ? " with " : "",
                     tpl->tpl_source->parameters);
-    builder out = {.arena = &scratch};
-    for (size_t i = 0; i < calls.count; i++)
-        builder_format(&out, "%s%s", i ? "\n" : "", calls.items[i]);
-    TRY(builder_finish(&out, &text));
-    NEED(*sizes = strdup(text.data));
+    const char *lines;
+    TRY(strings_join(&lines, &scratch, calls, "\n"));
+    NEED(*sizes = strdup(lines));
     return KILN_OK;
 }

@@ -361,7 +361,7 @@ static kiln_status check_shared_is_given(kiln_kernel *kernel, size_t dynamic)
         kernel, WARNED_OF_SHARED,
         FAIL(KILN_ERROR_NO_SHARED_MEMORY,
              "%s uses `extern __shared__ %s[]`, and the launch gives it 0 bytes. Give the array's size as the launch's "
-             "shared memory (`shared_bytes`, --shared or a `shared` line)",
+             "shared memory, or in a contract's `shared` line",
              kernel->compiled->info.name, array));
 }
 

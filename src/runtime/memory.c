@@ -208,8 +208,7 @@ kiln_status kiln_memory_free(kiln_context *context, void *memory)
     if (!memory)
         return KILN_OK;
     if (!forget(context->allocations, (CUdeviceptr)memory))
-        return FAIL(KILN_ERROR_INVALID_ARGUMENT,
-                    "%p did not come from this context's kiln_memory_alloc, or was freed already", memory);
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT, "%p was not allocated by this context, or was freed already", memory);
     ENTER(context);
     BESIDE_CAPTURE(context);
     DRIVER(context, cuMemFree, (CUdeviceptr)memory);

@@ -220,8 +220,7 @@ kiln_status kiln_module_create(kiln_module **module, kiln_context *context, cons
     kiln_module_desc given;
     TRY(DESCRIPTOR_READ(&given, desc));
     if (!!given.source + !!given.path + !!given.image != 1)
-        return FAIL(KILN_ERROR_INVALID_ARGUMENT,
-                    "a module's descriptor needs exactly one of `source`, `path` and `image`");
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT, "a module needs exactly one of `source`, `path` and `image`");
     UNFINISHED(made);
     TRY(begin(&made, context));
     TRY(variable_set_create(&made->variables, &made->arena, context, (strings){0}));

@@ -47,21 +47,17 @@ static kiln_status take_size(binder *binder, const symbol *size, const kiln_arg 
 
 static kiln_status take_list(binder *binder, const symbol *operand, const kiln_arg *arg)
 {
-    int_list list = {1};
-    if (type_is_number(arg->type)) {
-        TRY(take_size(binder, operand, arg));
-        list.at[0] = binder->call->scope.bindings[operand->index].value;
-    } else if (arg->type != KILN_STRUCT || arg->size % sizeof *list.at != 0) {
+    argument_label label = operand_label(binder->contract, operand);
+    int_list list;
+    size_t count = arg->size / sizeof *list.at;
+    if (arg->type != KILN_STRUCT || arg->element != KILN_I64)
         return FAIL(KILN_ERROR_ARGUMENT_TYPE, "%s is a list. Give it as KILN_INTEGERS(items, count)",
-                    argument_describe(operand_label(binder->contract, operand)).text);
-    } else if (arg->size > sizeof list.at) {
-        return FAIL(KILN_ERROR_LIMIT, "%s has %zu items, and a list has at most %d",
-                    argument_describe(operand_label(binder->contract, operand)).text, arg->size / sizeof *list.at,
-                    LIST_MAX_ITEMS);
-    } else {
-        list.count = (int)(arg->size / sizeof *list.at);
-        memcpy(list.at, arg->value, arg->size);
-    }
+                    argument_describe(label).text);
+    if (count > LIST_MAX_ITEMS)
+        return FAIL(KILN_ERROR_LIMIT, "%s has %zu items, and a list has at most %d", argument_describe(label).text,
+                    count, LIST_MAX_ITEMS);
+    list.count = (int)count;
+    memcpy(list.at, arg->value, count * sizeof *list.at);
     scope_set_list(&binder->call->scope, operand, &list);
     return KILN_OK;
 }
@@ -189,14 +185,19 @@ static kiln_status take_arguments(binder *binder)
 static kiln_status check_listed_shapes(const scope *scope)
 {
     const symbols *operands = &scope->contract->operands;
+    int64_t widest_element = 1;
+    for (size_t i = 0; i < operands->count; i++)
+        if (operands->items[i]->kind == SYMBOL_BUFFER)
+            widest_element = MAX(widest_element, scope->bindings[operands->items[i]->index].element_size);
     for (size_t i = 0; i < operands->count; i++) {
         const symbol *shape = operands->items[i];
         const int_list *extents =
             shape->is_shape && scope->bindings[shape->index].is_known ? &scope->lists[shape->list_index] : NULL;
-        int64_t product = 1;
+        int64_t product = widest_element;
         for (int axis = 0; extents && axis < extents->count; axis++)
             if (__builtin_mul_overflow(product, MAX(extents->at[axis], 1), &product))
-                return FAIL(KILN_ERROR_SHAPE_MISMATCH, "%s: the product of the %d extents of `%s` overflows 64 bits",
+                return FAIL(KILN_ERROR_SHAPE_MISMATCH,
+                            "%s: the size of an array with the %d extents of `%s` overflows 64 bits",
                             scope->contract->name, extents->count, shape->name);
     }
     return KILN_OK;
@@ -337,24 +338,6 @@ kiln_status call_rebind(call *call, arena *arena, const struct call *like, argum
     return bind(call, arena, like->tpl_source, given, false, like);
 }
 
-kiln_status call_format_sizes(const char **text, arena *arena, const call *call, const struct call *unlike)
-{
-    builder out = {.arena = arena};
-    for (size_t i = 0; i < call->sizes.count; i++) {
-        call_size size = call->sizes.items[i];
-        if (!unlike && size.operand && size.operand->is_list && size.name != size.operand->item_names[0])
-            builder_format(&out, ",%lld", (long long)size.value);
-        else if (!unlike && size.operand)
-            builder_format(&out, "%s%s=%lld", out.size ? " " : "", size.operand->name, (long long)size.value);
-        else if (!unlike || size.value != unlike->sizes.items[i].value)
-            builder_format(&out, "%s%s=%lld", out.size ? " " : "", size.name, (long long)size.value);
-    }
-    bytes whole;
-    TRY(builder_finish(&out, &whole));
-    *text = whole.data;
-    return KILN_OK;
-}
-
 kiln_status call_list_assignments(strings *assignments, arena *arena, const call *call)
 {
     *assignments = (strings){0};
@@ -372,6 +355,27 @@ kiln_status call_list_assignments(strings *assignments, arena *arena, const call
         NEED(PUSH(arena, assignments, text.data));
     }
     return KILN_OK;
+}
+
+/* Item by item, as in "shape[1]=5". */
+static kiln_status list_differences(strings *assignments, arena *arena, const call *call, const struct call *other)
+{
+    for (size_t i = 0; i < call->sizes.count; i++) {
+        call_size size = call->sizes.items[i];
+        if (size.value == other->sizes.items[i].value)
+            continue;
+        const char *text = arena_format(arena, "%s=%lld", size.name, (long long)size.value);
+        NEED(text && PUSH(arena, assignments, text));
+    }
+    return KILN_OK;
+}
+
+kiln_status call_format_sizes(const char **text, arena *arena, const call *call, const struct call *unlike)
+{
+    strings assignments = {0};
+    TRY(unlike ? list_differences(&assignments, arena, call, unlike)
+               : call_list_assignments(&assignments, arena, call));
+    return strings_join(text, arena, assignments, " ");
 }
 
 kiln_status call_copy(call *copy, arena *arena, const call *call)

@@ -115,8 +115,8 @@ static kiln_status check_direction(const planner *planner, const symbol *buffer,
     const char *given = place == KILN_HOST_IN ? "input" : "output";
     if (buffer->role == KILN_ROLE_INOUT)
         return FAIL(KILN_ERROR_ARGUMENT_TYPE,
-                    "%s is `inout`, and was given as an %s only, which would lose %s. Use KILN_INOUT", what.text, given,
-                    place == KILN_HOST_IN ? "its result" : "its values");
+                    "%s is `inout`, and was given as an %s only, which would lose %s. Pass it as both", what.text,
+                    given, place == KILN_HOST_IN ? "its result" : "its values");
     return FAIL(KILN_ERROR_ARGUMENT_TYPE, "%s is an %s, and was given as an %s. Check the arguments' order", what.text,
                 place == KILN_HOST_IN ? "output" : "input", given);
 }

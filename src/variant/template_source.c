@@ -20,19 +20,15 @@ static kiln_status find_builtin(source_desc *where, arena *arena, const char *na
         where->name = file->name + strlen("templates/");
         return KILN_OK;
     }
-    builder out = {.arena = arena};
-    bytes names;
-    for (size_t i = 0; i < embedded_template_count; i++)
-        builder_format(&out, "%s%s", i ? ", " : "", embedded_templates[i]);
-    TRY(builder_finish(&out, &names));
-    return FAIL(KILN_ERROR_INVALID_ARGUMENT, "no built-in template is called `%s`. They are %s", name, names.data);
+    const char *names;
+    TRY(strings_join(&names, arena, (strings){(const char **)embedded_templates, embedded_template_count}, ", "));
+    return FAIL(KILN_ERROR_INVALID_ARGUMENT, "no built-in template is called `%s`. They are %s", name, names);
 }
 
 kiln_status template_source_locate_source(source_desc *where, arena *arena, const kiln_template_desc *desc)
 {
     if (!!desc->source + !!desc->path + !!desc->builtin != 1)
-        return FAIL(KILN_ERROR_INVALID_ARGUMENT,
-                    "a template's descriptor needs exactly one of `source`, `path` and `builtin`");
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT, "a template needs exactly one of `source`, `path` and `builtin`");
     *where = (source_desc){.text = desc->source,
                            .path = desc->path,
                            .name = desc->name,
@@ -58,7 +54,7 @@ static kiln_status read_source(template_source *tpl_source, arena *arena, const 
 static kiln_status read_separate(template_source *tpl_source, arena *arena, const kiln_template_desc *desc)
 {
     if (desc->contract && desc->contract_path)
-        return FAIL(KILN_ERROR_INVALID_ARGUMENT, "a template's descriptor has both `contract` and `contract_path`");
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT, "a template takes `contract` or `contract_path`, and was given both");
     NEED(tpl_source->separate.name = arena_string(arena, desc->contract_path ? desc->contract_path : "contract"));
     if (desc->contract_path)
         return lookup_read_contract(&tpl_source->separate.text, arena, tpl_source->context->lookup, desc->contract_path,

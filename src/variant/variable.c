@@ -53,7 +53,7 @@ static kiln_status look_for(template_source *tpl_source, const char *name)
     }
     if (uncovered.count > 0)
         return FAIL(KILN_ERROR_UNKNOWN_VARIABLE,
-                    "no variant of %s so far has a variable `%s`, and %s. Call kiln_template_prepare first",
+                    "no variant of %s so far has a variable `%s`, and %s. Prepare or run a call first",
                     tpl_source->contract.name, name, uncovered.items[0]);
     return KILN_OK;
 }

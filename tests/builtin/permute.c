@@ -399,7 +399,7 @@ TEST(bad_layouts_are_refused_by_name)
                  "overlap itself along axis 1");
     assert_fails(PERMUTE(.rank = KILN_SHAPE(2, 3), .value_strides = AXES(-3, 1)), KILN_ERROR_INVALID_ARGUMENT,
                  "negative");
-    assert_fails(PERMUTE(.rank = KILN_SHAPE(2, -3)), KILN_ERROR_SHAPE_MISMATCH, "shape[1] is -3");
+    assert_fails(PERMUTE(.rank = KILN_SHAPE(2, -3)), KILN_ERROR_INVALID_ARGUMENT, "shape is (2,-3)");
     assert_fails(PERMUTE(.rank = KILN_SHAPE(1LL << 31, 1LL << 31)), KILN_ERROR_SHAPE_MISMATCH, "overflows");
     assert_fails(PERMUTE(.rank = 17, .shape = AXES(1)), KILN_ERROR_INVALID_ARGUMENT, "rank is 17");
     assert_fails(PERMUTE(.rank = KILN_SHAPE(11, 10)), KILN_ERROR_BUFFER_TOO_SMALL, "result");

@@ -57,8 +57,24 @@ TEST(a_shape_is_learnt_and_a_list_may_change_at_each_call)
     assert_memory_equal(turned, ((int[]){0, 2, 1, 3, 4, 6, 5, 7}), sizeof turned);
     assert_fails(KILN_RUN(tpl, NULL, KILN_OUT(result, 2, 3), KILN_IN(values, 2, 3)), KILN_ERROR_SHAPE_MISMATCH,
                  "new_shape=3,2");
-    assert_fails(KILN_RUN(tpl, NULL, KILN_OUT(result, 3, 2), KILN_IN(values, 2, 3), KILN_NAMED("AXES", (int *)values)),
-                 KILN_ERROR_ARGUMENT_TYPE, "KILN_INTEGERS");
+    kiln_template_destroy(tpl);
+}
+
+TEST(only_kiln_integers_gives_a_list)
+{
+    kiln_template *tpl = create(NULL);
+    int values[6] = {0}, result[6];
+    struct {
+        int at[4];
+    } same_bytes = {{1, 0, 0, 0}};
+    assert_ok(KILN_RUN(tpl, NULL, KILN_OUT(result, 3, 2), KILN_IN(values, 2, 3), AXES(1, 0)));
+    const kiln_arg others[] = {KILN_NAMED("AXES", same_bytes), KILN_NAMED("AXES", (int *)values),
+                               KILN_NAMED("AXES", 0)};
+    for (size_t i = 0; i < COUNT(others); i++) {
+        const kiln_arg args[] = {KILN_ARG(KILN_OUT(result, 3, 2)), KILN_ARG(KILN_IN(values, 2, 3)), others[i]};
+        assert_fails(kiln_template_run(tpl, NULL, args, COUNT(args)), KILN_ERROR_ARGUMENT_TYPE, "KILN_INTEGERS");
+        assert_contains(kiln_last_error(), "AXES");
+    }
     kiln_template_destroy(tpl);
 }
 
@@ -94,7 +110,8 @@ TEST(a_list_is_not_passed_to_narrower_integers)
     kiln_template *tpl;
     int y;
     assert_ok(kiln_template_create(&tpl, test_context(), KILN_TEMPLATE_DESC(.source = source)));
-    assert_fails(KILN_RUN(tpl, NULL, KILN_OUT(&y, 1), 3), KILN_ERROR_BAD_CONTRACT, "a struct of `long long`s");
+    assert_fails(KILN_RUN(tpl, NULL, KILN_OUT(&y, 1), KILN_INTEGERS(&(int64_t){3}, 1)), KILN_ERROR_BAD_CONTRACT,
+                 "a struct of `long long`s");
     kiln_template_destroy(tpl);
 }
 

@@ -45,6 +45,9 @@ moved=$work/moved
 mv "$work/prefix" "$moved"
 quietly "$moved/bin/kiln" run iota n=3
 grep -q 'kiln prebuild' "$moved/share/man/man1/kiln.1"
+while IFS=: read -r page link; do
+    quietly ls "$(dirname "$page")/${link#](}"
+done < <(grep -rIoP --include='*.md' '\]\((?!http)[^)#]+(?=[)#])' "$moved/share/doc/kiln")
 "$here/embedding/run.sh" "$moved"
 PKG_CONFIG_PATH=$(echo "$moved"/lib*/pkgconfig)
 export PKG_CONFIG_PATH

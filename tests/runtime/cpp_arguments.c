@@ -13,5 +13,7 @@ TEST(halves_bfloats_and_structs_are_held_to_the_kernels_types)
                         "array of triples: argument-type\n"
                         "triples in a template: argument-type\n"
                         "pairs in a template: ok\n"
+                        "integers for a list: ok\n"
+                        "struct for a list: argument-type\n"
                         "1.5\n");
 }

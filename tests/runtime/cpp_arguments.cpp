@@ -66,6 +66,12 @@ try {
     kiln::kernel_template tpl(context, desc);
     attempt("triples in a template", tpl, triples);
     attempt("pairs in a template", tpl, kiln::buffer<std::array<float, 2>>(context, 4));
+    desc.contract = "list axes\nkernel pairs(inout x[2][2])\ncheck len(axes) == 2 && axes[0] == 1";
+    kiln::kernel_template with_list(context, desc);
+    kiln::buffer<std::array<float, 2>> pairs(context, 4);
+    const std::array<int64_t, 2> axes = {1, 0};
+    attempt("integers for a list", with_list, pairs, kiln_integers(nullptr, axes.data(), axes.size()));
+    attempt("struct for a list", with_list, pairs, axes);
     run(code.get_kernel("floats"), kiln::out(&value, 1), one_and_a_half);
     std::cout << value << '\n';
     return 0;

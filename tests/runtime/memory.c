@@ -48,7 +48,7 @@ TEST(a_copy_or_fill_past_the_end_is_refused)
 TEST(only_the_start_of_a_live_block_can_be_freed)
 {
     char *memory = test_device_alloc(100);
-    assert_fails(kiln_memory_free(test_context(), memory + 1), KILN_ERROR_INVALID_ARGUMENT, "did not come from");
+    assert_fails(kiln_memory_free(test_context(), memory + 1), KILN_ERROR_INVALID_ARGUMENT, "was not allocated by");
     assert_ok(kiln_memory_free(test_context(), memory));
     assert_fails(kiln_memory_free(test_context(), memory), KILN_ERROR_INVALID_ARGUMENT, "freed already");
 }

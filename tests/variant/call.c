@@ -169,7 +169,22 @@ TEST(random_strides_give_a_span_and_rows_that_hold_every_element)
     assert_fails(BIND(job, ARRAY(2, 3, 5), 2, 3, 5, 24, 8), KILN_ERROR_SHAPE_MISMATCH, "needs 45 elements");
 }
 
-TEST(a_family_and_its_arguments_survive_storage)
+TEST(a_stored_list_is_still_a_list)
+{
+    template_source *job = template_source_with("list order\nkernel k(order)", NULL);
+    arguments given = {KILN_ARGS(KILN_INTEGERS(((const int64_t[]){2, 0, 1}), 3))}, again;
+    builder out = {.arena = &test_arena};
+    reader in = {0};
+    arguments_put(&out, &job->contract, given);
+    assert_ok(builder_finish(&out, &in.rest));
+    assert_ok(arguments_get(&again, &test_arena, &in));
+    assert_ok(call_bind(&bound, &test_arena, job, again, false));
+    const char *text;
+    assert_ok(call_format_sizes(&text, &test_arena, &bound, NULL));
+    assert_string_equal(text, "order=2,0,1");
+}
+
+TEST(a_template_source_and_its_arguments_survive_storage)
 {
     template_source *job = template_source_with(
                         "kernel k(out y[n], in x[n][m], optional in z[1], n, m, gain)\nconstant int c[2]\n"
