@@ -8,7 +8,7 @@
  * integer or does not fit. A KILN_U64, as a CUdeviceptr is, serves for any pointer. A struct passes by size. */
 typedef struct kiln_arg {
     kiln_type type;
-    kiln_type element; /* what a KILN_POINTER points to, or KILN_UNKNOWN */
+    kiln_type element; /* what a KILN_POINTER points to; KILN_I64 from kiln_integers; else KILN_UNKNOWN */
     size_t size;       /* of the value */
     const void *value; /* read during the call only */
     const char *name;  /* NULL for the next in order. Only a template takes them in any order */
@@ -50,14 +50,15 @@ KILN_API kiln_arg kiln_integers(const char *name, const int64_t *items, size_t c
 #define KILN_ARRAY_(pointer, type, size, place, ...) \
     ((kiln_array){(void *)(uintptr_t)(pointer), (type), (size), (place), false, KILN_COUNT_(__VA_ARGS__), \
                   {KILN_JOIN_(KILN_EXTENTS_, KILN_COUNT_(__VA_ARGS__))(__VA_ARGS__)}})
-/* A shape counts structs where it is given those, and otherwise whatever the kernel's parameter points to. */
+/* For a pointer to structs, the shape counts those. Otherwise it counts whatever the kernel's parameter points to. */
 #define KILN_DEVICE_(pointer, element, ...) \
     KILN_ARRAY_(pointer, KILN_IS_RECORD_(element) ? KILN_STRUCT : KILN_ELEMENT_OF_(pointer), \
         KILN_IS_RECORD_(element) * sizeof(element), KILN_ON_DEVICE, __VA_ARGS__)
 /* What it points to; a char for a pointer to void, or an address that is an integer. It is never evaluated. */
 #define KILN_POINTEE_(x) (*__extension__ _Generic((x), void *: "", const void *: "", volatile void *: "", \
     default: __builtin_choose_expr(__builtin_classify_type(x) == __builtin_classify_type(""), (x), "")))
-/* With `float image[20][37]`, KILN_IN(image, 20, 37) would count 740 whole rows. C99 has no _Static_assert. */
+/* With `float image[20][37]`, KILN_IN(image, 20, 37) would copy 740 whole rows. The bit-field of negative width refuses
+ * that, since C99 has no _Static_assert. */
 #define KILN_HOST_(pointer, place, ...) \
     KILN_ARRAY_(pointer, KILN_IS_RECORD_(*(pointer)) ? KILN_STRUCT : KILN_ELEMENT_OF_(pointer), \
         sizeof *(pointer) + 0 * sizeof(struct { int for_several_extents_pass_the_first_element : \

@@ -27,8 +27,9 @@ typedef struct kiln_transpose_desc {
 
 KILN_API kiln_status kiln_transpose_with(kiln_context *context, kiln_stream stream, const kiln_transpose_desc *desc);
 
-/* values[shape[0]]...[shape[rank - 1]] into `result`, whose axis i is their axis axes[i], as numpy.transpose has it. A
- * negative axis counts from the last, and NULL reverses them. There may be 16. Bits are moved unchanged. */
+/* Copies values[shape[0]]...[shape[rank - 1]] with its axes reordered, as numpy.transpose does: axis i of `result` is
+ * axis axes[i] of `values`. A negative axis counts from the last, and NULL reverses the axes. `rank` is at most 16.
+ * Bits are moved unchanged. */
 KILN_API kiln_status kiln_permute(kiln_context *context, kiln_stream stream, kiln_type type, void *result,
                                   const void *values, int rank, const int64_t *shape, const int64_t *axes);
 
@@ -104,7 +105,7 @@ typedef struct kiln_reduce_desc {
     const char *identity;  /* of such an expression: "0" */
     const char *map;       /* what to reduce in place of each element `x`: "x * x", "x > 0", "x * y" */
     const void *other;     /* the elements `y` of a map, shaped and typed as `values` */
-    kiln_type result_type; /* to reduce in, where the usual one will not do */
+    kiln_type result_type; /* the type to reduce in and to return, in place of NumPy's choice */
     int64_t *index;        /* for "min" and "max": where the first is, counting along the reduced axes in C order */
 } kiln_reduce_desc;
 #define KILN_REDUCE_DESC(...) KILN_DESC_(kiln_reduce_desc, __VA_ARGS__)

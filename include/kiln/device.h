@@ -40,9 +40,9 @@ KILN_API kiln_status kiln_stream_is_done(bool *is_done, kiln_context *context, k
 /* Waits for every stream of the CUDA context. */
 KILN_API kiln_status kiln_context_wait(kiln_context *context);
 
-/* The stream's later work waits for all that `other` has been given. The caller does not wait. Nothing is done where
- * CUDA orders the two itself, or where a graph is capturing only one of them, as no order can enter or leave a graph.
- */
+/* Makes the stream's later work wait for all that is queued on `other`. The caller does not wait. It does nothing if
+ * CUDA already orders the two, or if a graph is capturing just one of them, since work in a graph cannot be ordered
+ * with work outside it. */
 KILN_API kiln_status kiln_stream_wait_stream(kiln_context *context, kiln_stream stream, kiln_stream other);
 
 /* Whether a graph is capturing the stream. */

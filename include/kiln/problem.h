@@ -12,7 +12,7 @@ typedef struct kiln_problem_desc {
      */
     const char *const *lines;
     const char *const *shapes; /* "NAME=100x50": a vector's shape, in place of its Size */
-    bool may_lack_source;      /* as where only the contract is wanted */
+    bool may_lack_source;      /* translate it even if the source file is missing */
 } kiln_problem_desc;
 #define KILN_PROBLEM_DESC(...) KILN_DESC_(kiln_problem_desc, __VA_ARGS__)
 
@@ -23,7 +23,7 @@ typedef struct kiln_problem_data_info {
     const char *fill;    /* the number that each element is, or NULL */
     const char *path;    /* a file of its raw elements, or NULL */
     const char *copy_of; /* the buffer whose values this constant has too, or NULL */
-    bool is_expected;    /* what that output must be after a launch, and not what it is before */
+    bool is_expected;    /* these are the values that the output must have after a launch */
 } kiln_problem_data_info;
 
 typedef struct kiln_problem_info {

@@ -38,7 +38,7 @@ typedef struct kiln_candidate {
 /* One of the calls at which a search over several sizes tried candidates. A candidate here may be NULL. */
 typedef struct kiln_sample_result {
     const int64_t *sizes;         /* one for each of the result's `size_names` */
-    const kiln_candidate *served; /* that the records give it */
+    const kiln_candidate *served; /* the one that the new records choose for these sizes */
     const kiln_candidate *best, *baseline;
     size_t winner; /* the index in the result's `winners` of the configuration that is served */
 } kiln_sample_result;
@@ -73,9 +73,9 @@ typedef struct kiln_tune_result {
     size_t sample_count;
     const kiln_candidate *const *winners; /* the configurations that were kept: at most eight */
     size_t winner_count;
-    double worst_loss; /* the greatest ratio, among the samples, of the time that is served to the best */
-    /* The same ratio where each sample gets what the others would give it, as a size that was never seen does. The mean
-     * is geometric. Both are 0 where no size has a range. */
+    double worst_loss; /* over the samples, the largest ratio of the served time to the best time */
+    /* An estimate of that ratio for sizes that were not sampled: each sample is served from the other samples' records
+     * alone. The mean is geometric. Both are 0 where no size has a range. */
     double mean_unseen_loss, worst_unseen_loss;
 
     bool is_allowed_estimated;

@@ -1,6 +1,6 @@
 """How a value of each type becomes an argument. src/arguments.c asks once for each type.
 
-No array library is imported here. One whose array has arrived is loaded already.
+No array library is imported here: whoever passes one of its arrays has loaded it already.
 """
 
 import ctypes
@@ -28,7 +28,7 @@ _DLPACK_CUDA_DEVICES, _LEGACY_STREAM = (2, 13), 1
 
 
 class Marked:
-    """An array with the way that its elements go."""
+    """An array that is marked as an input, an output or both."""
 
     place: int
 
@@ -104,7 +104,7 @@ def _from_interface(owner: Any, interface: dict[str, Any]) -> View:
 
 
 def _from_dlpack(array: Any, is_read_only: bool = False) -> View:
-    """The producer orders its work before the default stream's, which is then the array's."""
+    """The producer is asked to make the default stream wait for its work, so the array counts as being on that."""
     stream = _LEGACY_STREAM if array.__dlpack_device__()[0] in _DLPACK_CUDA_DEVICES else None
     try:
         capsule = array.__dlpack__(stream=stream, max_version=(1, 0))

@@ -110,7 +110,7 @@ class Call:
         self.constants: dict[str, _constants.Constant] = {}
         self.makers: dict[str, _outputs.Maker] = {}
         self.is_plain = True
-        """Whether a like call needs nothing but a view of each array, and its outputs made as these were."""
+        """Whether later calls of this kind can skip binding, and only make their outputs as this one did."""
         self.like: Any = None
         self.device = ON_HOST
         self.stream = 0
@@ -183,7 +183,7 @@ class Call:
         return tuple(filter(None, found.values()))
 
     def prepare(self, handle: _core.Handle) -> dict[str, Any]:
-        """The variant's info. An optional output that is wanted must look given."""
+        """The variant's info. An optional output that is yet to be allocated is passed as a made-up address."""
         optional = (name for name in self.lacking if self.signature.operands[name].is_optional)
         return _core.template_prepare(handle, self.values | {name: View(None, _ALIGNED) for name in optional})
 

@@ -82,7 +82,7 @@ def dtype_for(like: Any, dtype: type[np.generic]) -> Any:
 
 
 def to_jax(array: Array, stream: int, may_narrow: bool) -> Any:
-    """JAX's arrays are never written, so it is given one once the launch that fills it is queued."""
+    """JAX's arrays are immutable, so an output is handed to JAX only after the launch that fills it is queued."""
     _core.stream_wait_stream(array.context._handle, 0, stream)
     if sys.modules["jax"].dtypes.canonicalize_dtype(array.dtype) != array.dtype and not may_narrow:
         raise error("argument-type", f"an output holds {array.dtype}, which JAX would narrow. Set jax_enable_x64")

@@ -157,7 +157,7 @@ class Template:
             key, values = _core.read_call(given, bool(signature.lacking(given)))
             key += lists
         except Error:
-            key = None  # a Call says which argument it is, or knows what to do with it
+            key = None  # binding the call either converts that argument, or refuses it by name
         route = self._routes.get(key) if like is None else None
         instance = route and self._instances.get(route.instance)
         if not route or not instance or instance.unwritten:
@@ -290,7 +290,7 @@ class Template:
         return instance
 
     def _reference(self, instance: _Instance) -> _core.Handle:
-        """A search goes on where the default does not compile, so its outputs' shapes must not depend on that."""
+        """The template pinned to its reference, so that outputs can be sized even if the default does not compile."""
         if not self._signature.reference:
             return instance.handle
         handle = self._create(instance.context, instance.types)
@@ -304,7 +304,7 @@ class Template:
             instance.constants[name] = data
 
     def _quiet_stream(self, instance: _Instance, stream: Any) -> int:
-        """The caller's, or else the default one once all are idle: earlier calls may have gone on any."""
+        """The caller's stream. With none, waits for all streams, as earlier calls may be on any, and gives 0."""
         if stream is None:
             instance.context.synchronize()
         return stream_handle(stream)

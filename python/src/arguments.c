@@ -69,7 +69,7 @@ static bool read_address(void *address, PyObject *object)
     return number && as_address(number, address);
 }
 
-/* Its attributes are read several times as fast as either protocol's export, which a launch would feel. */
+/* Reads a CuPy array from its attributes, which is several times as fast as DLPack or the array interface. */
 static bool read_cupy(foreign_array *array, arguments *list, PyObject *object, PyObject *adapter)
 {
     OWNED data = PyObject_GetAttr(object, names.data);
@@ -97,8 +97,9 @@ static bool read_cupy(foreign_array *array, arguments *list, PyObject *object, P
     return true;
 }
 
-/* The adapter of a type is the kiln_type of a NumPy scalar; or for CuPy's arrays, a tuple of the function that gives a
- * device's current stream; or else a function that turns the value into one of those that arguments_set knows. */
+/* Converts a value through the adapter for its type. For a NumPy scalar, that is its kiln_type. For a CuPy array, it is
+ * a tuple that holds the function which gives a device's current stream. Otherwise it is a function that turns the
+ * value into one that arguments_set knows. */
 static bool set_adapted(arguments *list, size_t index, PyObject *object)
 {
     kiln_arg *arg = &list->args[index];
@@ -179,7 +180,8 @@ static PyObject *view_of(PyObject *Py_UNUSED(module), PyObject *object)
     return list.values->is_array ? view_object_of(list.values) : Py_NewRef(Py_None);
 }
 
-/* What decides a call's types and device; with `has_sizes`, its outputs' shapes too. A fraction is no size. */
+/* One argument's part of a call's key: what decides the types and the device, and with `has_sizes` what decides the
+ * outputs' shapes too. A number with a fraction cannot be a size, so its value is left out. */
 static PyObject *form_of(const kiln_arg *arg, const argument *value, bool has_sizes)
 {
     int64_t words[4 + 2 * KILN_MAX_RANK] = {0};

@@ -116,7 +116,7 @@ bool call_suspend(void)
     return !current->has_raised;
 }
 
-/* A collection could destroy a handle, which a callback must not. */
+/* The garbage collector could destroy a handle, and a callback must not call Kiln. */
 static bool pause_collector(void)
 {
     return PyGC_Disable();

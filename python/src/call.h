@@ -4,7 +4,7 @@
 #include "handle.h"
 
 typedef struct call {
-    PyObject *source; /* a handle's */
+    PyObject *source; /* the texts that diagnostics quote: see handle.h */
     bool is_cleanup;  /* nothing may raise in it */
     bool has_raised;  /* in a signal's handler or a callback; the exception is set */
     PyObject *findings;
@@ -12,7 +12,7 @@ typedef struct call {
     struct call *outer; /* a callback may call Kiln in its turn */
 } call;
 
-/* Evaluates a kiln_status, with no use of Python, for something of the handle's. */
+/* Evaluates `status`, a call of the library, with the GIL released. False, with an exception set, if it fails. */
 #define SUCCEEDS(handle, status) (call_begin(&(call){(handle)->source}), call_end(status))
 
 void call_begin(call *call);
@@ -21,8 +21,9 @@ bool call_end(kiln_status status);
 /* Ends the call with no report. */
 void call_leave(void);
 
-/* A callback on the calling thread has the GIL between these. It is skipped where call_resume returns false, as an
- * exception is already on its way. call_suspend returns whether the callback raised none. */
+/* A callback takes the GIL with call_resume, and gives it back with call_suspend. If call_resume returns false, the
+ * callback must do nothing, as when an exception is already pending. call_suspend returns false if the callback raised
+ * one. */
 bool call_resume(void);
 bool call_suspend(void);
 

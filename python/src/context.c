@@ -79,7 +79,8 @@ static bool is_interrupted(void)
     return call_is_interrupted(NULL);
 }
 
-/* The emulator runs a kernel inside its launch, out of the library's reach. */
+/* The emulator runs a kernel inside the launch call, where the library cannot ask about Ctrl-C. So the emulator is
+ * given its own interrupt function. */
 static kiln_status create_interruptible(kiln_context **context, const kiln_context_desc *desc)
 {
     kiln_status status = kiln_context_create(context, desc);

@@ -27,7 +27,7 @@ static bool read_count(int64_t *count, PyObject *number, PyObject *keyword)
                 PyFloat_Check(number) ? ". Divide with //" : "");
 }
 
-/* The library reads a y or z of 0 as 1. Here it is a side with nothing along it, so the launch is empty. */
+/* The library reads a y or z of 0 as 1. From Python, a 0 on any side makes the launch empty. */
 static bool read_sides(kiln_dim *dim, PyObject *value, PyObject *keyword)
 {
     int64_t sides[] = {1, 1, 1};
@@ -114,7 +114,7 @@ static bool read_keywords(launch_keywords *given, PyObject *keywords)
            fail(KILN_ERROR_INVALID_ARGUMENT, "a launch needs its size. Give `block` and `grid`, or `threads`");
 }
 
-/* Gives a refusal its subject. */
+/* Adds the argument's name to the pending exception. */
 static bool name_argument(PyObject *self, size_t index)
 {
     PyObject *type, *exception, *traceback;

@@ -5,14 +5,16 @@
 
 enum {
     SPARE_EVENTS = 64,
-    /* A loop that makes temporary arrays runs ahead of the device, so past this part of its memory a launch waits. */
+    /* A loop that makes temporary arrays can run far ahead of the device. So a launch waits once the held arrays take
+     * more than 1 / HELD_FRACTION of the device's memory. */
     HELD_FRACTION = 16,
     /* Launches share a hold up to these sizes, so that short kernels do not each pay for asking about an event. */
     SHARED_ARRAYS = 32,
     SHARED_BYTES = 64 << 20
 };
 
-/* The arrays of one launch, or of several in a row on one stream. */
+/* References that keep arrays alive until the event `end`: those of one launch, or of several in a row on one
+ * stream. */
 typedef struct hold {
     struct hold *next;
     kiln_event end;
@@ -26,8 +28,8 @@ typedef struct hold {
     } arrays[];
 } hold;
 
-/* The GIL guards it. The driver is never called with the GIL, as it may wait for another thread, and letting go of an
- * array may run any Python. So a hold leaves the list for either. */
+/* A context's holds, guarded by the GIL. Other threads may run during a call of the driver, and while an array is
+ * released. So a hold is taken out of the list for either. */
 typedef struct holds {
     hold *oldest, *newest;
     uint64_t bytes;
@@ -125,7 +127,7 @@ kiln_status order_enter(const order *order)
     return join_streams(order, true);
 }
 
-/* A graph runs later, so whoever captures it keeps its arrays. */
+/* Sees that the arrays outlive the launch. Not under graph capture: a graph runs later, so its owner must keep them. */
 static kiln_status protect_arrays(order *order)
 {
     kiln_context *context = order->context->context;
@@ -242,7 +244,8 @@ static uint64_t bytes_to_add(const order *order)
     return bytes;
 }
 
-/* A tensor may be given other storage, and would keep its autograd graph alive. */
+/* The object to hold. For a tensor that is its storage: the tensor may be given other storage, and holding it would
+ * keep its autograd graph alive. */
 static PyObject *keeper_of(const argument *value)
 {
     return value->array.tensor ? value->array.storage : value->owner;

@@ -13,13 +13,14 @@ typedef struct order {
     kiln_stream stream;
     bool is_named;  /* the stream, by the caller */
     bool is_mixed;  /* some array has another */
-    bool must_wait; /* for the kernel, since an array can neither be held nor is reused in the stream's order */
+    bool must_wait; /* the launch waits for its kernel, since some array cannot be held until it ends */
     kiln_event end; /* where the arrays must be held; it is recorded after the launch */
     bool is_recorded;
 } order;
 
-/* The steps in turn. The middle two stand around the library's call, with no GIL. `stream` is None or anyone's stream.
- * order_leave passes the launch's status on, as order_finish does its success. */
+/* The four steps of a launch, in order. The middle two come just before and after the library's call, with no GIL.
+ * `stream` is None or any library's stream. order_leave passes on the launch's status, and order_finish whether it
+ * succeeded. */
 bool order_plan(order *order, handle *context, const arguments *list, PyObject *stream);
 kiln_status order_enter(const order *order);
 kiln_status order_leave(order *order, kiln_status status);

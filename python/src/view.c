@@ -89,7 +89,8 @@ static void view_dealloc(PyObject *self)
     object_free(self);
 }
 
-/* A host array is then copied that way. Of a device array it is only a statement, for the library's checks. */
+/* The view as an input, an output or both. A host array is copied accordingly; for a device array, only the library's
+ * checks use it. */
 static PyObject *view_marked(PyObject *self, PyObject *number)
 {
     kiln_place place = (kiln_place)PyLong_AsLong(number);

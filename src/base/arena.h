@@ -25,7 +25,8 @@ typedef struct arena {
  * It keeps the thread's diagnostic, so cleaning up after a failure never hides that failure. */
 void arena_free(arena *arena);
 
-/* Hands everything over, leaving `from` empty: how a half-built object's scoped arena becomes its own. */
+/* Returns all that `from` holds, and leaves it empty. An object is built in a scoped arena, and takes it over this way
+ * once it is whole. */
 arena arena_move(arena *from);
 
 /* Zeroed memory, aligned for any type; NULL only where memory ran out. */

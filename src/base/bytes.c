@@ -110,6 +110,22 @@ kiln_status builder_finish(builder *builder, bytes *result)
     return KILN_OK;
 }
 
+bool strings_contain(strings list, bytes text)
+{
+    for (size_t i = 0; i < list.count; i++)
+        if (bytes_is(text, list.items[i]))
+            return true;
+    return false;
+}
+
+kiln_status strings_add_once(strings *list, arena *arena, bytes text)
+{
+    const char *copy;
+    if (!strings_contain(*list, text))
+        NEED((copy = arena_copy(arena, text.data, text.size)) && PUSH(arena, list, copy));
+    return KILN_OK;
+}
+
 kiln_status strings_join(const char **text, arena *arena, strings list, const char *separator)
 {
     builder out = {.arena = arena};

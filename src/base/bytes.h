@@ -43,7 +43,8 @@ static inline bool string_starts(const char *string, const char *prefix)
 
 bool string_ends(const char *string, const char *suffix);
 
-/* The user's text without a byte-order mark and with CRLF as LF, as is CR where there is no LF; it ends with a NUL. */
+/* The user's text with no byte-order mark, and with each CRLF as LF. In a text with no LF, each CR becomes one. A NUL
+ * follows it. */
 kiln_status bytes_clean_text(bytes *clean, arena *arena, bytes text);
 
 /* Whether `typed` is near enough to `known` to be a misspelling of it. */
@@ -54,6 +55,11 @@ typedef LIST(const char *) strings;
 
 /* Appends copies of a NULL-ended list, which may itself be NULL. */
 kiln_status strings_add(strings *list, arena *arena, const char *const *items);
+
+/* Appends a copy of `text`, unless the list has it already. */
+kiln_status strings_add_once(strings *list, arena *arena, bytes text);
+
+bool strings_contain(strings list, bytes text);
 
 /* The strings as one, with `separator` between each two. */
 kiln_status strings_join(const char **text, arena *arena, strings list, const char *separator);

@@ -206,7 +206,8 @@ static bool write_output(const char *path, const bytes *parts, size_t part_count
     if (old.st_nlink == 1 && getxattr(target, "system.posix_acl_access", NULL, 0) <= 0) {
         if (replace(target, &old, parts, part_count, durable))
             return true;
-        /* It is another user's, or in a folder that cannot be written, or mounted by itself. */
+        /* A file that is another user's, is in a read-only folder or is a mount point cannot be replaced, but may still
+         * be written. */
         if (errno != EPERM && errno != EACCES && errno != EBUSY)
             return false;
     }

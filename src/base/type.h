@@ -27,7 +27,7 @@ static inline bool type_is_number(kiln_type type)
 /* Holds every int64_t and every uint64_t. */
 __extension__ typedef __int128 wide_int;
 
-/* The greatest, which is never negative. That of 0 and 0 is 0. */
+/* The greatest common divisor, which is never negative. That of 0 and 0 is 0. */
 static inline wide_int common_divisor(int64_t a, int64_t b)
 {
     if (b == 0)

@@ -7,7 +7,7 @@
 typedef struct builtin_key {
     const char *name;    /* a string literal: "transpose" */
     uint64_t parameters; /* any number that tells the caller's sets of defines apart, such as type | axis << 8 */
-    const char *code[3]; /* and texts that do, such as the user's interaction; or NULL */
+    const char *code[3]; /* defines that are text, such as the user's interaction; or NULL */
 } builtin_key;
 
 /* The context's template for the key, or NULL until builtin_add. It takes no lock, and about 10 ns. */

@@ -25,7 +25,7 @@ kiln_status kiln_iota(kiln_context *context, kiln_stream stream, kiln_type type,
     TRY(get_template(&tpl, context, type));
     if (type_is_floating(type))
         return KILN_RUN(tpl, stream, result, n, (double)start, (double)step);
-    /* The low bytes of `start`, as the element's type: it wraps as every later element does. */
+    /* Passes only the low bytes of `start`, as the element's type, so that it wraps as every later element does. */
     kiln_arg wrapped = {.type = type, .size = kiln_type_size(type), .value = &start};
     const kiln_arg args[] = {KILN_ARG(result), KILN_ARG(n), wrapped, KILN_ARG(step)};
     return kiln_template_run(tpl, stream, args, COUNT(args));

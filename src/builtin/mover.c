@@ -20,7 +20,7 @@ static kiln_status check_element(const char *name, kiln_type type, size_t size)
     return KILN_OK;
 }
 
-/* Plain bytes go as a number of their size where there is one, and so share its variants and records. */
+/* Elements with no type are moved as a number of the same size, if there is one, to share its variants and records. */
 static kiln_type type_of_size(size_t size)
 {
     static const kiln_type types[] = {[1] = KILN_U8, [2] = KILN_U16, [4] = KILN_U32, [8] = KILN_U64, [16] = KILN_C128};

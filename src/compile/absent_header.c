@@ -5,7 +5,7 @@
 #include "source/include.h"
 #include <glob.h>
 
-kiln_status host_folders_list(strings *folders, arena *arena)
+static kiln_status list_host_folders(strings *folders, arena *arena)
 {
     glob_t found = {0};
     int result = glob("/usr/{local/include,include,include/*-linux-gnu,include/c++/*,include/*-linux-gnu/c++/*,"
@@ -33,15 +33,11 @@ bool header_is_in_the_toolkit(const toolkit *toolkit, const char *name)
 static kiln_status add_note(device_source *device, const char *note)
 {
     NEED(note);
-    for (size_t i = 0; i < device->notes.count; i++)
-        if (string_is(device->notes.items[i], note))
-            return KILN_OK;
-    NEED(PUSH(device->arena, &device->notes, note));
-    return KILN_OK;
+    return strings_add_once(&device->notes, device->arena, bytes_of(note));
 }
 
-/* An installed header is no part of a source's key, so it is never compiled. One with device code cannot be left out
- * either, since calls might find other overloads in its absence. */
+/* For a header that was found in a system folder. It is left out, because the source's key does not cover it. If it has
+ * device code, including it becomes an error instead, since calls might find other overloads without it. */
 static kiln_status judge_installed(device_source *device, const char *folder, const char *name)
 {
     ARENA(scratch);
@@ -75,7 +71,7 @@ static kiln_status list_include(device_source *device, table *seen, source_inclu
     if (!is_listed && header_is_in_the_toolkit(device->toolkit, text))
         return KILN_OK;
     if (device->host_folders.count == 0)
-        TRY(host_folders_list(&device->host_folders, device->arena));
+        TRY(list_host_folders(&device->host_folders, device->arena));
     const char *folder = folder_with(device->toolkit->include_dirs, text);
     folder = folder ? folder : folder_with(device->host_folders, text);
     bool is_standard = include.spelling[0] == '<' && text[strcspn(text, "./")] == '\0';
@@ -121,7 +117,8 @@ bool absent_headers_are_reached(const device_source *device)
     return false;
 }
 
-/* By its name or its place, a header may plainly be for the device. */
+/* Whether a header that cannot be found may be left out. One that is named like device code, or is included inside a
+ * declaration, may be only if the code round it is left out too. */
 static bool may_be_the_hosts(const host_code *host, const unit_event *include, const char *spelling)
 {
     const char *dot = strrchr(spelling, '.');

@@ -3,9 +3,6 @@
 
 #include "compile/device_source.h"
 
-/* The folders in which the host's compiler looks without being told. */
-kiln_status host_folders_list(strings *folders, arena *arena);
-
 /* Whether NVRTC finds the header in the toolkit. */
 bool header_is_in_the_toolkit(const toolkit *toolkit, const char *name);
 

@@ -45,7 +45,7 @@ typedef struct header_search {
 
 /* Where nvcc may get a macro from. */
 typedef struct macro_origin {
-    const char *reason; /* a macro_need's */
+    const char *reason; /* as in macro_need */
     const char *toolkit_header;
 } macro_origin;
 

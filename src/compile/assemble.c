@@ -8,13 +8,14 @@
 #include "ptx/reach.h"
 #include "source/options.h"
 
-enum { NO_CACHE_VERSION = 12090, MOST_KERNELS_CLONED = 3, LINKED_ALIGNMENT = 16 };
+enum { MOST_KERNELS_CLONED = 3, LINKED_ALIGNMENT = 16 };
 
 /* The assembler's time grows much faster than a function does. A fully unrolled GEMM whose twin has 5 MB of PTX takes
  * 230 s with every optimisation, and 26 s with few. */
 enum { LARGEST_OPTIMISED_TWIN = 1 << 20 };
 
-/* NVRTC writes its own header. Line information would not reach the cubin, and takes a tenth of the time to read. */
+/* The lines of PTX to drop. NVRTC writes its own .version, .target and .address_size. A .loc would not reach the cubin,
+ * and reading them takes a tenth of the time. */
 static bool is_left_out(const char *line)
 {
     line += strspn(line, " \t");
@@ -74,7 +75,7 @@ static kiln_status list_options(strings *options, arena *arena, const request *r
         string_starts(module->target.data, request->architecture) ? module->target : bytes_of(request->architecture);
     NEED((option = arena_format(arena, "-arch=%.*s", BYTES_ARGS(target))) && PUSH(arena, options, option));
     NEED(PUSH(arena, options, "-Xptxas=-suppress-debug-info"));
-    if (version >= NO_CACHE_VERSION) /* the driver's own cache would start the driver */
+    if (version >= NVRTC_FIRST_WITH_NO_CACHE) /* the driver's own cache would start the driver */
         TRY(strings_add(options, arena, KILN_LIST("--no-cache", "--minimal")));
     if (!is_worth_cloning(request, module))
         NEED(PUSH(arena, options, "-Xptxas=--cloning=no"));

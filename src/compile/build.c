@@ -1,5 +1,5 @@
-/* The first attempt is the fastest that is likely to work. Each failure that may be of Kiln's own making takes one
- * guess back and tries again, so a guess costs time at worst. */
+/* Compiles a request, in as many attempts as it takes. The first makes the guesses that compile fastest and are likely
+ * to be right. After a failure that a guess may have caused, that guess is revised and the compile is tried again. */
 #include "compile/build.h"
 
 #include "compile/attempt.h"
@@ -11,9 +11,6 @@
 #include "source/options.h"
 #include <limits.h>
 #include <unistd.h>
-
-/* The first NVRTC that takes each option. */
-enum { MINIMAL_VERSION = 12040, NO_CACHE_VERSION = 12090 };
 
 /* No revision is made twice, so a source takes a few attempts. This bounds a source that shows one more error each
  * time. */
@@ -38,7 +35,7 @@ typedef struct build {
     build_round now;
 } build;
 
-/* Kiln applies these itself. */
+/* False for the options that Kiln applies itself. */
 static bool is_for_nvrtc(const char *flag)
 {
     return !string_starts(flag, "--gpu-architecture") && !string_is(flag, "--disable-warnings") &&
@@ -57,7 +54,7 @@ static kiln_status list_options(strings *options, const build *build, bool wants
     TRY(strings_add(options, arena, KILN_LIST(target, "-default-device", guesses->hides_usage ? NULL : "-Xptxas=-v")));
     if (guesses->is_cpp20)
         NEED(PUSH(arena, options, "--std=c++20"));
-    if (build->nvrtc->version >= NO_CACHE_VERSION) /* the driver's own cache would start the driver */
+    if (build->nvrtc->version >= NVRTC_FIRST_WITH_NO_CACHE) /* the driver's own cache would start the driver */
         NEED(PUSH(arena, options, "--no-cache"));
     if (guesses->minimal)
         NEED(PUSH(arena, options, "--minimal"));
@@ -181,7 +178,9 @@ static const message *first_error(const build *build, bool *all_are_kilns)
     return first;
 }
 
-/* With no probe after the source, an unclosed brace or comment is reported where the user has it. */
+/* For errors that are all in Kiln's probes. An unclosed brace or comment in the source causes those too, so it is
+ * compiled again without them, to get the error at the user's line. If it then compiles, the instance does not
+ * exist. */
 static kiln_status fail_in_probes(build *build, const char *reason)
 {
     probes asked = build->now.probes;
@@ -232,7 +231,8 @@ static kiln_status revise_between(bool *revised, build *build, revision_stage fi
     return KILN_OK;
 }
 
-/* No revision may mend this, since it could do so only by taking another branch. */
+/* Whether an #if failed for lack of a macro. No revision is tried then, since one could help only by changing the
+ * branch that is taken. */
 static bool lacks_a_macro(const build *build)
 {
     messages list = build->now.diagnosis.messages;
@@ -318,7 +318,7 @@ static kiln_status make_artifact(artifact *artifact, arena *arena, build *build)
     *device = (device_source){build->scratch, build->request, build->toolkit, build->nvrtc->version};
     TRY(device_source_prepare(device));
     guesses->prelude = (prelude){build->scratch, &device->text, &device->outline};
-    guesses->minimal = build->nvrtc->version >= MINIMAL_VERSION && prelude_may_be_minimal(&guesses->prelude);
+    guesses->minimal = build->nvrtc->version >= NVRTC_FIRST_WITH_MINIMAL && prelude_may_be_minimal(&guesses->prelude);
     guesses->trusts_outline = true;
     guesses->traced = device->leaves_out_host_code;
     TRY(compile(build));

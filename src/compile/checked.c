@@ -8,7 +8,8 @@
 
 #define PTX_SOURCE_NAME "<PTX>"
 
-/* A line that names a NaN may have it on purpose. */
+/* Lists the lines that call pow or fmod, which give a NaN for some arguments. A line that mentions NaN or reinterprets
+ * bits is skipped, since it may make one on purpose. */
 static kiln_status gather_file(guard_hints *hints, arena *arena, const source_file *file)
 {
     NEED(PUSH(arena, &hints->user_files, file->name));

@@ -20,5 +20,5 @@ kiln_status compiler_open(compiler *compiler, arena *arena, const toolkit *toolk
 /* Gives artifact_put's bytes. A failure's diagnostic has the user's own files and lines. Safe from any thread. */
 kiln_status compiler_compile(bytes *stored, arena *arena, const compiler *compiler, const request *request);
 
-/* Whether compiler_compile's status, with the thread's diagnostic, may be another the next time. */
+/* Whether a failure of compiler_compile came of the machine's state, so that trying again may succeed. */
 bool compiler_failure_may_pass(kiln_status status);

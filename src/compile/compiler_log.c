@@ -37,7 +37,7 @@ bytes message_subject(const message *message)
         return open ? (bytes){open + 1, strcspn(open + 1, "\"")} : bytes_of("");
     }
 
-    return message_marked_word(message, &(int){0}); /* this one only points */
+    return message_marked_word(message, &(int){0}); /* this message has no quoted name, only a caret */
 }
 
 bool message_says(const message *message, message_kind kind)
@@ -132,7 +132,7 @@ static bool read_heading(message *message, const char *line)
         if (word && word < colon) {
             message->severity = kinds[i].severity;
             message->text = colon + strlen(": ");
-            bool is_of_a_head = strstr(line, "#20283-D") || strstr(line, "#2226-D"); /* that it was not made or used */
+            bool is_of_a_head = strstr(line, "#20283-D") || strstr(line, "#2226-D"); /* notes on precompiled headers */
             return !is_of_a_head && !strstr(message->text, "Ptx assembly aborted due to errors");
         }
     }

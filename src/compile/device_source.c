@@ -86,7 +86,7 @@ static kiln_status read_host_code(device_source *device)
     return host_code_read(device->host, device->arena, device->unit);
 }
 
-/* This follows any change in the headers that are left out. */
+/* Must be called again whenever the set of headers that are left out changes. */
 static kiln_status find_absent_macros(device_source *device)
 {
     bool has_a_query = false;
@@ -127,8 +127,9 @@ static kiln_status check_pragma_pops(device_source *device)
     return macro_stacks_refuse_operators(device->unit);
 }
 
-/* Reading the declarations costs a little, so a source with no sign of host code is first tried as it is. A library
- * that knows of NVRTC has hidden its own from it, so then only the source's own file counts. */
+/* A quick look for signs of host code. Without any, the first attempt compiles the source whole and skips reading its
+ * declarations. If the source mentions __CUDACC_RTC__, its headers are taken to hide their own host code, so only the
+ * main file is searched for launches. */
 static bool may_have_host_code(const device_source *device)
 {
     for (size_t i = 0; i < (device->knows_nvrtc ? 1 : device->written.files.count); i++)

@@ -18,7 +18,7 @@ typedef struct device_source {
     strings given_defines; /* from request_defines */
     bool knows_nvrtc;      /* it mentions __CUDACC_RTC__ */
     bool claims_the_host;  /* the user's files see __linux__, __GNUC__ and their kind, as under nvcc */
-    strings host_folders;  /* from host_folders_list, once they are needed */
+    strings host_folders;  /* where the host's compiler looks for headers; listed when first needed */
 
     /* What the next attempt compiles. */
     source text;

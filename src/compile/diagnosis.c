@@ -23,7 +23,8 @@ static source_place place_of_include(const nvrtc_input_include *include)
     return (source_place){bytes_of(include->file->name), include->line};
 }
 
-/* Its own line, else the line of the user's that instantiated it, else the one that included it. */
+/* Where to report a message: at its own line if that is the user's; else at the user's line that instantiated it; else
+ * at the user's #include that led to it. */
 static source_place users_place(const diagnosis *diagnosis, const message *message)
 {
     if (is_the_users(diagnosis, message->file))

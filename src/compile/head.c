@@ -71,7 +71,8 @@ static bool can_be_in_head(const head_walk *walk, const source_file *file)
     return !system_header(bytes_of(file->name)) && !strpbrk(file->name, "\"\\\n") && !bytes_hold(file->text, "#line");
 }
 
-/* Takes one of the user's headers with all that it reaches, unless any of that could see one of the names. */
+/* Adds one of the user's headers to the head, with all that it includes, unless any of those could use one of the
+ * walk's `names`. */
 static kiln_status take_whole(bool *is_taken, head_walk *walk, source_include include)
 {
     ARENA(scratch);
@@ -179,7 +180,7 @@ static kiln_status walk_file(head_walk *walk, uint32_t index, int depth)
     return KILN_OK;
 }
 
-/* Most sources have nothing slow, and cost only this. */
+/* A quick test for anything slow to compile, which spares most sources the walk. */
 static bool may_gain(const device_source *device)
 {
     size_t size = 0;

@@ -3,8 +3,8 @@
 
 #include "compile/device_source.h"
 
-/* Takes those that come before any declaration, and that nothing before them can alter. It takes none unless one is
- * slow to compile. */
+/* Chooses the head: the includes that come before any declaration, and that no earlier macro can alter. It is left
+ * empty unless one of them is slow to compile. */
 kiln_status head_choose(input_head *head, arena *arena, const device_source *device);
 
 /* A digest of all that the compiler reads before the head ends, but for the toolkit's own files. */

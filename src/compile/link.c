@@ -86,7 +86,7 @@ static kiln_status gather_units(link_job *job)
         if (source_is_compiled(other))
             TRY(link_units_read(&given, job->arena, other->files.items[0].path, other->files.items[0].text,
                                 job->target));
-    /* Checked code is better without, since each access then keeps its own line. */
+    /* Checked code skips link-time optimisation if it can, so that each access keeps its own line. */
     job->optimises = options_find(main->options, OPTION_LTO) && !job->request->checked;
     for (size_t i = 0; i < given.count; i++)
         job->optimises |= given.items[i].ptx.size + given.items[i].cubin.size == 0;
@@ -281,8 +281,9 @@ static kiln_status keep_signatures(artifact *linked, const link_job *job)
     return builder_finish(&logs, &linked->log);
 }
 
-/* The PTX does not show what machine code does. That may write any variable, have its own, and replace a weak
- * definition, after which the PTX is no longer this program's. */
+/* Corrects the artifact's facts for a unit that was linked as machine code, which the PTX does not show. Such code may
+ * write any variable and define its own. If it replaces a weak definition, the PTX is no longer this program's, and is
+ * dropped. */
 static kiln_status allow_for_cubin(artifact *artifact, const link_job *job, const link_unit *unit)
 {
     cubin_symbols symbols = {0};

@@ -224,7 +224,7 @@ static bool is_needed(const resolution *so_far, const link_unit *unit)
     return unit->ptx.size + unit->cubin.size == 0;
 }
 
-/* nvJitLink only prints a doubled symbol, and goes on with one of the two. */
+/* Kiln looks for doubled symbols itself, since nvJitLink only prints them and goes on with one of the two. */
 kiln_status link_units_resolve(link_units *units)
 {
     ARENA(scratch);

@@ -22,12 +22,7 @@ kiln_status macro_needs_add(table *needs, arena *arena, const char *file, int li
              table_put(needs, arena, (bytes){(const char *)&key, sizeof key}, need));
         need->reason = reason;
     }
-    for (size_t i = 0; i < need->names.count; i++)
-        if (bytes_is(name, need->names.items[i]))
-            return KILN_OK;
-    const char *copy;
-    NEED((copy = arena_copy(arena, name.data, name.size)) && PUSH(arena, &need->names, copy));
-    return KILN_OK;
+    return strings_add_once(&need->names, arena, name);
 }
 
 void macro_need_write(builder *out, const macro_need *need, token keyword)

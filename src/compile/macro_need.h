@@ -1,5 +1,6 @@
-/* The #ifs that must not take a macro for undefined. Only the compiler knows whether it reaches one, and whether the
- * macro is then defined after all. So each is rewritten to divide by zero if not, and Kiln words that error. */
+/* An #if that asks about a macro which nvcc has and NVRTC lacks would quietly take the wrong branch. Only the compiler
+ * knows whether it reaches that #if, and whether the macro is defined by then. So the #if is rewritten to divide by
+ * zero where the macro is undefined, and Kiln rewords that error. */
 #pragma once
 
 #include "base/table.h"

@@ -58,7 +58,8 @@ static bool is_in_head(const writer *writer, const source_file *file)
     return writer->desc->head && writer->desc->head->has_file[file - writer->desc->source->files.items];
 }
 
-/* A file of the head may be read before the late defines, or first after them. */
+/* Hides the defines from a system header, or brings them back. A file of the head may be read before the late defines
+ * exist, so there those are handled only once the head has ended. */
 static void write_hiding(const writer *writer, builder *out, bool hide)
 {
     strings defines = writer->desc->defines;
@@ -151,8 +152,9 @@ static kiln_status add_computed_folder(writer *writer, const char *folder)
     return KILN_OK;
 }
 
-/* The compiler expands the operand, marks and all, into a name in a folder of the file's own. So two files may mean
- * different headers by one name, and a name that was not foreseen opens nothing. */
+/* Writes a computed #include. The compiler expands the operand, with its quotes or angle brackets, into a path in a
+ * folder that belongs to this file. So two files may mean different headers by one name, and a name that Kiln did not
+ * foresee opens nothing. */
 static kiln_status write_computed(writer *writer, builder *out, lexer operand)
 {
     struct computed *given = computed_of_file(writer);
@@ -205,15 +207,8 @@ static const source_include *include_of(const source_file *file, lexer *operand)
     return NULL;
 }
 
-static bool has_header(const nvrtc_input *input, bytes name)
-{
-    for (size_t i = 0; i < input->header_names.count; i++)
-        if (bytes_is(name, input->header_names.items[i]))
-            return true;
-    return false;
-}
-
-/* A __has_include cannot be pointed at a folder, so the compiler asks for what its macro gives by that name. */
+/* A computed __has_include cannot be redirected to a folder. So each header that its macro may name is offered under
+ * that very name. */
 static kiln_status add_computed_names(writer *writer)
 {
     source_includes includes = writer->file->includes;
@@ -222,7 +217,7 @@ static kiln_status add_computed_names(writer *writer)
     computed_of_file(writer)->has_names = true;
     for (const source_include *include = includes.items; include < includes.items + includes.count; include++) {
         bytes name = include_name(*include);
-        if (!include->is_computed || has_header(writer->input, name))
+        if (!include->is_computed || strings_contain(writer->input->header_names, name))
             continue;
         const embedded_file *own = system_header(name);
         if (include->file == SOURCE_NOT_THE_USERS && (!own || bytes_is(name, system_header_spelling(own))))
@@ -372,7 +367,7 @@ static kiln_status add_embedded_headers(nvrtc_input *input, arena *arena)
 {
     for (const embedded_file *file = embedded_files; file->name; file++) {
         const char *spelling = system_header_spelling(file);
-        if (spelling && !has_header(input, bytes_of(spelling)))
+        if (spelling && !strings_contain(input->header_names, bytes_of(spelling)))
             NEED(PUSH(arena, &input->header_names, spelling) && PUSH(arena, &input->header_texts, file->text.data));
     }
     return KILN_OK;
@@ -384,7 +379,7 @@ static void write_prelude(builder *out, const nvrtc_input_desc *desc)
     builder_add(out, desc->before.data, desc->before.size);
 }
 
-/* Only directives may come before the stop, so the rest is in a header. */
+/* NVRTC allows only directives before `#pragma nv_hdrstop`, so the prelude goes in a header. */
 static kiln_status write_head(writer *writer, builder *out)
 {
     const nvrtc_input_desc *desc = writer->desc;

@@ -64,7 +64,8 @@ typedef struct new_file {
     int descriptor;
 } new_file;
 
-/* NVRTC must be given a name. It is taken away as soon as the file exists, since a worker may be killed at any time. */
+/* NVRTC writes a precompiled head only to a named file. This opens and unlinks that file as soon as it exists, so that
+ * a killed worker leaves nothing behind. */
 static int take_name_away(void *given, void *unused)
 {
     new_file *file = given;

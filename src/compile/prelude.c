@@ -70,8 +70,9 @@ bytes prelude_find_line(bytes name)
     return find_name_line(name).line;
 }
 
-/* Under nvcc, the `#define M_PI 3.14f` after `#ifndef M_PI` is never reached. A library that supports NVRTC may
- * declare FP_NAN and its kind as enumerators. */
+/* Whether the prelude supplies the name: the source uses it, and does not declare it. A default such as `#ifndef M_PI`
+ * / `#define M_PI 3.14f` does not count as declaring, since nvcc would never reach it. FP_NAN and its kind are the
+ * exception: a library that supports NVRTC may declare them as enumerators. */
 static bool is_supplied(const prelude *prelude, const name_line *found)
 {
     if (found->line.size == 0 || table_find(&prelude->missed, found->name))
@@ -188,15 +189,15 @@ static kiln_status add_name(bool *revised, prelude *prelude, table *names, bytes
 
 kiln_status prelude_add_header(bool *revised, prelude *prelude, const char *header)
 {
-    for (size_t i = 0; i < prelude->headers.count; i++)
-        if (string_is(prelude->headers.items[i], header))
-            return KILN_OK;
+    if (strings_contain(prelude->headers, bytes_of(header)))
+        return KILN_OK;
     *revised = true;
     NEED(PUSH(prelude->arena, &prelude->headers, header));
     return KILN_OK;
 }
 
-/* The source may declare a name in a way that the outline does not know. If it does not, the name is missed next. */
+/* The source may declare a name in a way that the outline missed. If withholding it was wrong, the next attempt lacks
+ * the name, and prelude_supply puts it back. */
 kiln_status prelude_withhold(bool *revised, prelude *prelude, bytes line)
 {
     lexer rest = lexer_of_phrase(line);
@@ -234,7 +235,8 @@ static bool names_a_varying_type(const prelude *prelude)
     return false;
 }
 
-/* A clash with a toolkit that int64.c does not know stands, if the source could tell the difference. */
+/* If the clash is with a toolkit that int64.c cannot patch, NVRTC's types are taken only where the source names none
+ * that would change. */
 bool prelude_yields_stdint(const prelude *prelude, bytes name)
 {
     name_line found = find_name_line(name);
@@ -255,7 +257,8 @@ bool prelude_doubts_int64(const prelude *prelude, const message *error)
     for (size_t i = 0; i < COUNT(clues); i++)
         quotes_one |= strstr(error->text, clues[i]) || bytes_hold(error->detail, clues[i]) ||
                       bytes_hold(source_line(prelude->source, error->file, error->line), clues[i]);
-    /* An alias may hide the type from the message. A static_assert fails too often in tuning to be doubted for that. */
+    /* An alias may hide the type from the message, so most errors count. A failed static_assert counts only if it
+     * quotes such a type, since those are common in tuning. */
     if (names_a_varying_type(prelude))
         return quotes_one || !message_says(error, SAYS_STATIC_ASSERTION);
     return quotes_one && !prelude_may_be_minimal(prelude);

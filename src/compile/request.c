@@ -73,12 +73,13 @@ kiln_status request_closed_key(digest *key, const request *request)
 }
 
 /* "sm_100a" is for sm_100 alone, and "sm_100f" for the later GPUs of its family too. sm_101 is a family by itself. */
-static bool wish_covers(const char *wish, const char *architecture)
+static bool target_covers(const char *target, const char *architecture)
 {
-    if (!string_starts(wish, "sm_") || !string_starts(architecture, "sm_"))
+    if (!string_starts(target, "sm_") || !string_starts(architecture, "sm_"))
         return false;
     char *suffix, *own_suffix;
-    long first = strtol(wish + strlen("sm_"), &suffix, 10), gpu = strtol(architecture + strlen("sm_"), &own_suffix, 10);
+    long first = strtol(target + strlen("sm_"), &suffix, 10),
+         gpu = strtol(architecture + strlen("sm_"), &own_suffix, 10);
     bool is_family = *suffix == 'f' && first / 10 == gpu / 10 && first < gpu && first != 101 && gpu != 101;
     return !*own_suffix && (first == gpu || is_family);
 }
@@ -139,9 +140,10 @@ const char *request_target(const request *request)
     strings flags = request->source->options;
     const char *latest = NULL;
     for (size_t i = 0; i < flags.count; i++) {
-        const char *wish = string_starts(flags.items[i], option) ? flags.items[i] + strlen(option) : "";
-        if (wish_covers(wish, request->architecture) && (!latest || strncmp(wish, latest, strlen(wish) - 1) > 0))
-            latest = wish;
+        const char *target = string_starts(flags.items[i], option) ? flags.items[i] + strlen(option) : "";
+        if (target_covers(target, request->architecture) &&
+            (!latest || strncmp(target, latest, strlen(target) - 1) > 0))
+            latest = target;
     }
     return latest ? latest : request->architecture;
 }

@@ -48,7 +48,7 @@ static kiln_status withhold_subject(revision_call *call)
     return prelude_withhold(&call->revised, &call->guesses->prelude, message_subject(call->error));
 }
 
-/* A macro of Kiln's, where the source declares that name, is a syntax error. */
+/* If the source declares a name that the prelude made a macro, the compiler reports a syntax error. */
 static kiln_status withhold_line(revision_call *call)
 {
     return message_says(call->error, SAYS_NO_SEMICOLON)
@@ -138,8 +138,9 @@ static kiln_status convert_statements(revision_call *call)
     return device_source_convert_statements(&call->revised, &call->guesses->device);
 }
 
-/* An #error stops nvcc as well, and a source that knows of NVRTC may count on its having no host. Any other source is
- * refused, since its other branches may mean something else than those that nvcc takes. */
+/* Tries again without the host's macros, such as __GNUC__. That is done after an #error, or for a source that mentions
+ * __CUDACC_RTC__ and so may expect no host. Any other source keeps its error, since its other branches may not mean
+ * what nvcc's do. */
 static kiln_status disclaim_host(revision_call *call)
 {
     device_source *device = &call->guesses->device;
@@ -209,18 +210,10 @@ const char *revision_name(size_t row)
     return row < COUNT(revisions) ? revisions[row].name : NULL;
 }
 
-static bool was_applied(strings applied, const char *name)
-{
-    for (size_t i = 0; i < applied.count; i++)
-        if (applied.items[i] == name)
-            return true;
-    return false;
-}
-
 kiln_status revise(strings *applied, guesses *guesses, revision_stage stage, messages errors)
 {
     for (const struct revision *row = revisions; row < revisions + COUNT(revisions); row++) {
-        if (row->stage != stage || (stage == STAGE_RESORT && was_applied(*applied, row->name)))
+        if (row->stage != stage || (stage == STAGE_RESORT && strings_contain(*applied, bytes_of(row->name))))
             continue;
         revision_call call = {guesses, errors};
         if (row->says == ALL_ERRORS)

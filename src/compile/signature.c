@@ -28,7 +28,8 @@ void probes_write_prelude(builder *out)
     builder_string(out, embedded_find("kernel_sources/signature.cuh")->text.data);
 }
 
-/* The template's parameter turns what would be an error into the choice of the second overload. */
+/* Adds a probe. It is a template, so that if `address` is not valid the compiler picks the second overload and gives no
+ * error. */
 static kiln_status add_probe(probes *probes, probe probe, const char *address)
 {
     NEED(address);
@@ -44,9 +45,9 @@ static kiln_status add_probe(probes *probes, probe probe, const char *address)
     return KILN_OK;
 }
 
-/* Declares a stand-in for a kernel, so that its probe compiles even if an #if left the kernel out. A qualified name
- * finds the stand-in, through `using`, only if its own namespace lacks the name. */
-static void write_stand_in(builder *out, const outline_kernel *kernel)
+/* Declares a placeholder for a kernel, so that its probe compiles even if an #if left the kernel out. A qualified name
+ * finds the placeholder, through `using`, only if the kernel's own namespace lacks the name. */
+static void write_placeholder(builder *out, const outline_kernel *kernel)
 {
     for (size_t i = 0; i < kernel->namespaces.count; i++)
         builder_format(out, "namespace %s { ", kernel->namespaces.items[i]);
@@ -65,7 +66,7 @@ kiln_status probes_add_outline(probes *probes, const outline *outline)
         if (kernel->is_template || table_find(&asked, bytes_of(kernel->name)))
             continue;
         NEED(table_put(&asked, probes->arena, bytes_of(kernel->name), kernel));
-        write_stand_in(&probes->text, kernel);
+        write_placeholder(&probes->text, kernel);
         TRY(add_probe(probes, (probe){kernel->name, kernel->bare_name},
                       arena_format(probes->arena, "&::%s", kernel->name)));
     }
@@ -109,7 +110,7 @@ kiln_status probes_add_untyped(probes *probes, const artifact *artifact)
         const char *parameters;
         TRY(symbol_parameters(&parameters, probes->arena, info->symbol));
         if (!parameters)
-            write_stand_in(&probes->text, &(outline_kernel){.bare_name = info->symbol});
+            write_placeholder(&probes->text, &(outline_kernel){.bare_name = info->symbol});
         TRY(add_probe(probes, (probe){.symbol = info->symbol},
                       arena_format(probes->arena, parameters ? "(void (*)%s)0" : "&::%s",
                                    parameters ? parameters : info->symbol)));

@@ -60,8 +60,8 @@ bool system_header_replaces_a_library(bytes name)
                                    word_starts_among(name, " thrust/ cub/ "));
 }
 
-/* The toolkit's headers include C's by their own names. They cannot have C++'s: the libcu++ of CUDA 12.0 includes its
- * own "limits", and NVRTC would give it the one in memory. */
+/* C's headers go by their own names, so that the toolkit's headers find them. C++'s are kept under standard/: the
+ * libcu++ of CUDA 12.0 includes a "limits" of its own, and NVRTC would give it Kiln's. */
 const char *system_header_spelling(const embedded_file *file)
 {
     if (string_starts(file->name, STANDARD) && strchr(file->name, '.'))

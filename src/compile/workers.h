@@ -14,7 +14,7 @@ typedef struct compile_job {
     double seconds;     /* in place of the settings' bound, unless it is 0 */
     bool is_background; /* background jobs have their own quota of workers, so they never delay the application's */
 
-    bool may_pass;  /* the failure was the machine's or the moment's, and says nothing of the source */
+    bool may_pass;  /* the failure came of the machine's state, not the source, so a retry may succeed */
     bool timed_out; /* with `limit-exceeded` */
 } compile_job;
 

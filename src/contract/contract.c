@@ -25,13 +25,13 @@ static kiln_status gather_lines(lines *found, arena *arena, named_text file, boo
 static bool is_of_a_section(const lines *lines, token name)
 {
     for (const line *line = lines->items; line < lines->items + lines->count; line++)
-        if (line->reach == OF_SECTION && bytes_equal(line->name, name.text))
+        if (line->level == OF_SECTION && bytes_equal(line->name, name.text))
             return true;
     return false;
 }
 
-/* A line above the first `kernel` is read again for each section. A `value` that uses no section's names comes out the
- * same in all, so it is read, counted and worked out once. */
+/* A line above the first `kernel` is normally read again for each section. A `value` that uses no name of a section
+ * would come out the same each time, so this marks it to be read once. */
 static void share_values(lines *lines, size_t above)
 {
     for (line *line = lines->items; line < lines->items + lines->count; line++)
@@ -45,7 +45,7 @@ static void share_values(lines *lines, size_t above)
             cursor_take(&rest);
         while (!cursor_ended(&rest) && !(rest.token.kind == TOKEN_NAME && is_of_a_section(lines, rest.token)));
         if (cursor_ended(&rest))
-            line->reach = OF_CONTRACT;
+            line->level = OF_CONTRACT;
     }
 }
 
@@ -56,7 +56,7 @@ static kiln_status parse_line(parser *parser, const line *line)
     TRY(line->kind->parse(parser));
     if (!cursor_ended(&parser->cursor))
         return cursor_unexpected(&parser->cursor, "the end of the line");
-    /* After anything but an expression, `//` can only be taken for a division where it touches what it follows. */
+    /* A `//` comment may have been meant as a division if it follows an expression, or has no space before it. */
     bool is_touching = cursor_comment(&parser->cursor).data == cursor_at(&parser->cursor);
     return is_touching || parser->expression_end == cursor_at(&parser->cursor) ? comment_note(parser) : KILN_OK;
 }
@@ -64,8 +64,8 @@ static kiln_status parse_line(parser *parser, const line *line)
 static kiln_status parse_lines(parser *parser, lines *lines, const char *file)
 {
     size_t above = 0;
-    for (; above < lines->count && lines->items[above].reach != OPENS_SECTION; above++)
-        if (lines->items[above].reach == OPENS_PASS)
+    for (; above < lines->count && lines->items[above].level != OPENS_SECTION; above++)
+        if (lines->items[above].level == OPENS_PASS)
             return WRONG(lines->items[above].cursor.token.where, "`then` needs a `kernel` line above it");
     if (above == lines->count)
         return WRONG(
@@ -74,11 +74,11 @@ static kiln_status parse_lines(parser *parser, lines *lines, const char *file)
             "header counts only after `follow_includes`, where the header is included with quotes and is found");
     share_values(lines, above);
     for (size_t i = 0; i < lines->count; i++) {
-        reach reach = lines->items[i].reach;
-        if (i >= above || reach == OF_CONTRACT)
+        line_level level = lines->items[i].level;
+        if (i >= above || level == OF_CONTRACT)
             TRY(parse_line(parser, &lines->items[i]));
-        for (size_t shared = 0; reach == OPENS_SECTION && shared < above; shared++)
-            if (lines->items[shared].reach == OF_SECTION)
+        for (size_t shared = 0; level == OPENS_SECTION && shared < above; shared++)
+            if (lines->items[shared].level == OF_SECTION)
                 TRY(parse_line(parser, &lines->items[shared]));
     }
     return KILN_OK;

@@ -114,11 +114,11 @@ struct symbol {
 typedef LIST(symbol *) symbols;
 
 /* A scalar's default, as one pass writes it. */
-typedef struct fallback {
+typedef struct scalar_default {
     expression *formula;
     bool is_decimal;
     double decimal;
-} fallback;
+} scalar_default;
 
 /* One of a kernel's parameters. */
 typedef struct pass_argument {
@@ -128,7 +128,7 @@ typedef struct pass_argument {
     bool must_fill;     /* this pass marks it `out` */
     const shape *shape; /* as this pass states it, or NULL */
     const char *type;   /* likewise */
-    fallback fallback;
+    scalar_default by_default;
 } pass_argument;
 
 typedef struct pass {

@@ -31,7 +31,8 @@ static kiln_status take_parameters(const pass *pass, arena *arena, const outline
     return KILN_OK;
 }
 
-/* Its stars count an array's brackets too. */
+/* Whether a variable's elements are pointers. A declarator counts an array's brackets as one star, so that one is taken
+ * off. */
 static bool holds_pointers(const declarator *variable, bytes source)
 {
     const char *after = variable->name.data + variable->name.size;

@@ -11,7 +11,7 @@ static bool has_only_numbers(const expression *tree)
     return tree->operands[0] ? !operation_is_of_lists(tree->operation) : tree->operation == OP_NUMBER;
 }
 
-/* Whether C's `int` gives each step of it the value that the contract does. */
+/* Whether C, working in `int`, gives the expression and each part of it the same value as the contract does. */
 static bool is_plain_c(const expression *tree)
 {
     for (size_t i = 0; i < COUNT(tree->operands) && tree->operands[i]; i++)
@@ -34,7 +34,8 @@ static const char *suffix_of(cursor tokens, bool is_negative)
     return is_unsigned ? (is_long ? "ull" : "u") : (is_long ? "ll" : "");
 }
 
-/* A literal, or plain C in one pair of brackets. */
+/* Whether the text keeps its value wherever a macro puts it. That holds for a literal, and for plain C in one pair of
+ * brackets. */
 static bool means_the_same_anywhere(cursor tokens, const expression *tree)
 {
     bool is_negated = cursor_accept(&tokens, "-");
@@ -139,7 +140,8 @@ static bool lists_several(const char *text)
     return false;
 }
 
-/* A value that the default names, and that is no longer listed, gives way to the first. */
+/* After a tune's values have changed, updates the indexes by which its default names them. A value that is gone becomes
+ * the first. */
 static void renumber_default(expression *node, const symbol *tune)
 {
     uint32_t index;
@@ -245,7 +247,8 @@ kiln_status contract_parameters(const char **parameters, contract *contract, are
         run *only = &symbol->runs.items[0];
         if (symbol->kind == SYMBOL_PARAM)
             only->text = spell(symbol, only->text);
-        /* Expressions have no unsigned numbers. Where none needs the value, `~0u >> 1` means what it does in C. */
+        /* A contract's expressions have no unsigned numbers. So unless one of them uses this param, a value such as
+         * `~0u >> 1` is left for C to work out. */
         if (symbol->kind == SYMBOL_PARAM && !symbol->is_counted && only->macro &&
             *suffix_of(cursor_open(bytes_of(only->text), (location){0}), false) == 'u')
             NEED(only->macro = arena_format(arena, "(%s)", only->text));

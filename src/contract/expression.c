@@ -252,8 +252,8 @@ static bool is_comparison(const spelling *found)
     return found->operation >= OP_EQUAL && found->operation <= OP_AT_LEAST;
 }
 
-/* `*compared` is the last comparison with no bracket or looser operator since, or NULL. Python reads two in a row as
- * both holding, and C compares the truth of one, so neither is taken for granted. */
+/* Refuses a chain such as `a < b < c`, which Python and C read differently. `*compared` is the comparison that the next
+ * one would chain with, or NULL. */
 static kiln_status parse_binary(expression **result, parser *parser, int loosest, const spelling **compared)
 {
     TRY(parse_unary(result, parser));

@@ -277,7 +277,7 @@ kiln_status line_classify(line *line)
         return WRONG(word.where, "`follow_includes` stands alone on its line, in the source itself");
     hint hint = {0};
     for (line->kind = line_kinds; line->kind < line_kinds + COUNT(line_kinds); line->kind++) {
-        line->reach = line->kind->reach;
+        line->level = line->kind->level;
         if (bytes_is(word.text, line->kind->keyword))
             return KILN_OK;
         hint_offer(&hint, word.text, line->kind->keyword);

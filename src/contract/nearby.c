@@ -9,7 +9,7 @@ typedef struct mender {
     int tests_left;
 } mender;
 
-/* With exactly that many changes, among the first `end` tunes. */
+/* Looks for an allowed configuration that differs in exactly `changes` of the first `end` tunes. */
 static bool mend(mender *mender, configuration *config, int changes, size_t end)
 {
     if (changes == 0) {

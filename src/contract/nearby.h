@@ -10,6 +10,6 @@ bool config_mend(configuration *config, const scope *call, uint32_t kept);
 /* Whether each of its `uncompared` tunes has its default, so that it gives the default's outputs. */
 bool config_keeps_outputs(const scope *call, const configuration *config);
 
-/* What a candidate's outputs are held to: the configuration most like `reference` whose `uncompared` tunes have the
- * candidate's values. Where the reference's section lacks those tunes, it is of the candidate's own. */
+/* The configuration whose outputs a candidate's must match: the one nearest to `reference` whose `uncompared` tunes
+ * have the candidate's values. If the reference's section lacks those tunes, it comes from the candidate's section. */
 configuration config_counterpart(const scope *call, const configuration *reference, const configuration *candidate);

@@ -126,7 +126,8 @@ static kiln_status check_code(const overrider *overrider, bytes line)
     return KILN_OK;
 }
 
-/* `*guarded` is the name after an #ifndef on the line before, and is left as this line's. */
+/* Sets `*is_in_the_way` if the line must be blanked. `*guarded` carries the name in an #ifndef on to the next line,
+ * whose #define is harmless. */
 static kiln_status read_line(bool *is_in_the_way, bytes *guarded, overrider *overrider, bytes line)
 {
     lexer rest = lexer_of_phrase(line);

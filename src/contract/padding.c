@@ -6,7 +6,8 @@ static bool has_tunes(const expression *node)
     return expression_tunes(node) != 0;
 }
 
-/* It puts OP_LARGEST around as little as it can, so that `n + 2 * PAD` can still be undone to give `n`. */
+/* Makes an extent or stride take its largest value over the tunes. Only the part that depends on them is wrapped in
+ * OP_LARGEST, so that `n + 2 * PAD` can still be solved for `n`. */
 static kiln_status take_largest(expression **side, arena *arena, size_t section)
 {
     if (!has_tunes(*side))
@@ -25,7 +26,8 @@ static kiln_status take_largest(expression **side, arena *arena, size_t section)
     return KILN_OK;
 }
 
-/* Any side but the outermost extent decides where the elements are. */
+/* Refuses a tune in a stride or an inner extent, since each variant would then look for the elements in other
+ * places. */
 static kiln_status check_moved(const section *section, const symbol *array, const expression *side)
 {
     uint32_t moving = expression_tunes(side) & ~section->uncompared;

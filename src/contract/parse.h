@@ -73,19 +73,20 @@ kiln_status padding_settle(symbol *array, arena *arena, const contract *contract
 kiln_status comment_note(parser *parser);
 kiln_status comments_check(const parser *parser);
 
-typedef enum reach { OF_CONTRACT, OF_SECTION, OPENS_SECTION, OPENS_PASS } reach;
+/* What a line applies to. */
+typedef enum line_level { OF_CONTRACT, OF_SECTION, OPENS_SECTION, OPENS_PASS } line_level;
 
 typedef struct line_kind {
     const char *keyword;
     kiln_status (*parse)(parser *parser);
-    reach reach;
+    line_level level;
 } line_kind;
 
 typedef struct line {
     const line_kind *kind;
     cursor cursor;
-    reach reach; /* its kind's, or wider */
-    bytes name;  /* that a `tune`, `let` or `value` line defines */
+    line_level level; /* its kind's, or wider */
+    bytes name;       /* that a `tune`, `let` or `value` line defines */
 } line;
 
 /* Finds the kind of a line from its first word. */

@@ -249,7 +249,7 @@ static kiln_status resolve(needs *needs, resolver *resolver, expression *node, i
     return KILN_OK;
 }
 
-/* `what` says why it may not depend on a tune, or is NULL where it may. */
+/* `what` names the expression in the error if it depends on a tune. NULL allows that. */
 static kiln_status resolve_any(resolver *resolver, expression *root, const char *what)
 {
     needs needs = {0};
@@ -264,7 +264,8 @@ static kiln_status resolve_root(resolver *resolver, expression *root, const char
     return expression_expect(root, false);
 }
 
-/* `[shape... stride steps]`. No one array could be the largest of several such shapes, so the caller's has no tune. */
+/* For axes that come from a list, as in `[shape... stride steps]`. In a caller's array they cannot depend on a tune,
+ * because such shapes have no largest to pad the array to. */
 static kiln_status settle_listed_axes(const axis *axis, const symbol *array)
 {
     if (!axis->is_group || axis->group_rank)

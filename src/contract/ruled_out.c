@@ -1,7 +1,5 @@
 #include "contract/ruled_out.h"
 
-#include "base/random.h"
-
 /* A larger section is sampled. */
 enum { MOST_EXAMINED = 1 << 16 };
 
@@ -27,11 +25,11 @@ static kiln_status count_refusal(rule_counts *rules, arena *arena, refusal refus
 static kiln_status count_section(rule_counts *rules, arena *arena, const scope *call, uint32_t index)
 {
     const section *section = &call->contract->sections.items[index];
-    uint64_t size = space_size(section), examined = MIN(size, MOST_EXAMINED), random = 0;
+    uint64_t size = space_size(section), examined = MIN(size, MOST_EXAMINED), seed = 0;
     configuration config = {index};
     for (uint64_t i = 0; i < examined; i++, config_next(&config, call->contract)) {
-        for (size_t tune = 0; examined < size && tune < section->tunes.count; tune++)
-            config.choices[tune] = (uint32_t)random_below(&random, section->tunes.items[tune]->value_count);
+        if (examined < size)
+            config_randomise(&config, call->contract, &seed);
         refusal refusal = config_refusal(call, &config, false);
         if (refusal.rule)
             TRY(count_refusal(rules, arena, refusal, (double)size / (double)examined));

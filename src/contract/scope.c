@@ -229,7 +229,7 @@ static bool is_text(tune_value value, const char *text)
     return string_is(tune_value_text(&value), text) || (type && type == kiln_type_from_name(value.written));
 }
 
-/* A member of that name does not count. */
+/* Whether the code has the name, other than as a member after a dot. */
 static bool uses_name(const char *code, const char *name)
 {
     lexer rest = lexer_of_phrase(bytes_of(code));

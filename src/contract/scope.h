@@ -20,7 +20,7 @@ typedef struct scope {
     binding *bindings;                   /* one for each symbol */
     const configuration *config;         /* NULL until one is chosen */
     bool is_generic;                     /* each let takes its `else` */
-    bool is_blank;                       /* it stands for any call on any device, so not even defaults are known */
+    bool is_blank;                       /* there is no call or device, so even defaults count as unknown */
     const char *missing;                 /* the name that last had no value */
     int_list *lists;                     /* one for each list, which counts where its binding is known */
     int64_t items[CONTRACT_MAX_NESTING]; /* where each open comprehension has got to */
@@ -55,7 +55,7 @@ static inline bool scope_lacks(const scope *scope, kiln_status status)
     return status == KILN_ERROR_ARGUMENT_COUNT && scope->missing;
 }
 
-/* In a tune's default, a value in quotes gives this plus its index. */
+/* A tune's default may name one of its values in quotes. That evaluates to SCOPE_LISTED plus the value's index. */
 #define SCOPE_LISTED INT64_MIN
 
 /* The value of a name. */
@@ -65,7 +65,7 @@ kiln_status scope_list(int_list *list, scope *scope, const symbol *symbol);
 /* Gives a list its value. */
 void scope_set_list(scope *scope, const symbol *symbol, const int_list *list);
 
-/* The value of a param, or of a tune at the scope's point. */
+/* The value of a param, or of a tune in the scope's configuration. */
 tune_value scope_macro(const scope *scope, const symbol *macro);
 
 /* A pass's launch lines. The grid is zero where the pass is left out. */

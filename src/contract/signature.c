@@ -61,23 +61,23 @@ static void state_type(symbol *symbol, const char *type)
     symbol->is_type_stated = type != NULL;
 }
 
-static kiln_status parse_default(fallback *fallback, parser *parser)
+static kiln_status parse_default(scalar_default *written, parser *parser)
 {
     cursor *cursor = &parser->cursor;
     if (!cursor_accept(cursor, "="))
         return KILN_OK;
-    fallback->is_decimal = token_is_decimal(cursor_is(cursor, "-") ? cursor_peek(cursor) : cursor->token);
-    return fallback->is_decimal ? cursor_decimal(&fallback->decimal, cursor)
-                                : expression_parse(&fallback->formula, parser);
+    written->is_decimal = token_is_decimal(cursor_is(cursor, "-") ? cursor_peek(cursor) : cursor->token);
+    return written->is_decimal ? cursor_decimal(&written->decimal, cursor)
+                               : expression_parse(&written->formula, parser);
 }
 
 /* A scalar may be named in many places; the first default that it is given stands. */
-static void take_default(symbol *scalar, fallback fallback)
+static void take_default(symbol *scalar, scalar_default written)
 {
     if (!scalar->formula && !scalar->has_decimal) {
-        scalar->formula = fallback.formula;
-        scalar->has_decimal = fallback.is_decimal;
-        scalar->decimal = fallback.decimal;
+        scalar->formula = written.formula;
+        scalar->has_decimal = written.is_decimal;
+        scalar->decimal = written.decimal;
     }
 }
 
@@ -170,7 +170,7 @@ static kiln_status parse_argument(pass_argument *argument, parser *parser)
     TRY(cursor_name(&name, &parser->cursor, "an argument"));
     argument->where = name.where;
     NEED(argument->name = arena_copy(parser->arena, name.text.data, name.text.size));
-    return parse_default(&argument->fallback, parser);
+    return parse_default(&argument->by_default, parser);
 }
 
 /* Up to the parenthesis that opens the kernel's own arguments, which follows a `>`. */
@@ -337,11 +337,11 @@ static kiln_status settle_argument(pass_argument *argument, parser *parser, bool
         TRY(parser_declare(&symbol, parser, name, SYMBOL_SCALAR));
     argument->symbol = symbol;
     if (symbol->kind == SYMBOL_SCALAR)
-        take_default(symbol, argument->fallback);
-    else if (argument->fallback.formula || argument->fallback.is_decimal)
+        take_default(symbol, argument->by_default);
+    else if (argument->by_default.formula || argument->by_default.is_decimal)
         return WRONG(argument->where, "`%s` is defined on line %d, so it has no default", symbol->name,
                      symbol->where.line);
-    if (symbol->formula && symbol->formula == argument->fallback.formula)
+    if (symbol->formula && symbol->formula == argument->by_default.formula)
         symbol->section = parser->section;
     if (symbol->kind == SYMBOL_VALUE)
         return is_of_kernel ? KILN_OK

@@ -5,11 +5,12 @@
 #include "cuda/gpu_model.h"
 
 /* How far to look for a configuration that meets the requirements, first in order and then at random. */
-enum { MOST_POINTS_TRIED = 1 << 16 };
+enum { MOST_CONFIGS_TRIED = 1 << 16 };
 
 static const char bad_launch_line[] = "a launch line that cannot be worked out";
 
-/* The first that is false, or NULL. One that depends on what the call lacks holds, and clears `is_certain`. */
+/* Finds the first condition that is false, or NULL. One that needs a value which the call lacks counts as true, and
+ * clears `*is_certain`. */
 static kiln_status first_false(const condition **failed, bool *is_certain, scope *scope, const conditions *list)
 {
     for (size_t i = 0; i < list->count; i++) {
@@ -59,6 +60,13 @@ bool config_next(configuration *config, const contract *contract)
         config->choices[i] = 0;
     }
     return false;
+}
+
+void config_randomise(configuration *config, const contract *contract, uint64_t *seed)
+{
+    const symbols *tunes = &contract->sections.items[config->section].tunes;
+    for (size_t i = 0; i < tunes->count; i++)
+        config->choices[i] = (uint32_t)random_below(seed, tunes->items[i]->value_count);
 }
 
 static bool exceeds(kiln_dim dim, kiln_dim most)
@@ -152,10 +160,9 @@ static bool find_allowed(configuration *found, const scope *call)
     const section *section = &call->contract->sections.items[found->section];
     uint64_t size = space_size(section), seed = 0;
     configuration tried = {.section = found->section};
-    for (uint64_t count = 0; count < MIN(size, MOST_POINTS_TRIED); count++) {
-        if (size > MOST_POINTS_TRIED && count >= MOST_POINTS_TRIED / 16)
-            for (size_t i = 0; i < section->tunes.count; i++)
-                tried.choices[i] = (uint32_t)random_below(&seed, section->tunes.items[i]->value_count);
+    for (uint64_t count = 0; count < MIN(size, MOST_CONFIGS_TRIED); count++) {
+        if (size > MOST_CONFIGS_TRIED && count >= MOST_CONFIGS_TRIED / 16)
+            config_randomise(&tried, call->contract, &seed);
         if (!config_refusal(call, &tried, false).rule) {
             *found = tried;
             return true;
@@ -183,7 +190,7 @@ kiln_status section_default(configuration *config, const scope *call, size_t sec
     TRY(take_defaults(config, call, 0));
     const condition *failed;
     TRY(test_requirements(&failed, call, config));
-    /* Where nothing fits the device, the default's own launch has the numbers to explain it. */
+    /* If nothing fits the device the default is kept, so that its launch fails with the numbers. */
     if (!failed && exceeds_device(call, config))
         find_allowed(config, call);
     if (!failed || find_allowed(config, call))

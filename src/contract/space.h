@@ -19,6 +19,9 @@ static inline bool config_is_reference(const configuration *config, const contra
 /* Steps through a section from the zero configuration, the last tune fastest. False, and zero again, after the last. */
 bool config_next(configuration *config, const contract *contract);
 
+/* Gives each of the section's tunes a value at random. */
+void config_randomise(configuration *config, const contract *contract, uint64_t *seed);
+
 /* Why a configuration cannot serve a call. Equal causes have equal `rule` pointers, so they can be counted. */
 typedef struct refusal {
     const char *rule; /* a `when` or `require` as written, or such as "the device's limit on a block"; NULL: allowed */
@@ -37,8 +40,9 @@ double config_work(const scope *call, const configuration *config);
  * `no-valid-variant`. */
 kiln_status section_default(configuration *config, const scope *call, size_t section);
 
-/* That of the first open section which has one within the device's limits, or else the first that has one at all. Where
- * the call lacks sizes, what depends on them is passed over. A section whose `prefer` holds comes before the rest. */
+/* The call's default configuration. It is the default of the first section whose `when` lines hold, taking sections
+ * whose `prefer` holds first. One that exceeds the device's limits is chosen only if all do. Conditions that need sizes
+ * which the call lacks are passed over. */
 kiln_status space_default(configuration *config, const scope *call);
 
 /* The configuration with these settings, the rest at their defaults. `section` may be NULL for the first open one that

@@ -36,7 +36,7 @@ kiln_status fatbin_take(fatbin *taken, arena *arena, bytes *rest);
 /* The entry's PTX or cubin, with a NUL beyond it. It loads libzstd or liblz4, and fails with `no-compiler` without. */
 kiln_status fatbin_unpack(bytes *code, arena *arena, const fatbin_entry *entry);
 
-/* Takes the next member off an archive, all of which `*rest` is at first. Its name is empty at the end. */
+/* Takes the next member off an archive. `rest` starts as the whole file. After the last member, the name is empty. */
 typedef struct archive {
     bytes rest, long_names;
 } archive;

@@ -24,7 +24,8 @@ kiln_status jitlink_open(jitlink *jitlink, const char *nvrtc_path, int nvrtc_ver
     if (!handle)
         return FAIL(KILN_ERROR_NO_COMPILER, "there is no %s beside NVRTC or on the loader's path", name);
 
-    /* Each release exports the names of the first of its major version; only later ones have the plain names too. */
+    /* Every release exports names such as __nvJitLinkCreate_12_0 for its major version. Only later ones export the
+     * plain names too. */
     library_symbol versioned[COUNT(symbols)];
     for (size_t i = 0; i < COUNT(symbols); i++) {
         versioned[i] = symbols[i];
@@ -95,7 +96,8 @@ kiln_status jitlink_run(jitlink_result *result, arena *arena, const jitlink *jit
     for (size_t i = 0; i < options.count; i++)
         NEED(PUSH(arena, &all, options.items[i]));
     NEED(!wants_ptx || PUSH(arena, &all, "-ptx"));
-    /* The driver's own cache would start the driver. Older releases have neither that nor the option. */
+    /* Without -no-cache, nvJitLink starts the driver to use its cache. Older releases refuse the option and have no
+     * cache, so they are tried without it. */
     NEED(PUSH(arena, &all, "-no-cache"));
     if (begin_session(&session, all) || begin_session(&session, (strings){all.items, all.count - 1}))
         TRY(shelter_call((void *)jitlink->nvJitLinkComplete, link_inputs, &session));

@@ -3,6 +3,9 @@
 
 #include "base/arena.h"
 
+/* The first NVRTC that takes each option. */
+enum { NVRTC_FIRST_WITH_MINIMAL = 12040, NVRTC_FIRST_WITH_NO_CACHE = 12090 };
+
 typedef struct nvrtc_program *nvrtcProgram;
 
 typedef enum nvrtcResult {

@@ -17,7 +17,7 @@ enum { ROOMY_STACK_BYTES = 256 << 20, USUAL_STACK_BYTES = 8 << 20 };
  * No option stops that, and any thread may take a signal. So its calls to set a handler are diverted. */
 static const int taken_signals[] = {SIGINT, SIGTERM, SIGXFSZ};
 
-/* The application may call the same NVRTC on another thread, and that is not Kiln's to change. */
+/* Only this thread's calls are diverted, since the application may be using the same NVRTC on another. */
 static _Thread_local bool is_sheltered;
 
 typedef struct diversion {
@@ -99,7 +99,7 @@ static kiln_status prepare_process(const void *library)
     return divert(library, "sigaction", (void *)sheltered_sigaction);
 }
 
-/* NVRTC stays loaded when Kiln is closed, so none of its slots may be left to point here. */
+/* NVRTC stays loaded after Kiln is unloaded, so none of its imports may be left pointing at Kiln's functions. */
 static void end_diversions(void)
 {
     for (size_t i = process.diversions.count; i-- > 0;)

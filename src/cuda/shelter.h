@@ -1,4 +1,5 @@
-/* Keeping the compiler's habits from the application, where it has to run in the application's process. */
+/* NVRTC changes signal handlers, the locale and the stack's limit. This protects the application from that, for when
+ * NVRTC has to run in the application's process. */
 #pragma once
 
 #include "base/error.h"

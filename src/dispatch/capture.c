@@ -87,7 +87,8 @@ static kiln_status describe_link(capture *capture, arena *arena, const kiln_temp
     return desc->lto ? set(json_object_get(capture->call, "options"), NULL, "-dlto") : KILN_OK;
 }
 
-/* Every type is stated, or the command would take it from a file, where a float4 looks like floats. */
+/* Saves every type `param`, even one at its default. Otherwise `kiln tune` would infer it from a .npy file, in which a
+ * float4 looks like floats. */
 static kiln_status describe_defines(json_t *defines, arena *arena, const template_source *tpl_source)
 {
     const symbols *params = &tpl_source->contract.params;
@@ -145,7 +146,8 @@ static kiln_status write_text(const char *folder, text_file file)
     return file_write(path, &file.text, 1, false);
 }
 
-/* One unknown extent follows from the size. With more, or with gaps, the array is flat. */
+/* The shape to save a buffer with. One unknown extent is worked out from the size; with several, or with gaps between
+ * rows, the array is saved flat. */
 static kiln_array shape_array(element element, const layout *layout, size_t size)
 {
     kiln_array array = {.type = element.type, .element_size = MAX(element.size, 1), .rank = layout->rank};

@@ -78,7 +78,8 @@ static bool find_substitute(variant_choice *substitute, const call *call, const 
            (space_default(&substitute->config, &call->scope) == KILN_OK && can_substitute(call, substitute));
 }
 
-/* `generic` is that of the wanted configuration; `*lacks_substitute` says that it should be compiled first. */
+/* `generic` is the generic variant of the wanted configuration. Sets `*lacks_substitute` if nothing is ready to serve
+ * the call, so that the caller must compile `generic` and try again. */
 static kiln_status serve_without_compiling(bool *lacks_substitute, route *route, generic_fallback *fallback,
                                            const variant_choice *generic)
 {

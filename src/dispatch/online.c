@@ -7,9 +7,9 @@
 #include "tune/call_records.h"
 #include "tune/online_search.h"
 
-/* A search is set aside once its call has stayed away for IDLE_SECONDS, or for CROWDED_SECONDS in which CROWD other
- * calls wanted one. Each time, a call has to come twice as often to start the next, so that an application whose sizes
- * never repeat is left in peace. */
+/* A search stops if its call is not made for IDLE_SECONDS, or for CROWDED_SECONDS while CROWD other calls ask for a
+ * search. Each such stop doubles how often a call must be made before it gets a search, so an application whose sizes
+ * never repeat soon stops paying for them. */
 static const double IDLE_SECONDS = 60, CROWDED_SECONDS = 1;
 enum { CROWD = 64, MOST_CALLS_TO_START = 256, MOST_WATCHES = 4096 };
 
@@ -24,7 +24,7 @@ typedef struct watch {
 
 struct online {
     kiln_template *tpl;
-    _Atomic(watch *) searched; /* whoever sets it owns the search's part below, until it is NULL again */
+    _Atomic(watch *) searched; /* NULL between searches. The thread that sets it owns the search's fields below */
     atomic_uint crowd, calls_to_start;
     atomic_bool has_failed, is_stopping;
 
@@ -55,7 +55,7 @@ kiln_status online_create(online **online, arena *arena, kiln_template *tpl)
     return KILN_OK;
 }
 
-/* All that a contract's expressions can learn of a call. */
+/* The key of a call's watch: its sizes, and each buffer's presence, rank and alignment. */
 static kiln_status identify(bytes *identity, arena *arena, const call *call)
 {
     const symbols *operands = &call->contract->operands;

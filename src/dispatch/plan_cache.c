@@ -8,7 +8,7 @@
 
 enum { SHARDS = 256, MOST_ROUTES = 1024, BUCKETS = 2 * MOST_ROUTES };
 
-/* It lives in the arena that holds its route. */
+/* An entry of a shard's hash table. It is allocated in `arena`, as its route is. */
 typedef struct kept_route {
     arena arena;
     const route *route;

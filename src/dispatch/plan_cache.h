@@ -19,7 +19,7 @@ typedef struct shard {
 
 kiln_status plan_cache_create(struct plan_cache **plans, arena *arena, const kiln_context *context);
 
-/* Empties each shard before its next use, as the context's gaining a record does. */
+/* Has each shard emptied before its next use. A new record in the context does the same. */
 void plan_cache_forget(struct plan_cache *plans);
 
 /* Waits only if hundreds of calls are under way. */

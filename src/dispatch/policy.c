@@ -7,8 +7,8 @@
 #include "tune/call_records.h"
 #include "tune/tuner.h"
 
-/* A winner that fails at other sizes serves only its own, so each new size would want a search. A template runs this
- * many such searches, and then leaves the sizes nearby to the default. */
+/* A winner that gives wrong results at nearby sizes is recorded for its own sizes only, so each new size would start
+ * another search. After this many of those, a template uses its default for such sizes. */
 enum { MOST_REPEATED_SEARCHES = 16 };
 
 typedef struct policy {

@@ -6,7 +6,8 @@
 /* Sets `tpl->policy`, in the template's arena, when all else is set. It is released before the template source. */
 kiln_status policy_create(kiln_template *tpl, const kiln_template_desc *desc);
 
-/* A record is trusted only with the compiler that it was verified with, which shows only once there is code. */
+/* A record counts only if the code comes from the compiler that it was verified with. That is known only once a variant
+ * is built, so route_create applies the policy a second time if the two differ. */
 typedef struct compiler_match {
     const char *in_use;   /* set by the caller once it has turned out to differ from a record's; else NULL */
     const char *recorded; /* set by the policy: that of the record which serves, or NULL */

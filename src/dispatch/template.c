@@ -131,7 +131,8 @@ typedef struct owned_variant_info {
     arena arena;
 } owned_variant_info;
 
-/* A kiln_array has no gaps, so a buffer that does is given as the rows that hold it, or else as one run. */
+/* A kiln_operand has no strides. So a buffer with gaps between its rows is described with each row widened to the
+ * pitch, or, where its rows are not evenly spaced, as one axis that spans it. */
 static void describe_shape(kiln_operand *operand, const layout *layout)
 {
     operand->rank = layout->rank;

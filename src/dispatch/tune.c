@@ -106,7 +106,7 @@ const kiln_tune_result *kiln_tuner_get_result(kiln_tuner *tuner)
     return tuner && !tuner->is_finished && !is_inherited(tuner->mark) ? tuner_result(&tuner->tuner) : NULL;
 }
 
-/* Hands over what was tried, however the search ended. */
+/* Finishes the search if `searched` is KILN_OK. The caller gets the result even after a failure. */
 static kiln_status conclude(kiln_tune_result **result, kiln_tuner *tuner, kiln_status searched)
 {
     kiln_status status = searched == KILN_OK ? tuner_finish(&tuner->tuner) : searched;

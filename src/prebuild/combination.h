@@ -8,8 +8,8 @@ typedef struct combination {
     size_t *places; /* of each one's current value */
 } combination;
 
-/* Starts at the first, and marks the sweeps that it takes as used. With a contract, it leaves out the names which that
- * lacks, as they are meant for other sources. */
+/* Starts at the first combination, and marks the sweeps that it takes as used. Given a contract, it skips the names
+ * that the contract lacks, since they are meant for other sources. */
 kiln_status combination_start(combination *at, arena *arena, sweeps all, const contract *contract, bool are_defines);
 
 /* For each name that the contract declares as a `list`, takes "AXES=2,0,1" as one value. Call it before the first step.

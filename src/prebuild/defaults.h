@@ -4,13 +4,13 @@
 
 #include "prebuild/list.h"
 
-/* Notes that a variant which is in the list is the default: of a call, or of each section at any sizes. The call is
- * copied. */
+/* Each marks variants that are already in the list as defaults: the first for one call, which it copies, and the second
+ * for each section's generic variant. */
 kiln_status defaults_add(build_list *list, const call *call, const configuration *config);
 kiln_status defaults_add_generic(build_list *list, const call *blank);
 
-/* Notes which of a compiled item's defaults do not fit. `status` is the compile's: it gave `artifact`, or else the
- * thread's diagnostic. */
+/* Marks those of the item's defaults that do not fit the device. `status` is that of the item's compile, which either
+ * gave `artifact` or left its error as the thread's diagnostic. */
 kiln_status defaults_check(build_list *list, const list_item *item, kiln_status status, const artifact *artifact);
 
 /* After defaults_check of every item, adds a replacement to the list for each default that does not fit. It compiles as

@@ -34,11 +34,7 @@ kiln_status list_get_context(kiln_context **context, build_list *list, const cha
 kiln_status list_add_text(strings *texts, build_list *list, const char *text)
 {
     NEED(text);
-    for (size_t i = 0; i < texts->count; i++)
-        if (string_is(texts->items[i], text))
-            return KILN_OK;
-    NEED(PUSH(list->arena, texts, text));
-    return KILN_OK;
+    return strings_add_once(texts, list->arena, bytes_of(text));
 }
 
 kiln_status list_add_source(build_list *list, const source *source, const char *const *defines)

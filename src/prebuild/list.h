@@ -9,8 +9,9 @@ enum { PREBUILD_MOST_VARIANTS = 100000 };
 typedef struct list_item {
     request request;
     digest key;
-    bool may_fail;                          /* if it does not compile, it is noted and left out, as under --all */
-    bool is_for_other_gpus;                 /* a typical GPU fails its section's `when`, so it may fail unnoted */
+    bool may_fail; /* if it does not compile, it is noted and left out, as under --all */
+    /* Its section's `when` is false on a typical GPU, so a compile error is ignored. */
+    bool is_for_other_gpus;
     LIST(struct listed_default *) defaults; /* the calls whose default it is */
 } list_item;
 

@@ -4,7 +4,8 @@
 #include "dispatch/template.h"
 #include "prebuild/combination.h"
 
-/* An entry whose source cannot be read, or is no template, is another template's. */
+/* Whether a manifest's entry is for the wanted template. One whose source cannot be read, or has no contract, is
+ * not. */
 static kiln_status is_order_of(bool *is_of, const order *order, const template_source *wanted)
 {
     ARENA(scratch);
@@ -25,10 +26,11 @@ static kiln_status is_order_of(bool *is_of, const order *order, const template_s
     return KILN_OK;
 }
 
-/* Scalars alone need no binding, which could fail for want of an array's rank. */
+/* One combination of sizes, as "rows=256 cols=64". Only shapes and lists are bound to the contract: binding bare
+ * scalars could fail on a `check` line that asks for an array's rank. */
 static kiln_status describe_call(const char **text, arena *arena, template_source *tpl_source, const combination *at)
 {
-    kiln_arg *sizes, room[CONTRACT_MAX_OPERANDS];
+    kiln_arg *sizes;
     bool has_only_scalars = true;
     TRY(combination_sizes(&sizes, arena, &tpl_source->contract, at));
     for (size_t i = 0; i < at->sweeps.count; i++)
@@ -39,9 +41,7 @@ static kiln_status describe_call(const char **text, arena *arena, template_sourc
         return strings_join(text, arena, assignments, " ");
     }
     call call;
-    arguments given;
-    TRY(arguments_order(&given, room, &tpl_source->contract, sizes, at->sweeps.count));
-    TRY(call_bind(&call, arena, tpl_source, given, true));
+    TRY(call_bind_sizes(&call, arena, tpl_source, sizes, at->sweeps.count));
     return call_format_sizes(text, arena, &call, NULL);
 }
 

@@ -73,7 +73,8 @@ static kiln_status read_sources(order_list *orders, arena *arena, const kiln_pre
     return KILN_OK;
 }
 
-/* A built-in template is known by its bare name and its text, which a user's copy of it has too. */
+/* Turns the path "transpose.cu" into "./transpose.cu". A user's copy of a built-in template has the same name and text,
+ * and would otherwise be taken for the built-in one. */
 static kiln_status tell_from_builtin(const char **path, arena *arena)
 {
     char embedded[PATH_MAX];

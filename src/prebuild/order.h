@@ -9,7 +9,7 @@ typedef struct sweep {
     const char *name;
     strings values;
     bool is_used;   /* by some source */
-    strings wholes; /* what the values were before they were split at commas; none from a manifest */
+    strings wholes; /* the values before they were split at commas; empty for a manifest's sweep */
 } sweep;
 typedef LIST(sweep) sweeps;
 

@@ -35,7 +35,7 @@ static kiln_status pass_on_log(prebuild *work, const request *request, bytes log
     if (log.size == 0)
         return KILN_OK;
     TRY(diagnosis_restore_paths(&log, work->list.arena, log, request->source));
-    TRY(list_add_text(&work->logs, &work->list, arena_string(work->list.arena, log.data)));
+    TRY(list_add_text(&work->logs, &work->list, log.data));
     if (work->logs.count > known)
         log_verbatim(&work->list.caller->settings.logger, KILN_LOG_WARN, log.data);
     return KILN_OK;
@@ -80,7 +80,8 @@ static kiln_status leave_out(artifact *artifact, digest *key, const prebuild *wo
     return KILN_OK;
 }
 
-/* The built-in templates are no secret, and a later release needs their text. */
+/* For --no-source: strips the text of the user's sources. Built-in templates keep theirs, which a later release
+ * needs. */
 static kiln_status close_sources(build_list *list)
 {
     for (bundle_text *text = list->bundle.texts.items; text < list->bundle.texts.items + list->bundle.texts.count;

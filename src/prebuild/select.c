@@ -79,8 +79,8 @@ static kiln_status add_each_devices_winner(build_list *list, const call *call, c
     return KILN_OK;
 }
 
-/* With a compiler at hand a call takes its special variant, so the generic one in a cache spares it nothing. A logged
- * manifest has the special ones in entries of their own. */
+/* Warns that prebuilding into the cache without sizes is of little use: where there is a compiler, a call compiles its
+ * special variant even if the generic one is cached. A logged manifest lists the special variants itself. */
 static kiln_status note_lack_of_sizes(build_list *list, const order *order, const contract *contract)
 {
     for (size_t i = 0; !list->is_for_bundle && !order->is_from_manifest && i < contract->symbols.count; i++) {
@@ -95,21 +95,13 @@ static kiln_status note_lack_of_sizes(build_list *list, const order *order, cons
     return KILN_OK;
 }
 
-static kiln_status bind(call *call, arena *arena, template_source *tpl_source, const kiln_arg *sizes, size_t count)
-{
-    kiln_arg room[CONTRACT_MAX_OPERANDS];
-    arguments given;
-    TRY(arguments_order(&given, room, &tpl_source->contract, sizes, count));
-    return call_bind(call, arena, tpl_source, given, true);
-}
-
 kiln_status select_for_sizes(build_list *list, const order *order, template_source *tpl_source, const kiln_arg *sizes,
                              size_t count)
 {
     ARENA(scratch);
     call call;
     configuration config;
-    TRY(bind(&call, &scratch, tpl_source, sizes, count));
+    TRY(call_bind_sizes(&call, &scratch, tpl_source, sizes, count));
     if (call.is_empty)
         return KILN_OK;
     if (call.is_partial)
@@ -121,7 +113,7 @@ kiln_status select_for_sizes(build_list *list, const order *order, template_sour
     return order->all_variants ? add_every_config(list, &call) : KILN_OK;
 }
 
-/* A record's sizes as arguments. It has a list as `shape[0]`, `shape[1]` and so on. */
+/* A record's sizes as named arguments. A record stores a list item by item, as `shape[0]`, `shape[1]` and so on. */
 static kiln_status read_sizes(kiln_arg **sizes, size_t *count, arena *arena, const contract *contract,
                               const record_key *key)
 {
@@ -151,7 +143,7 @@ static kiln_status add_winner(build_list *list, const call *blank, const record 
     TRY(read_sizes(&sizes, &count, &scratch, blank->contract, &record->key));
     /* Sizes alone do not always make a call, as where a check asks for an array's rank. */
     call sized;
-    kiln_status status = bind(&sized, &scratch, blank->tpl_source, sizes, count);
+    kiln_status status = call_bind_sizes(&sized, &scratch, blank->tpl_source, sizes, count);
     if (status == KILN_ERROR_OUT_OF_MEMORY)
         return status;
     const call *call = status == KILN_OK ? &sized : blank;
@@ -185,7 +177,7 @@ kiln_status select_for_any_sizes(build_list *list, const order *order, template_
     call blank;
     record_key key;
     record_list known;
-    TRY(bind(&blank, &scratch, tpl_source, NULL, 0));
+    TRY(call_bind_sizes(&blank, &scratch, tpl_source, NULL, 0));
     TRY(defaults_add_generic(list, &blank));
     TRY(find_records(&known, &key, list, &blank, order->desc.tag));
     for (size_t i = 0; i < known.count; i++)

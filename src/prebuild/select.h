@@ -8,6 +8,6 @@
 kiln_status select_for_sizes(build_list *list, const order *order, template_source *tpl_source, const kiln_arg *sizes,
                              size_t count);
 
-/* For sizes that nobody foresaw: the generic variants, and every record's winner, both as it was tuned and generic.
- * `all_variants` counts here only where the template `has_no_sizes` to be built for. */
+/* For calls at any other sizes: the generic variants, and each record's winner in both its special and its generic
+ * form. The order's `all_variants` applies here only if the order `has_no_sizes`. */
 kiln_status select_for_any_sizes(build_list *list, const order *order, template_source *tpl_source, bool has_no_sizes);

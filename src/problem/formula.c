@@ -28,7 +28,7 @@ kiln_status formula_join(formula *result, translator *translator, formula a, con
     int binding = binding_of(mark);
     bool compares = binding == binding_of("==") || binding == binding_of("<");
     formula like = {.binding = binding, .is_truth = compares || binding <= binding_of("&&")};
-    like.may_be_below = !like.is_truth && (a.may_be_below || b.may_be_below || string_is(mark, "-"));
+    like.may_be_negative = !like.is_truth && (a.may_be_negative || b.may_be_negative || string_is(mark, "-"));
     like.is_nonzero = string_is(mark, "*") && a.is_nonzero && b.is_nonzero;
     if (binding == BINDS_WHOLE)
         return formula_format(result, translator, like,
@@ -59,7 +59,7 @@ static term fraction_of(formula top, formula bottom, term a, term b)
 /* C's `/` and `%` round towards zero, and Python's downwards. They agree where nothing is negative. */
 static kiln_status divide_down(formula *result, translator *translator, formula a, const char *mark, formula b)
 {
-    if (!a.may_be_below && !b.may_be_below)
+    if (!a.may_be_negative && !b.may_be_negative)
         return formula_join(result, translator, a, string_is(mark, "%") ? "%" : "/", b);
     TRY(formula_join(result, translator, zero, "-", a));
     TRY(formula_join(result, translator, *result, "ceil_div", b));
@@ -67,11 +67,11 @@ static kiln_status divide_down(formula *result, translator *translator, formula 
         return formula_join(result, translator, zero, "-", *result);
     TRY(formula_join(result, translator, b, "*", *result));
     TRY(formula_join(result, translator, a, "+", *result));
-    result->may_be_below = b.may_be_below;
+    result->may_be_negative = b.may_be_negative;
     return KILN_OK;
 }
 
-/* The tops of two fractions over the product of their bottoms, which is `sides[2]`. */
+/* Puts two fractions over one denominator. `sides` gets the two numerators, then that denominator. */
 static kiln_status share_bottom(formula sides[3], translator *translator, term a, term b)
 {
     TRY(formula_join(&sides[0], translator, a.top, "*", bottom_of(b)));
@@ -79,13 +79,14 @@ static kiln_status share_bottom(formula sides[3], translator *translator, term a
     return formula_join(&sides[2], translator, bottom_of(a), "*", bottom_of(b));
 }
 
-/* A fraction is never divided out, so its top is multiplied by `divisor / divisor`, which fails where Python would. */
+/* A fraction's division is never carried out, so a zero divisor would go unnoticed. Multiplying the numerator by
+ * `divisor / divisor` makes it fail where Python would. */
 static kiln_status fail_at_zero(formula *top, translator *translator, formula divisor)
 {
     if (divisor.is_nonzero)
         return KILN_OK;
     TRY(formula_join(&divisor, translator, divisor, "/", divisor));
-    divisor.may_be_below = false;
+    divisor.may_be_negative = false;
     return formula_join(top, translator, *top, "*", divisor);
 }
 
@@ -99,10 +100,10 @@ kiln_status fraction_arithmetic(term *result, translator *translator, term a, co
     } else if (string_is(mark, "/")) {
         bottom = sides[1];
         TRY(fail_at_zero(&top, translator, b.top));
-        if (bottom.may_be_below) {
+        if (bottom.may_be_negative) {
             TRY(formula_join(&top, translator, top, "*", bottom));
             TRY(formula_join(&bottom, translator, bottom, "*", bottom));
-            bottom.may_be_below = false;
+            bottom.may_be_negative = false;
         }
     } else if (string_is(mark, "//") || string_is(mark, "%")) {
         TRY(divide_down(&top, translator, sides[0], mark, sides[1]));
@@ -132,7 +133,8 @@ static kiln_status choose(formula *result, translator *translator, formula truth
         *result = yes;
         return KILN_OK;
     }
-    formula like = {.may_be_below = yes.may_be_below || no.may_be_below, .is_truth = yes.is_truth && no.is_truth};
+    formula like = {.may_be_negative = yes.may_be_negative || no.may_be_negative,
+                    .is_truth = yes.is_truth && no.is_truth};
     return formula_format(result, translator, like,
                           arena_format(translator->arena, truth.binding > 0 ? "%s ? %s : %s" : "(%s) ? %s : %s",
                                        truth.text, yes.text, no.text));

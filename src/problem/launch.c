@@ -42,7 +42,8 @@ static kiln_status declare_problem_size(problem_reader *in, const json_t *given)
     return KILN_OK;
 }
 
-/* `*side` comes as the block's, which is the divisor where the file gives none. */
+/* One side of the grid: ProblemSize over the file's divisors. `*side` comes in as the block's side, which is the
+ * divisor if the file gives none. */
 static kiln_status divide_problem(formula *side, problem_reader *in, json_t *kernel, size_t axis)
 {
     translator *translator = &in->translator;

@@ -29,7 +29,8 @@ static bool find_value(size_t *before, builder *path, const json_t *within, cons
     return false;
 }
 
-/* Jansson keeps no places, but it keeps the order, and the text is known to be JSON. */
+/* Jansson does not record where a value was in the text, but it keeps their order. So a value is found by skipping
+ * those before it, in text that is known to be valid JSON. */
 static const char *skip_values(const char *at, size_t count)
 {
     for (;;) {
@@ -59,7 +60,7 @@ kiln_status member_blame(const problem_reader *in, const json_t *value, kiln_sta
     TRY(builder_finish(&out, &path));
     const char *at = skip_values(in->text.data, before), *string = json_string_value(value);
     const char *failed_at = in->translator.failed_at;
-    /* Within a string of Python, unless an escape comes first. */
+    /* Points into a string of Python at the failure, unless an escape before it has shifted the offsets. */
     size_t offset = (uintptr_t)failed_at - (uintptr_t)string;
     if (string && failed_at && offset <= strlen(string) && strncmp(at + 1, string, offset) == 0)
         at += 1 + offset;
@@ -84,7 +85,7 @@ kiln_status member_get(json_t **value, const problem_reader *in, json_t *object,
                                         : IS_NUMBER * json_is_number(*value);
     if (kind & kinds)
         return KILN_OK;
-    /* Jansson has one `true` for the whole file, which so has no place of its own. */
+    /* Jansson shares one `true` and one `false` among all, so an error about either is placed at its object. */
     return PROBLEM_WRONG(in, kind ? *value : object, "\"%s\" must be %s", name, wanted[__builtin_ctz((unsigned)kinds)]);
 }
 

@@ -128,7 +128,7 @@ static kiln_status blame_callers_line(const problem_line *line)
     return FAIL(KILN_ERROR_BAD_CONTRACT, "in the line `%s`: %s", line->text, error_text());
 }
 
-/* A mistake in the contract is laid to what its line was made from. */
+/* Parses the generated contract. An error is reported at the part of the problem file that its line was made from. */
 static kiln_status check_contract(contract *contract, problem_reader *in, bytes text)
 {
     kiln_status status =

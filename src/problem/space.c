@@ -5,7 +5,7 @@
 #include "problem/term.h"
 #include "source/lexer.h"
 
-/* Fewer equal steps read better as a list. */
+/* A shorter run of evenly spaced values is written as a list, not as a range. */
 enum { SHORTEST_RANGE = 5 };
 
 /* Values and defaults are strings of Python by the schema, and plain JSON in some files. */
@@ -66,7 +66,7 @@ static kiln_status take_values(tuning_parameter *parameter, table *spellings, pr
             continue;
         NEED(table_put(spellings, arena, bytes_of(spelt), parameter) && PUSH(arena, &parameter->values.list, *value));
         parameter->is_integer &= value->kind == TERM_INTEGER;
-        parameter->may_be_below |= value->kind == TERM_INTEGER && value->integer < 0;
+        parameter->may_be_negative |= value->kind == TERM_INTEGER && value->integer < 0;
         parameter->may_be_zero |= value->kind == TERM_INTEGER && value->integer == 0;
     }
     return KILN_OK;
@@ -100,7 +100,7 @@ static kiln_status write_values(builder *out, const tuning_parameter *parameter)
     return KILN_OK;
 }
 
-/* Real files have defaults that are not among the values, which say nothing. */
+/* Real files have defaults that are not among the values. Those are ignored. */
 static kiln_status write_default(builder *out, problem_reader *in, const tuning_parameter *parameter,
                                  const table *spellings, const json_t *given)
 {

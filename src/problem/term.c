@@ -62,7 +62,7 @@ const char *term_spell(arena *arena, term constant)
 static kiln_status formula_of_integer(formula *result, translator *translator, int64_t integer)
 {
     formula like = {.binding = BINDS_WHOLE,
-                    .may_be_below = integer < 0,
+                    .may_be_negative = integer < 0,
                     .is_truth = integer == 0 || integer == 1,
                     .is_nonzero = integer != 0};
     return formula_format(result, translator, like, term_spell(translator->arena, term_of(integer)));
@@ -191,7 +191,7 @@ static kiln_status list_arithmetic(term *result, translator *translator, term li
 
 static kiln_status formula_power(term *result, translator *translator, term base, term exponent)
 {
-    if (base.kind == TERM_INTEGER && base.integer == 2 && !exponent.bottom.text && !exponent.top.may_be_below)
+    if (base.kind == TERM_INTEGER && base.integer == 2 && !exponent.bottom.text && !exponent.top.may_be_negative)
         return term_arithmetic(result, translator, term_of(1), "<<", exponent);
     TRY(term_need_constant(translator, exponent));
     if (exponent.kind != TERM_INTEGER || exponent.integer < 1 || exponent.integer > MOST_FACTORS)

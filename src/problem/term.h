@@ -23,8 +23,9 @@ static inline double term_real(term number)
 /* Counts work against the file's limit. */
 kiln_status translator_spend(translator *translator, size_t steps);
 
-/* Passes a constant. For a formula it fails and sets `needed`, so that the whole expression is translated again for
- * each value of a parameter: that is how `2.5 ** p` or `[1, 4][p]` is said with no such operator. */
+/* Succeeds for a constant. For a formula it fails and sets the translator's `needed`, and the whole expression is then
+ * translated once for each value of that parameter. That is how `2.5 ** p` or `[1, 4][p]` is written in a contract,
+ * which has no such operators. */
 kiln_status term_need_constant(translator *translator, term value);
 
 kiln_status term_append(term *list, translator *translator, term item);

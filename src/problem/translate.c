@@ -23,7 +23,7 @@ static tuning_parameter *find_parameter(const translator *translator, const pyth
 
 static term term_of_parameter(tuning_parameter *parameter)
 {
-    formula name = {parameter->name, BINDS_WHOLE, parameter->may_be_below, .is_nonzero = !parameter->may_be_zero};
+    formula name = {parameter->name, BINDS_WHOLE, parameter->may_be_negative, .is_nonzero = !parameter->may_be_zero};
     return (term){TERM_FORMULA, .top = name, .parameter = parameter};
 }
 
@@ -212,7 +212,8 @@ static kiln_status test_for_value(term *truth, translator *translator, tuning_pa
 
 typedef kiln_status evaluator(term *result, translator *translator, const python_node *node);
 
-/* Where it takes a parameter's value to go on, the result is `p == 1 ? ... : p == 2 ? ... : ...`. */
+/* Evaluates the tree. If that needs the value of a parameter `p`, it evaluates once for each, and gives `p == 1 ? ... :
+ * p == 2 ? ... : ...`. */
 static kiln_status evaluate_by_cases(term *result, translator *translator, const python_node *tree,
                                      evaluator *evaluator)
 {

@@ -12,9 +12,9 @@ enum {
 /* An integer expression of a contract. */
 typedef struct formula {
     const char *text;
-    int binding;       /* of its loosest operator, as in BINARY_OPERATORS: 0 for ?:, and BINDS_WHOLE with none */
-    bool may_be_below; /* zero */
-    bool is_truth;     /* it is 0 or 1 */
+    int binding; /* of its loosest operator, as in BINARY_OPERATORS: 0 for ?:, and BINDS_WHOLE with none */
+    bool may_be_negative;
+    bool is_truth; /* it is 0 or 1 */
     bool is_nonzero;
 } formula;
 enum { BINDS_WHOLE = 12 };
@@ -39,7 +39,7 @@ typedef struct term {
 typedef struct tuning_parameter {
     const char *name;
     term values;
-    bool is_integer, may_be_below, may_be_zero;
+    bool is_integer, may_be_negative, may_be_zero;
     const term *taken; /* while a formula is written out for each of its values in turn */
 } tuning_parameter;
 

@@ -1,5 +1,6 @@
-/* Finding a configuration at which an expression has no value. A contract would rule it out in silence, where Python
- * raises an error for a division by zero, and has no overflow. */
+/* Finding a configuration at which an expression divides by zero or overflows. A contract silently rules such a
+ * configuration out, but Python raises an error for the first and never overflows. So the translation would not mean
+ * what the problem does. */
 #include "base/random.h"
 #include "contract/expression.h"
 #include "contract/space.h"

@@ -39,8 +39,8 @@ static const evidence registers[] = {
     {"%total_smem_size", ASKS_SHARED_SIZE},
 };
 
-/* Matrix instructions give each lane a part of its own. Threads that
- * differ only in an unread y or z hold the same values, so shuffles and votes give a purpose to x alone. */
+/* Instructions that let threads differ without reading an index. A matrix instruction gives each lane its own part.
+ * Shuffles and votes count only for x, since threads that differ in an unread y or z hold the same values. */
 static const evidence opcodes[] = {
     {"red", TALLIES | HAS_EFFECT},
     {"atom", TALLIES | HAS_EFFECT},
@@ -172,12 +172,12 @@ kiln_status facts_find(kernel_facts *facts, arena *arena, const ptx_module *modu
     survey found = {0};
     for (size_t i = 0; i < reached.count; i++)
         TRY(survey_function(&found, reached.items[i]));
-    /* An atomic whose result is ignored may be meant to count threads. So it gives a purpose to the x axes, or to every
+    /* An atomic whose result is ignored may be there to count threads. So it counts as a use of the x axes, or of every
      * axis if the kernel reads no index at all. */
     if (found.does & TALLIES)
         found.does |= found.does & (THREADS | BLOCKS) ? THREAD_X | BLOCK_X : THREADS | BLOCKS;
 
-    /* A kernel that does nothing is launched to be timed, in whatever shape. */
+    /* A kernel with no effect is launched only to be timed, so any shape is fine. */
     unsigned unread = found.does & HAS_EFFECT ? ~found.does : 0;
     *facts = (kernel_facts){.unread_thread_axes = unread & THREADS,
                             .unread_block_axes = (unread & BLOCKS) / BLOCK_X,

@@ -1,4 +1,4 @@
-/* Several modules of PTX as one, for what cannot take them apart: the emulator, checked launches and the driver. */
+/* Merging modules of PTX into one, for those that cannot link them: the emulator, checked launches and the driver. */
 #pragma once
 
 #include "ptx/module.h"

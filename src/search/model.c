@@ -19,7 +19,7 @@ enum {
     JUMPS = 80,           /* from each leader, by two or three changes at once */
 };
 
-/* The span of logarithms that stands for a dimension whose values have none. */
+/* The span of logarithms that is assumed for a dimension whose values are not numbers. */
 static const float SPAN_OF_LIST = 4;
 
 typedef struct model {
@@ -110,9 +110,9 @@ static size_t describe_pending(coordinate *points, const model *model)
     return count;
 }
 
-/* It learns each speed as a share of the best. Of a long search it sees the fastest, and an even sample of the rest. A
- * failure counts as the slowest success, since the best often lies right beside one. `*has_learnt` is false where all
- * were alike. */
+/* Trains the surrogate on each speed as a fraction of the best. From a long search it takes the fastest configurations
+ * and an even sample of the rest. A failure counts as the slowest success and no worse, since the best often lies right
+ * beside one. `*has_learnt` is false if all the speeds were equal. */
 static kiln_status learn(bool *has_learnt, const model *model)
 {
     size_t count = MIN(model->count, MOST_EXAMPLES), half = count / 2;
@@ -167,7 +167,7 @@ static kiln_status add_neighbours(model *model, config_id centre)
     return KILN_OK;
 }
 
-/* To the next value or to any, as likely. */
+/* Changes one dimension at random: half the time to a neighbouring value, and otherwise to any. */
 static void change_at_random(configuration *config, const search_section *section, uint64_t *random)
 {
     size_t chosen = 0, seen = 0;

@@ -6,9 +6,9 @@
 
 typedef struct search search;
 
-/* `strategy` is "exhaustive", "random" or "model". NULL is exhaustive if at most `assured` configurations are allowed,
- * that being how many are sure to be tried. The space outlives the search, and is listed only if few configurations are
- * allowed. The same seed, asks and tells give the same configurations. */
+/* `strategy` is "exhaustive", "random" or "model". `assured` is how many configurations the budget is sure to cover; if
+ * no more than that are allowed, a NULL strategy means exhaustive. The space outlives the search, and is listed only if
+ * few configurations are allowed. The same seed, asks and tells give the same configurations. */
 kiln_status search_create(search **search, arena *arena, const search_space *space, const char *strategy,
                           size_t assured, uint64_t seed);
 

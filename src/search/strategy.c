@@ -77,7 +77,8 @@ static config_id mend(search *search, config_id id)
     return redraw(search, id, search_space_blame(search->space, id));
 }
 
-/* Under a tight limit on a sum or a product, the allowed configurations lie together. */
+/* Draws near a configuration that is known to be allowed. Under a tight limit on a sum or a product, the allowed ones
+ * lie close together. */
 static bool draw_near_taken(config_id *id, search *search)
 {
     for (int draw = 0; draw < DRAWS_IN_SECTION && search->claimed.count > 0; draw++) {

@@ -17,7 +17,7 @@ enum { STEP_BUDGET = 40000, MOST_STEPS = 48, FEWEST_STEPS = 2 };
  * span of an axis, and a product's for a factor of 16. */
 static const float SMOOTH_PRIOR = -1.5F, JUMP_PRIOR = -3, PRODUCT_PRIOR = -2, NOISE_PRIOR = -5, PRIOR_DEVIATION = 1.2F;
 
-/* What it adds to a jump, as a share, that only one of its two values is a power of two. */
+/* Two different values count as further apart, by this fraction, if just one of them is a power of two. */
 static const float ROUNDNESS_SHARE = 0.5F;
 
 /* It keeps the matrix well away from singular, in single precision. */

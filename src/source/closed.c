@@ -19,7 +19,8 @@ static kiln_status keep_pragmas(builder *out, const source_file *files)
     return KILN_OK;
 }
 
-/* A type that words and stars do not spell is written as `other<int>`, so that it reads back as unknown. */
+/* Writes a declarator so that the outline reads it back the same. One whose type the outline did not understand gets
+ * `other<int>`, which it does not understand either. */
 static void keep_declarator(builder *out, const declarator *declared, bytes text)
 {
     const char *after = declared->name.data + declared->name.size;

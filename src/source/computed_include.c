@@ -1,7 +1,7 @@
 #include "source/computed_include.h"
 
-/* Past this or MACROS_MAX_TRIALS, some names are missed. The compiler then cannot open that header, so nothing stale
- * comes of it. */
+/* Past this or MACROS_MAX_TRIALS, some names are missed. That is safe: the compiler then fails to open the header, and
+ * never reads one that the cache's key does not cover. */
 enum { MAX_STEPS = 4096 };
 
 kiln_status macros_add_file(macros *macros, bytes text)
@@ -39,13 +39,7 @@ static kiln_status add_header_name(strings *names, arena *arena, tokens expanded
     TRY(builder_finish(&out, &text));
     lexer phrase = lexer_of_phrase(text);
     bytes name = lexer_header_name(&phrase);
-    for (size_t i = 0; i < names->count; i++)
-        if (bytes_is(name, names->items[i]))
-            return KILN_OK;
-    const char *copy;
-    if (name.size > 0)
-        NEED((copy = arena_copy(arena, name.data, name.size)) && PUSH(arena, names, copy));
-    return KILN_OK;
+    return name.size > 0 ? strings_add_once(names, arena, name) : KILN_OK;
 }
 
 kiln_status macros_expand_header_name(strings *names, macros *macros, lexer operand)

@@ -39,7 +39,7 @@ static unsigned word_at(const unit *unit, uint32_t at)
     return 0;
 }
 
-/* The name just read is one that is declared. */
+/* Records the latest name as one that the declaration declares. */
 static kiln_status declare_last(declaration_parser *parser)
 {
     declaration *made = &parser->made;
@@ -152,7 +152,8 @@ static kiln_status read_parenthesis(declaration_parser *parser)
         }
         return KILN_OK;
     }
-    /* A name after it shows the use of a system header's macro, as in `struct ALIGNED(16) pair`. */
+    /* If a name follows the parenthesis, it held the arguments of a system header's macro, as in `struct ALIGNED(16)
+     * pair`. */
     bool is_suffix = made->words & HAS_OPERATOR || (parser->class_key == NOWHERE && unit_marks(unit, after + 1, "{;"));
     if (unit_names(unit, after) && !is_suffix && !unit_is_among(unit, after, attributes) &&
         !unit_is_among(unit, after, " const volatile override final try ") &&
@@ -263,7 +264,7 @@ static kiln_status read_declarators(declaration_parser *parser)
     return KILN_OK;
 }
 
-/* The place after a frame that starts here; 0 where none does. */
+/* The place after the DECLARATION_FRAME that starts at `at`; 0 if none does. */
 static uint32_t skip_frame(const unit *unit, uint32_t at)
 {
     const unit_token *token = unit_at(unit, at);

@@ -3,14 +3,14 @@
 
 #include "source/host_code.h"
 
-/* How much of a declaration only the host could compile. */
+/* How much of a declaration is left out, because only the host could compile it. */
 typedef enum loss { LOSS_NONE, LOSS_BODY, LOSS_WHOLE } loss;
 
 typedef struct fate {
     loss loss;      /* the result of the latest fates_judge */
     loss blamed;    /* the least loss that the compiler's errors call for */
     bool is_needed; /* device code failed without it, so it stays whole */
-    bool is_wanted; /* the device may reach it. What is not wanted goes */
+    bool is_wanted; /* device code may reach it; otherwise it is left out */
     bool is_marked; /* it is __global__, or __device__ without __host__, so it always stays whole */
     bool in_template;
     bool has_host_body; /* its body uses something of the host's, or it is declared __host__ */

@@ -49,8 +49,8 @@ static bool is_unusable_type(const entity *entity)
     return entity->types > 0 && entity->now.lost_types + entity->now.hollow_types == entity->types;
 }
 
-/* The first token in the range that the device cannot have, or NOWHERE. A template's parameter may have any name, so
- * there the user's types count for nothing. */
+/* The first token in the range that only the host could compile, or NOWHERE. Inside a template, the names of the user's
+ * host types are ignored, since a template parameter may have the same name. */
 static uint32_t find_host_token(const host_code *host, const fate *fate, uint32_t first, uint32_t end, bool is_code)
 {
     const unit *unit = &host->unit;
@@ -126,8 +126,8 @@ static int std_size_at(const host_code *host, uint32_t at)
     return host_std_size(unit_at(&host->unit, at)->text);
 }
 
-/* A data member's size in pointers, or 0 if that is not known. It is not for a `vector<bool>`, or a `unique_ptr` with a
- * deleter. */
+/* The size, in pointers, of a data member of a host type; 0 if that is not known, as for a `vector<bool>` or a
+ * `unique_ptr` with a deleter. */
 static int filler_for(const host_code *host, const declaration *member, fate *fate)
 {
     enum { MOST_ALIASES = 64 };
@@ -195,7 +195,8 @@ static bool has_lost_its_class(const host_code *host, const declaration *declara
     return owner && is_unusable_type(owner);
 }
 
-/* Kernels often take a small struct that is declared inside a large class of the host's. */
+/* Whether a host class can become a namespace that keeps its nested types. Kernels often take a small struct that is
+ * declared inside a large class of the host's. */
 static bool may_be_a_scope(const host_code *host, const declaration *type, const fate *fate)
 {
     return type->kind == DECLARATION_CLASS && type->parent == NOWHERE && type->owner == NOWHERE && !fate->in_template &&

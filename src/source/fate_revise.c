@@ -23,8 +23,8 @@ static bool has_other_meanings(const host_code *host, const entity *entity, uint
     return false;
 }
 
-/* What an error at this token would cost its declaration. Nothing may go if the device's code would then find
- * something else under that name, unless it is plainly the host's. */
+/* How much of its declaration to leave out for an error at this token. If device code would then find another
+ * declaration under the same name, nothing is left out, unless this one is plainly the host's. */
 static loss loss_for(const host_code *host, uint32_t at, const compiler_error *error)
 {
     uint32_t number = host->holders[at];
@@ -54,8 +54,8 @@ static loss loss_for(const host_code *host, uint32_t at, const compiler_error *e
                                                                                                 : LOSS_NONE;
 }
 
-/* The token that an error on the line is about. That is `subject`, after `earlier` other uses of it. Failing that, a
- * token in a body is preferred to one in a signature, since losing a body changes less. NOWHERE if the line has no
+/* The token on the line that an error is about: the use of `subject` that follows `earlier` others. If there is none,
+ * it prefers a token in a body to one in a signature, since leaving out a body changes less. NOWHERE if the line has no
  * token. */
 static uint32_t token_of(const host_code *host, span line, bytes subject, int earlier)
 {
@@ -80,8 +80,9 @@ static uint32_t token_of(const host_code *host, span line, bytes subject, int ea
     return found;
 }
 
-/* A program's headers have much for the device that it does not use, and not all of that suits NVRTC. Such a function
- * loses its body, or its class becomes incomplete, and so any use still fails. Gives the declaration, or NOWHERE. */
+/* Headers often hold device functions that the program never uses and NVRTC cannot compile. This gives the declaration
+ * that should lose its body for such an error: the function, or its class if the error is in the signature. Any real
+ * use of it then still fails. NOWHERE if there is none. */
 static uint32_t find_unsuited(const host_code *host, uint32_t at, const compiler_error *error)
 {
     uint32_t number = host->holders[at];
@@ -128,7 +129,8 @@ static bool restore(host_code *host, uint32_t number)
     return fate->is_needed = true;
 }
 
-/* A name that the compiler lacks was reached in some way that the tokens did not show. */
+/* Puts back the declarations of a name that the compiler lacks: device code reached it in a way that the tokens did not
+ * show. Returns whether any was put back. */
 static bool restore_named(host_code *host, bytes name, bool even_unwanted)
 {
     const entity *entity = table_find(&host->entities, name);

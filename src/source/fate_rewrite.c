@@ -29,7 +29,8 @@ static bool is_constructor(const host_code *host, const declaration *function)
            bytes_equal(unit_at(unit, owner)->text, unit_at(unit, function->name)->text);
 }
 
-/* A `vector<bool>` takes five words, so the size of a `vector<T>` is the compiler's to choose. */
+/* Writes a member of the same size as one of a host type. A `vector<bool>` is larger than other vectors, so for a
+ * `vector<T>` in a template, overloads let the compiler choose the size. */
 static void write_filler(builder *out, const host_code *host, const fate *fate, const char *mark)
 {
     builder_format(out, "struct %s { ", mark);

@@ -65,7 +65,8 @@ static kiln_status follow(host_code *host, uint32_t at, uint32_t follower)
     return KILN_OK;
 }
 
-/* A system header's template may call a function of the user's by the class of its arguments. */
+/* Makes the declaration wanted whenever a class that it belongs with is. That is its own class, and the classes of its
+ * parameters, by which a system header's template may find it. */
 static kiln_status list_followers(host_code *host, uint32_t number)
 {
     const declaration *declaration = &host->declarations.items[number];
@@ -176,8 +177,8 @@ static void want(walk *walk, uint32_t number)
     walk->host->fates[number].is_wanted = true;
 }
 
-/* Wants all that goes by the name, but for a launcher that shares its kernel's name: that could make the name of an
- * instance ambiguous. */
+/* Marks every declaration of the name as wanted. A host function that shares a kernel's name is not, since it could
+ * make the name of an instance ambiguous. */
 static void reach(walk *walk, entity *entity)
 {
     if (!entity || entity->now.is_reached)
@@ -241,7 +242,8 @@ static kiln_status reach_from(walk *walk, uint32_t number)
     return reach_range(walk, declaration, declaration->close, declaration->end);
 }
 
-/* What the compiler finds with no mention of its name, or is for the device whether or not it is used. */
+/* Whether the declaration stays even if nothing names it: it is for the device, or the compiler can use it implicitly,
+ * as it does an operator or a specialisation. */
 static bool is_a_root(const host_code *host, const declaration *declaration, const fate *fate)
 {
     const entity *entity = entity_at(host, declaration->name), *owner = entity_at(host, declaration->owner);

@@ -1,9 +1,10 @@
 /* Leaving a source's host code out, so that NVRTC can compile the rest.
  *
- * What is marked for the device stays, with all that it names and all that it could find without naming. Of that, a
- * function which only the host could run keeps its declaration, so that calls resolve as they did, and gets a body
- * that cannot be assembled. A class keeps its layout, or becomes incomplete. So a wrong guess here is an error from
- * the compiler, never a different program, and host_code_revise takes the guess back. */
+ * Whatever is marked __global__ or __device__ stays. So does all that it names, and all that it could use without
+ * naming, such as operators. If that includes a function that only the host could run, the declaration stays, so that
+ * overloads resolve as before, and the body is replaced by one that fails to assemble. A class either keeps its layout
+ * or becomes incomplete. So a wrong guess gives a compile error, never a different program, and host_code_revise then
+ * corrects it. */
 #pragma once
 
 #include "base/table.h"

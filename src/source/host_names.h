@@ -12,7 +12,7 @@ bool host_has_type(bytes name);
 /* Such as `vector` and `cout`, of namespace `std`. */
 bool host_has_in_std(bytes name);
 
-/* The pointers that fill an object of a library's handle, or of a class of `std`; 0 where that is not known. */
+/* The size, in pointers, of a library's handle and of a class of `std`; 0 where that is not known. */
 int host_handle_size(bytes name);
 int host_std_size(bytes name);
 

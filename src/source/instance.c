@@ -28,7 +28,8 @@ static kiln_status bind(const local_name **scope, lister *lister, uint32_t at, c
     return KILN_OK;
 }
 
-/* An opening brace is bound like a name, and the closing one unbinds all back to it. */
+/* Tracks block scopes. An opening brace is pushed as if it were a local name, and a closing one pops everything back to
+ * it. */
 static kiln_status follow_brace(const local_name **scope, lister *lister, uint32_t at)
 {
     const unit *unit = &lister->host->unit;

@@ -5,6 +5,6 @@
 
 enum { INSTANCES_MOST = 64 };
 
-/* Lists those whose arguments are written out, at the launch or in the calls and local constants that lead to it, such
- * as "scale<float, 4>". It lists none where the source has a kernel that needs no asking for. */
+/* Lists the instances, such as "scale<float, 4>", whose arguments are written out at the launch, or in the calls and
+ * local constants that lead to it. It lists none if the source defines a kernel that is no template. */
 kiln_status instances_list(strings *instances, arena *arena, const host_code *host);

@@ -14,8 +14,8 @@ static bool names_its_file(bytes text)
     return strstr(text.data, "__FILE__");
 }
 
-/* The file's name reaches the compiled code only through these, which a header's macro may hold. Without them it is
- * left out, so that a file and the same text in a string share their artifacts and records. */
+/* Whether the file's name can show in the compiled code, through `assert`, `__FILE__` or line information. If not, it
+ * is left out of the key, so that a file and the same text in a string share their artifacts and records. */
 static bool name_shows(const source *source)
 {
     for (size_t i = 0; i < source->files.count; i++)
@@ -66,7 +66,8 @@ static kiln_status read_linked(source *source, const char **text, arena *arena, 
     return source_make_key(source);
 }
 
-/* Only a source that mentions such a macro gets it, so that the option is no part of any other's key. */
+/* Adds the macros that options imply, such as _OPENMP for -fopenmp, but only those that the source mentions. The option
+ * then changes no other source's key. */
 static kiln_status add_implied_defines(source *source, arena *arena, strings implied)
 {
     for (size_t i = 0; i < implied.count; i++) {

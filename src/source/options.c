@@ -151,7 +151,8 @@ static void remove_define(strings *defines, const char *name)
     defines->count = kept;
 }
 
-/* The device decides the architecture. Only a wish for its own instructions, as in sm_90a, is worth keeping. */
+/* The device decides the architecture, so -arch is dropped, unless it asks for a GPU's own instructions, as sm_90a
+ * does. */
 static kiln_status add_target(compile_options *options, arena *arena, const char *value)
 {
     const char *number = strchr(value, '_');
@@ -222,7 +223,8 @@ static kiln_status apply(compile_options *options, arena *arena, const struct op
     return KILN_OK;
 }
 
-/* As in "-O3 --use_fast_math", where the second would be dropped with the first. */
+/* Whether one word holds several options. In "-O3 --use_fast_math", the second would be dropped as part of the first
+ * one's value. */
 static bool hides_another(const struct option *option, const char *word)
 {
     bool takes_any_text = option && (option->action == DEFINE || option->action == FOLDER ||

@@ -136,7 +136,8 @@ static void read_words(declarator *found, bool *has_type, lexer *rest)
     }
 }
 
-/* Reads as far as plain words go. They spell the type only if nothing but an extent or a value comes after them. */
+/* Reads a declarator's names, stars and `::`. They are kept as its type only if the declarator ends there, or goes on
+ * with an extent or a value. */
 static declarator read_declarator(bool *has_type, lexer *rest)
 {
     declarator found = {.name = bytes_of("")};

@@ -3,14 +3,14 @@
  * asked about by a conditional that matters. */
 #include "source/fate.h"
 
-/* A namespace that holds nothing for the device changes nothing. */
+/* Whether the token stays for the device. The braces of a namespace do not count, since alone they change nothing. */
 static bool token_matters(const host_code *host, uint32_t at)
 {
     bool is_frame = host->declarations.items[host->holders[at]].kind == DECLARATION_FRAME;
     return !fates_lose_token(host, at) && (!is_frame || unit_at(&host->unit, at)->is_packing);
 }
 
-/* The tokens that one use of a macro gave. If it gave none, the next token stands for it. */
+/* Whether any token from one use of a macro stays. If the macro expanded to nothing, the next token decides. */
 static bool use_matters(const host_code *host, uint32_t first)
 {
     const unit *unit = &host->unit;

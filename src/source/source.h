@@ -75,8 +75,8 @@ static inline bool source_is_compiled(const source *source)
 /* False if it, or anything linked with it, is closed. */
 bool source_can_be_compiled(const source *source);
 
-/* For a copy whose text Kiln changes: gives it an identity that follows from the old one and `change`, since a closed
- * source has no text to tell by. Closed bundles hold keys that are made this way, so the method must never change. */
+/* For a copy whose text Kiln changes. Its new identity is a digest of the old one and `change`, not of the text, which
+ * a closed source lacks. Bundles hold keys that were made this way, so the method must never change. */
 void source_note_change(source *source, const char *change);
 
 /* The key that it would have if it were closed. */

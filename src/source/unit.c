@@ -99,7 +99,8 @@ static kiln_status add_event(preprocessor *pp, unit_event event)
     return KILN_OK;
 }
 
-/* As `GRID_H_` is. A file may also open with `#ifndef WIDTH` and a default. */
+/* Whether the name looks like `GRID_H_`. Position alone cannot tell, since a file may also open with `#ifndef WIDTH`
+ * and a default. */
 static bool is_named_like_a_guard(bytes name)
 {
     while (name.size > 0 && name.data[name.size - 1] == '_')
@@ -109,8 +110,8 @@ static bool is_named_like_a_guard(bytes name)
                                  " _H _h _HH _HPP _hpp _CU _CUH _cuh _INCLUDED ");
 }
 
-/* For `#ifndef NAME`: whether the next line defines it as any header would. That is so for an include guard, for a
- * macro with no value, and for MIN and MAX. */
+/* For `#ifndef NAME`: whether the next line defines NAME just as a system header would, so that it does not matter if
+ * one already has. That holds for an include guard, a macro with no value, and MIN and MAX. */
 static bool only_guards(const open_file *in, bytes name)
 {
     token next = lexer_peek(in->rest);
@@ -183,7 +184,7 @@ static kiln_status enter_branch(preprocessor *pp, const open_file *in, token nam
     return KILN_OK;
 }
 
-/* In an undecided branch, the definitions from outside it remain possible. */
+/* Applies a #define or #undef. In an undecided branch, the macro's earlier definitions stay possible too. */
 static kiln_status change_macro(preprocessor *pp, lexer rest, bool defines)
 {
     macro *macro;

@@ -56,8 +56,8 @@ static int compare_edits(const void *first, const void *second)
     return a->span.start != b->span.start ? ORDER(a->span.start, b->span.start) : ORDER(rank(a), rank(b));
 }
 
-/* Spaces take the place of the rest, so that later tokens keep their columns. Directives among a macro's arguments
- * stay. */
+/* Writes `text` in the place of `old`, padded with spaces so that later tokens keep their lines and columns. Directives
+ * among a macro's arguments are kept. */
 static void write_edit(builder *out, bytes old, const char *text)
 {
     size_t overlap = strlen(text);

@@ -33,7 +33,7 @@ kiln_status vocabulary_add(vocabulary *vocabulary, bytes text)
     return add_words(vocabulary, lexer_of_file(text));
 }
 
-/* Any number may come of a macro. */
+/* Digits always count as present, since a macro may expand to any number. */
 static bool has_piece(const vocabulary *vocabulary, bytes piece)
 {
     return has_only_digits(piece) || table_find(&vocabulary->words, piece);

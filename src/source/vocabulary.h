@@ -17,5 +17,5 @@ kiln_status vocabulary_add(vocabulary *vocabulary, bytes text);
 /* Whether the texts have the name, or could paste it together from a few of their words and numbers. */
 bool vocabulary_may_spell(const vocabulary *vocabulary, bytes name);
 
-/* Whether a system header would take notice of the define, as of NDEBUG. No other is shown to them. */
+/* Whether the define is meant for system headers, as NDEBUG is. All others are hidden from them. */
 bool define_is_for_system_headers(const char *define);

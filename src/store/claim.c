@@ -25,7 +25,8 @@ static void release(void *resource)
     close(claim->descriptor);
 }
 
-/* A holder that finishes removes the file, and one that is killed does not. */
+/* Whether the lock file has gone since it was opened. A holder that finishes removes it; one that is killed does
+ * not. */
 static bool was_removed(const claim *claim)
 {
     struct stat opened, named;

@@ -27,7 +27,8 @@ struct disk_cache {
     _Atomic folder_state state;
     atomic_bool warned;
 
-    /* An entry's time of change is its last use. Where that is recent, setting it can wait. */
+    /* An entry's modification time records its last use. If that time is recent, a use is only noted here, and written
+     * later. */
     pthread_mutex_t noted_mutex;
     size_t noted_count;
     entry_key *noted;
@@ -159,7 +160,7 @@ cache_result disk_cache_find(entry *found, arena *arena, disk_cache *cache, entr
     if (state == UNSEEN || state == UNUSABLE)
         return CACHE_ABSENT;
     entry_path path;
-    /* Keeping the time of access would make each hit a write. Only the file's owner may decline to. */
+    /* O_NOATIME keeps a hit from writing to the disk. Only the file's owner may use it. */
     int flags = O_RDONLY | O_NONBLOCK | O_CLOEXEC, descriptor = open(locate(&path, cache, key), flags | O_NOATIME);
     if (descriptor < 0 && errno == EPERM)
         descriptor = open(path.text, flags);
@@ -185,7 +186,7 @@ static bool ready_to_write(disk_cache *cache)
     folder_state state = inspect(cache);
     if (state == READ_ONLY || state == UNUSABLE)
         return false;
-    /* A link to a folder that has gone is neither there nor can be made. */
+    /* A dangling link lets folder_make succeed with no folder there, so that is tested again. */
     if (access(cache->folder, F_OK) != 0 &&
         (folder_make(cache->folder, cache->is_named ? 0775 : 0700) != KILN_OK || access(cache->folder, F_OK) != 0)) {
         give_up(cache);

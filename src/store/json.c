@@ -27,7 +27,7 @@ static size_t feed(void *buffer, size_t room, void *source)
 
 kiln_status json_parse(json_t **value, json_error_t *error, arena *arena, bytes text, size_t flags)
 {
-    /* A malloc that found memory elsewhere in the end may also have set errno, so it takes two in a row. */
+    /* A malloc may set errno and still succeed, so memory counts as exhausted only if two parses in a row say so. */
     bool had_memory = false;
     for (int attempt = 0; attempt < 2 && !had_memory; attempt++) {
         errno = 0;

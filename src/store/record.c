@@ -108,7 +108,7 @@ static int compare_for_reading(const void *left, const void *right)
     return order ? order : compare_identity(left, right);
 }
 
-/* The samples of one tuning share their time. */
+/* Keeps only the latest tuning of each range. All the samples of one tuning have the same time. */
 static kiln_status drop_earlier_ranges(record_list *list, arena *scratch)
 {
     table latest = {0}; /* a time for each series */
@@ -148,5 +148,14 @@ kiln_status record_list_settle(record_list *list)
     qsort(all, kept, sizeof *all, compare_for_reading);
     for (list->count = 0; list->count < kept; list->count++)
         list->items[list->count] = all[list->count].record;
+    return KILN_OK;
+}
+
+kiln_status record_list_index(table *by_identity, arena *arena, const record_list *list)
+{
+    for (size_t i = 0; i < list->count; i++) {
+        digest identity = record_identity(&list->items[i].key);
+        NEED(table_put(by_identity, arena, digest_bytes(&identity), &list->items[i]));
+    }
     return KILN_OK;
 }

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/digest.h"
+#include "base/table.h"
 
 enum { RECORD_VERSION = 2, RECORD_TEXT_LIMIT = 64 << 20, RECORD_MOST_ITEMS = 256 };
 
@@ -71,9 +72,12 @@ bool record_same_device(const record_key *a, const record_key *b);
 /* Whether the code of that compiler is what was verified. A record that names none trusts any. */
 bool record_trusts(const record *record, const char *compiler);
 
-/* Of two records with one key: negative if `a` stands, positive if `b` does, and 0 if they are the same. */
+/* Which of two records with one key is kept: negative for `a`, positive for `b`, and 0 if they are the same. */
 int record_compare_standing(const record *a, const record *b);
 
-/* Keeps the standing record of each key, and of each range the samples of its latest tuning, in an order fit for
- * reading that depends on the records alone. */
+/* Drops superseded records: all but the latest of each key, and the samples of each range's earlier tunings. The rest
+ * are sorted, in an order that depends on the records alone. */
 kiln_status record_list_settle(record_list *list);
+
+/* Fills an empty table with the records of a settled list, each under its record_identity. */
+kiln_status record_list_index(table *by_identity, arena *arena, const record_list *list);

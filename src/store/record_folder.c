@@ -10,8 +10,8 @@
 
 enum { MOST_ATTEMPTS = 16, MOST_RECORDS_IN_A_FILE = 4096 };
 
-/* Two changes to a folder within this many seconds may leave it one time: a tick of the kernel's clock, or of a file
- * system that keeps whole seconds. */
+/* Two changes to a folder within this many seconds may get the same modification time. That is a tick of the kernel's
+ * clock, or of a file system that keeps whole seconds. */
 static const double FINE_TICK = 0.02, COARSE_TICK = 2;
 
 typedef struct record_file {
@@ -111,7 +111,8 @@ kiln_status record_folder_refresh(record_folder *folder)
         folder->modified_seen = clock_seconds();
     folder->modified = modified;
     folder->is_current = false;
-    /* The folder's age by its time, or by how long that time has been seen: a file server's clock may be ahead. */
+    /* How long ago the folder changed. A file server's clock may be ahead, so it is at least as long as this process
+     * has seen that modification time. */
     clock_gettime(CLOCK_REALTIME, &now);
     double age = MAX((double)(now.tv_sec - modified.tv_sec) + (double)(now.tv_nsec - modified.tv_nsec) * 1e-9,
                      clock_seconds() - folder->modified_seen);
@@ -175,10 +176,7 @@ static kiln_status remove_superseded(record_folder *folder)
     table standing = {0};
     TRY(record_folder_collect(&all, &scratch, folder));
     TRY(record_list_settle(&all));
-    for (size_t i = 0; i < all.count; i++) {
-        digest identity = record_identity(&all.items[i].key);
-        NEED(table_put(&standing, &scratch, digest_bytes(&identity), &all.items[i]));
-    }
+    TRY(record_list_index(&standing, &scratch, &all));
     for (size_t i = 0; i < folder->present.count; i++)
         if (is_superseded(folder->present.items[i], &standing))
             unlink(folder->present.items[i]->path);

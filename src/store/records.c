@@ -169,7 +169,8 @@ static kiln_status save(records *records, known_group *group, const record_list 
     return records->is_off ? hold(records, list) : FAIL(KILN_ERROR_FILE, "there is no home folder");
 }
 
-/* A record that the new one replaces may come from a machine whose clock is ahead. */
+/* The time for a new record: now, or later than the record that it replaces, which may come from a machine whose clock
+ * is ahead. */
 static int64_t time_to_stand(const known_group *group, const record_key *key)
 {
     struct timespec now;
@@ -215,10 +216,7 @@ static kiln_status merge_group(size_t *taken, records *records, known_group *gro
     TRY(records->is_off ? append(&known, &scratch, &group->standing)
                         : record_folder_collect(&known, &scratch, &group->folder));
     TRY(record_list_settle(&known));
-    for (size_t i = 0; i < known.count; i++) {
-        digest identity = record_identity(&known.items[i].key);
-        NEED(table_put(&before, &scratch, digest_bytes(&identity), &known.items[i]));
-    }
+    TRY(record_list_index(&before, &scratch, &known));
     record_list after = {0};
     TRY(append(&after, &scratch, &known));
     TRY(append(&after, &scratch, incoming));

@@ -104,7 +104,7 @@ static void ledger_append(const char *ledger, char sign, uint64_t size)
     char line[32];
     snprintf(line, sizeof line, "%c%" PRIu64 "\n", sign, size);
     struct stat status;
-    /* A ledger that cannot take the line, such as another user's, would go on without it. */
+    /* If the line cannot be added, as to another user's ledger, the total would be wrong. So the ledger is removed. */
     if ((lstat(ledger, &status) == 0 && !S_ISREG(status.st_mode)) || file_append(ledger, bytes_of(line)) != KILN_OK)
         unlink(ledger);
 }
@@ -130,7 +130,7 @@ static bool ledger_is_within(const char *ledger, uint64_t budget)
     return listed;
 }
 
-/* A file system's clock may not tell the entry that was just stored from others. */
+/* Moves the entry that was just stored to the front, since a coarse clock may give others the same time. */
 static void put_first(cache_files files, const entry_key *newest)
 {
     for (size_t i = 0; newest && i < files.count; i++)
@@ -149,7 +149,7 @@ static kiln_status evict(kiln_cache_tally *removed, const char *folder, uint64_t
     cache_files files;
     const char *ledger, *refusal = NULL;
     NEED(ledger = arena_format(&scratch, "%s/" LEDGER, folder));
-    /* First, so that an entry stored meanwhile is counted twice rather than never. */
+    /* The ledger goes before the listing, so that an entry stored meanwhile is counted twice rather than never. */
     unlink(ledger);
     TRY(upkeep_list(&files, &scratch, folder, NULL));
     put_first(files, newest);

@@ -11,7 +11,7 @@ static bool is_null_pointer(const symbol *symbol)
     return symbol->kind == SYMBOL_VALUE && symbol->formula->operation == OP_NUMBER && symbol->formula->number == 0;
 }
 
-/* The compiler says nothing of a struct's fields, but one of narrower integers has a lesser alignment. */
+/* The compiler does not report a struct's fields. Its alignment shows whether they can be 64-bit integers. */
 static bool can_hold_list(const artifact_kernel *kernel, size_t index)
 {
     return kernel->info.parameters[index].type == KILN_STRUCT && index < kernel->alignments.size &&
@@ -66,7 +66,8 @@ static kiln_status find_kernel(kiln_kernel **kernel, kiln_module *module, const 
     return KILN_OK;
 }
 
-/* Only for the pass that names the arguments: a later one may swap two on purpose. */
+/* Warns where a line lists two arguments in the opposite order to the kernel's parameters of those names. Only the pass
+ * that first names them is checked, since a later one may swap two on purpose. */
 static void warn_of_order(template_source *tpl_source, const pass *pass, const kiln_kernel_info *info)
 {
     const pass_argument *arguments = pass->arguments.items;
@@ -94,7 +95,8 @@ static void warn_of_missing_line(template_source *tpl_source, const pass *pass, 
                              pass->where);
 }
 
-/* With several sections, one may be under another's #ifdef. */
+/* Refuses a `constant` that the compiled code lacks. With several sections it cannot tell, since the variable may be
+ * under another section's #ifdef. */
 static kiln_status check_constants(const contract *contract, const artifact *artifact)
 {
     for (size_t i = contract->argument_count; i < contract->operands.count && contract->sections.count == 1; i++) {

@@ -70,7 +70,8 @@ static int fixed_axes(const shape *shape)
     return count;
 }
 
-/* Counts in the contract's elements, where the caller's last axis holds the lanes of one, or the contract's does. */
+/* Makes `extents` count the contract's elements. A float[n][4] passed for a float4[n] loses its last axis, and a
+ * float4[n] passed for a float[n][4] gains one. Returns the layout's `lanes`. */
 static int64_t regroup_lanes(extents *extents, const kiln_array *array, const shape *shape, size_t element_size)
 {
     size_t unit = array->element_size ? array->element_size : kiln_type_size(array->type);
@@ -113,7 +114,7 @@ static kiln_status take_strides(binder *binder, const symbol *operand, const kil
     return strides_take(&binder->clues[operand->position], view, (int64_t)element_size, binder->contract, operand);
 }
 
-/* `z=10 y=100 x=50` for the shape of `values`. */
+/* With `size values[z][y][x]`, the caller may give the shape of `values` as `z=10 y=100 x=50`. */
 static kiln_status take_shorthand(binder *binder, const symbol *buffer)
 {
     extents *given = &binder->clues[buffer->position].extents, spelt = {true, buffer->shorthand->rank};
@@ -181,7 +182,7 @@ static kiln_status take_arguments(binder *binder)
     return KILN_OK;
 }
 
-/* Before a line of the contract works on them, and blames itself. */
+/* Refuses a shape whose size in bytes overflows. A contract's line would otherwise overflow on it, and be blamed. */
 static kiln_status check_listed_shapes(const scope *scope)
 {
     const symbols *operands = &scope->contract->operands;
@@ -213,7 +214,8 @@ static kiln_status run_checks(scope *scope)
     return KILN_OK;
 }
 
-/* The size that is wanting may be one that a misshapen array should have given. */
+/* Fails for a size that has no value. If an array had the wrong number of axes, that is the likelier mistake, and is
+ * reported instead. */
 static kiln_status explain_lack(const binder *binder, const char *missing)
 {
     const contract *contract = binder->contract;
@@ -226,7 +228,7 @@ static kiln_status explain_lack(const binder *binder, const char *missing)
     return binder->may_lack ? KILN_OK : fail_on_missing(contract, contract_find(contract, 0, bytes_of(missing)));
 }
 
-/* Strides that are the usual ones say nothing more about a call, so they are left out of its sizes. */
+/* Whether a list is part of the call's sizes, and so of a record's key. Strides that equal their default are not. */
 static bool adds_to_sizes(const binder *binder, const symbol *operand, const int_list *list)
 {
     if (binder->like)
@@ -331,6 +333,14 @@ static kiln_status bind(call *call, arena *arena, template_source *tpl_source, a
 kiln_status call_bind(call *call, arena *arena, template_source *tpl_source, arguments given, bool may_lack)
 {
     return bind(call, arena, tpl_source, given, may_lack, NULL);
+}
+
+kiln_status call_bind_sizes(call *call, arena *arena, template_source *tpl_source, const kiln_arg *sizes, size_t count)
+{
+    kiln_arg room[CONTRACT_MAX_OPERANDS];
+    arguments given;
+    TRY(arguments_order(&given, room, &tpl_source->contract, sizes, count));
+    return call_bind(call, arena, tpl_source, given, true);
 }
 
 kiln_status call_rebind(call *call, arena *arena, const struct call *like, arguments given)

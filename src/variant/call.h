@@ -60,7 +60,7 @@ typedef struct layout {
     int64_t strides[KILN_MAX_RANK]; /* in elements; set where `span` is above 0 */
     bool is_strided;                /* they are not those of a dense array */
     int64_t span;                   /* elements from the first to the last, gaps included; -1 if unknown */
-    int64_t row, pitch;             /* with gaps: every element is among the first `row` of some `pitch`; else 0 */
+    int64_t row, pitch;             /* with gaps, the elements are the first `row` of each `pitch`; else both are 0 */
     int64_t lanes;                  /* how many of the caller's elements make one; 0 where that is not known */
 } layout;
 
@@ -86,7 +86,11 @@ typedef struct call {
  * be left out. It compiles only to learn the sizeof of a type that the source defines. */
 kiln_status call_bind(call *call, arena *arena, template_source *tpl_source, arguments given, bool may_lack);
 
-/* The same for a call like another, whose buffers come with no shapes and keep the ranks that they have there. */
+/* As call_bind with `may_lack`, for arguments that are named and in any order. */
+kiln_status call_bind_sizes(call *call, arena *arena, template_source *tpl_source, const kiln_arg *sizes, size_t count);
+
+/* As call_bind, for a variation of the call `like`. Its buffers come with no shapes, and keep their ranks from
+ * `like`. */
 kiln_status call_rebind(call *call, arena *arena, const struct call *like, arguments given);
 
 /* "rows=2776 cols=2080". With `unlike`, another call of the template, only the sizes in which they differ. */

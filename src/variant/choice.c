@@ -17,8 +17,8 @@ static kiln_status limit_special_variants(variant_choice *choice, const call *ca
     return KILN_OK;
 }
 
-/* Unless `*is_found` is set already, takes a variant of `config` that needs no compile, the special one first. The
- * reference may run where its `when` fails, so `excused` can name a rule that does not count. */
+/* Unless `*is_found` is set already, chooses a variant of `config` that needs no compile, trying the special one first.
+ * `excused` is a rule that it may break, or NULL: the reference runs even where its `when` is false. */
 static kiln_status take_at_hand(bool *is_found, variant_choice *choice, const call *call, configuration config,
                                 const char *excused)
 {
@@ -33,7 +33,8 @@ static kiln_status take_at_hand(bool *is_found, variant_choice *choice, const ca
     return KILN_OK;
 }
 
-/* The configuration itself; then each section's defaults, for this call and for any; then whatever else was bundled. */
+/* Looks for a variant that needs no compile. It tries the wanted configuration; then, if `leeway` allows, each
+ * section's default for this call and its default for any call; and last every other configuration. */
 static kiln_status find_at_hand(bool *is_found, variant_choice *choice, const call *call, leeway leeway)
 {
     configuration tried = choice->config;

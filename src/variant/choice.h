@@ -20,12 +20,12 @@ bool variant_is_available(const call *call, const configuration *config);
 /* The first of fit_list_candidates that builds and fits the device. */
 kiln_status choice_find_fit(bool *is_found, configuration *config, const call *call, size_t section);
 
-/* The default, `*config`, has just failed to fit, with `failure`. Gives the first configuration that does, of its
- * section or a later one; where none does, that failure stands. */
+/* For a default, `*config`, that has just failed to fit the device. Replaces it with the first configuration that fits,
+ * from its own section or a later one. If none does, returns `failure` with its diagnostic. */
 kiln_status choice_replace_default(configuration *config, const call *call, kiln_status failure);
 
-/* What serves an untuned call: space_default's configuration, or what replaces it. It builds variants to find out only
- * once some default of the template source has had to be replaced. */
+/* The configuration for an untuned call: space_default's, or its replacement if it does not fit the device. Finding
+ * that out takes a compile, so it is done only for a template that has had to replace a default before. */
 kiln_status choice_default(configuration *config, const call *call);
 
 typedef enum leeway {

@@ -1,6 +1,5 @@
 #include "variant/fit.h"
 
-#include "base/random.h"
 #include "runtime/launch.h"
 
 /* A larger section is sampled. */
@@ -13,7 +12,8 @@ bool fit_failed(kiln_status status)
            (status == KILN_ERROR_COMPILE && strstr(error_text(), "uses too much shared data"));
 }
 
-/* Where the call lacks the sizes, one cluster stands for the grid, and none for the dynamic shared memory. */
+/* A pass's launch. Where the call lacks the sizes to work it out, it takes a grid of one cluster, and if need be no
+ * dynamic shared memory. */
 static kiln_status work_out_launch(kiln_launch_desc *launch, scope *scope, pass pass)
 {
     kiln_status status = scope_launch(launch, scope, &pass);
@@ -92,8 +92,8 @@ static kiln_status offer(const lister *lister, const configuration *config)
     return KILN_OK;
 }
 
-/* Gives a tune the value nearest to half of its own, or to a quarter where that is its own again, and so on. False
- * where it has none smaller. */
+/* Lowers a tune to the listed value nearest to half of its present one, halving further until the value changes. False
+ * if the tune has no smaller value. */
 static bool halve(configuration *config, const symbol *tune)
 {
     tune_value own = tune_value_at(tune, config->choices[tune->position]);
@@ -124,15 +124,15 @@ static kiln_status offer_smaller(const lister *lister, configuration config)
     return KILN_OK;
 }
 
-/* In order where the list has room for all. Otherwise that would vary only the last tunes. */
+/* Offers the rest of the section. If they will not all fit in the list they are drawn at random, since taking them in
+ * order would vary only the last tunes. */
 static kiln_status offer_any(const lister *lister, uint32_t section)
 {
     const contract *contract = lister->call->contract;
     uint64_t size = space_size(&contract->sections.items[section]), seed = 0;
     configuration config = {section};
     for (int draws = 0; size > lister->most && draws < MOST_EXAMINED && lister->list->count < lister->most; draws++) {
-        for (size_t i = 0; i < lister->tunes->count; i++)
-            config.choices[i] = (uint32_t)random_below(&seed, lister->tunes->items[i]->value_count);
+        config_randomise(&config, contract, &seed);
         TRY(offer(lister, &config));
     }
     config = (configuration){section};

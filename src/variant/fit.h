@@ -7,12 +7,13 @@
 /* Whether the thread's failure, which gave `status`, says that a variant needs more than the device has. */
 bool fit_failed(kiln_status status);
 
-/* Fails as the variant's launches would for want of threads, registers or shared memory. Of a partial call it checks
- * what is known. The second needs no variant loaded, and the call's context has no device. */
+/* Each fails as the variant's launches would for lack of threads, registers or shared memory. For a partial call, they
+ * check what is known. fit_check_artifact is for a context with no device, and loads nothing. */
 kiln_status fit_check(const call *call, const variant_choice *choice, const variant *variant);
 kiln_status fit_check_artifact(const call *call, const variant_choice *choice, const artifact *artifact);
 
-/* Up to `most` allowed configurations of a section, in the order to try them: its default; that with one tune halved,
- * then with all halved, and so on down; then any. The order depends on the contract, the call and the device alone. */
+/* Lists up to `most` allowed configurations of a section, in the order to try them. First comes the default. Then come
+ * the default with each tune halved in turn, and with all halved, which repeats until nothing shrinks. Any others
+ * follow. The order depends only on the contract, the call and the device. */
 typedef LIST(configuration) configurations;
 kiln_status fit_list_candidates(configurations *list, arena *arena, const call *call, size_t section, size_t most);

@@ -3,7 +3,8 @@
 #include "contract/expression.h"
 #include "variant/shape.h"
 
-/* It leaves the scope alone, so that no default is taken for a size that a later shape gives. */
+/* Evaluates in a copy of the scope. Evaluating remembers defaults, and one must not displace a size that a later
+ * array's shape gives. */
 static bool try_evaluate(int64_t *value, const scope *from, const expression *expression)
 {
     SCOPE_AT(scope, from, NULL, false);
@@ -37,7 +38,8 @@ typedef struct inference {
     bool has_learnt;
 } inference;
 
-/* Undoes sums, differences and products until one unknown size is left, as in `rows + 2 * HALO`. */
+/* Solves `node == target` for its one unknown size, by undoing sums, differences and products, as in `rows + 2 *
+ * HALO`. */
 static void solve(inference *work, const expression *node, wide_int target)
 {
     if (target < INT64_MIN || target > INT64_MAX)
@@ -122,8 +124,8 @@ static void learn_group(inference *work, const expression *name, const int64_t *
     work->has_learnt = true;
 }
 
-/* `first` and `count` are the view's axes that make one of the contract's, whose stride is that of the innermost. Axes
- * of 1 have no stride of their own, so they speak only where no other array and no default does. */
+/* Learns a stride from a view. The view's `count` axes from `first` make one axis of the contract's, whose stride is
+ * that of the innermost. An axis of extent 1 may have any stride, so it is used only as a last resort. */
 static void learn_stride(inference *work, const expression *stride, const clue *clue, int first, int count)
 {
     int axis = first + count - 1;
@@ -178,7 +180,7 @@ void shapes_infer(scope *scope, clue *clues)
     inference work = {scope, clues};
     do {
         work.has_learnt = false;
-        /* Inputs come first, so that a contradiction is laid to an output. */
+        /* Inputs come first, so that where shapes disagree the error names the output. */
         for (int is_output = 0; is_output < 2; is_output++)
             for (size_t i = 0; i < operands->count; i++)
                 if (operands->items[i]->shape && is_output == (operands->items[i]->role == KILN_ROLE_OUT))

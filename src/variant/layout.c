@@ -47,7 +47,8 @@ static kiln_status refuse(scope *scope, const clue *clues, const symbol *array, 
     return FAIL(KILN_ERROR_SHAPE_MISMATCH, "%s: %s %s. Check the sizes", scope->contract->name, text, fault);
 }
 
-/* `strides` has -1 for an axis that steps over the next, and is given that step. False on overflow. */
+/* Sets the layout's span and gaps. A stride of -1 means that the axis is dense, and is replaced by the stride that this
+ * implies. False on overflow. */
 static bool find_span(layout *layout, const int64_t *extents, int64_t *strides, int rank)
 {
     int64_t count, step = 1, run = 1, pitch = 0;
@@ -112,7 +113,8 @@ typedef struct flat_shape {
     bool is_negative, is_open, is_empty, has_list;
 } flat_shape;
 
-/* Once a layout has more axes than it can hold, it only counts them. */
+/* Appends one of the contract's axes, which may stand for several. Past KILN_MAX_RANK, the layout's axes are only
+ * counted. */
 static kiln_status add_axis(flat_shape *flat, layout *layout, scope *scope, const clue *clues, const axis *axis)
 {
     int_list lengths, strides;
@@ -153,7 +155,7 @@ kiln_status layout_of(layout *layout, scope *scope, const clue *clues, const sym
     else if (!flat.is_open && !find_span(layout, flat.lengths, flat.strides, flat.count))
         return refuse(scope, clues, array, shape, "overflows: it has more than 2^63 elements");
     if (layout->rank > KILN_MAX_RANK) {
-        /* No array has so many axes, so it is known by the run of memory that it lies in. */
+        /* A kiln_array cannot have this many axes, so the buffer is treated as one axis that spans it. */
         layout->rank = 1;
         layout->shape[0] = layout->span;
         layout->strides[0] = 1;

@@ -3,8 +3,8 @@
 #include "source/computed_include.h"
 #include "variant/option.h"
 
-/* A mistake in the source costs a compile for each stand-in. */
-enum { MOST_STAND_INS = 12, MOST_VALUES_OF_A_TUNE = 4 };
+/* Kept small, since a plain mistake in the source costs one failed compile for each alternative. */
+enum { MOST_ALTERNATIVES = 12, MOST_VALUES_OF_A_TUNE = 4 };
 
 static bool defines_name(const strings *defines, const char *define)
 {
@@ -70,10 +70,10 @@ kiln_status macros_at_rest(strings *defines, arena *arena, const scope *blank, c
     return KILN_OK;
 }
 
-bool macros_find_stand_in(configuration *other, const scope *call, size_t index)
+bool macros_find_alternative(configuration *other, const scope *call, size_t index)
 {
     const contract *contract = call->contract;
-    if (!contract->reference || index >= MOST_STAND_INS || space_default(other, call) != KILN_OK ||
+    if (!contract->reference || index >= MOST_ALTERNATIVES || space_default(other, call) != KILN_OK ||
         config_is_reference(other, contract))
         return false;
     const symbols *tunes = &contract->sections.items[other->section].tunes;
@@ -118,7 +118,7 @@ kiln_status macros_request(request *request, arena *arena, const template_source
     return KILN_OK;
 }
 
-/* Storing it and reading it back gives it the key that another process would. */
+/* Copies an edited source by storing it and reading it back, so that it has the key that a worker would give it. */
 static kiln_status finish_edit(const source **finished, arena *arena, const source *edited)
 {
     builder out = {.arena = arena};

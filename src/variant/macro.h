@@ -3,19 +3,21 @@
 
 #include "variant/template_source.h"
 
-/* Appends every section's `tune` and `let` names at their generic defaults; one section's at `instead`, if given. */
+/* The whole file is compiled for each variant, so the macros of the other sections need values too: they are "at rest".
+ * This appends every section's `tune` and `let` at its generic default. `instead`, unless it is NULL, replaces the
+ * default of its own section. */
 kiln_status macros_at_rest(strings *defines, arena *arena, const scope *blank, const configuration *instead);
 
 /* Appends NAME=VALUE for the values of every `param` and `tune`. */
 kiln_status macros_list_choices(strings *choices, arena *arena, const contract *contract);
 
-/* The whole file is compiled for each section, so a default that does not compile would keep the reference from
- * compiling too. This gives the `index`th configuration to try in its place: the default with one `tune` changed. False
- * after the last, and where the default is itself the reference or there is none. */
-bool macros_find_stand_in(configuration *other, const scope *call, size_t index);
+/* A default that does not compile would stop the reference from compiling too, as they share the file. This gives the
+ * `index`th configuration to put at rest in its place: the default with one `tune` changed. False after the last, or if
+ * there is no reference apart from the default. */
+bool macros_find_alternative(configuration *other, const scope *call, size_t index);
 
-/* The request for the section at the scope's point; with no configuration, for no section. `resting` gives the other
- * macros. */
+/* The request for the scope's configuration; if it has none, for the file with no section chosen. `resting` has the
+ * other sections' macros. */
 kiln_status macros_request(request *request, arena *arena, const template_source *tpl_source, scope *scope,
                            strings resting);
 

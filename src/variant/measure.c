@@ -2,7 +2,7 @@
 #include "base/lock.h"
 #include "variant/macro.h"
 
-/* What an unknown sizeof passes for in the macros of the compile that finds it out. */
+/* The compile that measures a type needs macros, which may themselves use its sizeof. They are given this. */
 enum { PRETENDED_SIZE = 4 };
 
 static const char *type_text(const symbol *symbol)
@@ -51,9 +51,10 @@ static kiln_status read_element(element *element, template_source *tpl_source, c
     return KILN_OK;
 }
 
-/* Asks the kernel that takes the symbol; or, where the type has a name, one that is added for the purpose. */
+/* Compiles to learn the symbol's element. A type with a name is measured through a kernel that is added for the
+ * purpose; any other, through the first kernel that takes the symbol. */
 static kiln_status probe(element *element, request *request, arena *arena, template_source *tpl_source,
-                         const symbol *symbol, const configuration *stand_in)
+                         const symbol *symbol, const configuration *alternative)
 {
     const contract *contract = &tpl_source->contract;
     SCOPE_AT(blank, &tpl_source->blank, NULL, true);
@@ -61,7 +62,7 @@ static kiln_status probe(element *element, request *request, arena *arena, templ
         blank.bindings[i].element_size =
             tpl_source->elements[i].size ? (uint32_t)tpl_source->elements[i].size : PRETENDED_SIZE;
     strings resting = {0};
-    TRY(macros_at_rest(&resting, arena, &blank, stand_in));
+    TRY(macros_at_rest(&resting, arena, &blank, alternative));
     TRY(macros_request(request, arena, tpl_source, &blank, resting));
 
     const pass *pass = symbol->is_type_stated || symbol->type_param ? NULL : first_pass(contract, symbol);
@@ -77,14 +78,15 @@ static kiln_status probe(element *element, request *request, arena *arena, templ
     return read_element(element, tpl_source, request, "kiln_measure", 0);
 }
 
-/* After a compile error. Where no stand-in mends it, the error is the default's. */
+/* The compile may have failed on some section's default, so this tries alternatives to that. If none compiles, the
+ * first error is returned. */
 static kiln_status probe_again(element *element, request *request, arena *arena, template_source *tpl_source,
                                const symbol *symbol)
 {
     const char *diagnostic;
     NEED(diagnostic = arena_string(arena, kiln_last_error()));
     configuration other;
-    for (size_t i = 0; macros_find_stand_in(&other, &tpl_source->blank, i); i++) {
+    for (size_t i = 0; macros_find_alternative(&other, &tpl_source->blank, i); i++) {
         kiln_status status = probe(element, request, arena, tpl_source, symbol, &other);
         if (status != KILN_ERROR_COMPILE)
             return status;

@@ -81,7 +81,8 @@ static kiln_status check_elements(const planner *planner, const symbol *operand,
     const kiln_array *array = argument_array(arg);
     kiln_type given = array ? array->type : arg->element;
     kiln_status status = argument_convert(&(void *){0}, &(uint64_t){0}, &wanted, arg, label);
-    /* C passes over a difference of sign. An array library's type is meant, and an output would be given it too. */
+    /* C callers may mix signed and unsigned elements. A view from an array library must match exactly, since its type
+     * would also become that of the outputs. */
     bool is_other_integer =
         argument_view(arg) && type_is_integer(given) && type_is_integer(element.type) && given != element.type;
     if ((status != KILN_OK || is_other_integer) && operand->type_param && given != KILN_STRUCT)
@@ -153,7 +154,7 @@ static kiln_status plan_operand_at(planner *planner, const symbol *operand)
     return KILN_OK;
 }
 
-/* By a pass that launches. */
+/* Whether a pass whose grid is not empty takes the buffer. */
 static bool is_used(const planner *planner, const symbol *buffer)
 {
     for (size_t i = 0; i < planner->section->passes.count; i++) {
@@ -185,8 +186,9 @@ static kiln_status place_scratch(planner *planner, bool is_zeroed)
     return KILN_OK;
 }
 
-/* A full check keeps a byte for each of a scratch buffer's, which says whether some pass has written it. Those must
- * start as zeros, so the buffers are placed once to learn their sizes, and the histories go where they then were. */
+/* A full check keeps a history for each scratch buffer: one byte for each of the buffer's, set once a pass has written
+ * it. Histories must start as zeros, so they go in the zeroed part of the block. Placing the buffers an extra time
+ * reserves that room, and leaves each history at the same distance from its buffer. */
 static kiln_status place_histories(planner *planner)
 {
     plan *plan = planner->plan;
@@ -341,8 +343,8 @@ static kiln_status check_outputs_are_reached(const planner *planner)
     return KILN_OK;
 }
 
-/* Scratch memory is the call's only once the stream's earlier work has ended, and early passes may all start before
- * that. So unless a pass that is not early comes before the first use of scratch, the first pass starts as usual. */
+/* Scratch memory may be in use by the stream's earlier work, and an `early` pass can start before that work ends. So if
+ * only early passes lead up to the first use of scratch, the first pass loses its `early`. */
 static void keep_scratch_from_earlier_work(plan *plan)
 {
     for (size_t i = 0; i < plan->steps.count && plan->steps.items[i].launch.early; i++)

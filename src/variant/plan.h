@@ -37,7 +37,8 @@ kiln_status plan_create(plan *plan, arena *arena, const call *call, arguments gi
 /* Refuses buffers that overlap an output, or that are Kiln's own and too small. */
 kiln_status plan_check_buffers(const plan *plan, arguments given);
 
-/* What that has learnt of Kiln's blocks, so that a caller who keeps it takes no lock. Zero is empty. */
+/* A cache for plan_check_buffers_with: how many bytes of Kiln's own allocation follow each address. A hit takes no
+ * lock. Zero is empty. */
 typedef struct known_rooms {
     struct known_room {
         uint64_t generation;

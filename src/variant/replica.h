@@ -27,9 +27,9 @@ kiln_status replicas_create(variant *variant, arena *arena, size_t pass_count);
 /* For a variant that is to serve the application: loads those that its next few streams or graphs will need. */
 kiln_status replicas_load_spares(const variant *variant);
 
-/* One that only the stream's next work will use, until it is returned. What it says that it holds will be true for
- * that work, except in a graph, whose copies take turns with it. Needs ENTER, until then, and `*taken` is to be
- * returned even after a failure. */
+/* Takes a replica for the stream's next work alone, until replica_return. The versions that it records are those that
+ * this work will see, except in a graph, whose copies take turns with it. Needs ENTER until it is returned, and
+ * `*taken` must be returned even after a failure. */
 kiln_status replica_take(replica **taken, const variant *variant, CUstream stream);
 
 /* For the `cleanup` attribute; `*taken` may be NULL. */

@@ -18,10 +18,12 @@ typedef struct clue {
     int64_t strides[KILN_MAX_RANK]; /* a view's, for each of `extents`, in the contract's elements */
 } clue;
 
-/* Gives the scope each size that follows from the arrays in `clues`, which has one for each operand. It judges none. */
+/* Gives the scope each size that follows from the arrays in `clues`, which has an entry for each operand. Shapes that
+ * disagree are left for layout_compare to refuse. */
 void shapes_infer(scope *scope, clue *clues);
 
-/* What a size that the scope lacks leaves unknown is -1. `clues` may be NULL: a group is then one axis. */
+/* Works out an array's layout. An extent or span that needs a size which the scope lacks is -1. `clues` may be NULL,
+ * and a group is then one axis. */
 kiln_status layout_of(layout *layout, scope *scope, const clue *clues, const symbol *array, const shape *shape);
 
 /* Holds an array's extents to its layout, and gives the layout those that it lacks. */

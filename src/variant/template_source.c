@@ -74,11 +74,6 @@ static kiln_status digest_with(digest *key, digest first, bytes text)
     return KILN_OK;
 }
 
-static void release(void *resource)
-{
-    arena_free(&((template_source *)resource)->arena);
-}
-
 /* From the source, the separate contract and the defines. */
 static kiln_status read_contract(template_source *tpl_source, arena *arena)
 {
@@ -120,7 +115,7 @@ static kiln_status complete(template_source *tpl_source, arena *arena)
     for (size_t i = contract->argument_count; i < contract->operands.count; i++)
         NEED(PUSH(arena, &constants, contract->operands.items[i]->name));
     TRY(variable_set_create(&tpl_source->variables, arena, tpl_source->context, constants));
-    NEED(arena_defer(arena, release, tpl_source));
+    NEED(arena_nest(arena, &tpl_source->arena));
     return constants_create(tpl_source, arena);
 }
 

@@ -21,13 +21,14 @@ typedef struct template_source {
     variable_set *variables; /* all but the contract's constants */
     struct constants *constants;
 
-    /* Takes the place of `resting` for the reference section, once that is found not to compile beside the defaults. */
+    /* Replaces `resting` for the reference section, if that does not compile with the other sections at their
+     * defaults. */
     _Atomic(const strings *) beside_reference;
 
     atomic_uint warned;               /* each template_source_warning that was given */
     atomic_bool has_replaced_default; /* for one that was too large for the device */
 
-    bool has_elements; /* it came from a template source that was measured, so nothing is left to probe */
+    bool has_elements; /* `elements` came from another process, so nothing is left to measure */
 
     /* Fixed by template_source_measure. */
     atomic_bool is_measured;
@@ -38,8 +39,8 @@ typedef struct template_source {
 
     pthread_mutex_t mutex; /* guards the rest */
     arena arena;
-    table variants;   /* by their macros */
-    table popularity; /* how many variants each configuration has */
+    table variants;       /* by their macros */
+    table variant_counts; /* how many variants each configuration has */
 } template_source;
 
 typedef enum template_source_warning {

@@ -80,10 +80,10 @@ static kiln_status find_loaded(variant **variant, variant_key *key, const call *
 
 static kiln_status count_variant(template_source *tpl_source, const configuration *config)
 {
-    size_t *count = table_find(&tpl_source->popularity, config_bytes(config));
+    size_t *count = table_find(&tpl_source->variant_counts, config_bytes(config));
     if (!count)
         NEED((count = NEW(&tpl_source->arena, size_t, 1)) &&
-             table_put(&tpl_source->popularity, &tpl_source->arena, config_bytes(config), count));
+             table_put(&tpl_source->variant_counts, &tpl_source->arena, config_bytes(config), count));
     if (++*count == 2 * (size_t)MOST_SPECIAL_VARIANTS)
         log_warning(&tpl_source->context->settings.logger, "many-variants",
                     tpl_source->contract.sections.items[config->section].passes.items[0].where,
@@ -111,7 +111,8 @@ static kiln_status try_reference_beside(const call *call, const variant_choice *
     return KILN_OK;
 }
 
-/* After a compile error. Where no stand-in mends it, that error stands. */
+/* The reference may have failed to compile because of another section's default, so this tries alternatives to that. If
+ * none compiles, the first error is returned. */
 static kiln_status load_reference_anew(variant **variant, arena *arena, const call *call,
                                        const variant_choice *reference)
 {
@@ -119,7 +120,7 @@ static kiln_status load_reference_anew(variant **variant, arena *arena, const ca
     NEED(diagnostic = arena_string(arena, kiln_last_error()));
     kiln_status status = KILN_ERROR_COMPILE;
     configuration other;
-    for (size_t i = 0; status == KILN_ERROR_COMPILE && macros_find_stand_in(&other, &call->scope, i); i++)
+    for (size_t i = 0; status == KILN_ERROR_COMPILE && macros_find_alternative(&other, &call->scope, i); i++)
         status = try_reference_beside(call, reference, &other);
     if (status == KILN_ERROR_COMPILE)
         return error_restore(status, diagnostic);
@@ -158,7 +159,7 @@ kiln_status variant_is_surplus(bool *is_surplus, const call *call, const configu
     variant_key key;
     TRY(find_loaded(&loaded, &key, call, &(variant_choice){*config}));
     LOCK(&call->tpl_source->mutex);
-    const size_t *count = table_find(&call->tpl_source->popularity, config_bytes(config));
+    const size_t *count = table_find(&call->tpl_source->variant_counts, config_bytes(config));
     *is_surplus = !loaded && count && *count >= MOST_SPECIAL_VARIANTS;
     return KILN_OK;
 }

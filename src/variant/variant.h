@@ -34,8 +34,8 @@ kiln_status variant_request(request *request, arena *arena, const call *call, co
 /* Compiles and loads it, or finds that the template source already has. It lasts as long as the template source. */
 kiln_status variant_get(variant **variant, const call *call, const variant_choice *choice);
 
-/* Whether getting it would add one more to the many that its configuration already has, as for a `let` that follows a
- * size. */
+/* Whether the call would need a new special variant of a configuration that already has too many, as happens where a
+ * `let` follows a size. */
 kiln_status variant_is_surplus(bool *is_surplus, const call *call, const configuration *config);
 
 /* As variant_get, for a variant that is only being tried: it is unloaded when `arena` is freed. */

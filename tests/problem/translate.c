@@ -16,7 +16,7 @@ static translator translator_in(arena *arena)
     translator made = {arena};
     for (size_t i = 0; i < COUNT(parameters); i++) {
         tuning_parameter *parameter = NEW(arena, tuning_parameter, 1);
-        *parameter = (tuning_parameter){parameters[i][0], .is_integer = i < 2, .may_be_below = i == 0};
+        *parameter = (tuning_parameter){parameters[i][0], .is_integer = i < 2, .may_be_negative = i == 0};
         assert_ok(translate_term(&parameter->values, &made, parameters[i][1]));
         assert_true(PUSH(arena, &made.parameters, parameter));
     }

@@ -51,14 +51,6 @@ static void read_assignment(command_call *call, const char *word)
     }
 }
 
-static bool is_defined(const char *const *defines, const char *name)
-{
-    for (; defines && *defines; defines++)
-        if (strncmp(*defines, name, strlen(name)) == 0 && (*defines)[strlen(name)] == '=')
-            return true;
-    return false;
-}
-
 /* An input file whose elements are of that type parameter, or NULL. */
 static const buffer *find_file_of(const command_call *call, const char *type_param)
 {
@@ -80,7 +72,7 @@ static void infer_types(command_call *call, kiln_template_desc desc)
     for (size_t i = 0; i < info->operand_count; i++) {
         const char *param = info->operands[i]->type_param;
         const buffer *file = find_file_of(call, param);
-        if (!file || is_defined(defines.items, param))
+        if (!file || words_value(defines, param))
             continue;
         if (file->array.type == KILN_STRUCT)
             fail(KILN_ERROR_ARGUMENT_TYPE,
@@ -139,7 +131,8 @@ static bool is_integer(kiln_type type)
     return type >= KILN_I8 && type <= KILN_U64;
 }
 
-/* The library passes over a difference of sign, as C does. A file is saved with its own, so here it would mislead. */
+/* The library ignores a difference of sign, as C does. The command refuses it, since a .npy file states its type and
+ * the difference would mislead. */
 static void check_sign(const buffer *buffer, const kiln_operand *operand)
 {
     kiln_type type = buffer->array.type;

@@ -34,6 +34,9 @@ void words_add(words *words, const char *word);
 /* The parts of `text` between separators. */
 words words_split(const char *text, char separator);
 
+/* What follows `name=` in the last word that has it, or NULL. */
+const char *words_value(words assignments, const char *name);
+
 /* A flag fills one of `is_set`, `text` and `list`; one with both of the first two may have its value after an `=`.
  * An array of them ends with a zeroed one. */
 typedef struct flag {

@@ -25,7 +25,7 @@ bool number_parse(number *number, const char *text)
         bool is_too_long = !*end;
         errno = 0;
         *number = (struct number){KILN_F64, {.real = strtod(text, &end)}};
-        /* An integer just below the least must not round up to it, and so fit. */
+        /* An integer just below INT64_MIN would round to it as a double, and then seem to fit. */
         if (is_too_long && number->value.real == (double)INT64_MIN)
             number->value.real *= 1 + DBL_EPSILON;
         end += end > text && is(end, "f");
@@ -124,8 +124,8 @@ size_t buffer_size(const buffer *buffer)
     return (size_t)size;
 }
 
-/* The numbers that an element is made of. A struct is taken for floats where it can be, since any bytes of a float
- * from 0 to 1 make a harmless integer, and random bytes make a NaN now and then. */
+/* The type of the random numbers that fill an element. A struct is filled with floats where its size allows: a float
+ * from 0 to 1 is harmless if read as an integer, but random bytes read as a float are sometimes a NaN. */
 static kiln_type lane_type(const kiln_array *array)
 {
     if (array->type >= KILN_BOOL && array->type <= KILN_F64)

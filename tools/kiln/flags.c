@@ -27,6 +27,15 @@ words words_split(const char *text, char separator)
     return parts;
 }
 
+const char *words_value(words assignments, const char *name)
+{
+    size_t length = strlen(name);
+    for (size_t i = assignments.count; i-- > 0;)
+        if (strncmp(assignments.items[i], name, length) == 0 && assignments.items[i][length] == '=')
+            return assignments.items[i] + length + 1;
+    return NULL;
+}
+
 static _Noreturn void print_help(const char *usage, const flag *flags)
 {
     printf("%s\n\nFlags:\n", usage);

@@ -17,7 +17,7 @@ typedef struct launch_flags {
     bool cooperative;
 } launch_flags;
 
-/* A side of 0 empties a grid. A descriptor takes 0 for 1 in y and z, so it goes in x. */
+/* A 0 on any side means an empty launch. A descriptor reads a y or z of 0 as 1, so the 0 is moved to x. */
 static kiln_dim parse_dim(const char *name, const char *text, int64_t least)
 {
     if (!text)
@@ -125,7 +125,8 @@ static void run_kernel(kiln_context *context, const command_source *source, cons
                                  i < info->parameter_count ? &info->parameters[i] : &surplus, i + 1);
     const kiln_module_info *compiled = kiln_module_get_info(module);
     buffers_protect_inputs(buffers, given.count, compiled->files, compiled->file_count, source->name);
-    /* With the wrong count, a buffer may have met the wrong parameter, and the launch has the real complaint. */
+    /* With the wrong number of arguments nothing is uploaded, so that the launch reports the count and not some effect
+     * of it. */
     for (size_t i = 0; i < given.count && given.count == info->parameter_count; i++)
         if (buffers[i].name && info->parameters[i].size == sizeof(void *))
             buffer_upload(&buffers[i], context, i);

@@ -42,7 +42,7 @@ static bool is_bundled_template(const command_source *source)
     return status != KILN_ERROR_BAD_CONTRACT;
 }
 
-/* A second read would find it empty. */
+/* The source is read more than once, and a pipe would be empty the second time. */
 static void refuse_pipe(const char *path)
 {
     struct stat status;

@@ -116,7 +116,8 @@ static bool show_until_doubt(void *user, const kiln_tune_result *so_far)
     return progress_show(user, so_far) && !so_far->doubt;
 }
 
-/* Where the reference proves nothing or fails, negative inputs may be outside its domain. */
+/* Searches on random inputs of both signs. If the reference faults on those, or its output proves nothing, it may not
+ * accept negative inputs. The search then starts again on positive ones. */
 static kiln_status search_either_sign(kiln_tune_result **tuned, command_call *call, search_fn *search_with,
                                       const kiln_tune_desc *search)
 {

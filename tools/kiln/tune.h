@@ -6,8 +6,8 @@
 /* Tunes the call and runs it once, as kiln_template_tune does. */
 typedef kiln_status search_fn(kiln_tune_result **tuned, const command_call *call, const kiln_tune_desc *search);
 
-/* The whole command, with another way to search. The device is this machine's `seat`th, counting round. Without
- * `is_reporting` the search never returns, so --output and --report need not be writable here. */
+/* `kiln tune` with `search` in place of the usual search, for kiln-mpi. It uses device number `seat`, modulo the number
+ * of devices. Without `is_reporting`, `search` never returns, so --output and --report need not be writable here. */
 void tune_with(int argc, char **argv, search_fn *search, int seat, bool is_reporting);
 
 /* A kiln_progress_fn: it draws a bar where stderr is a terminal, and cancels after SIGINT or SIGTERM. `user` is

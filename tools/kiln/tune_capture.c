@@ -41,12 +41,9 @@ static void add_arguments(words *assignments, json_t *captured, const char *fold
     const char *name;
     json_t *value;
     json_object_foreach (captured, name, value) {
-        const char *start = format("%s=", name), *text = text_of(value, folder);
-        bool is_given = false;
-        for (size_t i = 0; i < assignments->count; i++)
-            is_given |= strncmp(assignments->items[i], start, strlen(start)) == 0;
-        if (!is_given)
-            words_add(assignments, format("%s%s", start, strstr(text, ".npy") ? path_in(folder, text) : text));
+        const char *text = text_of(value, folder);
+        if (!words_value(*assignments, name))
+            words_add(assignments, format("%s=%s", name, strstr(text, ".npy") ? path_in(folder, text) : text));
     }
 }
 

@@ -28,15 +28,6 @@ static void translate(command_problem *problem)
     problem->info = info;
 }
 
-/* What follows `name=` in the last word that has it, or NULL. */
-static const char *assigned(words assignments, const char *name)
-{
-    for (size_t i = assignments.count; i-- > 0;)
-        if (strncmp(assignments.items[i], name, strlen(name)) == 0 && assignments.items[i][strlen(name)] == '=')
-            return assignments.items[i] + strlen(name) + 1;
-    return NULL;
-}
-
 /* The shape that DATA has, as "100x50"; NULL where it only says where to save an output. */
 static const char *shape_of(const kiln_problem_data_info *data, const char *text)
 {
@@ -55,11 +46,11 @@ void problem_open(command_problem *problem, words assignments)
         words_add(&problem->assignments, assignments.items[i]);
     for (size_t i = 0; i < problem->info->data_count; i++) {
         const kiln_problem_data_info *data = problem->info->data[i];
-        const char *text = data->is_expected ? NULL : assigned(assignments, data->name);
+        const char *text = data->is_expected ? NULL : words_value(assignments, data->name);
         const char *shape = text ? shape_of(data, text) : NULL;
         if (shape)
             words_add(&problem->shapes, format("%s=%s", data->name, shape));
-        if (text && data->copy_of && !assigned(assignments, data->copy_of))
+        if (text && data->copy_of && !words_value(assignments, data->copy_of))
             words_add(&problem->assignments, format("%s=%s", data->copy_of, text));
     }
     if (problem->shapes.count > 0)
@@ -124,7 +115,7 @@ static void give_data(command_call *call, const command_problem *problem)
             continue;
         *buffer = buffer_of(call->variant->operands[index], data);
         struct buffer *twin = data->copy_of ? &call->buffers[operand_of(call, data->copy_of)] : NULL;
-        if (twin && !assigned(problem->assignments, twin->name))
+        if (twin && !words_value(problem->assignments, twin->name))
             twin->contents = buffer->contents = buffer_make_contents(buffer, index);
     }
 }
@@ -189,7 +180,8 @@ static int64_t element_count(const buffer *buffer)
     return buffer->name ? (int64_t)(buffer_size(buffer) / buffer->array.element_size) : 0;
 }
 
-/* Only the first read past an end is known, so an input grows generously: to twice that, and to the longest buffer. */
+/* A check reports only the first read past an input's end. So the input grows to twice that, and at least to the length
+ * of the longest buffer. */
 static bool grow_inputs(command_problem *problem, const command_call *call)
 {
     int64_t longest = 0;
@@ -201,7 +193,7 @@ static bool grow_inputs(command_problem *problem, const command_call *call)
         int64_t read = json_integer_value(json_object_get(problem->overread, data->name));
         const buffer *input = &call->buffers[operand_of(call, data->name)];
         if (read == 0 || read > INT32_MAX || data->role != KILN_ROLE_IN || input->contents ||
-            assigned(problem->assignments, data->name))
+            words_value(problem->assignments, data->name))
             continue;
         long long count = 2 * read > longest ? 2 * read : longest;
         fprintf(stderr,
@@ -220,8 +212,9 @@ static const char *with_one_block(const char *contract)
     return grid ? format("%.*s\ngrid 1%s", (int)(grid - contract), contract, strchr(grid + 1, '\n')) : contract;
 }
 
-/* Files that were only ever replayed have sizes that are too small. What lies beyond an input would decide the outputs,
- * so a checked launch looks for that, and an input whose values are made up gets more of them. */
+/* Some published problems give inputs that are too small, and the outputs would then depend on whatever lies beyond
+ * them. A checked launch looks for such reads, and an input with made-up values is enlarged. Returns whether any
+ * was. */
 static bool is_resized(command_problem *problem, kiln_context *context, kiln_template_desc desc, bool is_whole)
 {
     command_call call;

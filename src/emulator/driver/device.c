@@ -139,7 +139,7 @@ CUresult cuGetErrorName(CUresult error, const char **name)
     return CUDA_SUCCESS;
 }
 
-/* Of the fault that has happened, it also says what and where. */
+/* For the error of a kernel's fault, the text also says what went wrong and where. */
 CUresult cuGetErrorString(CUresult error, const char **text)
 {
     static char fault_text[FAULT_CAPACITY + 64];

@@ -1,4 +1,4 @@
-/* Launches. As on a GPU, a kernel's fault is not its launch's result, but that of the calls that follow. */
+/* Launches. As on a GPU, a launch succeeds even if its kernel faults, and the calls that follow report the fault. */
 #include "emulator/driver/exports.h"
 
 /* On one multiprocessor at once, where the launch has clusters. Measured on an H200. */
@@ -95,7 +95,8 @@ static CUresult gather_parameters(grid_request *request, arena *arena, void **pa
 
 static bool (*is_interrupted)(void);
 
-/* A launch here is the wait for its kernel too, so a program that handles Ctrl-C itself needs a way to end it. */
+/* On the emulator a launch returns only when its kernel ends. A program that handles Ctrl-C itself sets this function
+ * to end it sooner. */
 __attribute__((visibility("default"))) void kiln_emulator_set_interrupt(bool (*function)(void));
 void kiln_emulator_set_interrupt(bool (*function)(void))
 {

@@ -57,7 +57,7 @@ CUresult cuStreamGetFlags(CUstream stream, unsigned *flags)
     return CUDA_SUCCESS;
 }
 
-/* Every command is over when its call returns, so the default streams can be one. */
+/* Every command ends before its call returns, so all the default streams can share one id. */
 CUresult cuStreamGetId(CUstream stream, unsigned long long *id)
 {
     IN_CONTEXT();

@@ -160,7 +160,7 @@ static uint64_t reduce_reals(const operation *op, uint32_t flags, uint64_t x, ui
     return real_write(type, flags, real_read(type, flags, x) + real_read(type, flags, y));
 }
 
-/* Global memory hands on a NaN as it is. */
+/* An atomic add in global memory passes on a NaN operand unchanged. */
 static uint64_t add_doubles(uint64_t old, uint64_t value, bool shared)
 {
     double a = real_read(PTX_F64, 0, old), b = real_read(PTX_F64, 0, value);
@@ -169,7 +169,8 @@ static uint64_t add_doubles(uint64_t old, uint64_t value, bool shared)
     return real_write(PTX_F64, 0, isnan(a + b) ? first_nan(a, b, 0) : a + b);
 }
 
-/* Sums of floats are flushed in global memory, and not in shared. */
+/* The new value of an atomic's target. Float sums flush subnormals to zero in global memory, but not in shared
+ * memory. */
 static uint64_t updated(const operation *op, uint64_t address, uint64_t old, uint64_t value, uint64_t swap)
 {
     integer_type type = integer_type_of(op->type);
@@ -238,7 +239,8 @@ static LANEWISE(test_space, is_in_space(op, x));
 static LANEWISE(map_to_block, in_block(warp, x, (uint32_t)y));
 static LANEWISE(find_block, rank_of(warp, x));
 
-/* Every access takes effect at once and in one order, so a fence has only to mark a loop that may be waiting. */
+/* Every access takes effect at once and in one order, so a fence orders nothing. It only marks a loop that may be
+ * waiting for another thread. */
 static void fence(warp *warp, const operation *op)
 {
     (void)op;

@@ -107,7 +107,8 @@ static void hold_meeting(warp *warp, lane_mask group, uint32_t leader)
     warp->meeting &= ~group;
 }
 
-/* A meeting is held once all the living lanes of its mask wait with that mask at the same kind of instruction. */
+/* Runs each warp-wide instruction, such as a shuffle, for which every living lane of its mask is now waiting with that
+ * same mask. */
 static void hold_meetings(warp *warp)
 {
     for (lane_mask left = warp->meeting, present; left; left &= ~present) {

@@ -27,7 +27,7 @@ static uint64_t integer_from_real(const operation *op, uint64_t x)
     return clamped(type, (wide_int)MAX(MIN(value, 0x1p65), -0x1p65));
 }
 
-/* Bits that a double has no room for are folded into its last, so that only the final rounding decides. */
+/* Bits that a double has no room for are ORed into its last bit, so that the result is rounded only once. */
 static uint64_t real_from_integer(const operation *op, integer_type type, uint64_t a)
 {
     bool negative = a & type.bias;

@@ -23,7 +23,8 @@ uint32_t small_from_double(small_format format, double value, bool finite)
 
 enum { DIVIDES = -1 };
 
-/* The product is exact. An inexact sum is made odd, so that rounding it again gives what rounding once would. */
+/* An fma for formats narrower than double. The product is exact in a double. An inexact sum is rounded to odd, so that
+ * rounding it again to the format gives what a single rounding would. */
 static double small_fused(double a, double b, double c)
 {
     double product = a * b, sum = product + c, part = sum - product;
@@ -42,7 +43,7 @@ ALWAYS_INLINE double fused(const operation *op, ptx_type type, uint32_t flags, d
     return op->rounding ? a * b + c : small_fused(a, b, c);
 }
 
-/* The mode is the relation of the one that is kept to the other. Minus zero is less than zero. */
+/* min and max: the form's `mode` says which. Minus zero counts as less than zero. */
 static double extreme(const operation *op, double a, double b)
 {
     bool negative = !signbit(a) != !signbit(b);
