@@ -1,5 +1,5 @@
 // The minimum or maximum along one axis, and optionally its first index. This file says what a call is. The kernels,
-// which `reduce` shares, are in the headers below: the first whose `when` holds is the default.
+// which `reduce` shares, are in the headers below, each a section that suits one kind of shape.
 // clang-format off
 #pragma kiln call findmin(out T result[outer...][inner...], \
                           in T values[outer... axes axis][length... axes reduced_axes][inner...], \
@@ -18,25 +18,21 @@
 // The call in the terms of reduce/common.cuh.
 #pragma kiln value kept = [outer, inner]
 #pragma kiln value reduced = [length]
+#pragma kiln value longest = 0
 #pragma kiln value other = 0
 #pragma kiln value input_alignment = alignment(values)
-#pragma kiln value is_plain_extreme = 1
-#pragma kiln value partial_bytes = max(sizeof(T), 4)
+#pragma kiln value column_bytes = !INDEXED ? SIZE : SIZE == 1 ? 4 : 2 * max(SIZE, 4)
 #pragma kiln let IS_EXTREME = 1
+#pragma kiln let IS_PLAIN = 1
 #pragma kiln let HAS_OTHER = 0
-#pragma kiln let SEVERAL = 0
 #pragma kiln follow_includes
 
 #include "reduce/common.cuh"
 #include "reduce/halves.cuh"
 
-#include "findmin/tiny.cuh"
-#include "findmin/runs.cuh"
-#include "findmin/slabs.cuh"
-#include "findmin/columns.cuh"
-#include "findmin/patches.cuh"
-
+#include "reduce/tiny.cuh"
 #include "reduce/runs.cuh"
+#include "reduce/slabs.cuh"
 #include "reduce/columns.cuh"
-#include "reduce/tiles.cuh"
+#include "reduce/patches.cuh"
 // clang-format on

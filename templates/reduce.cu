@@ -1,5 +1,5 @@
 // A sum, product, minimum, maximum or other reduction over any axes, of the elements or of a MAP of them. This file
-// says what a call is. The kernels are in the headers below: the first whose `when` holds is the default.
+// says what a call is. The kernels are in the headers below, each a section that suits one kind of shape.
 // clang-format off
 #pragma kiln list shape, AXES = range(len(shape))
 #pragma kiln call reduce(out Result result[result_shape...], in T values[shape...], optional in T other[shape...], \
@@ -25,7 +25,8 @@
 #pragma kiln value result_shape = [shape[axis] for axis in range(dimensions) if !(axis in axes)]
 #pragma kiln check !IS_CUSTOM || "a" in OP && "b" in OP \
     "OP is `{OP}`. Give sum, product, min, max, or an expression in `a` and `b`"
-#pragma kiln check !IS_CUSTOM || IDENTITY != "none" "OP is `{OP}`, so it needs an IDENTITY: the value that changes nothing"
+#pragma kiln check !IS_CUSTOM || IDENTITY != "none" \
+    "OP is `{OP}`, so it needs an IDENTITY: the value that changes nothing"
 #pragma kiln check IS_CUSTOM || IDENTITY == "none" "{OP} has its own identity. Leave IDENTITY out"
 #pragma kiln check len([axis for axis in axes if axis < 0 || axis >= dimensions]) == 0 \
     "the axes are {AXES}, and one is out of range for an array of rank {dimensions}"
@@ -50,27 +51,24 @@
 #pragma kiln value kept = [product([extents[i] for i in places if !is_reduced[i] && turns_taken[i] == turn]) \
                            for turn in range(len(reduced) + 1)]
 
-// The rest of what reduce/common.cuh needs. A plain sum of small numbers is kept in 4 bytes within a block.
-#pragma kiln value outer = product(kept[:-1])
-#pragma kiln value length = product(reduced)
-#pragma kiln value inner = kept[-1]
+// The rest of what reduce/common.cuh needs. With nothing to reduce, the results are one row of empty columns.
+#pragma kiln value is_empty = product(reduced) == 0
+#pragma kiln value longest = find(reduced, max(reduced))
+#pragma kiln value outer = is_empty ? 1 : product(kept[:longest + 1]) * product(reduced[:longest])
+#pragma kiln value length = is_empty ? 0 : reduced[longest]
+#pragma kiln value inner = product(kept[is_empty ? 0 : longest + 1:]) * (is_empty ? 1 : product(reduced[longest + 1:]))
 #pragma kiln value input_alignment = min(alignment(values), alignment(other))
-#pragma kiln value is_plain_extreme = IS_EXTREME && !IS_MAPPED && !HAS_RESULT && len(reduced) == 1
-#pragma kiln value partial_bytes = IS_SUM && !IS_MAPPED && !HAS_RESULT && SIZE < 4 ? 4 : max(sizeof(result), 4)
-#pragma kiln let SEVERAL = len(reduced) > 1 else 1
+#pragma kiln let IS_PLAIN = (IS_SUM || IS_EXTREME) && !IS_MAPPED && !HAS_RESULT
+#pragma kiln value column_bytes = IS_PLAIN && IS_EXTREME && !INDEXED ? SIZE : \
+                                  IS_PLAIN && SIZE < (IS_SUM ? 4 : 2) ? 4 : max(sizeof(result), 4) * (INDEXED + 1)
 #pragma kiln follow_includes
 
 #include "reduce/common.cuh"
 #include "reduce/types.cuh"
 
-#include "findmin/tiny.cuh"
-#include "findmin/runs.cuh"
-#include "findmin/slabs.cuh"
-#include "findmin/columns.cuh"
-#include "findmin/patches.cuh"
-
+#include "reduce/tiny.cuh"
 #include "reduce/runs.cuh"
+#include "reduce/slabs.cuh"
 #include "reduce/columns.cuh"
-#include "reduce/tiles.cuh"
-#include "reduce/plain.cuh"
+#include "reduce/patches.cuh"
 // clang-format on

@@ -102,7 +102,12 @@ template <bool IS_MAXIMUM, class Key> __device__ Key stronger(Key a, Key b)
         return a;
     }
 #endif
-    else // the instruction puts -0 below +0, so the order of the elements does not matter
+    else if constexpr (sizeof(Key) == 8) {
+        // A double has no such instruction. The sign is settled apart, so that -0 is below +0 in either order.
+        Key chosen = choose((IS_MAXIMUM ? a > b : a < b) | (a != a), a, b);
+        int signs = IS_MAXIMUM ? __double2hiint(a) & __double2hiint(b) : __double2hiint(a) | __double2hiint(b);
+        return __hiloint2double((__double2hiint(chosen) & 0x7fffffff) | (signs & 0x80000000), __double2loint(chosen));
+    } else // the instruction puts -0 below +0, so the order of the elements does not matter
         return a != a ? a : b != b ? b : IS_MAXIMUM ? max(a, b) : min(a, b);
 }
 

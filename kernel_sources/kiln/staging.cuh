@@ -34,6 +34,20 @@ template <class To, class From> __device__ To bit_cast(From from)
     return to;
 }
 
+// By value, it is one instruction; `?:` on an array's elements becomes branches and moves.
+template <class Word> __device__ Word choose(bool is_first, Word first, Word second)
+{
+    return is_first ? first : second;
+}
+
+// Divides by the number whose `reciprocal` the contract has worked out, as 0x7FFFFFFFFFFFFFFF / number. Exact for `n`
+// below 2^31 - 1 and a number below 2^32.
+__device__ inline unsigned divide(unsigned n, long long reciprocal)
+{
+    unsigned doubled = 2 * n + 2;
+    return (doubled * Bits<8>(unsigned(reciprocal >> 32)) + __umulhi(doubled, unsigned(reciprocal))) >> 32;
+}
+
 // Divides by a number that is not known until run time, with one multiplication. Exact while n * divisor < 2^31.
 struct Divisor {
     unsigned reciprocal;

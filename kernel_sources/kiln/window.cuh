@@ -10,16 +10,10 @@ namespace kiln
 template <class S> __device__ typename S::Vector load_vector(const void *from)
 {
     uint4 to;
-    asm volatile("ld.global.nc.v4.u32 {%0, %1, %2, %3}, [%4];"
+    asm volatile("ld.global.v4.u32 {%0, %1, %2, %3}, [%4];"
                  : "=r"(to.x), "=r"(to.y), "=r"(to.z), "=r"(to.w)
                  : "l"(from));
     return bit_cast<typename S::Vector>(to);
-}
-
-// By value, it is one instruction; `?:` on an array's elements becomes branches and moves.
-template <class Word> __device__ Word choose(bool is_first, Word first, Word second)
-{
-    return is_first ? first : second;
 }
 
 // Loading and shifting are separate steps, so that several loads can be in flight.

@@ -148,6 +148,29 @@ static kiln_status survey_function(survey *found, const ptx_function *function)
     return KILN_OK;
 }
 
+/* For a kernel that waits somewhere. Before a wait at once there is only arithmetic, and no branch leads past it. */
+static grid_wait find_wait(const ptx_function *kernel)
+{
+    static const char *const arithmetic[] = {"mov",  "cvta", "cvt", "add",  "sub",   "neg",  "mul", "mad", "div",
+                                             "rem",  "min",  "max", "shl",  "shr",   "and",  "or",  "xor", "not",
+                                             "setp", "selp", "clz", "brev", "bfind", "popc", "fma"};
+    size_t furthest = 0;
+    for (size_t i = 0; i < kernel->instructions.count; i++) {
+        const ptx_instruction *instruction = &kernel->instructions.items[i];
+        if (instruction_means(instruction) == AWAITS_PREVIOUS)
+            return !instruction->guard && furthest <= i ? WAITS_AT_ONCE : WAITS_LATER;
+        bool is_harmless = bytes_is(instruction->opcode, "ld") && ptx_has_modifier(instruction, "param");
+        for (size_t k = 0; k < COUNT(arithmetic); k++)
+            is_harmless |= bytes_is(instruction->opcode, arithmetic[k]);
+        if (bytes_is(instruction->opcode, "bra") && instruction->operand_count == 1 &&
+            instruction->operands[0].kind == PTX_LABEL)
+            furthest = MAX(furthest, instruction->operands[0].label->instruction);
+        else if (!is_harmless)
+            break;
+    }
+    return WAITS_LATER;
+}
+
 static kiln_dim dim_of(const uint32_t axes[3])
 {
     return (kiln_dim){axes[0], axes[1], axes[2]};
@@ -181,7 +204,7 @@ kiln_status facts_find(kernel_facts *facts, arena *arena, const ptx_module *modu
     unsigned unread = found.does & HAS_EFFECT ? ~found.does : 0;
     *facts = (kernel_facts){.unread_thread_axes = unread & THREADS,
                             .unread_block_axes = (unread & BLOCKS) / BLOCK_X,
-                            .awaits_previous = (found.does & AWAITS_PREVIOUS) != 0,
+                            .awaits_previous = found.does & AWAITS_PREVIOUS ? find_wait(kernel) : WAITS_NEVER,
                             .dynamic_shared = "",
                             .required_block = dim_of(kernel->required_threads),
                             .required_cluster = dim_of(kernel->required_cluster),

@@ -11,11 +11,18 @@ typedef struct cluster_rules {
     bool are_inferred;         /* from the driver's attributes of a foreign cubin, which do not tell everything */
 } cluster_rules;
 
+/* When a kernel runs `griddepcontrol.wait`. One that does may start early. */
+typedef enum grid_wait {
+    WAITS_NEVER,
+    WAITS_LATER,
+    WAITS_AT_ONCE /* before it uses any memory, or lets the next kernel start */
+} grid_wait;
+
 typedef struct kernel_facts {
     /* Bits 0 to 2 are x, y and z. A set bit is certain: nothing that the kernel can reach tells those threads or
      * blocks apart, and no atomic hands out its work. Zero claims nothing. */
     uint32_t unread_thread_axes, unread_block_axes;
-    uint32_t awaits_previous;   /* it has a `griddepcontrol.wait`, so it may start early */
+    uint32_t awaits_previous;   /* a `grid_wait` */
     const char *dynamic_shared; /* the source's name of an `extern __shared__` array that it uses, or "" */
     kiln_dim required_block;    /* zero where the kernel states none */
     kiln_dim required_cluster;

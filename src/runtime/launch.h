@@ -11,7 +11,8 @@ typedef struct launch {
     unsigned cluster[3];     /* zero for none */
     unsigned shared_bytes;
     bool cooperative, early;
-    bool is_empty; /* there is nothing to queue */
+    bool may_overtake; /* it is early, and may use memory before the stream's previous kernel has ended */
+    bool is_empty;     /* there is nothing to queue */
 } launch;
 
 /* Works out the grid and holds it, the block and the shared memory to the device's limits and the kernel's own. It

@@ -312,8 +312,11 @@ kiln_status launch_fit(launch *launch, kiln_kernel *kernel, const kiln_launch_de
     launch->shared_bytes = (unsigned)desc->shared_bytes;
     launch->cooperative = desc->cooperative;
     /* Only a kernel that waits for the previous one may start early. Code that was compiled for a GPU before sm_90 has
-     * no such wait, even where the driver compiles it again for this one. */
-    launch->early = desc->early && facts->awaits_previous;
+     * no such wait, even where the driver compiles it again for this one. Graphs know of early starts from CUDA 12.3.
+     */
+    launch->early =
+        desc->early && facts->awaits_previous != WAITS_NEVER && kernel->context->device.driver_version >= 12030;
+    launch->may_overtake = launch->early && facts->awaits_previous != WAITS_AT_ONCE;
     return KILN_OK;
 }
 

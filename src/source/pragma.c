@@ -30,6 +30,13 @@ static bool is_follow_includes(bytes pragma)
     return token_is(lexer_next(&rest), "follow_includes") && lexer_next(&rest).kind == TOKEN_END;
 }
 
+/* A header whose lines start with a further pass adds that pass to each section that includes it. */
+static bool adds_a_pass(const pragma_lines *found, size_t first)
+{
+    lexer rest = lexer_of_phrase(first < found->count ? found->items[first].text : bytes_of(""));
+    return token_is(lexer_next(&rest), "then");
+}
+
 /* The name that the line includes, with its quotes; else empty. */
 static bytes quoted_include(bytes line)
 {
@@ -53,6 +60,7 @@ static kiln_status list_file(lister *lister, uint32_t index, int depth)
     const source_file *file = &lister->files[index];
     location where = {file->path, 1, 1};
     const char *located = file->text.data;
+    size_t first = lister->found->count;
     lister->is_listed[index] = true;
     lexer rest = lexer_of_file(file->text);
     for (bytes text; lister->found->count <= lister->most && (text = lexer_next_line(&rest)).size > 0;) {
@@ -68,6 +76,7 @@ static kiln_status list_file(lister *lister, uint32_t index, int depth)
             NEED(PUSH(lister->arena, lister->found, (pragma_line){text, where}));
         }
     }
+    lister->is_listed[index] = !adds_a_pass(lister->found, first);
     return KILN_OK;
 }
 

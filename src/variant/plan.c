@@ -344,10 +344,10 @@ static kiln_status check_outputs_are_reached(const planner *planner)
 }
 
 /* Scratch memory may be in use by the stream's earlier work, and an `early` pass can start before that work ends. So if
- * only early passes lead up to the first use of scratch, the first pass loses its `early`. */
+ * only such passes lead up to the first use of scratch, and none waits at once, the first pass loses its `early`. */
 static void keep_scratch_from_earlier_work(plan *plan)
 {
-    for (size_t i = 0; i < plan->steps.count && plan->steps.items[i].launch.early; i++)
+    for (size_t i = 0; i < plan->steps.count && plan->steps.items[i].launch.may_overtake; i++)
         for (size_t j = 0; j < plan->steps.items[i].count; j++)
             if (plan->steps.items[i].feeds[j].kind == FEED_SCRATCH)
                 plan->steps.items[0].launch.early = false;

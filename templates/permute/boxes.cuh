@@ -14,6 +14,7 @@
 // - Those whose period in transpose_small is too long to be whole sectors, which is over 1024 words. Bytes that cannot
 //   be flipped here stay there while its threads use each place several times.
 // - Batches of 1- or 2-byte matrices from 3 KiB, where that section ends, to the 16 KiB that would fill a tile.
+// - Batches that lie between the rows of their matrices, where a short side leaves transpose_skewed's tiles part empty.
 // - Rows of bytes that leave over a third of two tiles of transpose_skewed empty.
 #pragma kiln value area = rows * cols
 #pragma kiln value is_packed_batch = batches > 1 && matrix_stride == area && result_stride == area
@@ -21,7 +22,8 @@
                                      (SIZE > 1 || rows % 4 == 0 || area > 1024)
 #pragma kiln value is_slow_batch = area * SIZE < 3072 ? has_long_period : SIZE <= 2 && area * SIZE <= 16384
 #pragma kiln value is_slow_row = SIZE == 1 && rows > cols && cols > 128 && 3 * cols < 2 * 256
-#pragma kiln prefer is_matrix && (is_packed_batch && is_slow_batch || is_slow_row)
+#pragma kiln value is_interleaved = SIZE > 1 && batches > 1 && matrix_stride < matrix_pitch && min(rows, cols) < 64
+#pragma kiln prefer is_matrix && (is_packed_batch && is_slow_batch || is_interleaved || is_slow_row)
 
 // A unit is what stays together: a whole pixel, or the largest part of a cell that one instruction can move. Every unit
 // starts on a multiple of GRAIN bytes in the result.
@@ -31,11 +33,10 @@
 #pragma kiln let FAR = is_far else 1
 #pragma kiln require cell == UNIT || len(extents) < 16 /* a list holds no more */
 
-// Runs that are not whole sectors gain by being long, and so by short lines.
-#pragma kiln tune TILE_BYTES = 32768, 16384, 49152
+#pragma kiln let IS_BATCH = UNIT < 4 && is_matrix && is_packed_batch else 0
+#pragma kiln tune TILE_BYTES = 32768, 16384, 24576, 49152 default UNIT == 3 || UNIT >= 8 ? 24576 : 32768
 #pragma kiln tune BLOCK_ROWS = 8, 16
-#pragma kiln tune LINE_BYTES = 256, 128, 192, 512 \
-                  default UNIT <= 2 ? 128 : UNIT == 3 || UNIT == 4 && cell * extents[0] % 32 != 0 ? 192 : 256
+#pragma kiln tune LINE_BYTES = 256, 128, 512 default UNIT <= 2 ? 128 : 256
 #pragma kiln require TILE_BYTES >= threads * 64 && TILE_BYTES <= threads * 192
 #include "box_shape.cuh"
 
@@ -57,9 +58,11 @@
 #pragma kiln require width <= threads
 #pragma kiln require boxes < divisible_below && (is_split_cut || whole_rows * cut_length < divisible_below)
 
-// Aligned lines share no sectors with their neighbours. LOOK_AHEAD has L2 fetch the 256 bytes around each load.
-#pragma kiln tune BAND = 8, 1 default load_alignment == 32 && width * UNIT >= 256 ? 1 : 8
-#pragma kiln tune LOOK_AHEAD = 0, 1
+// Aligned lines share no sectors with their neighbours. LOOK_AHEAD has L2 fetch the 256 bytes around each load, which
+// helps where such a line has only a few steps of its last axis.
+#pragma kiln value is_line_aligned = load_alignment == 32 && width * UNIT >= 256
+#pragma kiln tune BAND = 8, 1 default is_line_aligned && len(line) == 1 ? 1 : 8
+#pragma kiln tune LOOK_AHEAD = 0, 1 default is_line_aligned && len(line) > 1
 #pragma kiln require !LOOK_AHEAD || BAND > 1
 
 // The kernel's arguments. Each list is one of the structs below.
@@ -117,8 +120,9 @@ enum : unsigned {
     IS_RAGGED = UNIT < 4 && PER_LOAD == (UNIT == 2 ? 2 : 4),
     MAY_OVERREAD = SHIFTS || IS_RAGGED,
     // A thread has its share of the box in flight, up to 128 bytes. That is halved for small units, which take more
-    // registers, and again where each byte is stored alone, as that code is slow to compile.
-    MOST_IN_FLIGHT = UNIT >= 4 ? 128 : (FLIP || UNIT == 2 ? 64 : 32),
+    // registers, and again where each byte is stored alone, as that code is slow to compile. A batch of small matrices
+    // gains from twice as much.
+    MOST_IN_FLIGHT = UNIT >= 4 ? 128 : (FLIP || UNIT == 2 ? 64 : 32) * (IS_BATCH + 1),
     BYTES_IN_FLIGHT = TILE_BYTES / THREADS < MOST_IN_FLIGHT ? TILE_BYTES / THREADS : MOST_IN_FLIGHT,
     QUADS_AT_ONCE = (BYTES_IN_FLIGHT / QUAD / 4 + LOAD_WORDS - 1) / (LOAD_WORDS + (UNIT >= 4 && MISALIGNED))
 };
@@ -237,7 +241,7 @@ template <unsigned BYTES> __device__ kiln::Bits<BYTES> load_bits(const kiln::Bit
 {
     kiln::Bits<BYTES> bits;
     if constexpr (BYTES < 4)
-        bits = __ldg(from);
+        bits = __ldca(from);
     else
         kiln::fetch<LOOK_AHEAD>(bits, from, kiln::policy<EVICTION>());
     return bits;
@@ -527,7 +531,8 @@ __device__ inline void mend_rows(const Source &source, const Tables &tables, con
     }
 }
 
-__global__ void __launch_bounds__(THREADS)
+// With no bound on its blocks, the assembler would save registers by holding loads back.
+__global__ void __launch_bounds__(THREADS, 1024 / THREADS)
     permute_boxes(T *result, const T *values, INDEXED List extents, INDEXED List reciprocals, INDEXED List reads,
                   INDEXED List writes, INDEXED List run_steps, DigitEnds ends, Counts counts, Stepped split,
                   CutAxis cut, LeadAxis lead, Layout layout, Tables tables)
@@ -558,6 +563,7 @@ __global__ void __launch_bounds__(THREADS)
     bool has_ends = position < unsigned(layout.width) && list_position(position, box, digits, cut, layout, tables);
     needs_mending = __syncthreads_or(needs_mending);
 
+    kiln::await_earlier_grids();
     if (!source.is_near_an_end(source.safe))
         load_rows(source.origin, tables, layout, counts.lanes);
     if (MAY_OVERREAD && needs_mending) {

@@ -69,6 +69,7 @@ __global__ void __launch_bounds__(THREADS)
                                         skew / GRAIN};
     };
 
+    kiln::await_earlier_grids();
     bool has_cell = threadIdx.x <= cell_at(length - 1);
     kiln::Window<S, !SHIFTS> head, loaded[LOADS];
     if (has_cell) {
@@ -111,6 +112,6 @@ __global__ void __launch_bounds__(THREADS)
         for (unsigned i = 0, place = vector_place(__ffs(left_out) - 1); i < S::PER_VECTOR; i++, place += GRAIN)
             if (place < length)
                 *reinterpret_cast<S::Element *>(to + place) =
-                    __ldg(reinterpret_cast<const S::Element *>(from + Offset(shifts[cell_at(place)] + place)));
+                    __ldca(reinterpret_cast<const S::Element *>(from + Offset(shifts[cell_at(place)] + place)));
 }
 #endif

@@ -33,11 +33,12 @@
 // Offsets in bytes have 32 bits while that leaves room for a tile past the end.
 #pragma kiln value is_far = max(value_bytes, result_bytes) > (1 << 32) - (1 << 20)
 
-// A kernel divides by `n` through `reciprocal_scale / n`; see `divide`.
+// A kernel divides by `n` through `reciprocal_scale / n`; see kiln::divide.
 #pragma kiln value reciprocal_scale = 0x7FFFFFFFFFFFFFFF
 #pragma kiln value divisible_below = (1 << 31) - 1
 // clang-format on
 
+using kiln::divide;
 using Offset = kiln::Bits<FAR ? 8 : 4>;
 
 struct List {
@@ -51,13 +52,6 @@ struct List {
 __device__ inline unsigned divide_small(unsigned n, Size reciprocal)
 {
     return __umulhi(2 * n + 2, unsigned(reciprocal >> 32));
-}
-
-// Exact for `n` below 2^31 - 1 and a divisor below 2^32.
-__device__ inline unsigned divide(unsigned n, Size reciprocal)
-{
-    unsigned doubled = 2 * n + 2;
-    return (doubled * kiln::Bits<8>(unsigned(reciprocal >> 32)) + __umulhi(doubled, unsigned(reciprocal))) >> 32;
 }
 
 // Calls visit(axis, coordinate) for the axes from `first` up to `end`, along which `n` counts with the first fastest.

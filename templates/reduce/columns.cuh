@@ -1,147 +1,104 @@
-// The last axis is kept, and is not short. A thread walks down the columns of one vector, LOADS rows at a time, `turns`
-// times over. `slices` threads of a block take the rows below one another's, and `parts` blocks the rows below those.
+// Few rows that are not short. Each thread walks down one vector of columns, and shifts each row's part out of the one
+// or two aligned vectors that hold it.
 // clang-format off
-#pragma kiln kernel reduce_columns(result, in values, other, index, scratch partial[parts > 1 ? outputs * parts : 0], \
-                                   kept, reduced, levels, outer, length, vectors, turns, parts)
-#pragma kiln when has_vectors && row_bytes >= 128
-#pragma kiln tune THREADS = 256, 128 default SIZE == 1 ? 128 : 256
-#pragma kiln tune LOADS = 4, 2, 8 default length <= 2 ? 2 : 4
-#pragma kiln tune MOST_TURNS = 8, 4, 16 default SIZE == 2 ? 4 : 8
-#pragma kiln tune LEAST_LANES = 16, 8, 32 default SIZE == 1 ? 8 : 16
-#pragma kiln require SIZE > 1 || THREADS == 128
-#pragma kiln require THREADS <= 16 * LEAST_LANES
-#pragma kiln let ALIGNED = input_alignment >= 16 && row_bytes % 16 == 0 else 0
-#pragma kiln option "--fmad=false"
-
-// As many turns as still leave 2048 threads for each multiprocessor; then as many slices as the rows can use.
-#pragma kiln value vectors = ceil_div(row_bytes, 16)
-#pragma kiln value batches = ceil_pow2(ceil_div(length, LOADS))
-#pragma kiln value turns_to_fill = ceil_pow2(outer * vectors * length / (LOADS * 2048 * sms) + 1) / 2
-#pragma kiln value turns = max(1, min(MOST_TURNS, batches, turns_to_fill))
-#pragma kiln value slices = min(batches / turns, THREADS / LEAST_LANES)
-#pragma kiln value parts = ceil_div(length, LOADS * turns * slices)
-#pragma kiln block THREADS / slices, slices
-#pragma kiln grid ceil_div(outer * parts * vectors * slices, THREADS)
-
-#pragma kiln then reduce_parts(out result, out index, in partial, outputs, parts, mergers, each)
-#pragma kiln value mergers = min(1024, ceil_pow2(ceil_div(parts, 8)))
-#pragma kiln value each = ceil_pow2(ceil_div(parts, mergers))
-#pragma kiln skip parts == 1
+#pragma kiln kernel reduce_columns(result, in values, other, index, scratch partial[partials], has_rest, outer, \
+                                   length, inner, by_vectors)
+#pragma kiln when suits_columns || is_free && row_bytes >= 32 && length <= 512
+#pragma kiln prefer suits_columns
+#pragma kiln tune THREADS = 128, 256
+// Shifting small elements takes long, and rows that are loaded past the last are shifted too.
+#pragma kiln tune LOADS = 2, 4, 8 \
+                  default length <= 2 || period > 1 && SIZE <= 2 && IS_EXTREME ? 2 : period == 1 && length > 96 ? 8 : 4
+#pragma kiln require LOADS < 8 || period == 1
+#pragma kiln let ALIGNED = period == 1 && min(input_alignment, alignment(result)) >= 16 else 0
+// Where results are as large as elements, a thread's columns are one aligned vector of the result.
+#pragma kiln let STORES_VECTORS = sizeof(result) == SIZE && !INDEXED && !has_rest else 0
+#pragma kiln value most_skew = ALIGNED || !STORES_VECTORS ? 0 : 16 - gcd(alignment(result), row_bytes, 16)
+#pragma kiln value vectors = ceil_div(row_bytes + most_skew, 16)
+#pragma kiln value by_vectors = [vectors, reciprocal_scale / vectors]
+#pragma kiln value parts = 1
 #pragma kiln early
-#pragma kiln block max(mergers, 256)
-#pragma kiln grid ceil_div(outputs * mergers, max(mergers, 256))
+#pragma kiln block THREADS
+#pragma kiln grid ceil_div(outer * vectors, THREADS)
+#pragma kiln shared STORES_VECTORS ? 0 : THREADS * 16 / SIZE * column_bytes
 // clang-format on
 #ifdef KILN_KERNEL_reduce_columns
-#include "inputs.cuh"
+#include "columns_so_far.cuh"
+#include "rest.cuh"
 
-struct alignas(sizeof(Partial) * PER_VECTOR < 16 ? sizeof(Partial) * PER_VECTOR : 16) Columns {
-    Partial at[PER_VECTOR];
-
-    template <class Get> static __device__ __forceinline__ Columns of(Get get)
-    {
-        Columns made;
-#pragma unroll
-        for (int i = 0; i < PER_VECTOR; i++)
-            made.at[i] = get(i);
-        return made;
-    }
-    static __device__ Columns none()
-    {
-        return of([](int) { return identity<Partial>(); });
-    }
-    __device__ Columns then(const Columns &later) const
-    {
-        return of([&](int i) { return combine(at[i], later.at[i]); });
-    }
-};
-
-// The tree over a thread's turns. Each subtree waits in registers for its twin, as the bits of a counter do.
-struct Turns {
-    enum : int { LEVELS = !IS_ORDERED ? 1 : MOST_TURNS == 4 ? 3 : MOST_TURNS == 8 ? 4 : 5 };
-    Columns waiting[LEVELS];
-
-    __device__ __forceinline__ Turns()
-    {
-        for (Columns &subtree : waiting)
-            subtree = Columns::none();
-    }
-
-    __device__ __forceinline__ void take(int turn, Columns made)
-    {
-        int top = IS_ORDERED ? __ffs(~turn) - 1 : 0;
-#pragma unroll
-        for (int level = 0; level < LEVELS; level++) {
-            if (level < top || !IS_ORDERED)
-                made = waiting[level].then(made);
-            if (level == top)
-                waiting[level] = made;
-        }
-    }
-
-    __device__ __forceinline__ Columns total(int taken) const
-    {
-        Columns total = Columns::none();
-#pragma unroll
-        for (int level = 0; level < LEVELS; level++)
-            if (taken >> level & 1 || !IS_ORDERED)
-                total = waiting[level].then(total);
-        return total;
-    }
-};
-
-// Whose columns a thread has.
-struct Owner {
-    Index first_output;
-    int count, part;
-};
-
-__global__ void __launch_bounds__(THREADS)
-    reduce_columns(Result *result, const T *values, const T *other, long long *index, Total *partial,
-                   const Extents kept, const Extents reduced, int levels, Index outer, Index length, Unsigned vectors,
-                   int turns, int parts)
+__device__ inline VectorColumns scan(const Inputs &inputs, Index at, int length, Index inner)
 {
-    announce();
-    Axes axes{kept, reduced, levels};
-    int lanes = blockDim.x, slices = blockDim.y, thread = threadIdx.y * lanes + threadIdx.x;
-    Unsigned item = Unsigned(blockIdx.x) * lanes + threadIdx.x, team = item / vectors;
-    Index slab = parts > 1 ? team / parts : team, part = team - slab * parts, inner = axes.inner();
-    Index column = (item - team * vectors) * PER_VECTOR, start = axes.to_slab(min(slab, outer - 1)) + column;
-    Index row = (part * slices + threadIdx.y) * turns * LOADS;
-
-    Turns taken;
-    int turn = 0;
+    LongColumns columns;
 #pragma unroll 1
-    for (; turn < turns && row < length && slab < outer; turn++, row += LOADS) {
-        Place places[LOADS];
+    for (int row = 0; row < length;) {
+        int count = min(LOADS - row % LOADS, length - row);
+        if (!ALIGNED && (at < PER_VECTOR || at + (count - 1) * inner + 2 * PER_VECTOR > inputs.count)) {
+            columns.take({inputs.load_anywhere(at)}, row);
+            row++, at += inner;
+            continue;
+        }
+        // Past the last row, a thread loads that row again, and drops it.
+        kiln::Window<S, ALIGNED> x[LOADS], y[LOADS];
+#pragma unroll
+        for (int n = 0; n < LOADS; n++) {
+            x[n].load(inputs.x + (at + min(n, count - 1) * inner));
+            if (HAS_OTHER)
+                y[n].load(inputs.y + (at + min(n, count - 1) * inner));
+        }
+        VectorStrip strips[LOADS];
 #pragma unroll
         for (int n = 0; n < LOADS; n++)
-            places[n] = {start + axes.to_row(row + n), row + n < length ? PER_VECTOR : 0};
-        Batch<LOADS> batch(values, other, outer * length * inner, places, [](int) { return 0; });
-        taken.take(turn, Columns::of([&](int i) {
-                       return tree<LOADS>([&](int n) {
-                           return n == 0 || row + n < length ? batch.leaf_at(n, i, row + n) : identity<Partial>();
-                       });
-                   }));
+            if (IS_EXTREME || n == 0 || n < count)
+                strips[n] = {x[n].vector().word, (HAS_OTHER ? y : x)[n].vector().word};
+        columns.take(strips, row);
+        row += count, at += count * inner;
     }
+    return columns.total();
+}
 
-    // Through shared memory, the slices meet and neighbouring threads come to store neighbouring results.
-    __shared__ uint4 room[(THREADS * sizeof(Columns) + 15) / 16];
-    __shared__ Owner owners[THREADS];
-    reinterpret_cast<Columns *>(room)[thread] = taken.total(turn);
-    if (threadIdx.y == 0)
-        owners[thread] = {slab * inner + column, slab < outer ? int(min(inner - column, Index(PER_VECTOR))) : 0,
-                          int(part)};
-    __syncthreads();
-#pragma unroll 1
-    for (unsigned at = thread; at < lanes * PER_VECTOR; at += THREADS) {
-        Owner owner = owners[at / PER_VECTOR];
-        if (int(at % PER_VECTOR) >= owner.count)
-            continue;
-        auto slice = [&](int n) {
-            return n < slices ? reinterpret_cast<Partial *>(room)[n * lanes * PER_VECTOR + at] : identity<Partial>();
-        };
-        Partial total = slices == 1 ? slice(0) : slices <= 4 ? tree<4>(slice) : tree<16>(slice);
-        Outputs{result, index, partial, parts}.put(owner.first_output + at % PER_VECTOR, owner.part, total);
-    }
+#if STORES_VECTORS
+// Stores the columns from `low` up to `high`.
+__device__ inline void store_vector(Result *to, const VectorColumns &columns, int low, int high)
+{
+#if IS_PLAIN && IS_EXTREME
+    Vector vector = kiln::bit_cast<Vector>(columns);
+#else
+    Vector vector;
+#pragma unroll
+    for (int w = 0; w < S::VECTOR_WORDS; w++)
+        vector.word[w] =
+            S::pack([&](int i) { return kiln::bit_cast<Element>(result_of(columns.at(w * PER_WORD + i))); });
+#endif
+    if (ALIGNED || high - low == PER_VECTOR)
+        *reinterpret_cast<Vector *>(to) = vector;
+    else
+#pragma unroll
+        for (int i = 0; i < PER_VECTOR; i++)
+            if (((1 << high) - (1 << low)) >> i & 1)
+                reinterpret_cast<Element *>(to)[i] = S::unpack(vector.word[i / PER_WORD], i % PER_WORD);
+}
+#endif
+
+__global__ void __launch_bounds__(THREADS)
+    reduce_columns(Result *result, const T *values, const T *other, long long *index, Partial *partial, bool has_rest,
+                   Index outer, int length, Index inner, Divisor vectors)
+{
+    Unsigned thread = Unsigned(blockIdx.x) * THREADS + threadIdx.x;
+    Index column = vectors.take_from(thread) * PER_VECTOR, slab = thread;
+    if (STORES_VECTORS && !ALIGNED)
+        column -= S::phase(result + slab * inner, PER_VECTOR);
+    int count = slab < outer ? min(inner - column, Index(PER_VECTOR)) : 0;
+    kiln::await_earlier_grids();
+    VectorColumns columns;
+    if (count > 0)
+        columns = scan({values, other, outer * length * inner}, slab * length * inner + column, length, inner);
+#if STORES_VECTORS
+    if (count > 0)
+        store_vector(result + (slab * inner + column), columns, max(-column, Index(0)), count);
+#else
+    extern __shared__ Vector shared[];
+    put_through(reinterpret_cast<VectorColumns *>(shared) + threadIdx.x / WARP * WARP,
+                {result, index, partial, has_rest}, columns, slab * inner + column, count);
+#endif
 }
 #endif

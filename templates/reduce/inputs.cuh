@@ -1,116 +1,120 @@
-// Finding elements among the axes, and loading them a vector at a time from any place.
+// Loading the inputs, a vector at a time.
 #pragma once
 
 #include "operator.cuh"
 #include <kiln/window.cuh>
 
+using S = kiln::Staging<SIZE, 16, Unsigned>;
 using Vector = S::Vector;
+using Word = S::Word;
 
-struct Extents {
-    long long at[9];
-};
+enum : int { PER_WORD = S::PER_WORD, PER_VECTOR = S::PER_VECTOR };
 
-// The axes of reduce/common.cuh, where `levels` is how many are reduced.
-struct Axes {
-    const Extents &kept, &reduced;
-    int levels;
-
-    // How far into the array it is to the first element of that slab, or from there to that row.
-    __device__ Index to_slab(Index slab) const { return offset(slab, kept, reduced, 0, reduced.at[last()] * inner()); }
-    __device__ Index to_row(Index row) const { return offset(row, reduced, kept, 1, inner()); }
-
-    __device__ int last() const { return SEVERAL ? levels - 1 : 0; }
-    __device__ Index inner() const { return kept.at[last() + 1]; }
-
-    // `own` has the axes that `place` counts along, and `between` those that lie between them.
-    __device__ Index offset(Unsigned place, const Extents &own, const Extents &between, int shift, Unsigned step) const
-    {
-        Unsigned found = 0;
-#pragma unroll 1
-        for (int level = last(); level > 0; level--) {
-            Unsigned extent = own.at[level], rest = place / extent;
-            found += (place - rest * extent) * step;
-            step *= extent * Unsigned(between.at[level - 1 + shift]);
-            place = rest;
-        }
-        return found + place * step;
-    }
-};
-
-// A vector that starts at element `at`, where `count` lie in a row. With none, it is not needed and may hold anything.
-struct Place {
-    Index at, count;
-};
-
-__device__ inline bool is_inside(Index at, Index total)
+// The element that changes no plain reduction, in each place of a word.
+__device__ inline Word neutral_word()
 {
-    return at >= PER_VECTOR && at + 2 * PER_VECTOR <= total;
-}
-
-// For the few vectors at an end of the array, and those whose first `count` elements are followed by those at `next`.
-__device__ __noinline__ Vector load_awkward(const Element *elements, Index total, Index at, int count, Index next)
-{
-    Vector vector;
-#pragma unroll 1
-    for (int taken = 0; taken < PER_VECTOR; taken += count, at = next - count, count = PER_VECTOR) {
-        Vector loaded;
-        if (is_inside(at, total)) {
-            kiln::Window<S, false> window;
-            window.load(elements + at);
-            loaded = window.vector();
-        } else {
-            loaded = kiln::load_clamped<S>(elements, at, total);
-        }
-        vector = taken ? kiln::splice<S>(vector, loaded, taken) : loaded;
-    }
-    return vector;
-}
-
-// COUNT vectors of each input, all in flight at once.
-template <int COUNT> struct Batch {
-    Vector x[COUNT], y[COUNT];
-
-    // Where a place has too few elements for a vector, follow(n) gives the element that comes after them.
-    template <class Follow>
-    __device__ __forceinline__ Batch(const T *values, [[maybe_unused]] const T *other, Index total,
-                                     const Place (&places)[COUNT], Follow follow)
-    {
-        load(x, reinterpret_cast<const Element *>(values), total, places, follow);
-#if HAS_OTHER
-        load(y, reinterpret_cast<const Element *>(other), total, places, follow);
+#if IS_PLAIN && IS_EXTREME
+    using Keys = kiln::Keys<T>;
+    return S::pack(
+        [](int) { return Same<T, bool>::HOLDS ? Element(!MAXIMUM) : Keys::bits(kiln::weakest<Keys::Key, MAXIMUM>()); });
 #else
-        for (int n = 0; n < COUNT; n++)
-            y[n] = x[n];
+    return {};
 #endif
+}
+
+// Some neighbouring elements of each input: a vector's, or a word's. Those that are not to count are neutral in a plain
+// reduction, and otherwise have no bit in `counted`.
+template <int WORDS> struct Strip {
+    Word x[WORDS], y[WORDS];
+    unsigned counted = 0;
+
+    __device__ Strip()
+    {
+        for (int w = 0; w < WORDS; w++)
+            x[w] = y[w] = neutral_word();
+    }
+    __device__ Strip(const Word (&first)[WORDS], const Word (&second)[WORDS]) : counted(~0u)
+    {
+        for (int w = 0; w < WORDS; w++)
+            x[w] = first[w], y[w] = second[w];
     }
 
-    template <class Follow>
-    static __device__ __forceinline__ void load(Vector (&vectors)[COUNT], const Element *elements, Index total,
-                                                const Place (&places)[COUNT], Follow follow)
+    __device__ bool counts(int i) const { return IS_PLAIN || counted >> i & 1; }
+
+    __device__ Partial leaf_at(int i) const
     {
-        auto is_plain = [&](Place place) {
-            return ALIGNED ? place.count > 0 : place.count >= PER_VECTOR && is_inside(place.at, total);
-        };
-        kiln::Window<S, ALIGNED> windows[COUNT];
-#pragma unroll
-        for (int n = 0; n < COUNT; n++)
-            windows[n].load(elements + (is_plain(places[n]) ? places[n].at : PER_VECTOR));
-        __syncwarp(__activemask()); // or the assembler saves registers by holding some loads back
-#pragma unroll
-        for (int n = 0; n < COUNT; n++)
-            vectors[n] = windows[n].vector();
-#pragma unroll
-        for (int n = 0; n < COUNT; n++)
-            if (!ALIGNED && places[n].count > 0 && !is_plain(places[n])) {
-                int count = min(places[n].count, Index(PER_VECTOR));
-                vectors[n] = load_awkward(elements, total, places[n].at, count, count < PER_VECTOR ? follow(n) : 0);
-            }
+        return leaf(S::unpack(x[i / PER_WORD], i % PER_WORD), S::unpack(y[i / PER_WORD], i % PER_WORD));
+    }
+};
+
+using VectorStrip = Strip<S::VECTOR_WORDS>;
+
+// Only the elements from `low` up to `high`.
+__device__ inline VectorStrip cut(VectorStrip strip, int low, int high)
+{
+    Vector none, whole;
+    memcpy(&none, VectorStrip().x, sizeof none);
+    memcpy(&whole, strip.x, sizeof whole);
+    whole = kiln::splice<S>(none, kiln::splice<S>(whole, none, high), low);
+    memcpy(strip.x, &whole, sizeof whole);
+    strip.counted &= (1 << high) - (1 << low);
+    return strip;
+}
+
+// Leaves `to` as it is unless the vector is wanted. Behind a branch, the compiler would move work on the vector there
+// too, and each load would wait for the one before.
+__device__ inline void load_if(bool is_wanted, Word (&to)[S::VECTOR_WORDS], const Element *from)
+{
+    uint4 words;
+    memcpy(&words, to, sizeof words);
+    asm volatile("{ .reg .pred p; setp.ne.u32 p, %5, 0; @p ld.global.v4.u32 {%0, %1, %2, %3}, [%4]; }"
+                 : "+r"(words.x), "+r"(words.y), "+r"(words.z), "+r"(words.w)
+                 : "l"(from), "r"(unsigned(is_wanted)));
+    memcpy(to, &words, sizeof words);
+}
+
+// For the few vectors that pass an end of an array.
+__device__ __noinline__ Vector load_past_an_end(const Element *elements, Index at, Index count)
+{
+    return kiln::load_clamped<S>(elements, at, count);
+}
+
+// ALIGNED says that both inputs start on a vector.
+struct Inputs {
+    const Element *x, *y;
+    Index count;
+
+    __device__ Inputs(const T *values, const T *other, Index count)
+        : x(reinterpret_cast<const Element *>(values)), y(reinterpret_cast<const Element *>(other)), count(count)
+    {
     }
 
-    // Element `i` of vector `n`, which is at that position along the reduced axes.
-    __device__ Partial leaf_at(int n, int i, Index position) const
+    // How many elements of its vector come before that one.
+    __device__ int phase(Index at) const { return ALIGNED ? Unsigned(at) % PER_VECTOR : S::phase(x + at, PER_VECTOR); }
+
+    // The vector that starts at `at`, whose phase is 0. If it is wanted, it lies within the array.
+    __device__ VectorStrip load(Index at, bool is_wanted) const
     {
-        auto element = [&](const Vector &vector) { return S::unpack(vector.word[i / S::PER_WORD], i % S::PER_WORD); };
-        return leaf(element(x[n]), element(y[n]), position);
+        VectorStrip strip;
+        load_if(is_wanted, strip.x, x + at);
+        if (HAS_OTHER && ALIGNED)
+            load_if(is_wanted, strip.y, y + at);
+        for (int w = 0; w < S::VECTOR_WORDS && HAS_OTHER && !ALIGNED && is_wanted; w++)
+            strip.y[w] = S::pack([&](int i) { return y[at + w * PER_WORD + i]; });
+        strip.counted = is_wanted ? ~0u : 0;
+        return strip;
+    }
+
+    // One that starts anywhere, and may pass an end of the array. It is slow.
+    __device__ VectorStrip load_anywhere(Index at) const
+    {
+        Vector first = load_past_an_end(x, at, count);
+        return {first.word, (HAS_OTHER ? load_past_an_end(y, at, count) : first).word};
+    }
+
+    // One whose phase is 0, and that may pass an end.
+    __device__ VectorStrip load_edge(Index at) const
+    {
+        return (ALIGNED || at >= 0) && at + PER_VECTOR <= count ? load(at, true) : load_anywhere(at);
     }
 };

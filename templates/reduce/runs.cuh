@@ -1,94 +1,152 @@
-// The last axis is reduced, and is not short. `sharers` lanes read neighbouring vectors of one result's run, LOADS at a
-// time, `turns` times over. A long run is shared by `warps` warps of a block, and a longer one by `parts` blocks.
+// Rows that divide a vector, as when the last axis is reduced. `sharers` lanes take the aligned vectors of a *run* in
+// turn, and the two that its ends cut are taken in part. A run is a whole slab, unless that is long. Each of a block's
+// `warps` then has a run of it, and `parts` blocks may share it.
+//
+// Where the run starts in a vector only rotates the columns among the lanes. They are then combined by halves, each
+// with the one opposite, so the rotation does not change a sum.
 // clang-format off
-#pragma kiln kernel reduce_runs(result, in values, other, index, scratch partial[parts > 1 ? outputs * parts : 0], \
-                                kept, reduced, levels, outer, length, sharers, turns, warps, parts)
-#pragma kiln when has_vectors && inner == 1 && reduced[-1] * SIZE >= 128
-// A block of 1024 reads 512 KiB sooner than a second pass can be launched.
-#pragma kiln value is_small = outer < sms && slab_bytes > 16 << 10 && slab_bytes <= 512 << 10
-#pragma kiln tune THREADS = 256, 1024 default is_small ? 1024 : 256
-#pragma kiln tune LOADS = 4, 8 default ALIGNED && !HAS_OTHER && vectors >= 256 && !is_small ? 8 : 4
-#pragma kiln tune LEAST_TURNS = 1, 2, 4 default outer * slab_bytes >= 256 << 20 ? 4 : 1
-#pragma kiln require THREADS * LOADS <= 4096
-#pragma kiln let ALIGNED = input_alignment >= 16 && reduced[-1] * SIZE % 16 == 0 else 0
-#pragma kiln option "--fmad=false"
+#pragma kiln kernel reduce_runs(result, in values, other, index, scratch partial[partials], has_rest, outer, area, \
+                                inner, run, sharers, by_parts)
+#pragma kiln when suits_runs || is_free && divides_vector && slab_bytes >= 32
+#pragma kiln prefer suits_runs
+#pragma kiln tune LOADS = 8, 4 default vectors <= 4 * sharers || is_small || SIZE == 1 && column_bytes > 1 ? 4 : 8
+#pragma kiln tune STEPS = 16, 8, 32 default usual_steps
+#pragma kiln require is_free || STEPS == usual_steps
+#pragma kiln let ALIGNED = input_alignment >= 16 else 0
+#pragma kiln let HAS_EDGES = input_alignment < 16 || slab_bytes % 16 != 0 else 1
+#pragma kiln let IS_ONE_COLUMN = inner == 1 else 0
+#pragma kiln value area = length * inner
+#pragma kiln value vectors = slab_bytes / 16
 
-#pragma kiln value vectors = ceil_div(slab_bytes, 16)
-#pragma kiln value sharers = min(32, ceil_pow2(ceil_div(vectors, LOADS)))
-#pragma kiln value batches = ceil_pow2(ceil_div(vectors, sharers * LOADS))
-// One block takes a whole run where that leaves several blocks for each multiprocessor. A lane remembers one turn.
-#pragma kiln value turns_for_whole = batches * 32 / THREADS
-#pragma kiln value takes_whole = turns_for_whole <= 32 && (is_small || outer >= 16 * sms)
-#pragma kiln value turns = min(batches, max(LEAST_TURNS, takes_whole ? turns_for_whole : 1))
-#pragma kiln value warps = min(batches / turns, THREADS / 32)
-#pragma kiln value parts = ceil_div(vectors, sharers * LOADS * turns * warps)
-#pragma kiln block THREADS
-#pragma kiln grid ceil_div(outer * parts * warps * sharers, THREADS)
+// Four vectors a lane, where nearly all lanes then have as many; otherwise eight, with half as many lanes.
+#pragma kiln value fills_four = vectors <= 4 || vectors <= 32 && slab_bytes % 16 == 0 || \
+                                vectors <= 128 && 4 * vectors >= 3 * ceil_pow2(vectors)
+#pragma kiln value sharers = min(32, ceil_pow2(ceil_div(max(vectors, 1), fills_four ? 4 : 8)))
 
-#pragma kiln then reduce_parts(out result, out index, in partial, outputs, parts, mergers, each)
-#pragma kiln value mergers = min(1024, ceil_pow2(ceil_div(parts, 8)))
-#pragma kiln value each = ceil_pow2(ceil_div(parts, mergers))
-#pragma kiln skip parts == 1
+// The steps that a lane takes. Many leave fewer parts, and few end the last blocks sooner. A small job takes fewer
+// still, in smaller blocks, so that it has work for every multiprocessor.
+#pragma kiln value usual_steps = outer * slab_bytes >= 512 << 20 ? 32 : 16
+#pragma kiln value is_small = outer * vectors < 8 * 512 * sms
+#pragma kiln value wanted_steps = max(4, min(STEPS, outer * vectors / (512 * sms)))
+#pragma kiln value wanted_warps = sharers < 32 ? 1 : ceil_div(vectors, 32 * wanted_steps)
+
+// One block takes a whole slab if it can, in at most 32 steps, and the GPU is then busy. That saves the second pass.
+#pragma kiln let MOST_WARPS = 16
+#pragma kiln value most_vectors = most_in_part / 16 * row_bytes
+#pragma kiln value whole_warps = min(wanted_warps, vectors <= 8 * 32 * 32 ? 8 : MOST_WARPS)
+#pragma kiln value is_whole = vectors < min(whole_warps * 32 * 32, most_vectors) && \
+                              (wanted_warps <= 4 || outer * whole_warps >= 12 * sms)
+#pragma kiln value warps = is_whole ? whole_warps : min(wanted_warps, is_small ? 4 : 8)
+#pragma kiln value parts = is_whole ? 1 : ceil_div(vectors + 1, min(warps * 32 * wanted_steps, most_vectors))
+#pragma kiln value run = round_up(ceil_div(slab_bytes, parts * warps), 16 * sharers) / SIZE
+#pragma kiln value by_parts = [parts, reciprocal_scale / parts]
+#pragma kiln let IS_SHARED = warps * parts > 1 else 1
+#pragma kiln value slabs_per_block = IS_SHARED && sharers == 32 ? 1 : 128 / sharers
 #pragma kiln early
-#pragma kiln block max(mergers, 256)
-#pragma kiln grid ceil_div(outputs * mergers, max(mergers, 256))
+#pragma kiln block sharers, slabs_per_block, warps
+#pragma kiln grid ceil_div(outer * parts, slabs_per_block)
 // clang-format on
 #ifdef KILN_KERNEL_reduce_runs
-#include "inputs.cuh"
+#include "columns_so_far.cuh"
+#include "rest.cuh"
 
-__global__ void __launch_bounds__(THREADS, 1024 / THREADS)
-    reduce_runs(Result *result, const T *values, const T *other, long long *index, Total *partial, const Extents kept,
-                const Extents reduced, int levels, Index outer, Index length, int sharers, int turns, int warps,
-                int parts)
+// The columns of the vectors that are this lane's. The run is the elements from `before` up to `end` after `start`.
+__device__ inline VectorColumns scan(const Inputs &inputs, Index start, int before, int end, int sharers)
 {
-    announce();
-    Axes axes{kept, reduced, levels};
-    int team_bits = __ffs(sharers * warps) - 1, member = threadIdx.x & (sharers * warps - 1), lane = member % WARP;
-    Unsigned team = (Unsigned(blockIdx.x) * THREADS + threadIdx.x) >> team_bits;
-    Index output = parts > 1 ? team / parts : team, part = team - output * parts;
-    Index start = axes.to_slab(min(output, outer - 1)), run = reduced.at[axes.last()];
-    Index step = sharers * PER_VECTOR, first = (part * warps + member / WARP) * turns * LOADS * step;
+    int lane = threadIdx.x, whole = unsigned(end) / PER_VECTOR, after = unsigned(end) % PER_VECTOR;
+    VectorStrip head, tail;
+    if (HAS_EDGES && before > 0 && lane == 0 && whole > 0)
+        head = inputs.load_edge(start);
+    if (HAS_EDGES && after > 0 && lane == (whole & (sharers - 1)))
+        tail = inputs.load_edge(start + whole * PER_VECTOR);
 
-    Partial held = identity<Partial>();
+    VectorColumns columns;
+    int first = lane == 0 && before > 0 ? sharers : lane, step = first;
 #pragma unroll 1
-    for (int turn = 0; turn < turns && first < length; turn++, first += LOADS * step) {
-        auto position = [&](int n) { return first + n * step + lane * PER_VECTOR; };
-        Place places[LOADS];
+    do {
+        VectorStrip strips[LOADS];
 #pragma unroll
-        for (int n = 0; n < LOADS; n++) {
-            Index at = position(n), left_in_run = SEVERAL && !ALIGNED ? run - Unsigned(at) % run : PER_VECTOR;
-            places[n] = {start + (SEVERAL ? axes.to_row(at) : at), at >= length                ? 0
-                                                                   : at + left_in_run < length ? left_in_run
-                                                                                               : PER_VECTOR};
-        }
-        Batch<LOADS> batch(values, other, outer * length, places,
-                           [&](int n) { return start + axes.to_row(position(n) + places[n].count); });
+        for (int n = 0; n < LOADS; n++)
+            strips[n] = inputs.load(start + (step + n * sharers) * PER_VECTOR, step + n * sharers < whole);
+        if (HAS_EDGES && step == first)
+            columns.take({cut(head, before, PER_VECTOR)}, 0);
+        columns.take(strips, step, sharers);
+        step += LOADS * sharers;
+    } while (step < whole);
+    if (HAS_EDGES)
+        columns.take({cut(tail, IS_SHARED && whole == 0 ? before : 0, after)}, whole);
+    return columns;
+}
 
-        Partial sums[LOADS];
-#pragma unroll
-        for (int n = 0; n < LOADS; n++) {
-            Index left = length - position(n);
-            auto element = [&](int i) { return batch.leaf_at(n, i, position(n) + i); };
-            sums[n] = identity<Partial>();
-            if (left >= PER_VECTOR)
-                sums[n] = tree<PER_VECTOR>(element);
-            else if (!ALIGNED && left > 0)
-                sums[n] = tree<PER_VECTOR>([&](int i) { return i < left ? element(i) : identity<Partial>(); });
-        }
-        // In the tree's order, neighbouring lanes meet before one lane's vectors do.
+// Leaves the slab's `inner` columns, still rotated, in the first of `totals`. The whole warp calls it.
+__device__ __forceinline__ void combine_by_halves(Partial (&totals)[PER_VECTOR], int inner, int sharers)
+{
+    auto across_sharers = [&](int count) {
 #pragma unroll 1
-        for (int distance = 1; IS_ORDERED && distance < sharers; distance *= 2)
+        for (int distance = sharers / 2; distance > 0; distance /= 2)
 #pragma unroll
-            for (Partial &sum : sums)
-                sum = combine(sum, from_partner(sum, distance));
-        Partial sum = tree<LOADS>([&](int n) { return sums[n]; });
-        if (!IS_ORDERED)
-            held = combine(held, sum);
-        else if (lane == turn)
-            held = sum;
+            for (int i = 0; i < PER_VECTOR; i++)
+                if (i < count)
+                    totals[i] = combine(totals[i], from_partner(totals[i], distance));
+    };
+    if (IS_ORDERED)
+        across_sharers(PER_VECTOR);
+#pragma unroll
+    for (int half = PER_VECTOR / 2; half > 0; half /= 2)
+#pragma unroll
+        for (int i = 0; i < PER_VECTOR / 2; i++)
+            if (i < half && half >= inner)
+                totals[i] = combine(totals[i], totals[i + half]);
+    if (!IS_ORDERED)
+        across_sharers(inner);
+}
+
+__global__ void __launch_bounds__(MOST_WARPS *WARP, sizeof(VectorColumns) > 64 ? 1 : 2)
+    reduce_runs(Result *result, const T *values, const T *other, long long *index, Partial *partial, bool has_rest,
+                Index outer, Index area, int inner, int run, int sharers, Divisor parts)
+{
+    inner = IS_ONE_COLUMN ? 1 : inner;
+    Inputs inputs(values, other, outer * area);
+    Unsigned team = Unsigned(blockIdx.x) * blockDim.y + threadIdx.y, slab = team;
+    Index passed = IS_SHARED ? (parts.take_from(slab) * blockDim.z + threadIdx.z) * run : 0;
+    Index start = min(Index(slab), outer - 1) * area + passed;
+    int before = HAS_EDGES ? inputs.phase(start) : 0;
+    int end = passed < area ? before + min(area - passed, Index(run)) : 0;
+    kiln::await_earlier_grids();
+    VectorColumns columns = scan(inputs, start - before, before, end, sharers);
+
+    // A column that never counted has step 0, which may be before the slab.
+    Partial totals[PER_VECTOR];
+#pragma unroll
+    for (int i = 0; i < PER_VECTOR; i++)
+        totals[i] = placed(columns.at(i), [&](Index step) {
+            return max(passed + step * PER_VECTOR + i - before, Index(0)) >> (__ffs(inner) - 1);
+        });
+    if (IS_ONE_COLUMN && IS_EXTREME && !INDEXED)
+        totals[0] = across_lanes(columns.across(), sharers);
+    else
+        combine_by_halves(totals, inner, sharers);
+
+    Outputs outputs{result, index, partial, has_rest};
+    auto put = [&](int i, Partial total) { outputs.put(team * inner + ((i - before) & (inner - 1)), total); };
+    __shared__ uint4 room[(MOST_WARPS * PER_VECTOR * sizeof(Partial) + 15) / 16];
+    auto of_warps = reinterpret_cast<Partial(*)[PER_VECTOR]>(room);
+    bool has_other_warps = IS_SHARED && blockDim.z > 1;
+#pragma unroll
+    for (int i = 0; i < PER_VECTOR; i++) {
+        if (i >= inner || threadIdx.x > 0 || slab >= outer)
+            break;
+        if (has_other_warps)
+            of_warps[threadIdx.z][i] = totals[i];
+        else
+            put(i, totals[i]);
     }
-    Total total = across_warps(across_lanes(held, IS_ORDERED ? turns : sharers), warps);
-    if (member == 0 && output < outer)
-        Outputs{result, index, partial, parts}.put(output, part, total);
+    if (!has_other_warps)
+        return;
+    __syncthreads();
+    if (threadIdx.z == 0 && threadIdx.x < inner)
+        put(threadIdx.x, tree<MOST_WARPS>([&](int warp) {
+                return warp < blockDim.z ? of_warps[warp][threadIdx.x] : identity<Partial>();
+            }));
 }
 #endif

@@ -8,6 +8,8 @@
 // Each side fills a tile: 64 elements, and two lines.
 #pragma kiln when is_native && min(rows, cols) >= max(64, 256 / SIZE) && aligned_to >= 16
 #pragma kiln when (rows | cols | matrix_pitch | matrix_stride | result_pitch | result_stride) * SIZE % 16 == 0
+// Rows of bytes that start within a sector do better in transpose_skewed, which stores whole sectors.
+#pragma kiln when SIZE > 1 || result_pitch % 32 == 0 || min(rows, cols) < 1024
 // The defaults make tiles of 16 KiB.
 #pragma kiln tune TILE_DIM = 16, 32, 64, 128, 256 default SIZE == 1 ? 128 : SIZE <= 4 ? 64 : 32
 #pragma kiln tune ASPECT = 1, 2 default SIZE <= 2 || SIZE == 8 ? 2 : 1
@@ -46,6 +48,7 @@ __global__ void __launch_bounds__(THREADS)
     auto group = [](unsigned n) { return threadIdx.x / ROW_VECTORS + n * (THREADS / ROW_VECTORS); };
     const Element *from = reinterpret_cast<const Element *>(matrix) +
                           (tile.batch * Index(matrix_stride) + left + min(col, width - S::PER_VECTOR));
+    kiln::await_earlier_grids();
     S::Vector loaded[GROUPS][PER_WORD];
 #pragma unroll
     for (unsigned n = 0; n < GROUPS; n++)

@@ -25,8 +25,10 @@
 #pragma kiln value most_tile_bytes = min(threads * 128, 65536)
 #pragma kiln value least_area = 256 /* a smaller matrix would leave most of a block idle */
 #pragma kiln block threads
+#pragma kiln early
 // clang-format on
 
+#include <kiln/grid.cuh>
 #include <kiln/staging.cuh>
 
 struct __half;

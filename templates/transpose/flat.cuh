@@ -53,6 +53,7 @@ __global__ void __launch_bounds__(THREADS)
             if (row + n / LINES * ROWS_AT_ONCE < rows)
                 scattered[i][n / LINES * ROWS_AT_ONCE + n % LINES * WARP * strip.step] = S::unpack(vector.word[0], i);
     };
+    kiln::await_earlier_grids();
     if (row < rows && col < width + PER_WORD)
         source.stage<LOADS>(corner, corner + (rows - 1) * Index(matrix_pitch) + width, find, put);
     __syncthreads();

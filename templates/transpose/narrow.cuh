@@ -41,6 +41,7 @@ __global__ void __launch_bounds__(THREADS)
     Index corner = source.begin + batch * Index(matrix_stride);
     Index low = corner + (top - above) * matrix_pitch;
     Index high = corner + (min(top + height, Index(rows)) - 1) * matrix_pitch + cols;
+    kiln::await_earlier_grids();
     strip.fill<THREADS, TILE_BYTES / 16 / THREADS>(source, low, high);
     __syncthreads();
 

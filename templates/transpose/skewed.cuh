@@ -57,6 +57,7 @@ __global__ void __launch_bounds__(THREADS)
             for (unsigned w = 0; w < S::VECTOR_WORDS; w++)
                 to[w] = loaded.word[w];
     };
+    kiln::await_earlier_grids();
     if (first_row < min(ROWS_AT_ONCE, STAGED_ROWS) && vector * S::PER_VECTOR < width + S::PER_VECTOR - 1)
         source.stage<LOADS>(place(tile.row ? 0 : HALO), place(height - 1) + width, find, put);
     __syncthreads();

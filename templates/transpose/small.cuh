@@ -30,6 +30,7 @@ __global__ void __launch_bounds__(THREADS) transpose_small(T *result, const T *m
     S::Strip strip(shared, cols);
     Index first = Index(blockIdx.x) * per_tile * rows * cols, low = source.begin + first;
     unsigned count = min(source.end - low, Index(per_tile * rows * cols));
+    kiln::await_earlier_grids();
     strip.fill<THREADS, TILE_BYTES / 16 / THREADS>(source, low, low + count);
     __syncthreads();
 

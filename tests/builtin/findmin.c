@@ -137,12 +137,11 @@ static void draw_shape(job *job, const char *section, int64_t most, bool is_alig
 {
     int64_t per_vector = 16 / (int64_t)kiln_type_size(job->type), unit = is_aligned ? per_vector : 1;
     if (string_ends(section, "_runs")) {
-        job->inner = 1;
+        job->inner = draw(0, 1) ? 1 : MIN(per_vector, 1 << draw(1, 4));
         job->length = draw_extent(2 * per_vector / unit, (draw(0, 1) ? 12 : 512) * per_vector / unit) * unit;
-    } else if (string_is(section, "findmin_slabs")) {
-        job->inner = draw_extent(2, 15 * per_vector);
+    } else if (string_is(section, "reduce_slabs")) {
+        job->inner = draw_extent(1, 15 * per_vector);
         job->length = draw_extent(1, 128 * per_vector / job->inner);
-        unit = per_vector;
     } else if (string_ends(section, "_columns")) {
         job->inner = draw_extent(1, 3000 / unit) * unit;
         job->length = draw_extent(1, MIN(16, most / job->inner));
@@ -192,7 +191,7 @@ static void check_tiny(kiln_template *tpl, job job)
         job.inner = (i + job.maximum) % 2 ? draw(2, most / 2) : 1;
         job.length = draw(i == 3 ? 1 : 2, job.inner == 1 ? MIN(31, 2 * most) : most / job.inner);
         job.outer = (1 << 22) / (int64_t)kiln_type_size(job.type) / job.length / job.inner + draw(1, 999);
-        test_variants variants = list_variants(tpl, job, "findmin_tiny");
+        test_variants variants = list_variants(tpl, job, "reduce_tiny");
         assert_true(variants.count > 0);
         if (!test_has_gpu())
             variants = (test_variants){.items = variants.items + random_below(&seed, variants.count), .count = 1};
@@ -207,17 +206,12 @@ static void check_variants(job job)
     kiln_template *tpl;
     assert_ok(kiln_template_create(&tpl, test_context(), KILN_TEMPLATE_DESC(.builtin = "findmin", .defines = defines)));
     seed = job.type;
-    check_section(tpl, job, "findmin_patches");
-    /* Those of `reduce` have their own tests, so the emulator tries them in one way. */
-    static const char *const shared[] = {"reduce_runs", "reduce_columns", "reduce_tiles"};
-    for (size_t i = 0; i < COUNT(shared) && (test_has_gpu() || (job.has_index && job.type == KILN_F32)); i++)
-        check_section(tpl, job, shared[i]);
-    if (!job.has_index) {
-        check_section(tpl, job, "findmin_runs");
-        check_section(tpl, job, "findmin_slabs");
-        check_section(tpl, job, "findmin_columns");
+    check_section(tpl, job, "reduce_patches");
+    check_section(tpl, job, "reduce_runs");
+    check_section(tpl, job, "reduce_slabs");
+    check_section(tpl, job, "reduce_columns");
+    if (!job.has_index)
         check_tiny(tpl, job);
-    }
     kiln_template_destroy(tpl);
 }
 
@@ -306,7 +300,7 @@ TEST(a_thousand_shapes_share_a_few_variants)
         job.outer = draw_extent(1, 1 + 2000 / job.length / job.inner);
         check_default(job);
     }
-    assert_in_range(test_variants_built() - before, 3, 11);
+    assert_in_range(test_variants_built() - before, 3, 24);
 }
 
 #define FINDMIN(...) kiln_findmin(test_context(), NULL, __VA_ARGS__)

@@ -1,11 +1,14 @@
-/* Reductions beside the CPU's, bit for bit. A GPU runs every variant, and the emulator a sample of each section. */
+/* Reductions beside the CPU's, and bit for bit beside one another. A GPU runs every variant, and the emulator a sample
+ * of each section. */
 #include "base/random.h"
 #include "base/type.h"
+#include "support/bump.h"
 #include "support/command.h"
 #include "support/variants.h"
 
 #include <inttypes.h>
 #include <math.h>
+#include <stdlib.h>
 
 enum { UNTOUCHED = 0xA5, MARGIN = 32, MOST_AXES = 16 };
 
@@ -83,16 +86,16 @@ static void fill(char *values, kind kind, int64_t count)
     }
 }
 
-/* Both ways in which the CPU holds a number. */
+/* Both ways in which the CPU holds a number. A real's rounding errors go as its `size`. */
 typedef struct number {
-    double real;
+    long double real, size;
     uint64_t bits;
     int64_t position;
 } number;
 
-static double rounded(kind kind, double real)
+static bool works_in_double(kind kind)
 {
-    return kind.type == KILN_F64 || kind.result_type == KILN_F64 ? real : (float)real;
+    return kind.type == KILN_F64 || kind.result_type == KILN_F64;
 }
 
 static number leaf(const job *job, const char *x, const char *y, int64_t output, int64_t position)
@@ -103,28 +106,31 @@ static number leaf(const job *job, const char *x, const char *y, int64_t output,
     if (!type_is_floating(kind.type))
         made.bits = kind.type == KILN_BOOL ? (uint64_t)made.real : (uint64_t)integer_get(kind.type, x + at);
     if (is_map(kind, "x * y"))
-        made.real = rounded(kind, made.real * kiln_number_get(kind.type, y + at));
+        made.real *= kiln_number_get(kind.type, y + at);
     if (is_map(kind, "fabsf(x)"))
-        made.real = fabs(made.real);
+        made.real = fabsl(made.real);
     if (is_map(kind, "x > 0"))
         made.bits = made.real > 0;
+    made.size = fabsl(made.real);
     return made;
 }
 
-/* The tree that the documentation promises, over `count` leaves from `first`. */
-static number tree(const job *job, const char *x, const char *y, int64_t output, int64_t first, int64_t count)
+static number reduce_on_cpu(const job *job, const char *x, const char *y, int64_t output)
 {
-    if (count == 1)
-        return leaf(job, x, y, output, first);
-    int64_t half = 1;
-    while (2 * half < count)
-        half *= 2;
-    number a = tree(job, x, y, output, first, half), b = tree(job, x, y, output, first + half, count - half);
-    if (is_op(job->kind, "min") || is_op(job->kind, "max"))
-        return (is_op(job->kind, "min") ? b.real < a.real : b.real > a.real) ? b : a;
-    if (is_op(job->kind, "product"))
-        return (number){rounded(job->kind, a.real * b.real), a.bits * b.bits};
-    return (number){rounded(job->kind, a.real + b.real), is_op(job->kind, "a ^ b") ? a.bits ^ b.bits : a.bits + b.bits};
+    number a = leaf(job, x, y, output, 0);
+    bool is_min = is_op(job->kind, "min"), is_extreme = is_min || is_op(job->kind, "max");
+    bool is_product = is_op(job->kind, "product"), is_xor = is_op(job->kind, "a ^ b");
+    for (int64_t position = 1, count = count_along(job, true); position < count; position++) {
+        number b = leaf(job, x, y, output, position);
+        if (is_extreme)
+            a = (is_min ? b.real < a.real : b.real > a.real) ? b : a;
+        else if (is_product)
+            a = (number){a.real * b.real, fabsl(a.real * b.real) * position, a.bits * b.bits};
+        else
+            a = (number){a.real + b.real, a.size + b.size, is_xor ? a.bits ^ b.bits : a.bits + b.bits};
+    }
+    a.size *= !is_extreme;
+    return a;
 }
 
 static kiln_type type_of_result(kind kind)
@@ -133,29 +139,6 @@ static kiln_type type_of_result(kind kind)
     if (kind.result_type || !is_integer || !(is_op(kind, "sum") || is_op(kind, "product")))
         return kind.result_type ? kind.result_type : kind.type;
     return KILN_I64;
-}
-
-/* The bytes of the result and its margin, then those of the index. */
-static char *expect(arena *arena, const job *job, const char *x, const char *y, size_t result_size, size_t index_size)
-{
-    kiln_type type = type_of_result(job->kind);
-    size_t size = kiln_type_size(type);
-    char *wanted = arena_alloc(arena, result_size + index_size, 1);
-    if (!wanted)
-        test_fail("out of memory");
-    memset(wanted, UNTOUCHED, result_size + index_size);
-    for (int64_t output = 0; output < count_along(job, false); output++) {
-        number total = tree(job, x, y, output, 0, count_along(job, true));
-        if (type_is_floating(type))
-            kiln_number_set(type, wanted + (size_t)output * size,
-                            job->kind.identity || is_op(job->kind, "sum") ? total.real + 0 : total.real);
-        else
-            memcpy(wanted + (size_t)output * size, &total.bits, size);
-        if (index_size)
-            memcpy(wanted + result_size + (size_t)output * sizeof total.position, &total.position,
-                   sizeof total.position);
-    }
-    return wanted;
 }
 
 static const char *describe(const job *job)
@@ -171,46 +154,91 @@ static const char *describe(const job *job)
     KILN_ARGS(result, x, y, index, KILN_INTEGERS((job)->shape, (size_t)(job)->rank), \
               KILN_INTEGERS((job)->axes, (size_t)(job)->axis_count))
 
-/* Runs it through the C function, or where there is a template, in each of the variants. */
+/* The inputs, and what a run leaves: the result and a margin, then the index. */
+typedef struct job_data {
+    char *x, *y;
+    size_t input_size, result_size, index_size;
+} job_data;
+
+/* Pairwise summation is off by about two roundings of the sum of the sizes, and so may Kiln be. */
+static void check_values(const job *job, job_data data, const char *got)
+{
+    kiln_type type = type_of_result(job->kind);
+    size_t size = kiln_type_size(type), outputs = (size_t)count_along(job, false);
+    long double last_place = type == KILN_BF16 ? 0x1p-8 : type == KILN_F16 ? 0x1p-11 : 0;
+    for (size_t output = 0; output < outputs; output++) {
+        number total = reduce_on_cpu(job, data.x, data.y, (int64_t)output);
+        long double slack = total.size * (works_in_double(job->kind) ? 0x1p-51 : 0x1p-22) +
+                            (total.size > 0 ? fabsl(total.real) * last_place : 0);
+        bool is_right = type_is_floating(type) ? fabsl(kiln_number_get(type, got + output * size) - total.real) <= slack
+                                               : memcmp(got + output * size, &total.bits, size) == 0;
+        const char *index = got + data.result_size + output * sizeof total.position;
+        if (!is_right || (data.index_size && memcmp(index, &total.position, sizeof total.position) != 0))
+            test_fail("output %zu of the %s is wrong", output, describe(job));
+    }
+    for (size_t at = outputs * size; at < data.result_size; at++)
+        assert_int_equal((unsigned char)got[at], UNTOUCHED);
+}
+
+/* Through the template, or with none through the C function. */
+static char *run_job(arena *arena, kiln_context *kiln, kiln_template *tpl, const job *job, job_data data, size_t offset)
+{
+    kind kind = job->kind;
+    size_t start = offset * kiln_type_size(kind.type), size = data.result_size + data.index_size;
+    char *got = arena_alloc(arena, size, 1), *x, *y, *result;
+    if (!got)
+        test_fail("out of memory");
+    assert_ok(kiln_memory_alloc(&x, kiln, start + data.input_size));
+    assert_ok(kiln_memory_alloc(&y, kiln, start / 2 / 16 * 16 + data.input_size));
+    assert_ok(kiln_memory_alloc(&result, kiln, size));
+    void *values = x + start, *other = is_map(kind, "x * y") ? y + start / 2 / 16 * 16 : NULL, *to = result;
+    void *index = kind.has_index ? result + data.result_size : NULL;
+    assert_ok(kiln_memory_copy(kiln, NULL, values, data.x, data.input_size));
+    assert_ok(kiln_memory_copy(kiln, NULL, other, data.y, other ? data.input_size : 0));
+    assert_ok(kiln_memory_fill(kiln, NULL, result, UNTOUCHED, size));
+    assert_ok(tpl ? kiln_template_run(tpl, NULL, JOB_ARGS(job, to, values, other, index))
+                  : kiln_reduce_with(kiln, NULL,
+                                     KILN_REDUCE_DESC(kind.type, to, values, job->rank, job->shape, job->axis_count,
+                                                      job->axes, kind.op, kind.identity, kind.map, other,
+                                                      kind.result_type, index)));
+    assert_ok(kiln_memory_copy(kiln, NULL, got, result, size));
+    assert_ok(kiln_memory_free(kiln, x));
+    assert_ok(kiln_memory_free(kiln, y));
+    assert_ok(kiln_memory_free(kiln, result));
+    return got;
+}
+
+static job_data make_data(arena *arena, const job *job)
+{
+    kind kind = job->kind;
+    int64_t outputs = count_along(job, false), count = outputs * count_along(job, true);
+    job_data data = {.input_size = (size_t)count * kiln_type_size(kind.type),
+                     .result_size = (size_t)outputs * kiln_type_size(type_of_result(kind)) / 8 * 8 + MARGIN,
+                     .index_size = kind.has_index ? (size_t)outputs * sizeof(int64_t) : 0};
+    data.x = arena_alloc(arena, data.input_size, 1);
+    data.y = arena_alloc(arena, data.input_size, 1);
+    if (!data.x || !data.y)
+        test_fail("out of memory");
+    fill(data.x, kind, count);
+    fill(data.y, kind, is_map(kind, "x * y") ? count : 0);
+    return data;
+}
+
+/* The C function must be right on aligned inputs, and each of the variants must give its very bits at the job's own
+ * alignment. With no template, the C function is the one variant. */
 static void check_job(const job *job, kiln_template *tpl, test_variants variants)
 {
     ARENA(arena);
-    kiln_context *kiln = test_context();
-    kind kind = job->kind;
-    int64_t outputs = count_along(job, false), count = outputs * count_along(job, true);
-    size_t start = job->offset * kiln_type_size(kind.type), size = start + (size_t)count * kiln_type_size(kind.type);
-    size_t result_size = (size_t)outputs * kiln_type_size(type_of_result(kind)) / 8 * 8 + MARGIN;
-    size_t index_size = kind.has_index ? (size_t)outputs * sizeof(int64_t) : 0;
-    char *x = arena_alloc(&arena, size, 1), *y = arena_alloc(&arena, size, 1);
-    char *got = arena_alloc(&arena, result_size + index_size, 1);
-    if (!x || !y || !got)
-        test_fail("out of memory");
-    fill(x + start, kind, count);
-    fill(y + start, kind, is_map(kind, "x * y") ? count : 0);
-    const char *wanted = expect(&arena, job, x + start, y + start, result_size, index_size);
-    char *memory[] = {test_upload(x, size), test_upload(y, size), test_device_alloc(result_size + index_size)};
-    void *values = memory[0] + start, *other = is_map(kind, "x * y") ? memory[1] + start : NULL, *result = memory[2];
-    void *index = kind.has_index ? memory[2] + result_size : NULL;
-
-    for (size_t i = 0; i < (tpl ? variants.count : 1); i++) {
-        assert_ok(kiln_memory_fill(kiln, NULL, result, UNTOUCHED, result_size + index_size));
-        if (tpl) {
+    job_data data = make_data(&arena, job);
+    const char *usual = run_job(&arena, test_context(), NULL, job, data, 0);
+    check_values(job, data, usual);
+    for (size_t i = 0; i < (tpl ? variants.count : job->offset > 0); i++) {
+        if (tpl)
             assert_ok(kiln_template_pin(tpl, variants.items[i].config));
-            assert_ok(kiln_template_run(tpl, NULL, JOB_ARGS(job, result, values, other, index)));
-        } else {
-            assert_ok(kiln_reduce_with(kiln, NULL,
-                                       KILN_REDUCE_DESC(kind.type, result, values, job->rank, job->shape,
-                                                        job->axis_count, job->axes, kind.op, kind.identity, kind.map,
-                                                        other, kind.result_type, index)));
-        }
-        assert_ok(kiln_memory_copy(kiln, NULL, got, result, result_size + index_size));
-        for (size_t at = 0; at < result_size + index_size; at++)
-            if (got[at] != wanted[at])
-                test_fail("%s is wrong at byte %zu of the %s", tpl ? variants.items[i].name : "the default", at,
-                          describe(job));
+        const char *got = run_job(&arena, test_context(), tpl, job, data, job->offset);
+        if (memcmp(got, usual, data.result_size + data.index_size) != 0)
+            test_fail("%s gives other bits for the %s", tpl ? variants.items[i].name : "the default", describe(job));
     }
-    for (size_t i = 0; i < COUNT(memory); i++)
-        assert_ok(kiln_memory_free(kiln, memory[i]));
 }
 
 /* Extents of any magnitude, often within one of a power of two, with about `most` elements in all. */
@@ -279,11 +307,11 @@ static void check_variants(kind kind, unsigned way)
             *next++ = test_format("%s=%s", settings[i][0], settings[i][1]);
     kiln_template *tpl;
     assert_ok(kiln_template_create(&tpl, test_context(), KILN_TEMPLATE_DESC(.builtin = "reduce", .defines = defines)));
-    static const char *const sections[] = {"reduce_runs", "reduce_columns", "reduce_tiles", "reduce_plain"};
+    static const char *const sections[] = {"reduce_runs", "reduce_columns", "reduce_slabs", "reduce_patches"};
     seed = kind.type;
     for (unsigned i = 0; i < COUNT(sections); i++)
         for (unsigned each = 0; each < 4; each++)
-            if (test_has_gpu() || (each == (way + i) % 4 && (i < 3 || way == 0)))
+            if (test_has_gpu() || each == (way + i) % 4)
                 check_section(tpl, kind, sections[i], each & 1, each & 2);
     kiln_template_destroy(tpl);
 }
@@ -336,17 +364,55 @@ TEST(each_kind_of_shape_has_its_section)
 {
     static const char *const rows[][3] = {{"values=9x700", "AXES=1", "ran reduce_runs"},
                                           {"values=9x700", "AXES=0", "ran reduce_columns"},
-                                          {"values=700x9", "AXES=1", "ran reduce_tiles"}};
+                                          {"values=700x9", "AXES=0", "ran reduce_patches"},
+                                          {"values=700x9", "AXES=1", "ran reduce_slabs"}};
     for (size_t i = 0; i < COUNT(rows); i++)
         assert_contains(test_succeeds(NULL, "kiln", "run", "reduce", rows[i][0], rows[i][1], "--check"), rows[i][2]);
 }
 
-TEST(a_plain_minimum_along_one_axis_takes_findmins_kernels)
+/* Only a large array gets a kernel for its shape, and only an aligned one, so the offset compares the two. */
+TEST(tiny_slabs_keep_their_bits_in_a_kernel_of_their_own)
 {
     seed = 2;
-    check_job(&(job){{KILN_I8, .op = "min"}, 4, 2, {9, 5, 7, 3}, {1, 2}}, NULL, (test_variants){0});
-    assert_contains(test_succeeds(NULL, "kiln", "run", "reduce", "-DOP=min", "-DT=int8", "AXES=1,2", "values=9x5x7x3"),
-                    "ran findmin_");
+    check_job(&(job){{KILN_F64}, 3, 1, {180001, 3, 1}, {1}, 1}, NULL, (test_variants){0});
+    check_job(&(job){{KILN_I16}, 3, 1, {140001, 5, 3}, {1}, 1}, NULL, (test_variants){0});
+    assert_contains(test_succeeds(NULL, "kiln", "compile", "reduce", "-DT=double", "AXES=1", "shape=180001,3"),
+                    "reduce_tiny");
+}
+
+/* The emulator is as another GPU, with other limits and fewer multiprocessors. */
+TEST(another_gpu_gives_the_same_bits)
+{
+    setenv("KILN_EMULATOR_GPU", "sm_75", true);
+    kiln_context *other = test_open_context(KILN_CONTEXT_DESC(.driver = "emulator"));
+    unsetenv("KILN_EMULATOR_GPU");
+    static const job jobs[] = {{{KILN_F32}, 1, 1, {700001}, {0}},
+                               {{KILN_F32}, 2, 1, {33, 1001}, {1}},
+                               {{KILN_F32}, 2, 1, {1001, 333}, {0}},
+                               {{KILN_F32}, 3, 1, {99, 7, 5}, {1}},
+                               {{KILN_F32}, 3, 2, {13, 99, 7}, {0, 2}}};
+    seed = 6;
+    for (const job *job = jobs; job < jobs + COUNT(jobs); job++) {
+        ARENA(arena);
+        job_data data = make_data(&arena, job);
+        assert_memory_equal(run_job(&arena, test_context(), NULL, job, data, 0),
+                            run_job(&arena, other, NULL, job, data, 0), data.result_size);
+    }
+}
+
+/* Equal terms round alike, so their errors do not cancel. One after another, these would be off in the third digit. */
+TEST(a_sum_of_equal_terms_is_as_accurate_as_pairwise_summation)
+{
+    static const int64_t shapes[][2] = {{1 << 20, 1}, {1 << 18, 3}, {1 << 12, 200}, {2000, 1}};
+    float *values = test_alloc(1 << 20, sizeof *values), *to = test_device_alloc(200 * sizeof *to);
+    for (int i = 0; i < 1 << 20; i++)
+        values[i] = 0.1f;
+    float *from = test_upload(values, sizeof *values << 20);
+    for (size_t i = 0; i < COUNT(shapes); i++) {
+        assert_ok(kiln_reduce(test_context(), NULL, KILN_F32, to, from, 2, shapes[i], KILN_SHAPE(0), "sum"));
+        double exact = (double)shapes[i][0] * 0.1f, got = *(const float *)test_download(to, sizeof *to);
+        assert_true(fabs(got - exact) <= 3 * 0x1p-23 * exact);
+    }
 }
 
 TEST(a_long_axis_with_few_outputs_is_split)
@@ -378,7 +444,7 @@ TEST(a_thousand_shapes_share_a_few_variants)
         draw_shape(&job, (int64_t)1 << draw(0, 8), i % 2, false);
         check_job(&job, NULL, (test_variants){0});
     }
-    assert_in_range(test_variants_built() - before, 1, 20);
+    assert_in_range(test_variants_built() - before, 1, 32);
 }
 
 #define REDUCE(...) kiln_reduce(test_context(), NULL, __VA_ARGS__)

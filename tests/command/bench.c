@@ -27,10 +27,10 @@ TEST(sums_indices_and_pixels_are_verified_too)
 
 TEST(a_pinned_section_runs_beside_the_default_where_it_can)
 {
-    const char *out = test_succeeds(NULL, "kiln", "bench", "--emulate", "--json", "--pin", "reduce_tiles",
-                                    "reduce/float32/9x50/1", "reduce/float32/9x100/0");
+    const char *out = test_succeeds(NULL, "kiln", "bench", "--emulate", "--json", "--pin", "reduce_slabs",
+                                    "findmin/float32/9x50/1", "findmin/float32/9x100/0");
     assert_string_equal(test_json(out, "rows/0/default/section"), "reduce_runs");
-    assert_string_equal(test_json(out, "rows/0/tuned/section"), "reduce_tiles");
+    assert_string_equal(test_json(out, "rows/0/tuned/section"), "reduce_slabs");
     assert_string_equal(test_json(out, "rows/1/tuned"), "null");
 }
 

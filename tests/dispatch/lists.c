@@ -26,6 +26,25 @@ static const char section_file[] =
     "    if (i < count) result[i] = unused ? *unused : values[from];\n"
     "}\n";
 
+TEST(a_header_that_adds_a_pass_counts_in_each_section)
+{
+    const char *folder = test_folder();
+    test_write(folder, "then.cuh",
+               "#pragma once\n#pragma kiln then twice(inout y)\n__global__ void twice(int *y) { *y *= 2; }\n");
+    test_write(folder, "k.cu",
+               "#pragma kiln follow_includes\n#pragma kiln kernel one(inout y[1])\n#include \"then.cuh\"\n"
+               "#pragma kiln kernel two(inout y[1])\n#include \"then.cuh\"\n"
+               "__global__ void one(int *y) { *y += 1; }\n__global__ void two(int *y) { *y += 2; }\n");
+    kiln_template *tpl;
+    assert_ok(kiln_template_create(&tpl, test_context(), KILN_TEMPLATE_DESC(.path = test_format("%s/k.cu", folder))));
+    int y = 0;
+    assert_ok(KILN_RUN(tpl, NULL, KILN_INOUT(&y, 1)));
+    assert_ok(kiln_template_pin(tpl, KILN_LIST("two")));
+    assert_ok(KILN_RUN(tpl, NULL, KILN_INOUT(&y, 1)));
+    assert_int_equal(y, 8);
+    kiln_template_destroy(tpl);
+}
+
 static const char *write_template(const char *folder)
 {
     test_write(folder, "ignored.cuh", "#pragma kiln kernel nothing()\n");

@@ -35,32 +35,32 @@ static void check_shape(const char *section, int64_t outer, int64_t length, int6
 TEST(tiny_slabs)
 {
     for (size_t i = 0; i < COUNT(counts); i++) {
-        check_shape("findmin_tiny", counts[i] / 31, 31, 1, false);
-        check_shape("findmin_tiny", counts[i] / 15, 5, 3, false);
+        check_shape("reduce_tiny", counts[i] / 31, 31, 1, false);
+        check_shape("reduce_tiny", counts[i] / 15, 5, 3, false);
     }
 }
 
 TEST(runs)
 {
     for (size_t i = 0; i < COUNT(counts); i++) {
-        check_shape("findmin_runs", counts[i] / 5003, 5003, 1, false);
-        check_shape("findmin_runs", counts[i] / 64, 64, 1, false);
+        check_shape("reduce_runs", counts[i] / 5003, 5003, 1, false);
+        check_shape("reduce_runs", counts[i] / 64, 64, 1, false);
     }
 }
 
 TEST(slabs)
 {
     for (size_t i = 0; i < COUNT(counts); i++) {
-        check_shape("findmin_slabs", counts[i] / 303, 101, 3, false);
-        check_shape("findmin_slabs", counts[i] / 200, 100, 2, false);
+        check_shape("reduce_slabs", counts[i] / 303, 101, 3, false);
+        check_shape("reduce_slabs", counts[i] / 200, 100, 2, false);
     }
 }
 
 TEST(columns)
 {
     for (size_t i = 0; i < COUNT(counts); i++) {
-        check_shape("findmin_columns", 3, 13, counts[i] / 39 | 1, false);
-        check_shape("findmin_columns", counts[i] / 8192, 2, 4096, false);
+        check_shape("reduce_columns", 3, 13, counts[i] / 39 | 1, false);
+        check_shape("reduce_columns", counts[i] / 8192, 2, 4096, false);
     }
 }
 
@@ -68,9 +68,9 @@ TEST(patches)
 {
     for (size_t i = 0; i < COUNT(counts); i++)
         for (int has_index = 0; has_index < 2; has_index++) {
-            check_shape("findmin_patches", 1, counts[i], 1, has_index);
-            check_shape("findmin_patches", 1, counts[i] / 1001, 1001, has_index);
-            check_shape("findmin_patches", 1, counts[i] / 1024, 1024, has_index);
-            check_shape("findmin_patches", counts[i] / 303, 101, 3, has_index);
+            check_shape("reduce_patches", 1, counts[i], 1, has_index);
+            check_shape("reduce_patches", 1, counts[i] / 1001, 1001, has_index);
+            check_shape("reduce_patches", 1, counts[i] / 1024, 1024, has_index);
+            check_shape("reduce_patches", counts[i] / 303, 101, 3, has_index);
         }
 }

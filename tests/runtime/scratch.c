@@ -226,6 +226,22 @@ TEST(early_passes_never_reach_the_scratch_of_the_call_before)
     assert_int_equal(early_launches, 4); /* `stamp` alone */
 }
 
+TEST(a_pass_that_waits_before_all_else_starts_early_with_scratch)
+{
+    static const char source[] = "#pragma kiln kernel stamp(scratch mark[1], out result[1], value)\n"
+                                 "#pragma kiln early\n"
+                                 "#include <kiln/grid.cuh>\n"
+                                 "__global__ void stamp(volatile int *mark, int *result, int value)\n"
+                                 "{ kiln::await_earlier_grids(); *mark = value; *result = *mark; }\n";
+    kiln_context *kiln = test_open_context(NULL);
+    int *result = test_device_alloc(sizeof *result);
+    early_launches = 0;
+    kiln->driver.cuLaunchKernelEx = count_early;
+    assert_ok(KILN_RUN(test_open_template(kiln, KILN_TEMPLATE_DESC(.source = source)), NULL, result, 7));
+    assert_int_equal(*(const int *)test_download(result, sizeof *result), 7);
+    assert_int_equal(early_launches, 1);
+}
+
 TEST(where_copies_read_host_memory_in_place_a_write_still_takes_its_value_at_the_call)
 {
     kiln_context *kiln = test_open_context(NULL);
