@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Time torch, torch.compile, CuPy, JAX and cuBLAS on the rows of `kiln bench`, in one run with it.
+"""Time torch, torch.compile, CuPy, JAX, cuBLAS and CUB on the rows of `kiln bench`, in one run with it.
 
 Each figure is the time of the ceiling that `kiln bench` measured, divided by the kernel's. The peers compile side by
 side, in processes of their own, and are then timed one at a time. Samples of every result are compared with NumPy's.
@@ -7,21 +7,25 @@ CuPy makes the data and holds the clock, so it is needed whichever peers are cho
 """
 
 import argparse
+import ctypes
 import importlib
 import importlib.util
 import json
 import math
 import multiprocessing
 import os
+import shutil
 import statistics
 import subprocess
 import sys
+import tempfile
 import time
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import partial
+from functools import cache, partial
 from multiprocessing.connection import Connection
+from pathlib import Path
 from typing import Any
 
 Array = Any
@@ -29,6 +33,7 @@ Function = Callable[..., Array]
 Outcome = float | str  # milliseconds, or why there are none
 
 TEMPLATES = ("transpose", "findmin", "iota", "pair_sum", "all_pairs")
+REDUCTIONS = ("findmin", "argmin", "reduce")
 SOFTENING = 0.01
 ROUNDS = 5
 SHORTEST_FOR_HOST_CLOCK_MS = 0.05
@@ -46,23 +51,34 @@ class Row:
     template: str
     dtype: str
     shape: tuple[int, ...]
-    axis: int
+    axes: tuple[int, ...]
 
     @staticmethod
     def parse(name: str) -> "Row":
-        template, dtype, shape, *axis = name.split("/")
-        extents = tuple(int(extent) for extent in shape.split("x"))
-        return Row(name, template, dtype, extents, int(axis[0]) if axis else 0)
+        """A transpose becomes a permutation, and an element of several numbers one more axis."""
+        template, dtype, extents, *listed = name.split("/")
+        shape = tuple(int(extent) for extent in extents.split("x"))
+        axes = tuple(int(axis) for axis in listed[0].split(",")) if listed else ()
+        if template == "transpose":
+            template, axes = "permute", (*range(len(shape) - 2), len(shape) - 1, len(shape) - 2)
+        if dtype.startswith("bytes"):
+            size = int(dtype.removeprefix("bytes"))
+            unit = math.gcd(size, 4)
+            dtype, shape, axes = f"int{8 * unit}", (*shape, size // unit), (*axes, len(shape))
+        return Row(name, template, dtype, shape, axes)
 
 
 def make_inputs(row: Row) -> list[Array]:
-    """Hashed values on the device. pair_sum also gets its pairs' indices, which its peers are not charged for."""
+    """Hashed values on the device. pair_sum also gets its pairs' indices, which its peers are not charged for.
+
+    CuPy has no bfloat16, so those are made as the float32 of the same values."""
     import cupy
 
     if row.template == "iota":
         return []
-    values = cupy.empty(row.shape, row.dtype)
-    value = "1 + (mixed >> 41) / 8388608.0" if values.dtype.kind == "f" else "mixed >> 24"
+    values = cupy.empty(row.shape, "float32" if row.dtype == "bfloat16" else row.dtype)
+    real = "1 + (mixed >> 57) / 128.0" if row.dtype == "bfloat16" else "1 + (mixed >> 41) / 8388608.0"
+    value = real if values.dtype.kind == "f" else "mixed >> 24"
     mix = "unsigned long long mixed = (i + 1) * 0x9E3779B97F4A7C15; mixed = (mixed ^ mixed >> 30) * 0xBF58476D1CE4E5B9"
     cupy.ElementwiseKernel("", "T x", f"{mix}; x = T({value})", "scramble")(values)
     if row.template != "pair_sum":
@@ -83,19 +99,31 @@ def gravity(xp: Any, rsqrt: Function, selves: Array, others: Array) -> Array:
     return xp.stack([(x * pull).sum(1), (y * pull).sum(1), (z * pull).sum(1)], 1)
 
 
+def is_reduced_rightly(row: Row, values: Array, result: Array, output: int) -> bool:
+    import numpy
+
+    kept = iter(numpy.unravel_index(output, [n for axis, n in enumerate(row.shape) if axis not in row.axes] or [1]))
+    taken = values[tuple(slice(None) if axis in row.axes else int(next(kept)) for axis in range(values.ndim))].get()
+    got = result.ravel()[output].item()
+    if row.template == "reduce":
+        return bool(math.isclose(got, taken.sum(dtype="float64"), rel_tol=1e-2 if "16" in row.dtype else 1e-4))
+    return bool((taken[got] if row.template == "argmin" else got) == taken.min())
+
+
 def is_right(row: Row, inputs: list[Array], result: Array) -> bool:
     """Compares the first, a middle and the last line of the result with NumPy's."""
-    import cupy
     import numpy
+
+    if row.template in REDUCTIONS:
+        return all(is_reduced_rightly(row, inputs[0], result, k) for k in {0, result.size // 2, result.size - 1})
 
     def is_line_right(k: int) -> bool:
         got = result[k].get()
         if row.template == "iota":
             return bool(got == numpy.array(k).astype(row.dtype))
-        if row.template == "transpose":
-            return bool(numpy.array_equal(got, inputs[0][:, k].get()))
-        if row.template == "findmin":
-            return bool(numpy.array_equal(got, cupy.moveaxis(inputs[0], row.axis, 1)[k].get().min(0)))
+        if row.template == "permute":
+            wanted = inputs[0].transpose(row.axes)[k].get()
+            return result.flags.c_contiguous and bool(numpy.array_equal(got, wanted))
         values = inputs[0].get()
         if row.template == "pair_sum":
             return bool(numpy.array_equal(got, values[int(inputs[1][k])] + values[int(inputs[2][k])]))
@@ -136,11 +164,13 @@ def time_with_host_clock(call: Callable[[], Array], launches: int) -> float:
     return (seconds_for(launches + more) - seconds_for(launches)) * 1e3 / more
 
 
-def array_function(xp: Any, row: Row, copy: Function, **placement: str) -> Function | None:
+def array_function(xp: Any, row: Row, permute: Function, **placement: str) -> Function | None:
     """The row in the words that the array libraries share. Unfused, all_pairs would need n * n numbers at once."""
     functions: dict[str, Function] = {
-        "transpose": lambda matrix: copy(matrix.T),
-        "findmin": lambda values: xp.amin(values, row.axis),
+        "permute": permute,
+        "findmin": lambda values: xp.amin(values, row.axes[0]),
+        "argmin": lambda values: xp.argmin(values, row.axes[0]),
+        "reduce": lambda values: xp.sum(values, row.axes),
         "iota": lambda: xp.arange(row.shape[0], dtype=getattr(xp, row.dtype), **placement),
         "pair_sum": lambda items, left, right: items[left] + items[right],
     }
@@ -148,29 +178,62 @@ def array_function(xp: Any, row: Row, copy: Function, **placement: str) -> Funct
 
 
 def torch_function(torch: Any, row: Row) -> Function | None:
-    return array_function(torch, row, lambda view: view.contiguous(), device="cuda")
+    return array_function(torch, row, lambda values: values.permute(row.axes).contiguous(), device="cuda")
 
 
 def compiled_function(torch: Any, row: Row) -> Function | None:
+    config: Any = importlib.import_module("torch._dynamo").config
+    config.recompile_limit = 1000  # the rows of one kind share their code
     function = torch_function(torch, row) or (lambda bodies: gravity(torch, torch.rsqrt, bodies, bodies))
     compiled: Function = torch.compile(function, dynamic=False, fullgraph=True)
     return compiled
 
 
 def cupy_function(cupy: Any, row: Row) -> Function | None:
-    return array_function(cupy, row, cupy.ascontiguousarray)
+    if row.dtype == "bfloat16":
+        return None
+    return array_function(cupy, row, lambda values: cupy.ascontiguousarray(values.transpose(row.axes)))
 
 
 def jax_function(jax: Any, row: Row) -> Function | None:
-    function = array_function(jax.numpy, row, lambda view: view)
+    function = array_function(jax.numpy, row, lambda values: values.transpose(row.axes))
     return function and jax.jit(function)
 
 
 def cublas_function(cupy: Any, row: Row) -> Function | None:
-    if row.template != "transpose" or row.dtype not in ("float32", "float64"):
+    if (row.template, row.axes) != ("permute", (1, 0)) or row.dtype not in ("float32", "float64"):
         return None
     geam = importlib.import_module("cupy.cublas").geam
     return lambda matrix: geam("T", "T", 1, matrix, 0, matrix, cupy.empty(matrix.shape[::-1], matrix.dtype))
+
+
+@cache
+def load_cub() -> ctypes.CDLL:
+    with tempfile.TemporaryDirectory() as folder:
+        source, library = Path(__file__).with_name("peers_cub.cu"), Path(folder, "cub.so")
+        subprocess.run(
+            ["nvcc", "-O3", "-arch=native", "-shared", "-Xcompiler=-fPIC", source, "-o", library], check=True
+        )
+        return ctypes.CDLL(str(library))
+
+
+def cub_function(cupy: Any, row: Row) -> Function | None:
+    """CUB reduces a whole array, or each row of one."""
+    if row.template not in REDUCTIONS or row.axes != (len(row.shape) - 1,):
+        return None
+    if (row.template, row.dtype) not in [*((name, "float32") for name in REDUCTIONS), ("findmin", "int32")]:
+        return None
+    rows, scratch = math.prod(row.shape[:-1]), cupy.empty(1 << 24, "uint8")
+
+    def reduce(values: Array) -> Array:
+        result = cupy.empty((rows, 2), "int32") if row.template == "argmin" else cupy.empty(rows, values.dtype)
+        pointers = (ctypes.c_void_p(array.data.ptr) for array in (result, values, scratch))
+        function = load_cub()[f"{row.template}_{row.dtype}"]
+        if status := function(*pointers, ctypes.c_size_t(scratch.size), rows, row.shape[-1]):
+            raise RuntimeError(f"CUB failed with status {status}")
+        return result[:, 0] if row.template == "argmin" else result
+
+    return reduce
 
 
 @dataclass(frozen=True)
@@ -183,11 +246,20 @@ class Peer:
 
 PEERS = {
     "torch": Peer("torch", torch_function),
-    "torch.compile": Peer("torch", compiled_function, processes=6),
+    "torch.compile": Peer("torch", compiled_function, processes=10),
     "cupy": Peer("cupy", cupy_function),
     "jax": Peer("jax", jax_function, processes=2, clock=time_with_host_clock),
     "cublas": Peer("cupy", cublas_function),
+    "cub": Peer("cupy", cub_function),
 }
+
+
+def is_installed(name: str) -> bool:
+    return bool(importlib.util.find_spec(PEERS[name].module) and (name != "cub" or shutil.which("nvcc")))
+
+
+def cast(array: Array, library: Any, dtype: str) -> Array:
+    return array.to(getattr(library, dtype)) if library.__name__ == "torch" else array.astype(dtype)
 
 
 def run_row(peer: Peer, row: Row, function: Function, is_timed: bool) -> Outcome:
@@ -199,9 +271,11 @@ def run_row(peer: Peer, row: Row, function: Function, is_timed: bool) -> Outcome
         inputs = make_inputs(row)
         cupy.cuda.Device().synchronize()
         adopt = library.numpy.from_dlpack if peer.module == "jax" else library.from_dlpack
-        call = partial(function, *map(adopt, inputs))
+        is_cast = row.dtype == "bfloat16"
+        call = partial(function, *(cast(adopt(x), library, row.dtype) if is_cast else adopt(x) for x in inputs))
         if not is_timed:
-            return 0.0 if is_right(row, inputs, cupy.from_dlpack(call())) else "a wrong result"
+            result = cast(call(), library, "float32") if is_cast and row.template != "argmin" else call()
+            return 0.0 if is_right(row, inputs, cupy.from_dlpack(result)) else "a wrong result"
         once = peer.clock(call, 2)
         launches = max(1, min(10, math.ceil(3 / once)))
         return statistics.median(peer.clock(call, launches) for _ in range(ROUNDS)) if once < 20 else once
@@ -290,10 +364,10 @@ def print_table(report: dict[str, Any], peers: list[str]) -> None:
         return "failed" if speed and "error" in speed else "-"
 
     print(f"{report['device']}: the ceiling's time divided by the kernel's\n")
-    print(f"{'row':32}" + "".join(f"{title:>14}" for title in ["kiln", "kiln tuned", *peers]))
+    print(f"{'row':48}" + "".join(f"{title:>14}" for title in ["kiln", "kiln tuned", *peers]))
     for row in report["rows"]:
         speeds = [row["default"], row["tuned"], *(row["peers"].get(peer) for peer in peers)]
-        print(f"{row['name']:32}" + "".join(f"{cell(speed):>14}" for speed in speeds))
+        print(f"{row['name']:48}" + "".join(f"{cell(speed):>14}" for speed in speeds))
 
 
 def parse_arguments() -> argparse.Namespace:
@@ -308,7 +382,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def main() -> int:
     arguments = parse_arguments()
-    peers = arguments.peer or [name for name, peer in PEERS.items() if importlib.util.find_spec(peer.module)]
+    peers = arguments.peer or list(filter(is_installed, PEERS))
     for module in ["cupy", *(PEERS[peer].module for peer in peers)]:
         if not importlib.util.find_spec(module):
             sys.exit(f"peers.py needs the Python package {module}")
