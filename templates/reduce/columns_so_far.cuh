@@ -1,10 +1,9 @@
 // A thread's reduction so far of the columns that a Strip holds. It takes one strip after another, and numbers those
 // *steps* from 0 to at most 65535. The index of an extreme that it gives is the step.
 //
-//     take(strips, step, steps_apart)   adds strips, in order, the first of which is that step
-//     at(i)                             gives a column
-//     at(array, i)                      gives a column of several of these that lie side by side in memory
-//     across()                          combines all the columns
+//     take(strips, step)   adds strips, in order, the first of which is that step
+//     at(i)                gives a column
+//     at(array, i)         gives a column of several of these that lie side by side in memory
 #pragma once
 
 #include "inputs.cuh"
@@ -20,7 +19,7 @@ template <int WORDS> struct alignas(WORDS * sizeof(Word)) Columns {
             word = neutral_word();
     }
 
-    template <int COUNT> __device__ __forceinline__ void take(const Strip<WORDS> (&strips)[COUNT], int, int = 1)
+    template <int COUNT> __device__ __forceinline__ void take(const Strip<WORDS> (&strips)[COUNT], int)
     {
 #pragma unroll
         for (int w = 0; w < WORDS; w++) {
@@ -41,10 +40,57 @@ template <int WORDS> struct alignas(WORDS * sizeof(Word)) Columns {
         return leaf(reinterpret_cast<const Element *>(array)[i], {});
     }
 
+    // The extreme of all the columns.
     __device__ Partial across() const
     {
         Word word = kiln::strongest_word<T, MAXIMUM>(words);
         return tree<PER_WORD>([&](int i) { return leaf(S::unpack(word, i), {}); });
+    }
+};
+#elif IS_PLAIN && INDEXED && SIZE == 1
+// A byte is compared with its place below it, turned so that the first of equals wins. Among strips that are taken
+// together that place fits a byte, so one instruction compares two columns. A column then keeps the element in its top
+// byte, the first strip's step in the next two, and the place among those strips in the last.
+template <int WORDS> struct alignas(16) Columns {
+    using Pair = kiln::Either<(Value(-1) < Value(0)), short, unsigned short>;
+    using Raised = kiln::Either<(Pair(-1) < Pair(0)), int, unsigned>;
+    enum : unsigned { TURN = MAXIMUM ? 0xffffff : 0 };
+    Raised columns[WORDS * PER_WORD];
+
+    __device__ Columns()
+    {
+        for (Raised &column : columns)
+            column = neutral_word() << 24 | TURN;
+    }
+
+    template <int COUNT> __device__ __forceinline__ void take(const Strip<WORDS> (&strips)[COUNT], int step)
+    {
+#pragma unroll
+        for (int i = 0; i < WORDS * PER_WORD; i += 2) {
+            auto pair = [&](int n) { return __byte_perm(strips[n].x[i / 4], n ^ TURN, i % 4 ? 0x3424 : 0x1404); };
+            unsigned best = pair(0);
+#pragma unroll
+            for (int n = 1; n < COUNT; n++)
+                best = kiln::stronger_halves<MAXIMUM, Pair>(best, pair(n));
+            columns[i] = kiln::stronger<MAXIMUM>(columns[i], Raised(__byte_perm(best, step ^ TURN, 0x1540)));
+            columns[i + 1] = kiln::stronger<MAXIMUM>(columns[i + 1], Raised(__byte_perm(best, step ^ TURN, 0x3542)));
+        }
+    }
+
+    __device__ Partial at(int i) const
+    {
+        return unpacked(columns[i]);
+    }
+
+    static __device__ Partial at(const Columns *array, unsigned i)
+    {
+        return unpacked(reinterpret_cast<const Raised *>(array)[i]);
+    }
+
+    static __device__ Partial unpacked(Raised column)
+    {
+        unsigned place = column ^ TURN;
+        return {Key(column >> 24), Index((place >> 8 & 0xffff) + (place & 0xff))};
     }
 };
 #else
@@ -80,18 +126,17 @@ template <bool IS_SMALL_INTEGER, class Any = T> struct Column {
 template <class Any> struct Column<true, Any> {
     using Raised = kiln::Either<(Any(-1) < Any(0)), int, unsigned>;
 #if INDEXED
-    // The element is at the top and the step at the bottom, turned so that the first of equals wins.
-    enum : unsigned{SPARE_BITS = 32 - 8 * sizeof(Any), STEP_BITS = 0xffff, TURN = MAXIMUM ? STEP_BITS : 0};
-    Raised both = neutral_word() << SPARE_BITS | TURN;
+    // The short is at the top and the step at the bottom, turned so that the first of equals wins.
+    enum : unsigned{TURN = MAXIMUM ? 0xffff : 0};
+    Raised both = neutral_word() << 16 | TURN;
 
     template <int WORDS> __device__ void take(const Strip<WORDS> &strip, int i, int step)
     {
-        unsigned selector = SIZE == 1 ? 0x0654 + i % 4 * 0x1000 : 0x1054 + i % 2 * 0x2200;
-        both = kiln::stronger<MAXIMUM>(both, Raised(__byte_perm(strip.x[i / PER_WORD], step ^ TURN, selector)));
+        both = kiln::stronger<MAXIMUM>(both, Raised(__byte_perm(strip.x[i / 2], step ^ TURN, i % 2 ? 0x3254 : 0x1054)));
     }
     __device__ Partial total() const
     {
-        return {Key(both >> SPARE_BITS), Index(both & STEP_BITS ^ TURN)};
+        return {Key(both >> 16), Index((both ^ TURN) & 0xffff)};
     }
 #else
     Raised sum = 0;
@@ -115,14 +160,13 @@ template <int WORDS> struct Columns {
     enum : unsigned { BYTES = WORDS * PER_WORD * sizeof(One) };
     alignas(BYTES % 16 ? BYTES & -BYTES : 16) One columns[WORDS * PER_WORD];
 
-    template <int COUNT>
-    __device__ __forceinline__ void take(const Strip<WORDS> (&strips)[COUNT], int step, int steps_apart = 1)
+    template <int COUNT> __device__ __forceinline__ void take(const Strip<WORDS> (&strips)[COUNT], int step)
     {
 #pragma unroll
         for (int n = 0; n < COUNT; n++)
 #pragma unroll
             for (int i = 0; i < WORDS * PER_WORD; i++)
-                columns[i].take(strips[n], i, step + n * steps_apart);
+                columns[i].take(strips[n], i, step + n);
     }
 
     __device__ Partial at(int i) const
@@ -133,11 +177,6 @@ template <int WORDS> struct Columns {
     static __device__ Partial at(const Columns *array, unsigned i)
     {
         return reinterpret_cast<const One *>(array)[i].total();
-    }
-
-    __device__ Partial across() const
-    {
-        return tree<WORDS * PER_WORD>([&](int i) { return at(i); });
     }
 };
 #endif

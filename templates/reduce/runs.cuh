@@ -61,20 +61,21 @@ __device__ inline VectorColumns scan(const Inputs &inputs, Index start, int befo
         tail = inputs.load_edge(start + whole * PER_VECTOR);
 
     VectorColumns columns;
-    int first = lane == 0 && before > 0 ? sharers : lane, step = first;
+    int first = lane == 0 && before > 0, step = first;
+    auto vector_of = [&](int step) { return step * sharers + lane; };
 #pragma unroll 1
     do {
         VectorStrip strips[LOADS];
 #pragma unroll
         for (int n = 0; n < LOADS; n++)
-            strips[n] = inputs.load(start + (step + n * sharers) * PER_VECTOR, step + n * sharers < whole);
+            strips[n] = inputs.load(start + vector_of(step + n) * PER_VECTOR, vector_of(step + n) < whole);
         if (HAS_EDGES && step == first)
             columns.take({cut(head, before, PER_VECTOR)}, 0);
-        columns.take(strips, step, sharers);
-        step += LOADS * sharers;
-    } while (step < whole);
+        columns.take(strips, step);
+        step += LOADS;
+    } while (vector_of(step) < whole);
     if (HAS_EDGES)
-        columns.take({cut(tail, IS_SHARED && whole == 0 ? before : 0, after)}, whole);
+        columns.take({cut(tail, IS_SHARED && whole == 0 ? before : 0, after)}, whole >> (__ffs(sharers) - 1));
     return columns;
 }
 
@@ -101,7 +102,7 @@ __device__ __forceinline__ void combine_by_halves(Partial (&totals)[PER_VECTOR],
         across_sharers(inner);
 }
 
-__global__ void __launch_bounds__(MOST_WARPS *WARP, sizeof(VectorColumns) > 64 ? 1 : 2)
+__global__ void __launch_bounds__(32 * MOST_WARPS, sizeof(VectorColumns) > 64 ? 1 : 2)
     reduce_runs(Result *result, const T *values, const T *other, long long *index, Partial *partial, bool has_rest,
                 Index outer, Index area, int inner, int run, int sharers, Divisor parts)
 {
@@ -120,12 +121,14 @@ __global__ void __launch_bounds__(MOST_WARPS *WARP, sizeof(VectorColumns) > 64 ?
 #pragma unroll
     for (int i = 0; i < PER_VECTOR; i++)
         totals[i] = placed(columns.at(i), [&](Index step) {
-            return max(passed + step * PER_VECTOR + i - before, Index(0)) >> (__ffs(inner) - 1);
+            return max(passed + (step * sharers + int(threadIdx.x)) * PER_VECTOR + i - before, Index(0)) >>
+                   (__ffs(inner) - 1);
         });
-    if (IS_ONE_COLUMN && IS_EXTREME && !INDEXED)
-        totals[0] = across_lanes(columns.across(), sharers);
-    else
-        combine_by_halves(totals, inner, sharers);
+#if IS_ONE_COLUMN && IS_PLAIN && IS_EXTREME && !INDEXED
+    totals[0] = across_lanes(columns.across(), sharers);
+#else
+    combine_by_halves(totals, inner, sharers);
+#endif
 
     Outputs outputs{result, index, partial, has_rest};
     auto put = [&](int i, Partial total) { outputs.put(team * inner + ((i - before) & (inner - 1)), total); };
