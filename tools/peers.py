@@ -212,7 +212,7 @@ def load_cub() -> ctypes.CDLL:
     with tempfile.TemporaryDirectory() as folder:
         source, library = Path(__file__).with_name("peers_cub.cu"), Path(folder, "cub.so")
         subprocess.run(
-            ["nvcc", "-O3", "-arch=native", "-shared", "-Xcompiler=-fPIC", source, "-o", library], check=True
+            ["nvcc", "-O3", "-arch=native", "-shared", "-Xcompiler=-fPIC,-w", source, "-o", library], check=True
         )
         return ctypes.CDLL(str(library))
 

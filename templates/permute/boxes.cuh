@@ -33,7 +33,7 @@
 #pragma kiln let FAR = is_far else 1
 #pragma kiln require cell == UNIT || len(extents) < 16 /* a list holds no more */
 
-#pragma kiln let IS_BATCH = UNIT < 4 && is_matrix && is_packed_batch else 0
+#pragma kiln let IS_BATCH = UNIT < 4 && is_matrix && (is_packed_batch || is_interleaved) else 0
 #pragma kiln tune TILE_BYTES = 32768, 16384, 24576, 49152 default UNIT == 3 || UNIT >= 8 ? 24576 : 32768
 #pragma kiln tune BLOCK_ROWS = 8, 16
 #pragma kiln tune LINE_BYTES = 256, 128, 512 default UNIT <= 2 ? 128 : 256

@@ -55,6 +55,7 @@ typedef struct bench_outcome {
     size_t bytes; /* read and written */
     const char *ceiling;
     double ceiling_ms;
+    double first_call_ms; /* of the host, to read the template and queue its default, with any compile */
     speed untuned, tuned;
 } bench_outcome;
 

@@ -165,8 +165,10 @@ bench_outcome job_measure(const bench *bench, bench_job job, kiln_tune_level tun
     static const char *const ceilings[] = {"copy", "read", "write", "issue"};
     work work = work_create(bench, job);
     bench_outcome outcome = {.bytes = work.input_bytes + work.output_bytes, .ceiling = ceilings[job.kind->ceiling]};
+    double start = seconds_now();
     contender untuned = contender_create(&work, KILN_TUNE_OFF), tuned;
     outcome.untuned.variant = contender_run(&untuned, &work);
+    outcome.first_call_ms = (seconds_now() - start) * 1e3;
     verify(&work, outcome.untuned.variant);
     if (bench->pin.count > 0) {
         tuned = contender_create(&work, KILN_TUNE_OFF);
@@ -206,7 +208,8 @@ static json_t *speed_json(const speed *speed)
 
 json_t *outcome_json(const bench_job *job, const bench_outcome *outcome)
 {
-    return json_pack("{sssIsssososo}", "name", job->name, "bytes", (json_int_t)outcome->bytes, "ceiling",
-                     outcome->ceiling, "ceiling_ms", figure_json(outcome->ceiling_ms), "default",
-                     speed_json(&outcome->untuned), "tuned", speed_json(&outcome->tuned));
+    return json_pack("{sssIsssosfsoso}", "name", job->name, "bytes", (json_int_t)outcome->bytes, "ceiling",
+                     outcome->ceiling, "ceiling_ms", figure_json(outcome->ceiling_ms), "first_call_ms",
+                     outcome->first_call_ms, "default", speed_json(&outcome->untuned), "tuned",
+                     speed_json(&outcome->tuned));
 }
