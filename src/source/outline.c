@@ -156,21 +156,23 @@ static token read_parameter(declarator *parameter, lexer *rest)
 {
     bool has_type = false, in_default = false;
     int depth = 0, groups = 0; /* the parentheses of `float (*rows)[4]` hide nothing */
+    int angles = 0;            /* one within other brackets, or that nothing closes, is a comparison */
     *parameter = read_declarator(&has_type, rest);
     token token;
     for (int count = 0; (token = lexer_next(rest)).kind != TOKEN_END && count < LONGEST_DECLARATION; count++) {
-        if (depth == 0 && groups == 0 && (token_is(token, ",") || token_is(token, ")")))
+        if (depth == 0 && groups == 0 && ((angles == 0 && token_is(token, ",")) || token_is(token, ")")))
             return token;
-        if (depth == 0 && token_is(token, "(") && word_is_among(lexer_peek(*rest).text, " * & "))
+        if (depth + angles == 0 && token_is(token, "(") && word_is_among(lexer_peek(*rest).text, " * & "))
             groups++;
         else if (depth == 0 && token_is(token, ")"))
             groups--;
         else if (token.kind == TOKEN_MARK) {
             depth += word_is_among(token.text, " ( [ { ") - word_is_among(token.text, " ) ] } ");
-            depth += in_default ? 0 : token_is(token, "<") - token_is(token, ">");
-            in_default |= depth == 0 && token_is(token, "=");
+            if (depth == 0 && !in_default)
+                angles += token_is(token, "<") - (angles > 0 && token_is(token, ">"));
+            in_default |= depth + angles == 0 && token_is(token, "=");
         }
-        if (depth == 0 && !in_default) {
+        if (depth + angles == 0 && !in_default) {
             bytes name = read_declarator(&has_type, rest).name;
             parameter->name = name.size > 0 ? name : parameter->name;
         }

@@ -172,6 +172,19 @@ TEST(kernels_are_found_however_they_are_declared)
                  "it has the template a::b::scaled<...>");
 }
 
+TEST(a_comparison_in_a_declaration_hides_no_names)
+{
+    static const char *const bounds[] = {"N > 2 ? 64 : 32", "N < 2 ? 64 : 32, 1", "64, (N > 2) + 1", "1 << N"};
+    for (size_t i = 0; i < COUNT(bounds); i++) {
+        const char *source = test_format("constexpr int N = 5; template <bool> struct Box { int held; };\n"
+                                         "__global__ void __launch_bounds__(%s) k(Box<(N > 2)> box, int *out) {}",
+                                         bounds[i]);
+        const kiln_kernel_info *info = kiln_kernel_get_info(test_kernel(MODULE(.source = source), "k"));
+        assert_string_equal(info->parameters[0].name, "box");
+        assert_string_equal(info->parameters[1].name, "out");
+    }
+}
+
 TEST(a_signature_has_the_real_types_and_names)
 {
     kiln_module *module =
