@@ -7,7 +7,7 @@
 
 #include <kiln/check.h>
 
-#define KILN_VERSION "0.1.0"
+#define KILN_VERSION "0.2.0"
 
 /* The version of the library that is running. */
 KILN_API const char *kiln_version(void);
