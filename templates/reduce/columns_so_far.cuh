@@ -97,7 +97,8 @@ template <int WORDS> struct alignas(16) Columns {
 // One column.
 template <bool IS_SMALL_INTEGER, class Any = T> struct Column {
 #if INDEXED
-    kiln::Extreme<Key, MAXIMUM, int> best;
+    // A 16-bit step leaves room for `has_stronger_zero`, so `column_bytes` is the same for both.
+    kiln::Either<NOTES_ZEROS, ZeroNotingExtreme<unsigned short>, kiln::Extreme<Key, MAXIMUM, int>> best;
 
     template <int WORDS> __device__ void take(const Strip<WORDS> &strip, int i, int step)
     {
@@ -106,7 +107,13 @@ template <bool IS_SMALL_INTEGER, class Any = T> struct Column {
     }
     __device__ Partial total() const
     {
-        return {best.key, best.index};
+        auto whole = [](auto partial, auto column) {
+            partial = {column.key, column.index};
+            if constexpr (NOTES_ZEROS)
+                partial.has_stronger_zero = column.has_stronger_zero;
+            return partial;
+        };
+        return whole(Partial(), best);
     }
 #else
     Partial sum = identity<Partial>();

@@ -17,6 +17,7 @@
 #pragma kiln let SIZE = sizeof(T)
 #pragma kiln let WIDE = max(outer * length * inner, outputs) > 1 << 30 else 1
 #pragma kiln let INDEXED = IS_EXTREME && given(index) else IS_EXTREME
+#pragma kiln let MAY_LACK_INDEX = INDEXED && !given(index) else IS_EXTREME /* only in a generic variant */
 #pragma kiln let IS_ONE_PASS = !has_rest else 0
 #pragma kiln option "--fmad=false"
 #pragma kiln check input_alignment >= SIZE "a buffer is not aligned to its elements of {SIZE} bytes"

@@ -23,11 +23,47 @@ __device__ inline Number number_of(Element x, Element y)
     return Number(mapped(converted<Value>(kiln::bit_cast<T>(x)), converted<Value>(kiln::bit_cast<T>(y))));
 }
 
-// A Total is a reduction so far. A Partial is the same for at most 2^16 elements, and may be narrower. IS_ORDERED says
-// that the order can change the result.
+// A Total is a reduction so far. A Partial is the same for at most `most_in_part` elements, and may be narrower.
+// IS_ORDERED says that the order can change the result.
 #if IS_EXTREME
 using Key = kiln::Either<(sizeof(Number) < 4), int, Number>;
-using Total = kiln::Extreme<Key, MAXIMUM, kiln::Either<INDEXED, Index, void>>;
+
+// With an index the first zero wins, and without one -0 is below +0. A generic variant serves both kinds of call, so it
+// follows the first rule, and notes whether it has passed over the zero that wins by the second.
+enum : bool { NOTES_ZEROS = MAY_LACK_INDEX && Kind<Key>::IS_REAL };
+
+template <class Position> struct ZeroNotingExtreme {
+    using Usual = kiln::Extreme<Key, MAXIMUM, Position>;
+    Key key = kiln::weakest<Key, MAXIMUM>();
+    Position index = 0;
+    bool has_stronger_zero = false;
+
+    static __device__ Key stronger_zero() { return MAXIMUM ? 0.0f : -0.0f; }
+
+    __device__ void note(Key seen)
+    {
+        using KeyBits = kiln::Bits<sizeof(Key)>;
+        has_stronger_zero |= kiln::bit_cast<KeyBits>(seen) == kiln::bit_cast<KeyBits>(stronger_zero());
+    }
+
+    __device__ void take(Key next, Position at)
+    {
+        note(next);
+        if (Usual::beats(next, key))
+            key = next, index = at;
+    }
+
+    __device__ void merge(ZeroNotingExtreme other)
+    {
+        note(key), note(other.key);
+        Usual best{key, index};
+        best.merge({other.key, other.index});
+        *this = {best.key, best.index, has_stronger_zero || other.has_stronger_zero};
+    }
+};
+
+using Total = kiln::Either<NOTES_ZEROS, ZeroNotingExtreme<Index>,
+                           kiln::Extreme<Key, MAXIMUM, kiln::Either<INDEXED, Index, void>>>;
 using Partial = Total;
 enum : bool { IS_ORDERED = false };
 
@@ -47,8 +83,11 @@ __device__ inline Partial leaf(Element x, Element y)
     return {number_of(x, y)};
 }
 
-__device__ inline Result result_of(Total total)
+// For a call with no index.
+template <class Any> __device__ Result result_of(Any total)
 {
+    if constexpr (NOTES_ZEROS)
+        total.key = total.key == 0 && total.has_stronger_zero ? total.stronger_zero() : total.key;
     return Result(Number(total.key));
 }
 #else
@@ -81,8 +120,15 @@ template <class Any> __device__ Any combine(Any a, Any b)
 #elif IS_SUM
     return a + b;
 #elif IS_COMPLEX
-    // Multiplying by 1 + 0i would turn an infinity into a NaN, as many times as the section happened to do it.
-    return a == Any(1) ? b : b == Any(1) ? a : a * b;
+    // Multiplying by 1 + 0i would turn an infinity into a NaN, as many times as the section happened to do it. 1 - 0i
+    // compares equal to it, but to pass over that too would make a zero's sign depend on which came first.
+    auto is_one = [](Any number) {
+        if constexpr (__is_class(Any))
+            return number == Any(1) && !signbit(number.imag());
+        else
+            return number == Any(1);
+    };
+    return is_one(a) ? b : is_one(b) ? a : a * b;
 #else
     return a * b;
 #endif
@@ -116,10 +162,12 @@ __device__ inline Result result_of(Total total)
 
 __device__ inline void store(Result *result, [[maybe_unused]] long long *index, Index at, Total total)
 {
-    result[at] = result_of(total);
 #if INDEXED
+    result[at] = index ? Result(Number(total.key)) : result_of(total);
     if (index)
         index[at] = total.index;
+#else
+    result[at] = result_of(total);
 #endif
 }
 

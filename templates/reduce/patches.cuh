@@ -57,7 +57,7 @@
 #pragma kiln value by_bands = [bands, reciprocal_scale / bands]
 #pragma kiln value by_parts = [parts, reciprocal_scale / parts]
 // Shared memory holds each thread's columns, and then what the first round of combine_rows leaves.
-#pragma kiln value total_bytes = INDEXED ? 16 : max(column_bytes, 4)
+#pragma kiln value total_bytes = MAY_LACK_INDEX ? 24 : INDEXED ? 16 : max(column_bytes, 4)
 #pragma kiln early
 #pragma kiln block lanes * slices, teams
 #pragma kiln grid ceil_div(outer * parts * bands, teams)

@@ -1,6 +1,7 @@
 /* Minima and maxima beside the CPU's. A GPU runs every variant, and the emulator a sample of each section. */
 #include "base/random.h"
 #include "base/type.h"
+#include "support/bump.h"
 #include "support/variants.h"
 
 #include <inttypes.h>
@@ -304,6 +305,37 @@ TEST(a_thousand_shapes_share_a_few_variants)
 }
 
 #define FINDMIN(...) kiln_findmin(test_context(), NULL, __VA_ARGS__)
+
+/* A bundle that was built for no shape has only generic variants, which serve calls with an index and without. */
+TEST(a_generic_variant_keeps_both_rules_for_zeros)
+{
+    const char *bundle = test_format("%s/findmin.kiln", test_folder());
+    assert_ok(kiln_prebuild(NULL, test_context(),
+                            KILN_PREBUILD_DESC(.sources = KILN_LIST("findmin"),
+                                               .defines = KILN_LIST("T=float", "AXIS=1"), .output = bundle)));
+    kiln_context *bare =
+        test_open_context(KILN_CONTEXT_DESC(.driver = kiln_context_get_device(test_context())->driver, .nvrtc = "none",
+                                            .cache_dir = "off", .bundles = KILN_LIST(bundle)));
+    /* For reduce_slabs, reduce_columns, and reduce_runs and reduce_patches in one pass and in two. */
+    static const int64_t shapes[][2] = {{5, 3}, {5, 300}, {700, 1}, {70000, 1}, {300, 3}, {9000, 7}};
+    for (size_t i = 0; i < COUNT(shapes); i++) {
+        int64_t length = shapes[i][0], inner = shapes[i][1];
+        float *values = test_alloc((size_t)(length * inner), sizeof *values);
+        for (int64_t at = 0; at < length * inner; at++)
+            values[at] = at < inner ? 1 : 0;
+        values[(length - 1) * inner] = -0.0f;
+        size_t size = (size_t)inner * sizeof *values;
+        void *from = test_upload(values, (size_t)length * size), *to = test_device_alloc(size);
+        int64_t *index = test_device_alloc((size_t)inner * sizeof *index);
+        assert_ok(kiln_findmin(bare, NULL, KILN_F32, to, from, KILN_SHAPE(1, length, inner), 1));
+        assert_memory_equal(test_download(to, size), &values[(length - 1) * inner], size);
+        assert_ok(kiln_findmin_with(bare, NULL,
+                                    KILN_FINDMIN_DESC(.type = KILN_F32, .result = to, .values = from,
+                                                      KILN_SHAPE(1, length, inner), .axis = 1, .index = index)));
+        assert_memory_equal(test_download(to, size), &values[inner], size);
+        assert_memory_equal(test_download(index, sizeof *index), &(int64_t){1}, sizeof *index);
+    }
+}
 
 TEST(an_empty_result_builds_nothing)
 {

@@ -380,23 +380,21 @@ TEST(tiny_slabs_keep_their_bits_in_a_kernel_of_their_own)
                     "reduce_tiny");
 }
 
-/* The emulator is as another GPU, with other limits and fewer multiprocessors. */
+/* That GPU has other limits and fewer multiprocessors. The emulator takes its GPU once in a process, so the command
+ * runs both, on the same random values. */
 TEST(another_gpu_gives_the_same_bits)
 {
-    setenv("KILN_EMULATOR_GPU", "sm_75", true);
-    kiln_context *other = test_open_context(KILN_CONTEXT_DESC(.driver = "emulator"));
-    unsetenv("KILN_EMULATOR_GPU");
-    static const job jobs[] = {{{KILN_F32}, 1, 1, {700001}, {0}},
-                               {{KILN_F32}, 2, 1, {33, 1001}, {1}},
-                               {{KILN_F32}, 2, 1, {1001, 333}, {0}},
-                               {{KILN_F32}, 3, 1, {99, 7, 5}, {1}},
-                               {{KILN_F32}, 3, 2, {13, 99, 7}, {0, 2}}};
-    seed = 6;
-    for (const job *job = jobs; job < jobs + COUNT(jobs); job++) {
-        ARENA(arena);
-        job_data data = make_data(&arena, job);
-        assert_memory_equal(run_job(&arena, test_context(), NULL, job, data, 0),
-                            run_job(&arena, other, NULL, job, data, 0), data.result_size);
+    static const char *const jobs[][2] = {{"values=700001", "AXES=0"},
+                                          {"values=33x1001", "AXES=1"},
+                                          {"values=1001x333", "AXES=0"},
+                                          {"values=99x7x5", "AXES=1"},
+                                          {"values=13x99x7", "AXES=0,2"}};
+    const char *folder = test_folder();
+    for (size_t i = 0; i < COUNT(jobs); i++) {
+        test_succeeds(folder, "kiln", "run", "reduce", jobs[i][0], jobs[i][1], "result=here.npy");
+        test_succeeds(folder, "KILN_DRIVER=emulator", "KILN_EMULATOR_GPU=sm_75", "kiln", "run", "reduce", jobs[i][0],
+                      jobs[i][1], "result=there.npy");
+        test_succeeds(folder, "cmp", "here.npy", "there.npy");
     }
 }
 
@@ -471,6 +469,23 @@ TEST(complex_numbers_add_multiply_and_have_a_size)
     assert_memory_equal(test_download(to, 2 * sizeof *to), ((float[]){11, 2}), 2 * sizeof *to);
     assert_ok(REDUCE_WITH(KILN_C64, to, from, KILN_SHAPE(2), .op = "max", .map = "norm(x)"));
     assert_memory_equal(test_download(to, sizeof *to), &(float){25}, sizeof *to);
+}
+
+/* 1 + 0i and 1 - 0i are equal, so only the bits tell which of them a product has kept. */
+TEST(a_complex_product_keeps_the_sign_of_a_zero_at_any_alignment)
+{
+    enum { LENGTH = 40 };
+    float *to = test_device_alloc(2 * sizeof *to);
+    for (int place = 0; place < 2 * LENGTH; place++) {
+        int offset = place / LENGTH;
+        float values[LENGTH + 1][2] = {0};
+        for (int i = 0; i < LENGTH; i++)
+            values[offset + i][0] = 1;
+        values[offset + place % LENGTH][1] = -0.0f;
+        float(*from)[2] = test_upload(values, sizeof values);
+        assert_ok(REDUCE(KILN_C64, to, from + offset, KILN_SHAPE(LENGTH), 0, NULL, "product"));
+        assert_memory_equal(test_download(to, 2 * sizeof *to), ((float[]){1, -0.0f}), 2 * sizeof *to);
+    }
 }
 
 /* Ones and a last 7, so that a place that wraps at 32 bits misses it. */
