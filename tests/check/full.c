@@ -131,6 +131,7 @@ TEST(where_the_gpu_reaches_host_memory_a_pointer_to_it_is_no_mistake)
     assert_ok(kiln_module_create(&module, context, KILN_MODULE_DESC(.source = kernels)));
     context->reaches_host_memory = false;
     assert_fails(RUN(module, "maybe", 1, on_host, 0), KILN_ERROR_NOT_DEVICE_MEMORY, "host memory");
+    assert_fails(RUN(module, "maybe", 1, on_host, 0), KILN_ERROR_NOT_DEVICE_MEMORY, "kiln.InOut in Python");
     context->reaches_host_memory = true;
     assert_ok(RUN(module, "maybe", 1, on_host, 0));
     kiln_module_destroy(module);

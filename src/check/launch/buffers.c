@@ -34,9 +34,9 @@ static void find_allocation(check_buffer *buffer, const kiln_context *context, b
     buffer->span = buffer->allocation = found;
 }
 
-#define COPY_TO_DEVICE                                                                                          \
-    "copy the data to device memory first (kiln_memory_alloc and kiln_memory_copy), or pass a host array with " \
-    "KILN_IN, KILN_OUT or KILN_INOUT"
+#define COPY_TO_DEVICE                                                                                            \
+    "copy the data to device memory first, or have the launch copy it: wrap the array with KILN_IN, KILN_OUT or " \
+    "KILN_INOUT in C, or with kiln.In, kiln.Out or kiln.InOut in Python"
 
 static kiln_status report_host_pointer(check_run *run, const check_buffer *buffer)
 {
