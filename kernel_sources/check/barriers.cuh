@@ -104,7 +104,25 @@ static __device__ uint32_t find_barred(guard_warp *warp, uint32_t mask)
     return 0;
 }
 
-// Goes before a shuffle, a vote or __syncwarp, and gives the mask that it is to use. All of them order the warp's
+// Moves the warp's clock on. Other tiles of the warp may be meeting too.
+static __device__ void count_meeting(guard_table *table, guard_warp *warp, uint32_t mask, uint64_t minor)
+{
+    uint64_t old = live(warp->stamp), step = minor & -minor;
+    for (uint64_t seen;; old = seen) {
+        if ((old & minor) == minor) {
+            table->ran_out_of_time = 1;
+            return;
+        }
+        if ((seen = atomicCAS((unsigned long long *)&warp->stamp, old, old + step)) == old)
+            break;
+    }
+    if (mask == UINT32_MAX)
+        live(warp->met[GUARD_WIDTHS - 1]) = old + step;
+    else if (mask & (mask - 1))
+        atomicMax((unsigned long long *)&warp->met[width_of(__ffs(mask) - 1, 31 - __clz(mask))], old + step);
+}
+
+// Goes before a shuffle, a vote or __syncwarp, and gives the mask that it is to use. All of them order their lanes'
 // accesses in practice, though only the last promises to.
 ENTRY_POINT uint32_t kiln_guard_meet(guard_table *table, guard_warp *warp, uint32_t site, uint32_t mask, uint32_t mode,
                                      uint32_t b, uint32_t c)
@@ -123,11 +141,7 @@ ENTRY_POINT uint32_t kiln_guard_meet(guard_table *table, guard_warp *warp, uint3
         table->shuffled_absent = 1;
 
     uint64_t minor = table->shadow.stamps.minor;
-    if (minor && is_lowest_of(present)) {
-        for (uint64_t old = live(warp->stamp), seen; (old & minor) != minor; old = seen)
-            if ((seen = atomicCAS((unsigned long long *)&warp->stamp, old, old + (minor & -minor))) == old)
-                return mask & ~barred;
-        table->ran_out_of_time = 1;
-    }
+    if (minor && is_lowest_of(present & mask))
+        count_meeting(table, warp, mask, minor);
     return mask & ~barred;
 }

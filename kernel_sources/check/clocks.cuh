@@ -23,6 +23,12 @@ static __device__ uint32_t time_of(const guard_stamps &stamps, uint64_t stamp)
     return (uint32_t)((stamp & stamps.major) >> stamps.major_shift);
 }
 
+// Of the smallest tile that holds both lanes. It means nothing if they are the same.
+static __device__ uint32_t width_of(uint32_t lane, uint32_t other)
+{
+    return 31 - __clz(lane ^ other);
+}
+
 // A clock that has no more bits stays at its end, and from then on all accesses seem ordered.
 static __device__ uint64_t with_time(guard_table *table, uint64_t stamp, uint32_t time)
 {

@@ -81,6 +81,27 @@ static __device__ bool has_landed(uint64_t *theirs, const guard_stamps &stamps, 
     return true;
 }
 
+static __device__ uint32_t lane_of(uint64_t stamp)
+{
+    return (stamp >> (module_site_bits() + GUARD_VALUE_BITS)) % 32;
+}
+
+// Whether meetings may order the accesses of two lanes of this warp. Any chain of them from one lane to the other has
+// one that is at least as wide as the two lanes, whose width is `width`.
+static __device__ bool have_met(const guard_stamps &stamps, guard_warp *warp, uint64_t ours, uint64_t theirs,
+                                uint32_t width)
+{
+    if (stamps.minor && !(~ours & stamps.minor))
+        return true;
+    if ((theirs & stamps.minor) >= (ours & stamps.minor))
+        return false;
+#pragma unroll 1
+    for (uint32_t wider = GUARD_WIDTHS; wider-- > width;)
+        if (live(warp->met[wider]) > theirs)
+            return true;
+    return false;
+}
+
 // How far apart the two threads are, if their accesses race; else GUARD_ORDERED. Threads that stored one value may each
 // read it back: where one access is a store and the other a load, `spread` is that of the store, and else 0.
 SHARED_FUNCTION uint32_t kiln_guard_compare(const guard_table *table, guard_warp *warp, uint64_t ours, uint64_t theirs,
@@ -88,7 +109,7 @@ SHARED_FUNCTION uint32_t kiln_guard_compare(const guard_table *table, guard_warp
 {
     const guard_shadow &shadow = in_global(table)->shadow;
     const guard_stamps &stamps = shadow.stamps;
-    uint32_t level = level_between(stamps, ours, theirs);
+    uint32_t level = level_between(stamps, ours, theirs), width = width_of(lane_of(ours), lane_of(theirs));
     uint32_t our_manner = manner_of(shadow, ours), their_manner = manner_of(shadow, theirs);
     bool reads_back = our_manner == GUARD_READ_BACK || their_manner == GUARD_READ_BACK;
     if (may_overlap(shadow, our_manner, their_manner, level) ||
@@ -98,15 +119,15 @@ SHARED_FUNCTION uint32_t kiln_guard_compare(const guard_table *table, guard_warp
         return level;
     bool is_earlier =
         time_of(stamps, theirs) < known_to(warp, level) && (level < GUARD_GRID || is_published(shadow, theirs));
-    bool has_met = module_has(GUARD_HAS_MEETINGS) &&
-                   ((theirs & stamps.minor) < (ours & stamps.minor) || (stamps.minor && !(~ours & stamps.minor)));
-    return level == GUARD_THREAD || is_earlier || (level == GUARD_WARP && has_met) ? GUARD_ORDERED : level;
+    if (level == GUARD_THREAD || is_earlier)
+        return GUARD_ORDERED;
+    bool has_met = level == GUARD_WARP && module_has(GUARD_HAS_MEETINGS) && have_met(stamps, warp, ours, theirs, width);
+    return has_met ? GUARD_ORDERED : level;
 }
 
 static __device__ uint64_t thread_of(const guard_stamps &stamps, uint64_t stamp)
 {
-    return (uint64_t)block_number(stamps, stamp) << 10 | (stamp >> stamps.warp_shift) % 32 << 5 |
-           (stamp >> (module_site_bits() + GUARD_VALUE_BITS)) % 32;
+    return (uint64_t)block_number(stamps, stamp) << 10 | (stamp >> stamps.warp_shift) % 32 << 5 | lane_of(stamp);
 }
 
 // Records a race between the stamps `a` and `b`. `place` and `variable` are as in guard_race. Where the table is

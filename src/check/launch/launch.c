@@ -50,15 +50,16 @@ static kiln_status find_twin(const char **obstacle, check_run *run)
     return KILN_OK;
 }
 
+/* A grid's barrier needs it too, for the driver's workspace, but that leaves none of the user's accesses untested. */
 static kiln_status find_known_memory(check_run *run)
 {
-    bool is_needed = run->guarded->traits & TRAIT_UNTRACED;
+    bool has_untraced = run->guarded->traits & TRAIT_UNTRACED;
     for (size_t i = 0; i < run->buffers.count; i++)
-        is_needed |= run->buffers.items[i].basis == BASIS_NUMBER;
+        has_untraced |= run->buffers.items[i].basis == BASIS_NUMBER;
     const char *why_open = NULL;
-    if (is_needed)
+    if (has_untraced || (run->guarded->traits & TRAIT_WORKSPACE))
         TRY(check_find_known(&why_open, run));
-    if (why_open)
+    if (has_untraced && why_open)
         STATE_ONCE(run, WARNED_OF_UNTRACED, (location){0},
                    "%s has addresses that come from no argument or variable, and %s. They are tested only for being "
                    "null, misaligned or just past a buffer",

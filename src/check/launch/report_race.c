@@ -15,7 +15,8 @@ typedef struct race {
     race_side sides[2]; /* the first writes */
     guard_level level;
     bool is_shared;
-    uint64_t place; /* a granule's number in global memory, or an offset in shared */
+    bool has_rival_writes; /* in this race, or in another of its subject */
+    uint64_t place;        /* a granule's number in global memory, or an offset in shared */
     uint32_t tag, variable_start;
 } race;
 
@@ -79,6 +80,7 @@ static bool decode(race *race, const check_run *run, const guard_race *slot)
         race->sides[0].lowest = race->sides[1].lowest = MIN(race->sides[0].lowest, race->sides[1].lowest);
         race->sides[0].highest = race->sides[1].highest = MAX(race->sides[0].highest, race->sides[1].highest);
     }
+    race->has_rival_writes = race->sides[0].access != KILN_ACCESS_READ && race->sides[1].access != KILN_ACCESS_READ;
     put_writer_first(race);
     choose_threads(race, run);
     return race->tag < run->map.origins.count;
@@ -127,6 +129,11 @@ static int by_subject(const void *left, const void *right)
 
 /* Words. */
 
+static bool is_copy(const guard_site *site)
+{
+    return site->manner == GUARD_COPY || site->manner == GUARD_BULK_COPY;
+}
+
 static CUdeviceptr address_of(const check_run *run, uint64_t place)
 {
     for (const check_region *region = run->regions.items; region < run->regions.items + run->regions.count; region++) {
@@ -152,7 +159,8 @@ static kiln_status name_memory(phrase *name, kiln_finding *finding, const check_
     const guard_origin *origin = &run->map.origins.items[race->tag];
     CUdeviceptr address = race->is_shared ? 0 : address_of(run, race->place), start = 0;
     const check_buffer *buffer = race->is_shared || origin->space == PTX_GLOBAL ? NULL : buffer_of(run, race, address);
-    size_t unit = MAX(ptx_types[race->sides[0].site->type].size, 1), size;
+    const guard_site *typed = race->sides[is_copy(race->sides[0].site)].site;
+    size_t unit = MAX(ptx_types[typed->type].size, 1), size;
     int64_t offset = (int64_t)(race->place - race->variable_start);
     phrase memory = say("shared memory");
     if (buffer) {
@@ -194,7 +202,7 @@ static const char *order_for(guard_level level)
 static phrase advise(const race *race)
 {
     const guard_site *writer = race->sides[0].site, *other = race->sides[1].site;
-    if (writer->manner == GUARD_COPY || writer->manner == GUARD_BULK_COPY || race->level == GUARD_THREAD)
+    if (is_copy(writer) || race->level == GUARD_THREAD)
         return say("that write is an asynchronous copy. Wait for it before its bytes are used, and put __syncthreads() "
                    "between it and other threads' uses of them");
     if (writer->manner >= GUARD_ATOMIC_IN_BLOCK && other->manner >= GUARD_ATOMIC_IN_BLOCK)
@@ -204,7 +212,11 @@ static phrase advise(const race *race)
     if (race->sides[1].access != KILN_ACCESS_READ)
         return say(
             "they store different values. Give each thread its own element, let only one store, or use an atomic");
-    return say("to combine values there, use an atomic such as atomicAdd. If they are to take turns: %s",
+    if (!race->has_rival_writes && race->level <= GUARD_BLOCK)
+        return say("%s", order_for(race->level));
+    return say("%s. If they are to take turns: %s",
+               race->has_rival_writes ? "to combine values there, use an atomic such as atomicAdd"
+                                      : "to keep the old value for the reader, write the new one to another array",
                order_for(race->level));
 }
 
@@ -258,6 +270,8 @@ kiln_status check_report_races(check_run *run)
         if (slots[i].key && !decode(&races[count++], run, &slots[i]))
             return check_fail_overwritten(run);
     qsort(races, count, sizeof *races, by_subject);
+    for (size_t i = count; i-- > 1;)
+        races[i - 1].has_rival_writes |= races[i].has_rival_writes && compare_subjects(&races[i - 1], &races[i]) == 0;
     for (size_t i = 0; i < count; i++)
         if ((i == 0 || compare_subjects(&races[i - 1], &races[i]) != 0) && !may_follow_from_skipping(run, &races[i]))
             TRY(report(run, &races[i]));

@@ -87,6 +87,10 @@ enum { GUARD_RACES = 256, GUARD_SHARED_WHO_BITS = 14, GUARD_OFFSET_BITS = 19, GU
 
 enum { GUARD_COPY_GROUPS = 8 };
 
+/* A warp divides into aligned tiles of 2, 4, 8, 16 and 32 lanes, which are widths 0 to 4. The width of some lanes is
+ * that of the smallest tile that holds them all. */
+enum { GUARD_WIDTHS = 5 };
+
 /* The state of one warp. Every thread of a twin holds the address of its own. Times are values of a stamp's `major`. */
 typedef struct GUARD_ALIGNED guard_warp {
     uint64_t stamp;
@@ -104,6 +108,7 @@ typedef struct GUARD_ALIGNED guard_warp {
     uint32_t landed, landed_earlier, commits;
     uint64_t landed_at;
     uint32_t group_ends[GUARD_COPY_GROUPS];
+    uint64_t met[GUARD_WIDTHS]; /* `stamp` just after the latest meeting whose mask has that width */
 } guard_warp;
 
 /* A release leaves its time in an object, where an acquire finds it. Near objects are a cluster's own: a pair for

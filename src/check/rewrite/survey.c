@@ -62,10 +62,36 @@ static uint32_t traits_of_sync(const ptx_function *function, size_t index)
     return sync.kind || sync.releases ? TRAIT_ORDER | traits_of_order(function, index, sync) : 0;
 }
 
-static uint32_t traits_of_access(trace *trace, const ptx_function *function, const memory_access *access)
+static bool reads_workspace_address(const ptx_instruction *instruction)
+{
+    const ptx_operand *source = instruction->operand_count > 1 ? &instruction->operands[1] : NULL;
+    return source && source->kind == PTX_NAME && string_starts(source->text.data, "%envreg");
+}
+
+/* Gives a flag for each register: whether it comes from the address of the driver's workspace for a grid's barrier. */
+static kiln_status mark_workspace(bool **is_workspace, arena *arena, const ptx_function *function)
+{
+    bool has_any = false;
+    NEED(*is_workspace = NEW(arena, bool, function->register_count + 1));
+    for (size_t i = 0; i < function->instructions.count; i++) {
+        const ptx_instruction *instruction = &function->instructions.items[i];
+        size_t holder =
+            reads_workspace_address(instruction) ? trace_holder_of(function, instruction->operands) : NO_HOLDER;
+        if (holder < function->register_count)
+            has_any = (*is_workspace)[holder] = true;
+    }
+    if (has_any)
+        flow_mark_results(*is_workspace, function);
+    return KILN_OK;
+}
+
+static uint32_t traits_of_access(trace *trace, const ptx_function *function, const memory_access *access,
+                                 const bool *is_workspace)
 {
     lineage origin = trace_operand(trace, function, access->address);
-    bool is_untraced = origin.kind == LINEAGE_VARYING ? origin.may_be_untraced : !origin.tag;
+    size_t holder = trace_holder_of(function, access->address);
+    bool is_untraced = (origin.kind == LINEAGE_VARYING ? origin.may_be_untraced : !origin.tag) &&
+                       !(holder < function->register_count && is_workspace[holder]);
     bool is_copied = access->manner == GUARD_COPY || access->manner == GUARD_BULK_COPY;
     return (is_untraced && access_may_be_in(trace, function, access, PTX_GLOBAL) ? TRAIT_UNTRACED : 0) |
            (is_copied ? TRAIT_COPIES | TRAIT_ORDER : 0) | (access->rows ? TRAIT_MEETINGS : 0) |
@@ -75,8 +101,7 @@ static uint32_t traits_of_access(trace *trace, const ptx_function *function, con
 /* The driver's workspace for a grid's barrier, and a kernel's own parameters, are in no allocation. */
 static uint32_t traits_of_operation(const ptx_instruction *instruction)
 {
-    const ptx_operand *source = instruction->operand_count > 1 ? &instruction->operands[1] : NULL;
-    if (source && source->kind == PTX_NAME && string_starts(source->text.data, "%envreg"))
+    if (reads_workspace_address(instruction))
         return TRAIT_HIDDEN_MEMORY | TRAIT_WORKSPACE;
     if (opcode_among(instruction, "cvta ") && instruction_space(instruction) == PTX_PARAM)
         return TRAIT_HIDDEN_MEMORY;
@@ -88,7 +113,7 @@ static uint32_t traits_of_operation(const ptx_instruction *instruction)
            (instruction_makes_nans(instruction) ? TRAIT_MAKES_NANS : 0);
 }
 
-static kiln_status find_traits(function_facts *facts, trace *trace, size_t index)
+static kiln_status find_traits(function_facts *facts, trace *trace, size_t index, const bool *is_workspace)
 {
     const ptx_function *function = facts->flow.function;
     const ptx_instruction *instruction = &function->instructions.items[index];
@@ -98,7 +123,7 @@ static kiln_status find_traits(function_facts *facts, trace *trace, size_t index
                       (use.is_hidden_write ? TRAIT_HIDDEN_WRITES | TRAIT_IRREVERSIBLE : 0) |
                       (use.is_hidden_fill ? TRAIT_HIDDEN_FILLS : 0);
     for (size_t i = 0; i < use.count; i++)
-        traits |= traits_of_access(trace, function, &use.accesses[i]);
+        traits |= traits_of_access(trace, function, &use.accesses[i], is_workspace);
     facts->own.traits |= traits;
     if ((use.is_unguarded || (traits & TRAIT_HIDDEN_WRITES)) && !*facts->own.unguarded.text) {
         bytes what = callee ? bytes_of("a function that is defined elsewhere") : instruction->name;
@@ -111,6 +136,8 @@ static kiln_status find_traits(function_facts *facts, trace *trace, size_t index
 static kiln_status survey_function(function_facts *facts, trace *trace, site_book *book, const ptx_function *function)
 {
     guard_site place = {.file = ""};
+    bool *is_workspace;
+    TRY(mark_workspace(&is_workspace, trace->arena, function));
     facts->own.unguarded = (guard_site){.file = "", .text = ""};
     TRY(flow_build(&facts->flow, trace->arena, function));
     NEED(facts->instructions = NEW(trace->arena, instruction_facts, function->instructions.count + 1));
@@ -118,7 +145,7 @@ static kiln_status survey_function(function_facts *facts, trace *trace, site_boo
     for (size_t i = 0; i < function->instructions.count; i++) {
         site_follow(&place, book, &function->instructions.items[i]);
         facts->instructions[i].place = place;
-        TRY(find_traits(facts, trace, i));
+        TRY(find_traits(facts, trace, i, is_workspace));
     }
     return role_find_all(facts, trace);
 }

@@ -111,3 +111,9 @@ __global__ void __cluster_dims__(2) neighbours(int *out)
     cluster.sync();
 }
 #endif
+
+__global__ void grid_barrier_and_a_loaded_pointer(int **rows, int count)
+{
+    cg::this_grid().sync();
+    if (threadIdx.x < count) *rows[threadIdx.x] = 1;
+}

@@ -304,3 +304,34 @@ __global__ void ticket_for_each_warp(int *parts, int *tickets, int *total)
     if (threadIdx.x % 32 || atomicAdd(tickets, 1) != 2 * gridDim.x - 1) return;
     for (int i = 0; i < 64 * gridDim.x; i++) *total += parts[i];
 }
+
+// Each tile of `width` lanes synchronises by itself, after the whole warp has.
+__global__ void tile_exchange(int *out, int width, int distance)
+{
+    __shared__ int stage[64];
+    __syncwarp();
+    stage[threadIdx.x] = threadIdx.x;
+    __syncwarp(((1u << width) - 1) << (threadIdx.x % 32 / width * width));
+    out[threadIdx.x] = stage[threadIdx.x ^ distance];
+}
+
+// Lanes 0 and 31 never meet, but each meets lane 1.
+__global__ void relayed(int *out)
+{
+    __shared__ int value;
+    if (threadIdx.x == 0) value = 1;
+    if (threadIdx.x < 2) __syncwarp(0x3);
+    if (threadIdx.x == 1 || threadIdx.x == 31) __syncwarp(0x80000002);
+    if (threadIdx.x == 31) *out = value;
+}
+
+__global__ void smoothed_in_place(float *values)
+{
+    int i = blockIdx.x * blockDim.x + threadIdx.x + 1;
+    values[i] = values[i - 1] + values[i + 1];
+}
+
+__global__ void plain_maximum(int *highest)
+{
+    if (*highest <= (int)threadIdx.x) *highest = threadIdx.x + 1;
+}
