@@ -152,6 +152,8 @@ template <class Any> struct Column<true, Any> {
     template <int WORDS> __device__ void take(const Strip<WORDS> &strip, int i, int)
     {
         Raised word = strip.x[i / PER_WORD], one = 1 << i % PER_WORD * 8;
+        if (Kind<Any>::IS_BOOL) // any byte but 0 counts as 1
+            word = ((word | 0x80808080) - 0x01010101 | word) >> 7 & 0x01010101;
         sum = SIZE == 1 ? __dp4a(word, one, sum) : __dp2a_lo(word, one, sum);
     }
     __device__ Raised total() const

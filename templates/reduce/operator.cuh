@@ -18,9 +18,18 @@ template <class To, class From> __device__ To converted(From from)
         return kiln::bit_cast<To>(from); // a float2 as a complex number
 }
 
+// As in NumPy, any byte but 0 is true.
+template <class Any> __device__ Value value_of(Any element)
+{
+    if constexpr (Kind<T>::IS_BOOL)
+        return element != 0;
+    else
+        return converted<Value>(kiln::bit_cast<T>(element));
+}
+
 __device__ inline Number number_of(Element x, Element y)
 {
-    return Number(mapped(converted<Value>(kiln::bit_cast<T>(x)), converted<Value>(kiln::bit_cast<T>(y))));
+    return Number(mapped(value_of(x), value_of(y)));
 }
 
 // A Total is a reduction so far. A Partial is the same for at most `most_in_part` elements, and may be narrower.

@@ -462,6 +462,19 @@ TEST(an_empty_reduction_gives_the_identity)
                  "empty");
 }
 
+TEST(any_byte_but_zero_is_true)
+{
+    unsigned char bytes[256];
+    for (int i = 0; i < 256; i++)
+        bytes[i] = (unsigned char)i;
+    void *from = test_upload(bytes, sizeof bytes);
+    int64_t *to = test_device_alloc(sizeof *to);
+    for (int mapped = 0; mapped < 2; mapped++) {
+        assert_ok(REDUCE_WITH(KILN_BOOL, to, from, KILN_SHAPE(256), .map = mapped ? "x + 0" : NULL));
+        assert_int_equal(*(const int64_t *)test_download(to, sizeof *to), 255);
+    }
+}
+
 TEST(complex_numbers_add_multiply_and_have_a_size)
 {
     float *from = test_upload((float[]){1, 2, 3, -4}, 4 * sizeof *from), *to = test_device_alloc(2 * sizeof *to);
