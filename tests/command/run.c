@@ -200,8 +200,8 @@ TEST(an_empty_array_is_a_job_that_gives_an_empty_file)
 {
     const char *folder = test_folder();
     assert_contains(
-        test_succeeds(folder, "KILN_CACHE_DIR=off", "kiln", "run", "transpose", "matrix=0x5", "result=b.npy"),
-        "(cache: off)");
+        test_succeeds(folder, "KILN_CACHE_DIR=off", "kiln", "run", "transpose", "matrix=0x5", "result=b.npy", "--json"),
+        "\"cache\": \"off\"");
     kiln_array result = load(folder, "b.npy");
     assert_true(result.rank == 2 && result.shape[0] == 5 && result.shape[1] == 0);
 }

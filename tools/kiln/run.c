@@ -98,14 +98,15 @@ static const char *only_kernel(const kiln_module_info *module, const char *path)
     return module->kernels[0]->name;
 }
 
+/* The text leaves the cache out, so that two runs with the same results print the same. */
 static void report_run(kiln_context *context, const char *name, const kiln_module_info *module, const char *config)
 {
     check(kiln_stream_wait(context, NULL));
-    const char *device = kiln_context_get_device(context)->name, *cache = cache_outcome(context, module);
-    json_object_set_new(result, "cache", json_string(cache));
+    const char *device = kiln_context_get_device(context)->name;
+    json_object_set_new(result, "cache", json_string(cache_outcome(context, module)));
     json_object_set_new(result, "device", json_text(device));
     json_object_set_new(result, "outputs", json_array());
-    say("ran %s%s%s on %s (cache: %s)\n", name, *config ? " with " : "", config, device, cache);
+    say("ran %s%s%s on %s\n", name, *config ? " with " : "", config, device);
 }
 
 static void run_kernel(kiln_context *context, const command_source *source, const char *name,
