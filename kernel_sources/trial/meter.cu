@@ -166,12 +166,12 @@ KERNEL translate(uint64_t *words, uint64_t count, const translation *table, uint
     }
 }
 
-// Fills reals of that format with values from 0.5 to 1.
-KERNEL randomise(void *reals, uint64_t count, uint32_t format)
+// Fills reals of that format with values from 0.5 to 1. Each seed gives other values.
+KERNEL randomise(void *reals, uint64_t count, uint32_t format, uint32_t seed)
 {
     FOR_EACH(i, 0, count)
     {
-        uint64_t bits = mix(i + count);
+        uint64_t bits = mix(i + (seed + 1) * count);
         if (format == FORMAT_DOUBLE)
             ((uint64_t *)reals)[i] = 0x3FE0000000000000 | bits >> 12;
         else if (format == FORMAT_FLOAT)

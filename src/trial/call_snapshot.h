@@ -75,11 +75,13 @@ typedef struct call_variation {
     int64_t sizes[CONTRACT_MAX_OPERANDS];      /* in the order of the call's */
     uint8_t remainders[CONTRACT_MAX_OPERANDS]; /* of each operand's address */
     uint64_t toggled;                          /* a bit for each optional buffer that comes or goes */
+    uint64_t cleared, raised;                  /* a bit for each integer scalar that becomes 0, or 1 */
     scalar_change scalar;
     untyped_change untyped;
-    uint32_t reached_shift;      /* in bytes, of all that pointers lead to */
-    uint16_t has_other_reals;    /* in each input that is all one real, and each real scalar that is 0 or 1 */
-    uint16_t has_other_integers; /* in each input that is all one integer */
+    uint32_t reached_shift;     /* in bytes, of all that pointers lead to */
+    uint16_t has_other_reals;   /* in each real input or scalar that is plain, or equal to an earlier one */
+    uint8_t has_other_integers; /* in each input that is all one integer */
+    uint8_t clears_lone_ones;   /* each input that is the single integer 1 becomes 0 */
 } call_variation;
 
 typedef struct call_snapshot {

@@ -32,11 +32,6 @@ static numbers whole(const block_copies *block, char *memory)
                                     : all;
 }
 
-static size_t count_of(numbers values)
-{
-    return (values.end - values.begin) / values.width;
-}
-
 static bool passes(tally counted, size_t count)
 {
     return counted.differing == 0 && counted.outliers <= (count + OUTLIER_SHARE - 1) / OUTLIER_SHARE;
@@ -170,7 +165,7 @@ static kiln_status doubt_output(remark *doubt, bool *is_nan, comparison *compari
     tally counted;
     TRY(meter_sample(&sample, meter, values));
     TRY(meter_survey(&counted, meter, values, sample.median, comparison->allowed[block][0]));
-    size_t written = count_of(values) - counted.blanks;
+    size_t written = numbers_count(values) - counted.blanks;
     if ((*is_nan = counted.nans * 4 > written * 3))
         SAY(doubt, "`%s` is NaN in %llu of its %zu values", name, (unsigned long long)counted.nans, written);
     else if (passes(counted, written) && sample.median == 0)
@@ -181,7 +176,7 @@ static kiln_status doubt_output(remark *doubt, bool *is_nan, comparison *compari
     if (*doubt->text || !copies->initial)
         return KILN_OK;
     TRY(meter_compare(&counted, meter, values, copies->initial, comparison->allowed[block]));
-    if (passes(counted, count_of(values)))
+    if (passes(counted, numbers_count(values)))
         SAY(doubt, "`%s` ends %sas it began", name, type_is_floating(values.type) ? "within the tolerance " : "");
     return KILN_OK;
 }
@@ -197,8 +192,11 @@ static kiln_status survey_inputs(input_survey *inputs, const copies *copies)
         const snapshot_block *block = own->block;
         if (!block->is_read || block->size == 0 || (block->kind != BLOCK_BUFFER && block->kind != BLOCK_REACHED))
             continue;
+        numbers values = copies_numbers(own, copies_input(own));
         bool is_uniform;
-        TRY(meter_is_uniform(&is_uniform, &(uint64_t){0}, copies->meter, copies_numbers(own, copies_input(own))));
+        uint64_t value;
+        TRY(meter_is_uniform(&is_uniform, &value, copies->meter, values));
+        is_uniform &= numbers_count(values) > 1 || value == 0;
         inputs->has_any = true;
         inputs->has_varied |= !is_uniform;
         if (is_uniform && !block->is_written)

@@ -170,16 +170,16 @@ kiln_status meter_translate(device_meter *meter, char *memory, size_t size, cons
     return KILN_LAUNCH(meter->translate, &launch, memory + skipped, words, table, (uint64_t)entries);
 }
 
-kiln_status meter_randomise(device_meter *meter, numbers reals)
+kiln_status meter_randomise(device_meter *meter, numbers reals, uint32_t seed)
 {
-    uint64_t count = (reals.end - reals.begin) / reals.width;
+    uint64_t count = numbers_count(reals);
     kiln_launch_desc launch = launch_over(meter, count);
-    return KILN_LAUNCH(meter->randomise, &launch, reals.data + reals.begin, count, format_of(reals.type));
+    return KILN_LAUNCH(meter->randomise, &launch, reals.data + reals.begin, count, format_of(reals.type), seed);
 }
 
 kiln_status meter_fill_step(device_meter *meter, numbers integers, uint64_t low)
 {
-    uint64_t count = (integers.end - integers.begin) / integers.width;
+    uint64_t count = numbers_count(integers);
     kiln_launch_desc launch = launch_over(meter, count);
     return KILN_LAUNCH(meter->fill_step, &launch, integers.data + integers.begin, count, integers.width, low);
 }
@@ -258,8 +258,8 @@ kiln_status meter_is_uniform(bool *is_uniform, uint64_t *value, device_meter *me
     tally counted;
     TRY(meter_sample(&sample, meter, got));
     *value = sample.median;
-    *is_uniform = !sample.is_varied && (got.end - got.begin > got.width || sample.median == 0);
-    if (!*is_uniform)
+    *is_uniform = !sample.is_varied;
+    if (!*is_uniform || numbers_count(got) == 1)
         return KILN_OK;
     TRY(meter_survey(&counted, meter, got, sample.median, (tolerance){0}));
     *is_uniform = counted.differing == 0;

@@ -34,6 +34,11 @@ typedef struct numbers {
     unsigned char blank; /* the byte that those are made of which were never written */
 } numbers;
 
+static inline size_t numbers_count(numbers values)
+{
+    return (values.end - values.begin) / values.width;
+}
+
 /* Holds them to those at the same offsets of `wanted`. A NaN equals any NaN but a blank. There are two tolerances for
  * untyped numbers, as floats and as doubles; else only the first is read. */
 kiln_status meter_compare(tally *counted, device_meter *meter, numbers got, const char *wanted,
@@ -52,7 +57,7 @@ typedef struct number_sample {
 } number_sample;
 kiln_status meter_sample(number_sample *sample, device_meter *meter, numbers got);
 
-/* Whether they are all one number, or are a lone zero. `*value` is then its bits. */
+/* Whether they are all one number. `*value` is then its bits. */
 kiln_status meter_is_uniform(bool *is_uniform, uint64_t *value, device_meter *meter, numbers got);
 
 /* Whole chunks of device memory. */
@@ -65,8 +70,8 @@ kiln_status meter_checksums(uint64_t *sums, device_meter *meter, const region *r
 /* Redirects each aligned word of the memory that points into an entry of `table`, which is on the device and sorted. */
 kiln_status meter_translate(device_meter *meter, char *memory, size_t size, const char *table, size_t entries);
 
-/* Fills floating-point numbers with values from 0.5 to 1. */
-kiln_status meter_randomise(device_meter *meter, numbers reals);
+/* Fills floating-point numbers with values from 0.5 to 1, which differ for each seed. */
+kiln_status meter_randomise(device_meter *meter, numbers reals, uint32_t seed);
 
 /* Gives the first half of some integers the bits `low`, and the rest one more. */
 kiln_status meter_fill_step(device_meter *meter, numbers integers, uint64_t low);

@@ -5,7 +5,8 @@
 
 /* What a variation could change in a call's data. */
 typedef struct plain_data {
-    bool has_reals, has_integers; /* a block of that type is all one value */
+    bool has_reals, has_integers; /* a block of that type is all one value; or one of reals equals another */
+    bool has_lone_one;            /* a block is the single integer 1, which may be a flag */
     uint64_t untyped;             /* bit `index % 64` for each block with no type that has runs of one value */
 } plain_data;
 

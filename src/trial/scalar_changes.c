@@ -117,10 +117,13 @@ static kiln_status read_pass(lister *lister, fields *fields, arena *scratch, con
     for (const parameter_use *use = uses.items; use < uses.items + uses.count; use++) {
         const symbol *scalar =
             use->parameter < pass->arguments.count ? pass->arguments.items[use->parameter].symbol : NULL;
-        number number;
-        if (!scalar || scalar->kind != SYMBOL_SCALAR ||
-            !(find_scalar(&number, lister->base, scalar->position) ||
-              find_field(&number, lister->base, scalar->position, use)))
+        if (!scalar || scalar->kind != SYMBOL_SCALAR)
+            continue;
+        number number = {{(uint16_t)scalar->position, 0, KILN_I64}};
+        if (scalar->is_size && use->kind == USE_EQUALED)
+            TRY(add(lister, &number, use->value, CHANGE_OF_SIZE));
+        if (!find_scalar(&number, lister->base, scalar->position) &&
+            !find_field(&number, lister->base, scalar->position, use))
             continue;
         NEED(!number.is_field || use->kind != USE_LOADED || PUSH(scratch, fields, number));
         TRY(add_tested(lister, &number, use));
@@ -152,14 +155,6 @@ static kiln_status read_variant(lister *lister, fields *fields, arena *scratch, 
     return KILN_OK;
 }
 
-static bool has_free_scalar(const contract *contract)
-{
-    for (size_t i = 0; i < contract->argument_count; i++)
-        if (contract->operands.items[i]->kind == SYMBOL_SCALAR && !contract->operands.items[i]->is_size)
-            return true;
-    return false;
-}
-
 kiln_status scalar_changes_list(scalar_changes *changes, arena *arena, const call_snapshot *snapshot,
                                 const configuration *config)
 {
@@ -169,7 +164,7 @@ kiln_status scalar_changes_list(scalar_changes *changes, arena *arena, const cal
     fields fields = {0};
     variant_choice choice;
     *changes = (scalar_changes){0};
-    if (!has_free_scalar(base->call.contract) || config_equal(config, &snapshot->terms.baseline.config))
+    if (config_equal(config, &snapshot->terms.baseline.config))
         return KILN_OK;
     TRY(variant_choose(&choice, &snapshot->call, config));
     TRY(read_variant(&lister, &fields, &scratch, &snapshot->call, &choice));

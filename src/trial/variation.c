@@ -1,6 +1,7 @@
 #include "trial/variation.h"
 
 #include "base/type.h"
+#include <math.h>
 
 static bool is_at_default(const call *call, const symbol *size)
 {
@@ -56,18 +57,27 @@ double variation_other_real(double value)
     return value == 0 ? 0.375 : value == 1 ? 0.75 : value;
 }
 
-/* False where the scalar stays as it is. One that was left out is taken to be 1. */
-static bool find_other_real(double *other, const call_snapshot *base, size_t operand)
+/* NaN unless the operand is a real scalar. One that was left out is taken to be 1. */
+static double real_at(const call_snapshot *base, size_t operand)
 {
     const kiln_arg *arg = arguments_at(base->given, operand);
     if (!type_is_floating(variation_free_type(base, operand)))
-        return false;
-    double value = arg ? kiln_number_get(arg->type, arg->value) : 1;
-    *other = variation_other_real(value);
-    return value == 0 || value == 1;
+        return NAN;
+    return arg ? kiln_number_get(arg->type, arg->value) : 1;
 }
 
-bool variation_has_neutral_scalar(const call_snapshot *base)
+/* False where the scalar stays as it is. Equal scalars are set apart, since a variant may take one for another. */
+static bool find_other_real(double *other, const call_snapshot *base, size_t operand)
+{
+    double value = real_at(base, operand);
+    *other = variation_other_real(value);
+    for (size_t earlier = 0; earlier < operand; earlier++)
+        if (real_at(base, earlier) == value)
+            *other *= 0.875;
+    return !isnan(value) && *other != value;
+}
+
+bool variation_has_plain_real(const call_snapshot *base)
 {
     for (size_t i = 0; i < base->call.contract->argument_count; i++)
         if (find_other_real(&(double){0}, base, i))
@@ -119,6 +129,9 @@ static kiln_status vary_arguments(call_snapshot *varied, arena *arena)
             size++;
         } else if (variation->scalar.type != KILN_UNKNOWN && variation->scalar.operand == i) {
             TRY(change_scalar(&args[i], arena, base, &variation->scalar));
+        } else if ((variation->cleared | variation->raised) >> i & 1) {
+            static const int32_t flags[] = {0, 1};
+            args[i] = (kiln_arg){KILN_I32, KILN_UNKNOWN, sizeof *flags, &flags[variation->raised >> i & 1]};
         } else if (toggle != TOGGLE_NONE) {
             addresses[i] = toggle == TOGGLE_GIVE ? CONTRACT_MAX_ALIGNMENT + FULL_ALIGNMENT : 0;
             args[i] = (kiln_arg){KILN_POINTER, KILN_UNKNOWN, sizeof *addresses, &addresses[i]};

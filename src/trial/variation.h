@@ -21,11 +21,11 @@ variant_choice variation_choose(const call *call, configuration config);
 /* The type of a scalar that is a single number, and that no expression uses; else KILN_UNKNOWN. */
 kiln_type variation_free_type(const call_snapshot *base, size_t operand);
 
-/* What `has_other_reals` makes of a scalar: another value for 0 and 1, and the same for any other. */
+/* Another value in place of 0 or 1. Any other value stays as it is. */
 double variation_other_real(double value);
 
-/* Whether it would change one of the call's. */
-bool variation_has_neutral_scalar(const call_snapshot *base);
+/* Whether `has_other_reals` changes any scalar of the call. */
+bool variation_has_plain_real(const call_snapshot *base);
 
 /* What an operand's bit of `toggled` does: nothing, unless it is an optional buffer. */
 typedef enum toggle { TOGGLE_NONE, TOGGLE_GIVE, TOGGLE_OMIT } toggle;

@@ -22,9 +22,10 @@ static kiln_status try_on(bool *was_tried, const vetting *vetting, const call_va
     if (status == KILN_ERROR_OUT_OF_MEMORY)
         return status;
     /* A mode may well give a plain answer, such as zeros. */
+    bool is_other_mode = variation->scalar.type != KILN_UNKNOWN || variation->cleared || variation->raised ||
+                         variation->clears_lone_ones;
     if (status == KILN_OK && choice_is_allowed(&varied.call, &(variant_choice){*vetting->config}))
-        TRY(vetter_try(&result, &scratch, vetting->vetter, &varied, vetting->config, vetting->level,
-                       variation->scalar.type != KILN_UNKNOWN));
+        TRY(vetter_try(&result, &scratch, vetting->vetter, &varied, vetting->config, vetting->level, is_other_mode));
     *was_tried = result.end != VARIATION_UNTRIED;
     if (result.end != VARIATION_FAILED)
         return KILN_OK;
@@ -48,8 +49,8 @@ static call_variation with_other_reals(const vetting *vetting)
 static kiln_status try_other_numbers(const vetting *vetting, plain_data plain)
 {
     call_variation variation = with_other_reals(vetting);
-    if (plain.has_reals || variation_has_neutral_scalar(base_of(vetting)))
-        TRY(try_on(&(bool){false}, vetting, &variation, "on other values than 0 and 1"));
+    if (plain.has_reals || variation_has_plain_real(base_of(vetting)))
+        TRY(try_on(&(bool){false}, vetting, &variation, "on other values in place of zeros, ones and equal inputs"));
     variation.has_other_integers = true;
     return plain.has_integers ? try_on(&(bool){false}, vetting, &variation, "on integers that are not all equal")
                               : KILN_OK;
@@ -106,11 +107,17 @@ static kiln_status try_untyped(const vetting *vetting, untyped_change part, int 
                : try_untyped_as(&was_tried, vetting, part, RUNS_TO_INTEGERS);
 }
 
-static kiln_status try_other_data(const vetting *vetting)
+/* What the reference found in the call's data. It is known only until another variation is tried. */
+static plain_data plain_data_of(const vetting *vetting)
 {
     const isolated_runner *isolated = &vetting->vetter->judge->isolated;
+    return (vetting->snapshot->base ? &isolated->varied : &isolated->base)->reference.plain;
+}
+
+static kiln_status try_other_data(const vetting *vetting)
+{
     const call_snapshot *base = base_of(vetting);
-    plain_data plain = (vetting->snapshot->base ? &isolated->varied : &isolated->base)->reference.plain;
+    plain_data plain = plain_data_of(vetting);
     TRY(try_other_numbers(vetting, plain));
     for (uint32_t i = 0; i < base->blocks.count && judge_may_vary_untyped(vetting->vetter->judge); i++)
         if (plain.untyped >> i % 64 & 1 && plain_data_is_untyped(base, &base->blocks.items[i]))
@@ -138,11 +145,16 @@ static kiln_status try_toggled(const vetting *vetting, size_t operand)
     return was_tried ? KILN_OK : try_on(&was_tried, vetting, &variation, manner);
 }
 
-/* An integer that no code tests may be a loop's step, which at 0 never ends. Only a worker can be stopped then. */
+/* An integer that no code tests may be a loop's step, which at 0 never ends. */
+static bool may_be_step(const listed_change *listed)
+{
+    return listed->reason != CHANGE_TESTED && listed->change.type != KILN_BOOL;
+}
+
+/* Only a worker can be stopped. */
 static bool may_hang(const vetting *vetting, const listed_change *listed)
 {
-    return vetting->vetter->judge->isolated.shares_faults && listed->reason != CHANGE_TESTED &&
-           listed->change.bits == 0 && listed->change.type != KILN_BOOL;
+    return vetting->vetter->judge->isolated.shares_faults && listed->change.bits == 0 && may_be_step(listed);
 }
 
 static kiln_status try_scalar(bool *was_tried, const vetting *vetting, scalar_change change)
@@ -162,7 +174,7 @@ kiln_status vetting_try_alike(const vetting *vetting)
     for (size_t i = 0; i < vetting->snapshot->call.contract->argument_count; i++)
         TRY(try_toggled(vetting, i));
     for (const listed_change *listed = changes->items; listed < changes->items + changes->count; listed++)
-        if (listed->reason != CHANGE_HIGHER && !may_hang(vetting, listed))
+        if (listed->reason < CHANGE_HIGHER && !may_hang(vetting, listed))
             TRY(try_scalar(&(bool){false}, vetting, listed->change));
     return KILN_OK;
 }
@@ -181,6 +193,63 @@ static kiln_status try_higher_modes(const vetting *vetting)
         failed = was_tried ? failed : change;
     }
     return KILN_OK;
+}
+
+/* Changes a flag or an optional buffer in `variation`, and says so in `manner`. False for any other operand. */
+static bool add_switch(call_variation *variation, builder *manner, const vetting *vetting, size_t operand)
+{
+    const call_snapshot *base = base_of(vetting);
+    const char *name = base->call.contract->operands.items[operand]->name, *joint = manner->size ? " and" : "with";
+    const scalar_changes *changes = vetting->changes;
+    toggle toggle = variation_toggle(base, operand);
+    if (toggle != TOGGLE_NONE) {
+        variation->toggled |= (uint64_t)1 << operand;
+        builder_format(manner, "%s `%s` %s", joint, name, toggle == TOGGLE_GIVE ? "given" : "left out");
+        return true;
+    }
+    if (!type_is_integer(variation_free_type(base, operand)))
+        return false;
+    for (const listed_change *listed = changes->items; listed < changes->items + changes->count; listed++) {
+        scalar_change change = listed->change;
+        if (change.operand != operand || change.bits > 1 || (change.bits == 0 && may_be_step(listed)))
+            continue;
+        *(change.bits ? &variation->raised : &variation->cleared) |= (uint64_t)1 << operand;
+        builder_format(manner, "%s `%s` at %d", joint, name, (int)change.bits);
+        return true;
+    }
+    return false;
+}
+
+/* Changes the flags and optional buffers among `operands`, a bit for each, if there are at least `fewest`. */
+static kiln_status try_switches(const vetting *vetting, uint64_t operands, int fewest)
+{
+    ARENA(scratch);
+    call_variation variation = with_other_reals(vetting);
+    builder out = {.arena = &scratch};
+    bytes manner;
+    for (size_t i = 0; i < vetting->snapshot->call.contract->argument_count; i++)
+        fewest -= operands >> i & 1 && add_switch(&variation, &out, vetting, i);
+    TRY(builder_finish(&out, &manner));
+    return fewest > 0 ? KILN_OK : try_on(&(bool){false}, vetting, &variation, manner.data);
+}
+
+/* A variant may be right for a bias and for an activation, and wrong for both. So each pair is tried, and then all. */
+static kiln_status try_switches_together(const vetting *vetting)
+{
+    for (size_t second = 0; second < vetting->snapshot->call.contract->argument_count; second++)
+        for (size_t first = 0; first < second; first++)
+            TRY(try_switches(vetting, (uint64_t)1 << first | (uint64_t)1 << second, 2));
+    return try_switches(vetting, UINT64_MAX, 3);
+}
+
+/* A single 1 in memory may be a flag. It may also be a loop's step, so only a worker tries it at 0. */
+static kiln_status try_lone_ones_cleared(const vetting *vetting, plain_data plain)
+{
+    call_variation variation = with_other_reals(vetting);
+    variation.clears_lone_ones = true;
+    if (!plain.has_lone_one || vetting->vetter->judge->isolated.shares_faults)
+        return KILN_OK;
+    return try_on(&(bool){false}, vetting, &variation, "with 0 in each input that is a single 1");
 }
 
 /* A kernel may take a wider path for aligned buffers than the one that was tried. */
@@ -226,8 +295,11 @@ static kiln_status run_all(outcome *outcome, arena *arena, vetter *vetter, const
     TRY(vetter_check(outcome, arena, vetter, snapshot, config, CHECK_FULL));
     if (outcome->verdict != KILN_VERDICT_OK)
         return KILN_OK;
+    plain_data plain = plain_data_of(&vetting);
     TRY(vetting_try_alike(&vetting));
     TRY(try_higher_modes(&vetting));
+    TRY(try_switches_together(&vetting));
+    TRY(try_lone_ones_cleared(&vetting, plain));
     TRY(try_aligned(&vetting));
     TRY(try_shifted(&vetting));
     if (result.end == VARIATION_FAILED) {

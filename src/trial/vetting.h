@@ -5,9 +5,10 @@
 #include "trial/scalar_changes.h"
 #include "trial/vetter.h"
 
-/* Runs a configuration fully checked on the snapshot's call. Then it does so on calls that a record cannot tell from
- * that one: those of vetting_try_alike, those with higher modes, with aligned buffers, and with its pointers' memory
- * shifted. `outcome` gets the verdict, and keeps its time. The snapshot is selected afterwards. */
+/* Runs a configuration fully checked on the snapshot's call. Then it does so on other calls that its record would
+ * serve: those of vetting_try_alike, and those with higher modes, with several flags changed, with aligned buffers, and
+ * with its pointers' memory shifted. `outcome` gets the verdict, and keeps its time. The snapshot is selected
+ * afterwards. */
 kiln_status vetting_run(outcome *outcome, arena *arena, vetter *vetter, const call_snapshot *snapshot,
                         const configuration *config);
 
@@ -23,5 +24,5 @@ typedef struct vetting {
 } vetting;
 
 /* Tries calls of the same sizes that may take other paths: with other values for plain data, with each optional buffer
- * given or left out, and with each of `changes` but the higher modes. */
+ * given or left out, and with each of `changes` but the higher modes and the sizes. */
 kiln_status vetting_try_alike(const vetting *vetting);

@@ -76,20 +76,23 @@ static int64_t alignment_needed(const record *record, const symbol *buffer)
     return 1;
 }
 
-/* Sizes may be near one another, but another order of axes is another job. */
-static bool selects_the_same(const record *record, const call *call)
+/* Sizes may be near one another, but another order of axes is another job. So is a size of 0, which may be a flag that
+ * is off: it is no edge case, since a step of 0 would never end. A range that includes 0 has a sample there. */
+static bool is_same_job(const record *record, const call *call)
 {
-    for (size_t i = 0; i < call->sizes.count; i++)
-        for (size_t k = 0; symbol_is_selector(call->sizes.items[i].operand) && k < record->key.sizes.count; k++)
-            if (string_is(record->key.sizes.items[k].name, call->sizes.items[i].name) &&
-                record->key.sizes.items[k].value != call->sizes.items[i].value)
+    for (const call_size *size = call->sizes.items; size < call->sizes.items + call->sizes.count; size++) {
+        bool must_match = symbol_is_selector(size->operand) || (size->value == 0 && record->reach != REACH_RANGE);
+        for (size_t i = 0; must_match && i < record->key.sizes.count; i++)
+            if (string_is(record->key.sizes.items[i].name, size->name) &&
+                record->key.sizes.items[i].value != size->value)
                 return false;
+    }
     return true;
 }
 
 static bool suits(const record_match *match, const call *call)
 {
-    if (!selects_the_same(match->record, call))
+    if (!is_same_job(match->record, call))
         return false;
     const symbols *operands = &call->contract->operands;
     for (size_t i = 0; i < operands->count; i++) {

@@ -1,10 +1,17 @@
 #include "tune/edge_cases.h"
 
+#include "contract/expression.h"
+#include "store/record_index.h"
+#include "trial/scalar_changes.h"
+
 /* Where the contract refuses a size, its neighbours are tried one by one this far, and then in growing steps. */
 enum { SINGLE_STEPS = 64 };
 
 /* A size that is below most tiles and odd, and that leaves a stencil something to do. */
 enum { SMALL_SIZE = 7 };
+
+/* A size up to this may be a mode or a count of channels, with other code for each value. */
+enum { LARGEST_SPECIAL = 8 };
 
 /* A shrunken call keeps this share of each size, but at least enough for a few tiles. */
 enum { SHRINKAGE = 16, LEAST_SHRUNKEN = 256 };
@@ -58,6 +65,7 @@ typedef struct lister {
     edge_cases *cases;
     arena *arena;
     const tuned_call *tuned;
+    scalar_changes changes;
 } lister;
 
 static bool have_same_sizes(const call *a, const call *b)
@@ -113,11 +121,54 @@ static int64_t round_size(const tuned_call *tuned, int64_t size)
     return size > 0 ? round : size;
 }
 
+/* Passes over a value that the winner's record will not serve. */
+static kiln_status add_if_served(const lister *lister, edge_case edge, int64_t value)
+{
+    const tuned_call *tuned = lister->tuned;
+    if (value != 0 && (tuned->lowest || size_distance(size_at(tuned, (size_t)edge.axis), value, 0) <= RECORD_NEARBY))
+        TRY(edge_case_resize(&edge.snapshot, lister->arena, tuned, (size_t)edge.axis, value));
+    return add_if_new(lister, edge);
+}
+
+/* For `n == 768` or `n % 768`, it adds 768. */
+static kiln_status add_named(const lister *lister, edge_case edge, const expression *formula, const symbol *size)
+{
+    if (!formula || operation_is_of_lists(formula->operation))
+        return KILN_OK;
+    for (size_t i = 0; i < COUNT(formula->operands); i++)
+        TRY(add_named(lister, edge, formula->operands[i], size));
+    for (size_t i = 0; i < 2 && formula->operands[1]; i++) {
+        const expression *name = formula->operands[i], *other = formula->operands[1 - i];
+        SCOPE_AT(scope, &lister->tuned->snapshot->call.scope, &lister->tuned->winner, false);
+        int64_t value;
+        if (name->operation == OP_NAME && name->symbol == size && scope_evaluate(&value, &scope, other) == KILN_OK)
+            TRY(add_if_served(lister, edge, value));
+    }
+    return KILN_OK;
+}
+
+static kiln_status add_special(const lister *lister, edge_case edge)
+{
+    const call *call = &lister->tuned->snapshot->call;
+    const symbol *size = call->sizes.items[edge.axis].operand;
+    const symbols *lets = &call->contract->sections.items[lister->tuned->winner.section].lets;
+    for (int64_t value = -LARGEST_SPECIAL; value <= LARGEST_SPECIAL; value++)
+        TRY(add_if_served(lister, edge, value));
+    for (size_t i = 0; i < lister->changes.count; i++) {
+        const listed_change *listed = &lister->changes.items[i];
+        if (listed->reason == CHANGE_OF_SIZE && listed->change.operand == size->position)
+            TRY(add_if_served(lister, edge, (int64_t)listed->change.bits));
+    }
+    for (size_t i = 0; i < lets->count && !size->is_list; i++)
+        TRY(add_named(lister, edge, lets->items[i]->formula, size));
+    return KILN_OK;
+}
+
 static kiln_status add_axis(const lister *lister, edge_kind kind, int axis)
 {
     int64_t size = size_at(lister->tuned, (size_t)axis);
     edge_case edge = {kind, axis};
-    if (size < 0 || size > INT64_MAX / 4)
+    if (kind != EDGE_SPECIAL && (size < 0 || size > INT64_MAX / 4))
         return KILN_OK;
     switch (kind) {
     case EDGE_RAGGED:
@@ -131,14 +182,15 @@ static kiln_status add_axis(const lister *lister, edge_kind kind, int axis)
         return edge.snapshot || size == 0 ? add_if_new(lister, edge)
                                           : add_first_allowed(lister, edge, 2 * size + 1, 2 * size, size + 1);
     case EDGE_ROUND:
-        TRY(edge_case_resize(&edge.snapshot, lister->arena, lister->tuned, (size_t)axis,
-                             round_size(lister->tuned, size)));
-        return add_if_new(lister, edge);
+        TRY(add_if_served(lister, edge, round_size(lister->tuned, size)));
+        return add_if_served(lister, edge, 2 * round_size(lister->tuned, size));
     case EDGE_TINY:
+        TRY(add_first_allowed(lister, edge, 0, SMALL_SIZE, size / 2));
+        return add_first_allowed(lister, edge, 0, 1, size / 2);
+    case EDGE_SPECIAL:
         break;
     }
-    TRY(add_first_allowed(lister, edge, 0, SMALL_SIZE, size / 2));
-    return add_first_allowed(lister, edge, 0, 1, size / 2);
+    return add_special(lister, edge);
 }
 
 static kiln_status add_together(const lister *lister, edge_kind kind)
@@ -178,7 +230,8 @@ kiln_status edge_cases_list(edge_cases *cases, arena *arena, const tuned_call *t
 {
     lister lister = {cases, arena, tuned};
     *cases = (edge_cases){0};
-    for (edge_kind kind = EDGE_RAGGED; kind <= EDGE_TINY; kind++)
+    TRY(scalar_changes_list(&lister.changes, arena, tuned->snapshot, &tuned->winner));
+    for (edge_kind kind = EDGE_RAGGED; kind <= EDGE_SPECIAL; kind++)
         for (size_t axis = 0; axis < tuned->snapshot->call.sizes.count; axis++)
             TRY(add_axis(&lister, kind, (int)axis));
     TRY(add_together(&lister, EDGE_RAGGED));

@@ -1,4 +1,4 @@
-/* The calls near a tuned one at which variants go wrong: ragged, tiny and round sizes. */
+/* The calls near a tuned one at which variants go wrong: ragged, tiny and round sizes, and special ones. */
 #pragma once
 
 #include "trial/variation.h"
@@ -11,7 +11,13 @@ typedef struct tuned_call {
     const int64_t *lowest, *highest;
 } tuned_call;
 
-typedef enum edge_kind { EDGE_RAGGED, EDGE_LARGER, EDGE_ROUND, EDGE_TINY } edge_kind;
+typedef enum edge_kind {
+    EDGE_RAGGED,
+    EDGE_LARGER,
+    EDGE_ROUND,
+    EDGE_TINY,
+    EDGE_SPECIAL /* a value that may have code of its own: a small one, or one that the kernel or a `let` names */
+} edge_kind;
 
 enum { EVERY_AXIS = -1 };
 

@@ -14,19 +14,20 @@ typedef struct explorer {
     scalar_changes changes;
 } explorer;
 
-/* A tiny call's outputs may well be all zeros or all equal, so there that is no reason to leave it untried. */
-static kiln_status try_at(variation_result *result, const explorer *explorer, const call_snapshot *varied, bool is_tiny)
+/* `is_doubt_fine` is for a tiny call or another mode, whose outputs may well be all zeros or all equal. */
+static kiln_status try_at(variation_result *result, const explorer *explorer, const call_snapshot *varied,
+                          bool is_doubt_fine)
 {
     TRY(cancel_check(explorer->cancel));
     return vetter_try(result, explorer->arena, explorer->vetter, varied, &explorer->tuned->winner, explorer->level,
-                      is_tiny);
+                      is_doubt_fine);
 }
 
 /* Zeros hide a missing tail, and each path through a kernel may have a tail of its own. */
 static kiln_status try_at_sizes(variation_result *result, const explorer *explorer, const call_snapshot *varied,
-                                bool is_tiny)
+                                bool is_doubt_fine)
 {
-    TRY(try_at(result, explorer, varied, is_tiny));
+    TRY(try_at(result, explorer, varied, is_doubt_fine));
     if (result->end != VARIATION_PASSED)
         return KILN_OK;
     return vetting_try_alike(&(vetting){explorer->vetter, varied, &explorer->tuned->winner, &explorer->changes,
@@ -85,6 +86,10 @@ static kiln_status describe_good_sizes(builder *out, const explorer *explorer, c
         if (edge->kind == EDGE_TINY) {
             TRY(find_threshold(&found, explorer, axis, failed, size.value));
             builder_format(out, "%s >= %lld", size.name, (long long)found);
+            break;
+        }
+        if (edge->kind == EDGE_SPECIAL) {
+            builder_format(out, "%s != %lld", size.name, (long long)failed);
             break;
         }
         if (edge->kind == EDGE_RAGGED && edge->axis != EVERY_AXIS)
@@ -160,9 +165,11 @@ static kiln_status explore_sizes(const explorer *explorer)
     TRY(edge_cases_list(&cases, explorer->arena, explorer->tuned));
     for (const edge_case *edge = cases.items; edge < cases.items + cases.count; edge++) {
         variation_result result;
-        bool is_tiny = edge->kind == EDGE_TINY;
-        TRY((explorer->level == CHECK_FULL || is_tiny ? try_at_sizes : try_at)(&result, explorer, edge->snapshot,
-                                                                               is_tiny));
+        bool is_doubt_fine = edge->kind == EDGE_TINY || edge->kind == EDGE_SPECIAL;
+        if (explorer->level == CHECK_FULL || edge->kind == EDGE_TINY)
+            TRY(try_at_sizes(&result, explorer, edge->snapshot, is_doubt_fine));
+        else
+            TRY(try_at(&result, explorer, edge->snapshot, is_doubt_fine));
         explorer->reach->has_failed |= result.end == VARIATION_FAILED;
         if (result.end != VARIATION_PASSED)
             return explorer->is_brief ? KILN_OK : add_size_limit(explorer, edge, result);

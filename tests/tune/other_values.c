@@ -58,6 +58,42 @@ TEST(a_winner_cannot_leave_out_integers_that_are_all_zeros)
                     KILN_LIST("on integers that are not all equal"));
 }
 
+TEST(a_winner_cannot_take_one_input_or_scalar_for_another_that_was_equal)
+{
+    const float *x = test_random_floats(N, 1), zeros[N] = {0};
+    kiln_template *tpl = ways(NULL, 4, "in x[64], in z[64], in p[64], in q[64], a, b",
+                              "const float *x, const float *z, const float *p, const float *q, float a, float b",
+                              "y[i] = a * x[i] + (WAY == 1 ? x : z)[i] + p[i] - (WAY == 2 ? p : q)[i];"
+                              "y[i] += WAY == 3 ? a : b;");
+    assert_failures(TUNED(tpl, NULL, KILN_OUT(y, N), KILN_IN(x, N), KILN_IN(x, N), KILN_IN(zeros, N), KILN_IN(zeros, N),
+                          0.5f, 0.5f),
+                    KILN_LIST("equal inputs", "equal inputs", "equal inputs"));
+}
+
+TEST(a_winner_cannot_leave_out_a_single_one_in_memory)
+{
+    const float gain = 1;
+    const int flag = 1;
+    kiln_template *tpl =
+        ways(NULL, 3, "in x[64], in gain[1], in flag[1]", "const float *x, const float *gain, const int *flag",
+             "y[i] = (WAY == 1 ? 1 : *gain) * (WAY == 2 || *flag ? x[i] : -x[i]);");
+    assert_failures(
+        TUNED(tpl, NULL, KILN_OUT(y, N), KILN_IN(test_random_floats(N, 1), N), KILN_IN(&gain, 1), KILN_IN(&flag, 1)),
+        KILN_LIST("in place of zeros, ones", "a single 1"));
+}
+
+TEST(a_winner_is_right_where_several_flags_and_optional_buffers_change)
+{
+    kiln_template *tpl = ways(NULL, 4, "in x[64], optional in bias[64], twice, keep",
+                              "const float *x, const float *bias, int twice, bool keep",
+                              "y[i] = twice && !(WAY == 1 && !keep) ? 2 * x[i] : x[i];"
+                              "if (bias && !(WAY == 2 && twice) && !(WAY == 3 && twice && !keep)) y[i] += bias[i];"
+                              "if (!keep) y[i] = -y[i];");
+    assert_failures(TUNED(tpl, NULL, KILN_OUT(y, N), KILN_IN(test_random_floats(N, 1), N), (float *)NULL, 0, 1),
+                    KILN_LIST("with `twice` at 1 and `keep` at 0,", "with `bias` given and `twice` at 1,",
+                              "with `bias` given and `twice` at 1 and `keep` at 0,"));
+}
+
 typedef struct layer {
     const float *x, *bias;
     const int *at;

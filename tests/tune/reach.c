@@ -58,6 +58,40 @@ TEST(a_winner_that_fails_at_an_edge_serves_its_own_sizes_and_the_require_is_name
     }
 }
 
+TEST(a_size_that_has_code_of_its_own_is_an_edge_case)
+{
+    const struct {
+        const char *lines, *body;
+        int tuned, special;
+    } cases[] = {
+        {"", "if (n != 200) " EACH, 300, 200},
+        {"", "if (n % 512 != 0) " EACH, 300, 512},
+        {"#pragma kiln let ROWS = n % 200 == 0 else 0", "if (!ROWS) " EACH, 300, 200},
+        {"", "if (n * n != 25) " EACH, 4, 5},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        vectors v = open_vectors();
+        kiln_template *tpl = twice(v.context, cases[i].lines, cases[i].body);
+        const kiln_tune_result *result = TUNED(tpl, NULL, v.y, v.x, cases[i].tuned);
+        assert_int_equal(result->limit_count, 1);
+        assert_contains(result->limits[0], test_format("fails at n=%d:", cases[i].special));
+        assert_string_equal(SERVED(tpl, v.y, v.x, cases[i].special), "1");
+    }
+}
+
+TEST(a_record_does_not_serve_a_size_of_zero_that_it_was_not_tuned_at)
+{
+    vectors v = open_vectors();
+    kiln_template *tpl = test_template_of(
+        v.context, 0,
+        "#pragma kiln kernel k(out y[64], in x[64], flag)\n#pragma kiln tune WAY = 0, 1\n#pragma kiln block 64\n"
+        "#pragma kiln check flag <= 1 \"it is a flag\"\n__global__ void k(float *y, const float *x, int flag) {\n"
+        "    waste(WAY ? 0 : SLOW); y[threadIdx.x] = WAY || flag ? x[threadIdx.x] : 0; }");
+    TUNED(tpl, NULL, v.y, v.x, 1);
+    assert_string_equal(SERVED(tpl, v.y, v.x, 1), "1");
+    assert_string_equal(SERVED(tpl, v.y, v.x, 0), "0");
+}
+
 TEST(the_tails_of_a_winner_that_takes_milliseconds_are_checked_as_closely)
 {
     const char *const cases[][2] = {
