@@ -101,8 +101,8 @@ static bool are_one_folder(const char *one, const char *other)
     return other && stat(one, &a) == 0 && stat(other, &b) == 0 && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
-/* Whether the path's folder has the name that the text's had, as it is written or as it is on disk. For a bare name,
- * the working folder and the bundle's are the project's too, whatever they are called. */
+/* Whether the path's folder, as written or as it is on disk, has the same name as the text's. A text with a bare name
+ * is also at home in the working folder and in the bundle's, whatever they are called. */
 static bool is_in_its_folder(const bundle_text *text, const char *bundle_folder, const char *path)
 {
     char folder[PATH_MAX], real[PATH_MAX];
@@ -116,15 +116,26 @@ static bool is_in_its_folder(const bundle_text *text, const char *bundle_folder,
     return !strchr(text->name, '/') && (are_one_folder(real, ".") || are_one_folder(real, bundle_folder));
 }
 
+/* Such a path starts in the project's folder, as a text's name does. */
+static bool leads_down(const char *path)
+{
+    return *path != '/' && !string_starts(path, "../") && !strstr(path, "/../");
+}
+
+bool paths_are_two_files(const char *one, const char *other)
+{
+    return path_likeness(one, other) == PATH_OTHER_FOLDER ||
+           (leads_down(one) && leads_down(other) && count_names(one) != count_names(other));
+}
+
 int path_likeness_to_missing(const bundle_text *text, const char *bundle_folder, const char *path)
 {
     int likeness = path_likeness(text->name, path);
     if (likeness <= PATH_OTHER_NAME)
         return likeness;
     size_t wanted = count_names(path), bundled = count_names(text->name);
-    /* A path that leads down starts in the project's folder, as the text's name does. If it is longer, as
-     * "mul/kernel.cu" is beside "kernel.cu", they are two files. */
-    if (*path != '/' && !string_starts(path, "../") && !strstr(path, "/../"))
+    /* "mul/kernel.cu" is another file than a bundled "kernel.cu". */
+    if (leads_down(path))
         return wanted > bundled ? PATH_OTHER_FOLDER : likeness;
     bool shares_a_folder = wanted > 1 && bundled > 1;
     return shares_a_folder || is_in_its_folder(text, bundle_folder, path) ? likeness : PATH_OTHER_FOLDER;

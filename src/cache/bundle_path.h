@@ -7,9 +7,8 @@
  * file's own folder. NULL where memory ran out. */
 const char *bundle_path_of(arena *arena, const char *path);
 
-/* Sets the name of the text to that. Where it is a bare name, the text also gets the folder that `path` spells out, if
- * any. It never gets the working folder's name otherwise, so that a bundle's bytes follow from the prebuild's inputs.
- */
+/* Names the text by bundle_path_of. If that has no folder, the text also keeps the last folder that `path` spells out.
+ * The working folder's name is never added otherwise, so that a bundle's bytes follow from the prebuild's inputs. */
 kiln_status bundle_text_set_path(bundle_text *text, arena *arena, const char *path);
 
 /* Compares two paths from their ends. Where one ends with the other, the result is above zero: higher for more folders
@@ -17,6 +16,9 @@ kiln_status bundle_text_set_path(bundle_text *text, arena *arena, const char *pa
 enum { PATH_OTHER_FOLDER = -1, PATH_OTHER_NAME = 0 };
 int path_likeness(const char *one, const char *other);
 
-/* The same for a missing file and a text of a bundle that has folders. A path that has any folder, or "..", never
+/* Whether two paths that an application gives for one file name must be different files. */
+bool paths_are_two_files(const char *one, const char *other);
+
+/* path_likeness, for a missing file and a text of a bundle that has folders. A path that has any folder, or "..", never
  * matches by the file's name alone. `bundle_folder` holds the bundle, and may be NULL. */
 int path_likeness_to_missing(const bundle_text *text, const char *bundle_folder, const char *path);

@@ -55,7 +55,7 @@ static kiln_status check_sole_path(bundles *bundles, path_match match, bytes con
     bytes key = {(const char *)parts, sizeof parts};
     LOCK(&bundles->mutex);
     char *known = table_find(&bundles->missing_paths, key);
-    if (known && path_likeness(known, path) == PATH_OTHER_FOLDER)
+    if (known && paths_are_two_files(known, path))
         return FAIL(KILN_ERROR_FILE,
                     "'%s' and '%s' are both missing, and '%s' in the bundle '%s' can be only one of them. Install the "
                     "files, or prebuild both from a folder above them",

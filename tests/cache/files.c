@@ -198,6 +198,16 @@ TEST(a_bundled_file_stands_in_for_only_one_missing_file)
     assert_ok(try_template(target, "kernel.cu", "op.kiln"));
 }
 
+TEST(nor_does_it_stand_in_for_both_its_own_path_and_a_file_of_the_top_folder)
+{
+    kiln_context *target = open_target(test_format("%s/add.bundle", bundle_two_projects()));
+    kiln_module *module, *other;
+    assert_ok(kiln_module_create(&module, target, KILN_MODULE_DESC(.path = "add/kernel.cu")));
+    assert_fails(kiln_module_create(&other, target, KILN_MODULE_DESC(.path = "kernel.cu")), KILN_ERROR_FILE,
+                 "only one of them");
+    kiln_module_destroy(module);
+}
+
 TEST(a_built_in_template_does_not_stand_in_for_a_file_but_a_copy_of_it_does)
 {
     const char *folder = test_folder();
