@@ -136,3 +136,11 @@ kiln_status strings_join(const char **text, arena *arena, strings list, const ch
     *text = joined.data;
     return KILN_OK;
 }
+
+kiln_status builder_finish_string(builder *builder, const char **string)
+{
+    bytes built;
+    TRY(builder_finish(builder, &built));
+    *string = built.data;
+    return KILN_OK;
+}

@@ -79,3 +79,4 @@ PRINTF(2) void builder_format(builder *builder, const char *format, ...);
 
 /* What was built, with a NUL beyond its size. */
 MUST_USE kiln_status builder_finish(builder *builder, bytes *result);
+MUST_USE kiln_status builder_finish_string(builder *builder, const char **string);

@@ -24,6 +24,12 @@ static inline bool type_is_number(kiln_type type)
     return type_is_integer(type) || type_is_floating(type);
 }
 
+/* The type of each half of a complex number. Any other type is its own. */
+static inline kiln_type type_of_lane(kiln_type type)
+{
+    return type == KILN_C64 ? KILN_F32 : type == KILN_C128 ? KILN_F64 : type;
+}
+
 /* Holds every int64_t and every uint64_t. */
 __extension__ typedef __int128 wide_int;
 

@@ -98,14 +98,6 @@ static kiln_status read_label(ingredients *list, arena *arena, bytes label)
     return KILN_OK;
 }
 
-static kiln_status finish_text(const char **text, builder *out)
-{
-    bytes built;
-    TRY(builder_finish(out, &built));
-    *text = built.data;
-    return KILN_OK;
-}
-
 kiln_status label_describe(const char **text, arena *arena, bytes label)
 {
     ingredients list;
@@ -122,7 +114,7 @@ kiln_status label_describe(const char **text, arena *arena, bytes label)
         else if (!kinds[item->kind].is_hashed)
             builder_format(&out, ", %s%s%s", item->name, *item->value ? "=" : "", item->value);
     }
-    return finish_text(text, &out);
+    return builder_finish_string(&out, text);
 }
 
 /* The ingredient of the same kind and name. Among several, one with the same value is preferred. */
@@ -136,7 +128,7 @@ static const ingredient *counterpart(const ingredients *list, const ingredient *
     return found;
 }
 
-/* Says each difference, and returns how many there are. */
+/* Describes each difference in `out`, and returns how many there are. */
 static size_t compare(builder *out, const ingredients *now, const ingredients *before)
 {
     size_t count = 0;
@@ -176,7 +168,7 @@ kiln_status label_explain_miss(const char **text, arena *arena, const char *fold
         if (count == 0)
             builder_string(&out, "the order of its options or of its include folders changed");
         if (count < fewest)
-            TRY(finish_text(text, &out));
+            TRY(builder_finish_string(&out, text));
         fewest = MIN(fewest, count);
     }
     return KILN_OK;

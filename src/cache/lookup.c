@@ -201,7 +201,7 @@ static bool read_entry(entry *entry, arena *arena, const query *query, bool fail
            disk_cache_find(entry, arena, query->lookup->on_disk, entry->key) == CACHE_HIT;
 }
 
-/* Fails as an earlier compile did, or gives KILN_OK. */
+/* Repeats the `compile-error` that the disk cache has for this request, if it has one. */
 static kiln_status recall_failure(const query *query)
 {
     ARENA(scratch);

@@ -254,8 +254,5 @@ kiln_status contract_parameters(const char **parameters, contract *contract, are
             NEED(only->macro = arena_format(arena, "(%s)", only->text));
         builder_format(&out, "%s%s=%s", out.size ? " " : "", symbol->name, symbol_setting(symbol));
     }
-    bytes text;
-    TRY(builder_finish(&out, &text));
-    *parameters = text.data;
-    return KILN_OK;
+    return builder_finish_string(&out, parameters);
 }

@@ -329,8 +329,5 @@ kiln_status config_format(const char **text, arena *arena, const contract *contr
         tune_value value = tune_value_at(section->tunes.items[i], config->choices[i]);
         builder_format(&out, "%s%s=%s", out.size ? " " : "", section->tunes.items[i]->name, tune_value_text(&value));
     }
-    bytes built;
-    TRY(builder_finish(&out, &built));
-    *text = built.data;
-    return KILN_OK;
+    return builder_finish_string(&out, text);
 }

@@ -118,10 +118,7 @@ static kiln_status describe_array(const char **text, problem_reader *in, json_t 
             TRY(member_whole(&count, in, size));
         builder_format(&out, type.count > 1 ? "[%s][%ld]" : "[%s]", count.text, type.count);
     }
-    bytes finished;
-    TRY(builder_finish(&out, &finished));
-    *text = finished.data;
-    return KILN_OK;
+    return builder_finish_string(&out, text);
 }
 
 static bool has_variable(const problem_reader *in, const char *name)

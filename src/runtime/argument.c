@@ -82,16 +82,11 @@ static kiln_status convert_number(uint64_t *slot, const kiln_parameter *paramete
     return KILN_OK;
 }
 
-static kiln_type lane_of(kiln_type type)
-{
-    return type == KILN_C64 ? KILN_F32 : type == KILN_C128 ? KILN_F64 : type;
-}
-
 /* False only where the kernel would misread the numbers. A kernel may read anything as bytes, and a C program may hold
  * halves in 16-bit integers. */
 static bool elements_agree(kiln_type wanted, kiln_type given)
 {
-    wanted = lane_of(wanted), given = lane_of(given);
+    wanted = type_of_lane(wanted), given = type_of_lane(given);
     if (wanted == given || !type_is_number(wanted) || !type_is_number(given) || kiln_type_size(wanted) == 1)
         return true;
     return type_is_integer(given) && kiln_type_size(given) == kiln_type_size(wanted) && wanted != KILN_F32 &&
@@ -124,8 +119,8 @@ static kiln_status check_pointer(const kiln_parameter *parameter, const kiln_arg
 static kiln_status convert_complex(void **value, uint64_t *slot, const kiln_parameter *parameter, const kiln_arg *arg,
                                    argument_label label)
 {
-    kiln_type lane = lane_of(parameter->element);
-    if (lane == lane_of(arg->type) && arg->size == parameter->size)
+    kiln_type lane = type_of_lane(parameter->element);
+    if (lane == type_of_lane(arg->type) && arg->size == parameter->size)
         return KILN_OK;
     if (lane != KILN_F32 || parameter->size != sizeof *slot)
         return fail_on_type(parameter, arg, label, "Pass its exact type, or check the arguments' order");
@@ -179,11 +174,11 @@ kiln_status argument_convert(void **value, uint64_t *slot, const kiln_parameter 
 static bool regroups(const kiln_parameter *parameter, const kiln_array *array)
 {
     size_t wanted = parameter->element_size, given = array->element_size;
-    kiln_type lane = lane_of(parameter->element);
+    kiln_type lane = type_of_lane(parameter->element);
     if (array->type == KILN_STRUCT)
         return false;
     /* Elements of no stated type may be the rows of a C array. */
-    if (!type_is_number(lane_of(array->type)))
+    if (!type_is_number(type_of_lane(array->type)))
         return given % wanted == 0;
     if (type_is_number(lane) || given == 1)
         return true; /* check_pointer has compared the lanes; and bytes may hold anything */

@@ -30,6 +30,12 @@ kiln_status argument_convert(void **value, uint64_t *slot, const kiln_parameter 
  * places. Fails with `argument-type`. */
 kiln_status argument_check_element_size(const kiln_parameter *parameter, const kiln_array *array, argument_label label);
 
+/* Whether the argument is an array in host memory, which a launch copies to or from the device. */
+static inline bool argument_is_host_array(const kiln_arg *arg)
+{
+    return arg->type == KILN_SHAPED && ((const kiln_array *)arg->value)->place != KILN_ON_DEVICE;
+}
+
 /* Gives a host array of `size` bytes a device copy on `stream`, which lasts as long as `arena`. Needs ENTER. */
 kiln_status host_array_stage(CUdeviceptr *device, arena *arena, kiln_context *context, CUstream stream,
                              const kiln_array *array, size_t size);

@@ -97,7 +97,8 @@ static bool suits(const cached_block *block, size_t size, bool is_pinned)
     return !block->is_taken && block->is_pinned == is_pinned && block->size >= size && block->size / 2 <= size;
 }
 
-/* With `follower`, it may take a block that is still in use on that stream, since the new work comes after. */
+/* Takes a cached block that is idle, or gives NULL. If `follower` is given, a block that is still in use on that stream
+ * will do, since the new work is queued after that use. */
 static cached_block *take_cached(block_cache *cache, const stream_identity *follower, size_t size, bool is_pinned)
 {
     LOCK(&cache->mutex);

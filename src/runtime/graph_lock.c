@@ -62,7 +62,7 @@ static kiln_status create_locks(void **state, arena *arena, kiln_context *contex
     return load_kernels(all, arena);
 }
 
-/* The one that the stream has in this capture, which is given one if it has none. */
+/* The stream's lock in this capture. The first call leases one to it. */
 static kiln_status find_lock(graph_lock **found, graph_locks *all, const stream_identity *stream)
 {
     LOCK(&all->mutex);
@@ -94,8 +94,8 @@ static CUresult launch_on(graph_lock *lock, CUfunction kernel)
     return lock->all->context->driver.cuLaunchKernel(kernel, 1, 1, 1, 1, 1, 1, 0, lock->stream, values, NULL);
 }
 
-/* An application may make one stream's calls parallel. A call that took the lock ahead of an earlier one would then
- * wait for that one's scratch memory for ever, so it waits for the earlier call first. */
+/* An application may edit a capture's dependencies so that one stream's calls run in parallel. A later call could then
+ * take the lock, and wait for ever for an earlier one's scratch memory. So it waits for the earlier call first. */
 static kiln_status queue_lock(graph_lock *lock)
 {
     kiln_context *context = lock->all->context;

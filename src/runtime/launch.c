@@ -68,17 +68,11 @@ static kiln_status measure_array(buffer_bounds *bounds, const kiln_kernel *kerne
                               .must_fill = array->is_output || array->place == KILN_HOST_OUT,
                               .rank = array->rank,
                               .shape = array->shape};
-    /* Wording the label takes longer than all the checks, so it waits for a failure. */
+    /* Formatting the label takes longer than the check, so it is done only to repeat a check that failed. */
     if (array->place != KILN_ON_DEVICE ||
         memory_check_room(kernel->context, (CUdeviceptr)array->data, bounds->size, "") == KILN_OK)
         return KILN_OK;
     return memory_check_room(kernel->context, (CUdeviceptr)array->data, bounds->size, argument_describe(label).text);
-}
-
-static const kiln_array *host_array_of(const kiln_arg *arg)
-{
-    const kiln_array *array = arg->type == KILN_SHAPED ? arg->value : NULL;
-    return array && array->place != KILN_ON_DEVICE ? array : NULL;
 }
 
 static kiln_status run_with_arrays(const launch *launch, const kiln_launch_desc *desc, void **values,
@@ -97,7 +91,7 @@ static kiln_status run_with_arrays(const launch *launch, const kiln_launch_desc 
                                   label_of(launch->kernel, i)));
         if (!launch->is_empty)
             TRY(view_check_alignment(&args[i], launch->kernel->compiled, i, label_of(launch->kernel, i)));
-        if (host_array_of(&args[i])) {
+        if (argument_is_host_array(&args[i])) {
             TRY(host_array_stage(&staged[i], &scratch, context, desc->stream, args[i].value, bounds[i].size));
             values[i] = &staged[i];
             has_host_array = true;
@@ -107,7 +101,7 @@ static kiln_status run_with_arrays(const launch *launch, const kiln_launch_desc 
     if (!has_host_array)
         return KILN_OK;
     for (size_t i = 0; i < count; i++)
-        if (host_array_of(&args[i]))
+        if (argument_is_host_array(&args[i]))
             TRY(host_array_return(context, desc->stream, args[i].value, staged[i], bounds[i].size));
     return kiln_stream_wait(context, desc->stream);
 }
@@ -158,7 +152,7 @@ static void warn_of_forgotten_grid(kiln_kernel *kernel, const kiln_launch_desc *
             return;
     if (launch_is_first_warning(kernel, WARNED_OF_NO_GRID))
         log_warning(&kernel->context->settings.logger, "empty-grid", (location){0},
-                    "%s did not run: its `grid` and `threads` are both 0. For a single block, give `.grid = {1}`",
+                    "%s did not run: its `grid` and `threads` are both 0. For a single block, give a `grid` of 1",
                     info->name);
 }
 

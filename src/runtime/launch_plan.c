@@ -233,7 +233,7 @@ static kiln_status allow_shared_memory(kiln_kernel *kernel, size_t dynamic)
                     "%d in all. Use smaller tiles",
                     info->name, dynamic, fixed, limit);
     bool opts_in = (int)dynamic + fixed > GPU_SHARED_WITHOUT_OPT_IN;
-    /* Every thread asks for the same, so none can lower what another relies on. */
+    /* It always asks for the most, so that no host thread lowers a limit that another relies on. */
     if (opts_in && kernel->function)
         DRIVER(kernel->context, cuFuncSetAttribute, kernel->function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                limit - fixed);
@@ -330,12 +330,6 @@ static kiln_status warn_unless_checked(kiln_kernel *kernel, launch_warning warni
     return KILN_OK;
 }
 
-/* A bit for each axis above 1, from x. */
-static uint32_t long_axes(launch_extents size)
-{
-    return (size.at[0] > 1 ? 1U : 0) | (size.at[1] > 1 ? 2U : 0) | (size.at[2] > 1 ? 4U : 0);
-}
-
 static kiln_status report_unread_axis(kiln_kernel *kernel, launch_extents size, bool is_grid)
 {
     const kernel_facts *facts = &kernel->compiled->facts;
@@ -375,9 +369,7 @@ kiln_status launch_plan(launch *launch, kiln_kernel *kernel, const kiln_launch_d
         return KILN_OK;
     launch_extents block = {{launch->block[0], launch->block[1], launch->block[2]}};
     launch_extents grid = {{launch->grid[0], launch->grid[1], launch->grid[2]}};
-    if (long_axes(block) & kernel->compiled->facts.unread_thread_axes)
-        TRY(report_unread_axis(kernel, block, false));
-    if (long_axes(grid) & kernel->compiled->facts.unread_block_axes)
-        TRY(report_unread_axis(kernel, grid, true));
+    TRY(report_unread_axis(kernel, block, false));
+    TRY(report_unread_axis(kernel, grid, true));
     return check_shared_is_given(kernel, desc->shared_bytes);
 }

@@ -128,24 +128,24 @@ kiln_status kiln_stream_wait_event(kiln_context *context, kiln_stream stream, ki
     return KILN_OK;
 }
 
-kiln_status kiln_event_create_untimed(kiln_event *event, kiln_context *context)
+static kiln_status create_event(kiln_event *event, kiln_context *context, unsigned flags)
 {
     GIVEN(event);
     *event = NULL;
     GIVEN(context);
     ENTER(context);
-    DRIVER(context, cuEventCreate, event, CU_EVENT_DISABLE_TIMING);
+    DRIVER(context, cuEventCreate, event, flags);
     return KILN_OK;
+}
+
+kiln_status kiln_event_create_untimed(kiln_event *event, kiln_context *context)
+{
+    return create_event(event, context, CU_EVENT_DISABLE_TIMING);
 }
 
 kiln_status kiln_event_create(kiln_event *event, kiln_context *context)
 {
-    GIVEN(event);
-    *event = NULL;
-    GIVEN(context);
-    ENTER(context);
-    DRIVER(context, cuEventCreate, event, 0);
-    return KILN_OK;
+    return create_event(event, context, 0);
 }
 
 void kiln_event_destroy(kiln_context *context, kiln_event event)

@@ -6,7 +6,7 @@
 #include "runtime/memory.h"
 
 typedef struct shared_variable {
-    variable_facts facts; /* of its home, but `may_be_written` is of all the code */
+    variable_facts facts; /* those of the code that it lives in, but `may_be_written` covers all the code */
     CUdeviceptr home;
     const char *difference; /* why some code has one of its own, or NULL */
     bool is_set;

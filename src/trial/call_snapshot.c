@@ -23,18 +23,14 @@ static kiln_status find_extent(size_t *size, kiln_context *context, CUdeviceptr 
     allocation block = memory_find_any(context, address);
     if (block.size == 0)
         return FAIL(KILN_ERROR_SHAPE_MISMATCH,
-                    "the size of `%s` is not known, and tuning works on a copy of it. Pass it with KILN_ARRAY",
+                    "the size of `%s` is not known, and tuning works on a copy of it. Pass an array that has a shape "
+                    "in place of an address, or give its extent in the contract",
                     operand->name);
     *size = block.start + block.size - address;
     return KILN_OK;
 }
 
-static bool is_host_array(const kiln_arg *arg)
-{
-    return arg->type == KILN_SHAPED && ((const kiln_array *)arg->value)->place != KILN_ON_DEVICE;
-}
-
-/* `data` is that of a block that is read. */
+/* `data` holds the block's starting value, and is ignored unless the block is read. */
 static kiln_status add_block(call_snapshot *snapshot, arena *arena, snapshot_block block, const void *data,
                              bool is_on_host)
 {
@@ -55,7 +51,8 @@ static kiln_status add_buffer(call_snapshot *snapshot, arena *arena, const plan 
                             BLOCK_BUFFER,
                             index,
                             planned->size,
-                            .remainder = is_host_array(arg) ? 0 : argument_address(arg) % CONTRACT_MAX_ALIGNMENT,
+                            .remainder =
+                                argument_is_host_array(arg) ? 0 : argument_address(arg) % CONTRACT_MAX_ALIGNMENT,
                             .element = planned->element,
                             .is_read = operand->role != KILN_ROLE_OUT,
                             .is_written = operand->role != KILN_ROLE_IN,
@@ -63,7 +60,8 @@ static kiln_status add_buffer(call_snapshot *snapshot, arena *arena, const plan 
                             .is_dense = planned->is_sized && plan->call->layouts[index].pitch == 0};
     if (!planned->is_sized)
         TRY(find_extent(&block.size, plan->call->context, argument_address(arg), operand));
-    return add_block(snapshot, arena, block, (const void *)(uintptr_t)argument_address(arg), is_host_array(arg));
+    return add_block(snapshot, arena, block, (const void *)(uintptr_t)argument_address(arg),
+                     argument_is_host_array(arg));
 }
 
 kiln_status snapshot_create(call_snapshot *snapshot, arena *arena, const plan *plan, arguments given)
@@ -170,7 +168,8 @@ static kiln_status check_expected(const snapshot_block *buffer, const char *name
 kiln_status snapshot_expect(call_snapshot *snapshot, arena *arena, const kiln_arg *expected)
 {
     if (!expected->name || !expected->value || !argument_address(expected))
-        return FAIL(KILN_ERROR_INVALID_ARGUMENT, "an expected output needs a name and an array. Use KILN_NAMED");
+        return FAIL(KILN_ERROR_INVALID_ARGUMENT,
+                    "an expected output needs a name, that of the output, and an array of its values");
     for (size_t i = 0; i < snapshot->blocks.count; i++) {
         snapshot_block *buffer = &snapshot->blocks.items[i];
         if (buffer->kind != BLOCK_BUFFER || !buffer->is_written || !string_is(buffer->name, expected->name))

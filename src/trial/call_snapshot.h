@@ -16,16 +16,22 @@ typedef enum block_kind {
 typedef struct snapshot_block {
     const char *name;
     block_kind kind;
-    size_t operand; /* of the first three kinds */
+    size_t operand; /* its place among the contract's, for a buffer, a scalar or a constant */
     size_t size;
-    size_t remainder; /* of its address by CONTRACT_MAX_ALIGNMENT, which a copy keeps */
+    size_t remainder; /* its address modulo CONTRACT_MAX_ALIGNMENT, which a copy keeps */
     element element;  /* zero where it is not known */
     bool is_read, is_written;
     bool is_sized;     /* its extent follows from the call's sizes */
-    bool is_dense;     /* and has no gaps */
+    bool is_dense;     /* it is sized, and has no gaps between its rows */
     bool has_expected; /* it is held to a given array, and not to the reference variant */
     bool has_pointers;
 } snapshot_block;
+
+/* What messages put around a block's name. That of the memory behind pointers is a phrase, and gets nothing. */
+static inline const char *block_quote(const snapshot_block *block)
+{
+    return block->kind == BLOCK_REACHED ? "" : "`";
+}
 
 /* An allocation of the application's that pointers lead to, and its place in a block. */
 typedef struct pointer_target {
@@ -33,7 +39,7 @@ typedef struct pointer_target {
     size_t size, block, offset;
 } pointer_target;
 
-/* Where some of a snapshot's bytes belong. */
+/* A range of bytes in one block: of its input, or with `is_expected` of the array that it must match. */
 typedef struct portion {
     size_t block;
     bool is_expected;
@@ -43,7 +49,7 @@ typedef struct portion {
 typedef struct snapshot_data {
     portion portion;
     const void *from;
-    bool is_on_host; /* `from` is known to be */
+    bool is_on_host; /* `from` is known to be host memory; otherwise it may be either kind */
 } snapshot_data;
 
 typedef struct snapshot_terms {
@@ -85,7 +91,7 @@ typedef struct call_variation {
 } call_variation;
 
 typedef struct call_snapshot {
-    call call; /* of a template source that is its own, and unchecked */
+    call call; /* bound to a private copy of the template source, with checking off */
     arguments given;
     LIST(snapshot_block) blocks;
     LIST(pointer_target) targets;
@@ -94,7 +100,7 @@ typedef struct call_snapshot {
     /* Only the caller's own call has these. In a worker it has just `description`. */
     bytes description;
     LIST(snapshot_data) data;
-    const char *compiler; /* of the code that the caller has */
+    const char *compiler; /* the name of the compiler that made the caller's variant */
 
     /* A variation has these instead: its data is made on the device, from that of its base. */
     const struct call_snapshot *base;
@@ -104,8 +110,8 @@ typedef struct call_snapshot {
 /* The call and its buffers, whose data is not copied. `plan` is any plan of it. */
 kiln_status snapshot_create(call_snapshot *snapshot, arena *arena, const plan *plan, arguments given);
 
-/* The same with all that trying variants takes: the terms, and the rest of the memory that the call uses. It waits for
- * the stream. A call whose memory cannot be copied is `not-tunable`. */
+/* snapshot_create, and then all else that trying variants takes: the terms, the variables, and the memory behind
+ * pointers. It waits for the stream. A call whose memory cannot be copied is `not-tunable`. */
 kiln_status snapshot_create_whole(call_snapshot *snapshot, arena *arena, const plan *plan, arguments given,
                                   CUstream stream);
 

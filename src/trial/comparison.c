@@ -21,7 +21,7 @@ static bool is_untyped(const snapshot_block *block)
     return block->kind == BLOCK_VARIABLE || block->kind == BLOCK_REACHED;
 }
 
-/* With the margins. */
+/* The block's numbers and its margins, so that a write just outside the block is a difference too. */
 static numbers whole(const block_copies *block, char *memory)
 {
     numbers all = copies_numbers(block, memory);
@@ -58,7 +58,8 @@ static kiln_status find_tolerance(tolerance *allowed, const copies *copies, numb
     return KILN_OK;
 }
 
-/* Memory with no type is taken for reals only where the reference changed it, and computes with such. */
+/* Memory with no type gets a tolerance only if the reference changed it, and only for the kinds of real that the kernel
+ * computes with. */
 static kiln_status calibrate_untyped(tolerance allowed[static 2], const copies *copies, block_copies *block)
 {
     const kernel_traits *traits = &copies->snapshot->terms.traits;
@@ -119,7 +120,7 @@ static number_text format_number(kiln_type type, uint64_t bits)
 static kiln_status describe(remark *difference, device_meter *meter, const block_copies *copies, tally counted)
 {
     const snapshot_block *block = copies->block;
-    const char *quote = block->kind == BLOCK_REACHED ? "" : "`";
+    const char *quote = block_quote(block);
     numbers values = whole(copies, copies->work);
     size_t first = counted.differing > 0 ? counted.first : counted.first_outlier;
     if (first + values.width <= copies->offset || first >= copies->offset + block->size) {
@@ -205,8 +206,8 @@ static kiln_status survey_inputs(input_survey *inputs, const copies *copies)
     return KILN_OK;
 }
 
-/* A kernel that reads nothing gives the same at every call, so whatever it gives is worth comparing. Among several
- * outputs one may well be plain, as a flag for errors is. */
+/* One output that varies is enough, since another may well be plain, as a flag for errors is. A kernel with no inputs
+ * is never in doubt: it gives the same at every call, so even a constant is worth comparing. */
 kiln_status comparison_doubt(remark *doubt, comparison *comparison)
 {
     const copies *copies = comparison->copies;

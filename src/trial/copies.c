@@ -21,7 +21,7 @@ bool copies_contain(const copies *copies, uint64_t address)
 numbers copies_numbers(const block_copies *copies, char *memory)
 {
     const snapshot_block *block = copies->block;
-    kiln_type type = block->element.type, lane = type == KILN_C64 ? KILN_F32 : type == KILN_C128 ? KILN_F64 : type;
+    kiln_type lane = type_of_lane(block->element.type);
     numbers all = {memory, copies->offset, copies->offset + block->size, KILN_STRUCT, 1, copies->reset};
     if (type_is_number(lane)) {
         all.type = lane;
@@ -103,7 +103,8 @@ static int compare_starts(const void *a, const void *b)
     return ORDER(((const translation *)a)->start, ((const translation *)b)->start);
 }
 
-/* The pointers point into `base`, or with none into the application's memory. */
+/* Redirects the pointers in the copies to the copies. Until now they point into `base`, or where that is NULL into the
+ * application's memory. */
 static kiln_status translate(copies *copies, const struct copies *base)
 {
     ARENA(scratch);
@@ -142,7 +143,7 @@ kiln_status copies_settle(copies *copies)
     return copies->is_settled ? KILN_OK : settle(copies, NULL);
 }
 
-/* Each copy doubles what there is. With no `base`, it is zeros. */
+/* Fills a block with its base's data, cut short or repeated, or with zeros where `base` is NULL. */
 static kiln_status repeat(device_meter *meter, const block_copies *block, const block_copies *base)
 {
     char *to = copies_input(block) + block->offset;

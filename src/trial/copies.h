@@ -13,8 +13,8 @@ typedef struct block_copies {
     char *reference; /* of one that is written */
     char *on_host;   /* the value of a scalar, or of a variable that no kernel writes */
     size_t offset, size;
-    unsigned char blank; /* what margins hold */
-    unsigned char reset; /* and what an `out` buffer holds before each check */
+    unsigned char blank; /* the byte that fills the margins */
+    unsigned char reset; /* the byte that fills an `out` buffer before each check */
     bool is_stepped;     /* a run changes what the next one reads */
 } block_copies;
 
@@ -39,7 +39,7 @@ kiln_status copies_fill(copies *copies, portion portion, const void *from);
 /* After the last fill: has every pointer among them point into the copies. A second call does nothing. */
 kiln_status copies_settle(copies *copies);
 
-/* Fills and settles those of a variation, from those of its base. */
+/* Fills a variation's copies from the copies of its base, and settles them. */
 kiln_status copies_derive(copies *copies, struct copies *base);
 
 /* Gives the template the constants, and the variables that no kernel writes. A variant is loaded. */
@@ -62,7 +62,7 @@ bool copies_contain(const copies *copies, uint64_t address);
 /* The block's numbers in one of its allocations, without the margins. */
 numbers copies_numbers(const block_copies *copies, char *memory);
 
-/* What it holds before a run. */
+/* The allocation that has the block's value before a run. */
 static inline char *copies_input(const block_copies *copies)
 {
     return copies->initial ? copies->initial : copies->work;

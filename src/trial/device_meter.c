@@ -206,7 +206,7 @@ double quantile(double *values, size_t count, double fraction)
     return values[(size_t)(fraction * (double)(count - 1))];
 }
 
-/* Gives the bits of up to SAMPLED_RUNS runs of them. */
+/* Reads SAMPLED_RUNS evenly spaced stretches of the numbers, and gives the bits of each that is not blank. */
 static kiln_status read_runs(uint64_t *bits, size_t *count, device_meter *meter, numbers got)
 {
     size_t step = ((got.end - got.begin) / RUN_BYTES / SAMPLED_RUNS + 1) * RUN_BYTES;

@@ -31,7 +31,7 @@ typedef struct numbers {
     size_t begin, end;
     kiln_type type;      /* one that is not floating-point is compared exactly; KILN_UNKNOWN is FORMAT_UNTYPED */
     uint32_t width;      /* in bytes */
-    unsigned char blank; /* the byte that those are made of which were never written */
+    unsigned char blank; /* a number that was never written has this in every byte */
 } numbers;
 
 static inline size_t numbers_count(numbers values)
@@ -39,15 +39,15 @@ static inline size_t numbers_count(numbers values)
     return (values.end - values.begin) / values.width;
 }
 
-/* Holds them to those at the same offsets of `wanted`. A NaN equals any NaN but a blank. There are two tolerances for
- * untyped numbers, as floats and as doubles; else only the first is read. */
+/* Compares `got` with the numbers at the same offsets of `wanted`. Any two NaNs are equal, unless one is a blank.
+ * Untyped numbers use both tolerances, as floats and as doubles; other types use only the first. */
 kiln_status meter_compare(tally *counted, device_meter *meter, numbers got, const char *wanted,
                           const tolerance allowed[static 2]);
 
-/* Holds them all to one number, given by its bits. */
+/* Compares each of `got` with one number, which is given by its bits. */
 kiln_status meter_survey(tally *counted, device_meter *meter, numbers got, uint64_t constant, tolerance allowed);
 
-/* What some of the numbers, from all over, are like. Blanks are passed over; each member is 0 where none is left. */
+/* A summary of a sample from all over some numbers. It leaves blanks out, and is zero if all are blank. */
 typedef struct number_sample {
     uint64_t median; /* its bits */
     /* Of floating-point numbers: the lower quartile of the finite magnitudes above zero. A mean would follow a few huge
@@ -88,5 +88,5 @@ kiln_status meter_hold(device_meter *meter, CUstream stream, double seconds);
 kiln_status meter_start(device_meter *meter, double lead);
 kiln_status meter_stop(double *ms, device_meter *meter);
 
-/* The value `fraction` of the way through them, which it sorts. There is at least one. */
+/* Sorts the values, and gives the one that is `fraction` of the way through. `count` is at least 1. */
 double quantile(double *values, size_t count, double fraction);

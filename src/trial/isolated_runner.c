@@ -129,7 +129,7 @@ static kiln_status get_artifact(artifact *found, arena *arena, isolated_runner *
     return plain.checked == request->checked ? KILN_OK : checked_rewrite(found, arena, NULL, request);
 }
 
-/* The far side compiles nothing, and needs neither the cache nor the bundles. */
+/* The worker is sent compiled code, so it needs no compiler, cache or bundle. */
 static kiln_status send_variant(isolated_runner *isolated, const variant_choice *choice)
 {
     if (isolated->has_sent && choice_equal(choice, &isolated->sent))

@@ -27,23 +27,23 @@ typedef struct isolated_runner {
     int device;             /* the ordinal for a worker */
     isolation isolation;    /* it becomes ISOLATE_NEVER once no worker will do */
     int interrupt;          /* ends its waits */
-    double compile_seconds; /* that it waits for a checked variant; 0 for the usual */
+    double compile_seconds; /* how long it waits for a checked variant to compile; 0 for the default */
     cancel cancel;          /* ends its waits too */
 
-    const call_snapshot *snapshot; /* that runs are on */
-    bool shares_faults;            /* with the application: it is in the same process, or under MPS */
+    const call_snapshot *snapshot; /* the call that runs are made on */
+    bool shares_faults;            /* a fault would reach the application: in its process, or under MPS */
 
     child worker;
-    trial_server *server; /* in its place */
+    trial_server *server; /* in place of the worker, where candidates run in this process */
     arena arena;
     held_state base, varied;
-    call_variation variation; /* which `varied` is */
+    call_variation variation; /* the variation that `varied` describes */
     bool has_sent;
     variant_choice sent; /* the last variant whose code it was given */
 
     digest slow_compiles[REMEMBERED_SLOW_COMPILES]; /* the latest requests that it gave up on */
     size_t slow_compile_count;
-    bool has_given_up; /* the latest run failed for that reason */
+    bool has_given_up; /* the latest run failed because its compile took too long */
 } isolated_runner;
 
 /* Has later runs be on this snapshot, which lasts until another is selected. All that it is given have one base. */

@@ -163,8 +163,8 @@ kiln_status judge_prepare(judge *judge)
     return make_reference(judge, &judge->isolated.snapshot->terms.reference);
 }
 
-/* Has the reference be of the candidate's own values of any `uncompared` tunes. Where that variant cannot be run, there
- * is nothing to hold the candidate to, and it is refused. */
+/* Remakes the reference, if need be, with the candidate's values of the `uncompared` tunes. If that variant cannot run,
+ * the candidate has nothing to be compared with, and is refused. */
 static kiln_status prepare_for(outcome *outcome, arena *arena, judge *judge, const configuration *candidate)
 {
     const call_snapshot *snapshot = judge->isolated.snapshot;
@@ -233,8 +233,8 @@ kiln_status judge_run(outcome *outcome, arena *arena, judge *judge, run_request 
     return run_for_reply(&reply, outcome, arena, judge, request);
 }
 
-/* A changed input may be the doing of an earlier candidate, while that was timed. So the variant then runs again, on
- * new copies. */
+/* An earlier candidate may have changed an input while it was timed. So after a changed input the variant runs once
+ * more, on new copies, before it is blamed. */
 static kiln_status check_once(run_reply *reply, outcome *outcome, arena *arena, judge *judge,
                               const variant_choice *choice)
 {
@@ -243,7 +243,8 @@ static kiln_status check_once(run_reply *reply, outcome *outcome, arena *arena, 
                               : KILN_OK;
 }
 
-/* The application runs the default anyway, so a candidate that is no harder to check than that adds no risk. */
+/* Refuses a candidate that could fault even when it runs checked. If the default could too, the candidate adds no risk
+ * and is let through. */
 static kiln_status refuse_if_unsafe(outcome *outcome, arena *arena, judge *judge, variant_choice choice)
 {
     run_reply own, of_default;

@@ -24,7 +24,7 @@ typedef struct judge {
 /* Opens the isolated runner and runs the reference, unless that is done. */
 kiln_status judge_prepare(judge *judge);
 
-/* After that: why a wrong variant could well match the reference, or "". */
+/* After judge_prepare: why a wrong variant could well match the reference, or "". */
 const char *judge_doubt(judge *judge);
 
 /* Checks the variant. `outcome` gets its verdict, its message and the time of that one run. */

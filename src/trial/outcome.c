@@ -26,10 +26,7 @@ kiln_status outcome_format(const char **line, arena *arena, const outcome *outco
         outcome_has_doubt(outcome) ? outcome->doubt : NULL, "may_pass", outcome->may_pass);
     builder out = {.arena = arena};
     NEED(object && json_dump_callback(object, append, &out, JSON_COMPACT) == 0);
-    bytes text;
-    TRY(builder_finish(&out, &text));
-    *line = text.data;
-    return KILN_OK;
+    return builder_finish_string(&out, line);
 }
 
 kiln_status outcome_parse(outcome *outcome, arena *arena, bytes line, digest search)

@@ -16,7 +16,7 @@ static bool is_input(const snapshot_block *block)
 bool plain_data_is_untyped(const call_snapshot *snapshot, const snapshot_block *block)
 {
     kiln_type type = block->element.type;
-    return is_input(block) && !type_is_number(type) && type != KILN_C64 && type != KILN_C128 && type != KILN_POINTER &&
+    return is_input(block) && !type_is_number(type_of_lane(type)) && type != KILN_POINTER &&
            !(block->kind == BLOCK_VARIABLE && may_be_lock(snapshot, block));
 }
 

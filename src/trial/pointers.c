@@ -59,6 +59,7 @@ static bool find_buffer(pointer_target *target, const call_snapshot *snapshot, a
         if (block->kind == BLOCK_BUFFER && argument_address(&original.items[block->operand]) == target->start &&
             block->size == target->size) {
             target->block = i;
+            target->offset = 0;
             return true;
         }
     }
@@ -90,8 +91,6 @@ static kiln_status place_targets(call_snapshot *snapshot, arena *arena, argument
             NEED(PUSH(arena, &snapshot->data,
                       (snapshot_data){{target.block, false, target.offset, target.size},
                                       (const void *)(uintptr_t)target.start}));
-        } else {
-            target.offset = 0;
         }
         NEED(PUSH(arena, &snapshot->targets, target));
     }

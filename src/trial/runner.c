@@ -15,10 +15,11 @@ struct runner {
     comparison comparison;
     bool has_reference;
     unsigned char scratch_reset;
-    double host_seconds; /* that queuing one run last took */
+    double host_seconds; /* how long the host last took to queue one run */
 
-    struct runner *base;            /* itself, unless it runs a variation */
-    const struct runner *installed; /* a base's: whose constants their one template has */
+    struct runner *base; /* itself, unless it runs a variation */
+    const struct runner
+        *installed; /* in a base: the runner whose constants are now set in the template that they share */
 
     arena loaded; /* holds `plan` and its variant */
     variant_choice choice;

@@ -33,7 +33,7 @@ typedef struct run_reply {
     remark difference; /* a check's from the reference; or, for the reference, how two runs of it differ */
     bool has_spoiled;  /* it changed an input or a reference, as `difference` says, so the runner is past use */
 
-    /* The reference's. */
+    /* Only RUN_REFERENCE sets these. */
     remark doubt;
     plain_data plain;
 
@@ -53,7 +53,7 @@ kiln_status runner_create(runner **runner, arena *arena, device_meter *meter, co
 /* `from` is host or device memory. */
 kiln_status runner_fill(runner *runner, portion portion, const void *from);
 
-/* The same two steps for a variation of the call of `base`. */
+/* runner_create and runner_fill, for a variation of the call of `base`. */
 kiln_status runner_derive(runner **derived, arena *arena, runner *base, const call_snapshot *variation);
 
 /* `*reply` starts as zero. A variant that cannot be launched fails as its launch does. */

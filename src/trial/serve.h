@@ -1,4 +1,4 @@
-/* The far side of an isolated runner: runners in a context of their own, driven by messages. It is in a worker, or else
+/* What an isolated runner talks to: runners in a context of their own, driven by messages. It is in a worker, or else
  * in the application's process. */
 #pragma once
 

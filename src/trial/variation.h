@@ -7,7 +7,8 @@
 /* In place of a size: it is left out of the call, and takes the contract's default. */
 #define SIZE_FOLLOWS INT64_MIN
 
-/* That which gives the snapshot's call. In the caller's own, a size that is at its default follows. */
+/* The variation that describes the snapshot's own call, as a start for changes. In the caller's call, a size that
+ * equals its default is SIZE_FOLLOWS. */
 call_variation variation_of(const call_snapshot *snapshot);
 
 /* Fails where the contract refuses such a call, where its outputs are empty, and where a stride is shorter than what it

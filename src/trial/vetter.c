@@ -117,24 +117,15 @@ static kiln_status check_reference(variation_result *result, arena *arena, judge
     return KILN_OK;
 }
 
-static bytes bytes_of_variation(const call_snapshot *varied)
-{
-    return (bytes){(const char *)&varied->variation, sizeof varied->variation};
-}
-
-static bytes bytes_of_scalar(const call_snapshot *varied)
-{
-    return (bytes){(const char *)&varied->variation.scalar, sizeof varied->variation.scalar};
-}
-
 /* `*failure` says why the reference cannot run there, or is NULL. That is remembered, as it may have cost a timeout and
  * a new worker, and holds for every candidate. */
 static kiln_status prepare_reference(const char **failure, vetter *vetter, const call_snapshot *varied)
 {
     judge *judge = vetter->judge;
+    bytes whole = {(const char *)&varied->variation, sizeof varied->variation};
+    bytes scalar = {(const char *)&varied->variation.scalar, sizeof varied->variation.scalar};
     judge->reference_verdict = KILN_VERDICT_OK;
-    if ((*failure = table_find(&vetter->untriable, bytes_of_variation(varied))) ||
-        (*failure = table_find(&vetter->untriable, bytes_of_scalar(varied))))
+    if ((*failure = table_find(&vetter->untriable, whole)) || (*failure = table_find(&vetter->untriable, scalar)))
         return KILN_OK;
     isolated_runner_select(&judge->isolated, varied);
     kiln_status status = judge_prepare(judge);
@@ -144,13 +135,12 @@ static kiln_status prepare_reference(const char **failure, vetter *vetter, const
     NEED(*failure = arena_string(vetter->arena, error_text()));
     vetter->has_lacked_memory |= status == KILN_ERROR_DEVICE_MEMORY;
     NEED(status == KILN_ERROR_DEVICE_MEMORY ||
-         table_put(&vetter->untriable, vetter->arena, (hangs ? bytes_of_scalar : bytes_of_variation)(varied),
-                   (void *)*failure));
+         table_put(&vetter->untriable, vetter->arena, hangs ? scalar : whole, (void *)*failure));
     return KILN_OK;
 }
 
-/* Other integers or buffers may make a call that no program does, as a stride of 0 would. The default then has findings
- * that it lacks on the caller's own call. */
+/* Changed integers or buffers may make a call that no program would, as a stride of 0 does. The sign of that is a
+ * default with more findings than it has on the caller's own call. */
 static kiln_status is_misuse(bool *is_misuse, judge *judge, const call_snapshot *varied)
 {
     const call_variation *variation = &varied->variation;

@@ -60,7 +60,7 @@ static kiln_status try_untyped_as(bool *was_tried, const vetting *vetting, untyp
 {
     ARENA(scratch);
     const snapshot_block *block = &base_of(vetting)->blocks.items[change.block];
-    const char *quote = block->kind == BLOCK_REACHED ? "" : "`", *manner;
+    const char *quote = block_quote(block), *manner;
     call_variation variation = with_other_reals(vetting);
     variation.untyped = change;
     variation.untyped.how = how;

@@ -14,7 +14,8 @@ static bool allows(void *user, const configuration *config)
            (!space->keeps_outputs || config_keeps_outputs(&call->scope, config)) && variant_is_available(call, config);
 }
 
-/* Of the clauses that fail, that whose tunes come first rules out the longest run of configurations. */
+/* The tunes of a clause that the configuration fails. It picks the clause whose tunes come first, since the search can
+ * then skip the most configurations. */
 static uint64_t blame(void *user, const configuration *config)
 {
     const call_space *space = user;

@@ -4,7 +4,7 @@
 #include "search/search.h"
 #include "variant/choice.h"
 
-/* A part of a requirement that must hold by itself. */
+/* One of the tests that a requirement joins with &&. */
 typedef struct clause {
     uint32_t section;
     const expression *test;

@@ -103,8 +103,8 @@ static kiln_status add_first_allowed(const lister *lister, edge_case edge, int64
     return add_if_new(lister, edge);
 }
 
-/* A size, within a half of this one, that the winner's tiles are likely to divide: a power of two times the odd factors
- * of its values. It reaches code for whole tiles, which a ragged call does not. */
+/* A size from half of this one up to it that the winner's tiles are likely to divide: a power of two times the odd
+ * factors of the winner's values. It reaches code for whole tiles, which a ragged call does not. */
 static int64_t round_size(const tuned_call *tuned, int64_t size)
 {
     const symbols *tunes = &tuned->snapshot->call.contract->sections.items[tuned->winner.section].tunes;

@@ -124,7 +124,7 @@ static void settle_ties(search_state *state)
         result->best = result->baseline;
 }
 
-/* All that vetting it and trying it at its edge cases take. */
+/* Starts to compile the checked variants for a candidate's vetting and for its edge cases. */
 static kiln_status compile_ahead(const finals *finals, const candidate *candidate)
 {
     tuned_call tuned = {finals->state->snapshot, search_state_config(finals->state, candidate->id)};

@@ -32,5 +32,5 @@ kiln_status finals_note_vetted(search_state *state, candidate *candidate, const 
 /* Sets `candidate->reach`, unless that is done. */
 kiln_status finals_find_reach(const finals *finals, candidate *candidate);
 
-/* For how many finalists checked variants can be compiled at once without slowing the first's. */
+/* How many finalists' checked variants can compile at once without delaying the leader's. */
 size_t finals_count_spare_cores(const finals *finals);

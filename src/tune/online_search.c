@@ -79,7 +79,7 @@ static kiln_status time_on_calls(outcome *const *outcomes, size_t count, online_
     return KILN_OK;
 }
 
-/* The default serves in any case. */
+/* The default needs none, since it serves calls whatever the verdict. */
 static bool needs_vetting(const online_search *search, const outcome *outcome)
 {
     const candidate *told = search_state_find_told(search->tuner.state, outcome->id);
@@ -161,7 +161,8 @@ static kiln_status announce_leader(online_search *search)
     const kiln_candidate *best = search_state_result(search->tuner.state)->best;
     if (!best || best == search->leader || search_state_result(search->tuner.state)->doubt)
         return KILN_OK;
-    /* One that was hopeless beside some that could not be launched waits for the finals. */
+    /* A candidate that was too slow to be vetted can lead if the faster ones could not be launched. It serves no call
+     * until the finals have vetted it. */
     if (!best->is_resumed && needs_vetting(search, &(outcome){((const candidate *)best)->id}))
         return KILN_OK;
     search->leader = best;
@@ -172,7 +173,7 @@ static kiln_status announce_leader(online_search *search)
     return KILN_OK;
 }
 
-/* One that is not timed on real calls is as far behind the best as it was in the worker. */
+/* Estimates the time of a candidate that got no real call, from how far behind the best it was in the worker. */
 static kiln_status tell_untimed(outcome *outcome, online_search *search)
 {
     const kiln_candidate *best = search_state_result(search->tuner.state)->best;

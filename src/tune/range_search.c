@@ -112,7 +112,7 @@ static kiln_status go_on_refining(range_search *search)
     return KILN_OK;
 }
 
-/* With nothing outstanding, and the stage spent. */
+/* Moves on to the next stage or phase. The current stage is spent, and nothing is outstanding. */
 static kiln_status advance(range_search *search)
 {
     stage_begin(search, NULL);
@@ -165,10 +165,7 @@ static kiln_status describe_sizes(const char **text, arena *arena, const char *c
     builder out = {.arena = arena};
     for (; *sizes; sizes++)
         builder_format(&out, "%s%s", out.size ? "; " : "", *sizes);
-    bytes whole;
-    TRY(builder_finish(&out, &whole));
-    *text = whole.data;
-    return KILN_OK;
+    return builder_finish_string(&out, text);
 }
 
 kiln_status range_search_create(range_search **search, arena *arena, const call_snapshot *base, scheduler *scheduler,

@@ -1,5 +1,6 @@
-/* One search over many sizes, in stages that each try some configurations at one sample. It has a search state's asking
- * and telling, with numbers that name a sample too. One thread uses it at a time. */
+/* One search over many sizes, in stages that each try some configurations at one sample. Like a search state it is
+ * asked for candidates and told their outcomes, but a candidate's number also names its sample. One thread uses it at a
+ * time. */
 #pragma once
 
 #include "tune/scheduler.h"

@@ -4,7 +4,7 @@
 #include "base/clock.h"
 #include "tune/call_records.h"
 
-/* A candidate's number has its point's above these bits, and its configuration's id in them. */
+/* A candidate's number has its configuration's id in these low bits, and the index of its point above them. */
 enum { ID_BITS = 44 };
 
 /* The first sample may try the whole budget of candidates. A corner tries at least FEWEST_AT_CORNER, and more for up to
@@ -32,8 +32,6 @@ static kiln_status find_config(range_config **found, range_search *search, const
 
 static kiln_status open_sample(range_sample **opened, range_search *search, uint64_t number)
 {
-    if (number >= search->times.points.points.count)
-        return FAIL(KILN_ERROR_INVALID_ARGUMENT, "that is no candidate of this search. Pass what kiln_tuner_ask gave");
     if ((*opened = search->opened[number]))
         return KILN_OK;
     range_sample *sample;
@@ -52,11 +50,11 @@ static kiln_status open_sample(range_sample **opened, range_search *search, uint
 
 static kiln_status split_number(range_sample **sample, config_id *id, range_search *search, uint64_t number)
 {
+    if (number >> ID_BITS >= search->times.points.points.count)
+        return search_state_refuse_number(number);
     TRY(open_sample(sample, search, number >> ID_BITS));
-    if ((*id = number % ((uint64_t)1 << ID_BITS)) >= search_space_size(&(*sample)->space.searched))
-        return FAIL(KILN_ERROR_INVALID_ARGUMENT, "%llu is no candidate of this search. Pass what kiln_tuner_ask gave",
-                    (unsigned long long)number);
-    return KILN_OK;
+    *id = number % ((uint64_t)1 << ID_BITS);
+    return *id < search_space_size(&(*sample)->space.searched) ? KILN_OK : search_state_refuse_number(number);
 }
 
 static kiln_status bar_if_wrong(range_search *search, range_config *config, const range_sample *sample,

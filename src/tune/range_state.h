@@ -7,7 +7,7 @@
 /* The least that a sample tries, unless time is short. */
 enum { FEWEST_LATER = 16 };
 
-/* The shares of a budget of time by which the first sample, searching and refining end. */
+/* The first sample, the searching phase and the refining phase each end once this share of the time is spent. */
 #define FIRST_SHARE 0.25
 #define SEARCHING_SHARE 0.55
 #define REFINING_SHARE 0.8

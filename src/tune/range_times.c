@@ -5,17 +5,18 @@
 
 /* Losses are logarithms of ratios of times, and distances are in doublings. */
 
-/* What a doubling's distance takes from a configuration's promise. */
+/* In ranking configurations for a new sample, this is added to the loss for each doubling between the samples. */
 static const double LOSS_PER_DOUBLING = 0.1;
 
 /* In choosing what to keep: the weights of the worst loss and of being slower than the default, beside the mean loss;
  * the least gain that is worth one more variant; and an incumbent's head start. */
 static const double WORST_WEIGHT = 0.25, REGRESSION_WEIGHT = 3, LEAST_GAIN = 0.001, HEAD_START = 0.005;
 
-/* A sample may give up this much to a configuration that does better around it, as far as about NEIGHBOURHOOD. */
+/* A sample may be served by a configuration that loses up to SACRIFICE there, if that one does better at the samples
+ * within about NEIGHBOURHOOD. */
 static const double SACRIFICE = 0.05, NEIGHBOURHOOD = 0.7;
 
-/* In placing samples: the weight of roundness; and the loss that is feared anywhere, and at the most. */
+/* In placing samples: the weight of roundness in a distance, and the bounds on the loss that risk_at expects. */
 static const double SPREADING_WEIGHT = 0.25, LEAST_RISK = 0.02, GREATEST_RISK = 0.4;
 
 candidate *sample_find(const range_sample *sample, const range_config *config)
@@ -198,8 +199,8 @@ void range_assign(range_times *times)
     }
 }
 
-/* The nearest sample of the point's box that has a configuration, other than `unlike`'s own. With `target`, it is
- * another sample than that, and its configuration can run there. */
+/* The nearest sample in the point's box that some configuration serves. If `unlike` is given, that configuration
+ * differs from its own. If `target` is, the sample is another one, whose configuration was right at `target`. */
 static const range_sample *find_nearest(double *distance, const range_times *times, const size_point *point,
                                         const range_sample *target, const range_sample *unlike)
 {

@@ -40,7 +40,7 @@ typedef struct range_times {
 /* NULL where it has no verdict there. */
 candidate *sample_find(const range_sample *sample, const range_config *config);
 
-/* What is to be least; infinite unless it was right there, and is not barred. */
+/* The configuration's time there for each unit of work. It is infinite if that is barred, untried or was not ok. */
 double sample_cost(const range_sample *sample, const range_config *config);
 
 /* The cheapest there, or NULL. */
@@ -55,7 +55,7 @@ kiln_status range_rank(range_configs *ranked, arena *arena, const range_times *t
 /* Keeps up to MOST_KEPT of the elected, as few as lose next to nothing. */
 kiln_status range_choose_kept(range_times *times, arena *arena);
 
-/* Gives each sample the one of those that is to serve it and the sizes around it. */
+/* Sets `served` in each sample: the kept configuration that is to serve it and the sizes around it. */
 void range_assign(range_times *times);
 
 /* By what factor a sample's configuration is slower than its best; and the same for the configuration that the other

@@ -67,7 +67,7 @@ kiln_status range_elect(range_search *search)
     return KILN_OK;
 }
 
-/* The sample at which it is quickest, among those of ranges that it serves; or NULL. */
+/* Among the samples of ranges that the configuration serves, the one that takes the least time; or NULL. */
 static const range_sample *find_quickest(const range_times *times, const range_config *config)
 {
     const range_sample *quickest = NULL;

@@ -130,9 +130,9 @@ static kiln_status begin_limit(builder *out, const explorer *explorer)
 
 static kiln_status end_limit(builder *out, const explorer *explorer)
 {
-    bytes limit;
-    TRY(builder_finish(out, &limit));
-    NEED(PUSH(explorer->arena, &explorer->reach->limits, limit.data));
+    const char *limit;
+    TRY(builder_finish_string(out, &limit));
+    NEED(PUSH(explorer->arena, &explorer->reach->limits, limit));
     return KILN_OK;
 }
 
@@ -206,8 +206,8 @@ static int64_t alignment_of(size_t remainder)
     return (int64_t)(bits & -bits);
 }
 
-/* The least alignment that this record could meet in that buffer. Where the contract asks for `alignment()`, each below
- * FULL_ALIGNMENT has records of its own. */
+/* The least alignment of the buffer in any call that the record could serve. Where the contract uses `alignment()`,
+ * calls below FULL_ALIGNMENT have records of their own. */
 static int64_t least_alignment(const call *call, const snapshot_block *buffer)
 {
     bool is_keyed = call->contract->operands.items[buffer->operand]->is_aligned;

@@ -7,7 +7,7 @@
 
 typedef struct winner_reach {
     bool holds_nearby;       /* it passed at every edge case of the sizes */
-    bool has_failed;         /* at some case. Otherwise any limit is the reference's, and holds for every candidate */
+    bool has_failed;         /* the winner failed a case. Other limits are the reference's, and bind every candidate */
     record_sizes alignments; /* the least at which it passed, for each buffer */
     strings limits;          /* for the user: each case that it failed or could not be tried at, and what to do */
 } winner_reach;

@@ -42,9 +42,9 @@ kiln_status search_state_create_search(search **search, arena *arena, const sear
 kiln_status search_state_create(search_state **state, arena *arena, const call_snapshot *snapshot, const char *tag,
                                 const kiln_tune_desc *desc, const char *manner, double start);
 
-/* Marks a search that was started by a call, at first use or online, before anything else is done with it. It then ends
- * at once on data that proves nothing. Each `uncompared` tune stays at its default, since the caller expects the
- * default's outputs. */
+/* Marks a search that the user did not ask for, as at first use or online. Call it before anything else. Such a search
+ * ends at once on data that proves nothing. It keeps each `uncompared` tune at its default, since the caller expects
+ * the default's outputs. */
 kiln_status search_state_mark_unasked(search_state *state, const kiln_tune_desc *desc);
 
 /* Has the configuration tried among the first, if it is allowed. */
@@ -53,8 +53,9 @@ kiln_status search_state_suggest(search_state *state, const configuration *confi
 /* KILN_NO_CANDIDATE once the space or the budget is spent. The first ask takes up an interrupted search. */
 kiln_status search_state_ask(config_id *id, search_state *state);
 
-/* Refuses a number that is not of this space. */
+/* Refuses a number that is not of this space. The second gives that refusal for any number. */
 kiln_status search_state_check_id(const search_state *state, config_id id);
+kiln_status search_state_refuse_number(uint64_t number);
 
 /* A configuration that already has a verdict keeps it. */
 kiln_status search_state_tell(search_state *state, const outcome *outcome);

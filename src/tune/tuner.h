@@ -9,7 +9,7 @@ typedef struct tuner {
     double start; /* of its time budget */
     call_snapshot snapshot;
     search_state *state; /* NULL where the search is over several sizes */
-    range_search *range; /* and else this is */
+    range_search *range; /* NULL where it is at one size */
     scheduler *scheduler;
     kiln_progress_fn *progress;
     void *progress_user;
@@ -25,7 +25,7 @@ kiln_status tuner_create(tuner *tuner, arena *arena, const call *call, arguments
  * are to be timed on the application's calls. */
 kiln_status tuner_open(tuner *tuner, arena *arena, const char *tag, const kiln_tune_desc *desc, bool is_online);
 
-/* As the search's own. A number that is not of this search is refused. */
+/* These pass on to the search state or the range search. A number that is not of this search is refused. */
 kiln_status tuner_ask(uint64_t *number, tuner *tuner);
 kiln_status tuner_tell(tuner *tuner, const outcome *outcome);
 const journal *tuner_journal(const tuner *tuner);

@@ -114,8 +114,8 @@ kiln_status winner_save(kiln_tune_result *result, kiln_context *context, const r
     return status;
 }
 
-/* Looks among the finalists that tie with the best for one that passes everywhere. Each is vetted only once it has, as
- * that takes the longer. */
+/* Looks among the finalists that tie with the best for one that passes every edge case. Vetting takes longer than those
+ * cases, so it comes after them. */
 static kiln_status prefer_unlimited_tie(winner_reach *reach, const finals *finals)
 {
     owned_result *owned = finals->state->owned;
@@ -146,7 +146,8 @@ static kiln_status prefer_unlimited_tie(winner_reach *reach, const finals *final
     return KILN_OK;
 }
 
-/* Alignments alone are not worth the time that slow finalists take to try. */
+/* If the winner fails somewhere, a finalist that ties with it may take its place. Slow finalists take long to try, so
+ * they are not tried where the only limit is on alignment. */
 static kiln_status find_widest_reach(winner_reach *reach, const finals *finals)
 {
     const kiln_candidate *best = finals->state->owned->result.best;

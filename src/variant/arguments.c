@@ -15,10 +15,7 @@ kiln_status contract_usage(const char **usage, arena *arena, const contract *con
     for (size_t i = 0; i < contract->argument_count; i++)
         builder_format(&out, "%s%s", i ? ", " : "", contract->operands.items[i]->name);
     builder_string(&out, ")");
-    bytes text;
-    TRY(builder_finish(&out, &text));
-    *usage = text.data;
-    return KILN_OK;
+    return builder_finish_string(&out, usage);
 }
 
 ASIDE static kiln_status fail_on_surplus(const contract *contract, size_t count)
