@@ -61,7 +61,7 @@ typedef struct snapshot_terms {
     bool is_cold;                            /* L2 is flushed before each timed launch */
 } snapshot_terms;
 
-/* Another value for a scalar, or for a field of a struct argument. */
+/* Another value for a scalar, for a field of a struct argument, or for a buffer or constant that is one number. */
 typedef struct scalar_change {
     uint16_t operand, offset;
     kiln_type type; /* KILN_UNKNOWN for no change */
@@ -84,10 +84,9 @@ typedef struct call_variation {
     uint64_t cleared, raised;                  /* a bit for each integer scalar that becomes 0, or 1 */
     scalar_change scalar;
     untyped_change untyped;
-    uint32_t reached_shift;     /* in bytes, of all that pointers lead to */
-    uint16_t has_other_reals;   /* in each real input or scalar that is plain, or equal to an earlier one */
-    uint8_t has_other_integers; /* in each input that is all one integer */
-    uint8_t clears_lone_ones;   /* each input that is the single integer 1 becomes 0 */
+    uint32_t reached_shift;      /* in bytes, of all that pointers lead to */
+    uint16_t has_other_reals;    /* in each real input or scalar that is plain, or equal to an earlier one */
+    uint16_t has_other_integers; /* in each input that is all one integer */
 } call_variation;
 
 typedef struct call_snapshot {

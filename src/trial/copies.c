@@ -156,11 +156,12 @@ static kiln_status repeat(device_meter *meter, const block_copies *block, const 
     return KILN_OK;
 }
 
-/* A struct argument that holds pointers is passed from its block. */
+/* Applies a change of scalar to a number that lies in a block, as the fields of a struct with pointers do. */
 static kiln_status change_field(const copies *copies, const block_copies *block)
 {
     const scalar_change *change = &copies->snapshot->variation.scalar;
-    if (block->block->kind != BLOCK_SCALAR || change->type == KILN_UNKNOWN || change->operand != block->block->operand)
+    bool is_operand = block->block->kind != BLOCK_VARIABLE && block->block->kind != BLOCK_REACHED;
+    if (!is_operand || change->type == KILN_UNKNOWN || change->operand != block->block->operand)
         return KILN_OK;
     return meter_copy(copies->meter, block->work + block->offset + change->offset, &change->bits,
                       kiln_type_size(change->type));

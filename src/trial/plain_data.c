@@ -20,9 +20,6 @@ bool plain_data_is_untyped(const call_snapshot *snapshot, const snapshot_block *
            !(block->kind == BLOCK_VARIABLE && may_be_lock(snapshot, block));
 }
 
-/* How an input of numbers could hide a mistake. */
-typedef enum plainness { NOT_PLAIN, PLAIN_REALS, PLAIN_INTEGERS, LONE_ONE } plainness;
-
 /* Where two inputs are equal, as in a warm-up that passes one matrix twice, a variant may take one for the other. */
 static kiln_status repeats_earlier_input(bool *repeats, const copies *copies, const block_copies *own)
 {
@@ -38,24 +35,29 @@ static kiln_status repeats_earlier_input(bool *repeats, const copies *copies, co
     return KILN_OK;
 }
 
-/* For PLAIN_INTEGERS, `*value` is the bits that they all have. A single number is plain only if it is 0 or 1. */
-static kiln_status find_plainness(plainness *found, uint64_t *value, const copies *copies, const block_copies *own)
+/* How an input of numbers could hide a mistake. */
+typedef struct plainness {
+    bool is_plain;  /* it is all one value, or its reals repeat another input */
+    bool is_mode;   /* it is a single integer of 0 to LARGEST_MODE */
+    uint64_t value; /* the bits of that one value */
+} plainness;
+
+static kiln_status find_plainness(plainness *found, const copies *copies, const block_copies *own)
 {
     numbers values = copies_numbers(own, copies_input(own));
-    bool is_real = type_is_floating(values.type), is_plain;
-    *found = NOT_PLAIN;
+    bool is_real = type_is_floating(values.type);
+    *found = (plainness){0};
     if (!is_input(own->block) || !type_is_number(values.type) ||
         (!is_real && may_be_lock(copies->snapshot, own->block)))
         return KILN_OK;
-    TRY(meter_is_uniform(&is_plain, value, copies->meter, values));
-    double number = kiln_number_get(values.type, value);
-    bool is_lone = numbers_count(values) == 1;
-    is_plain &= !is_lone || number == 0 || number == 1;
-    if (is_real)
-        TRY(repeats_earlier_input(&is_plain, copies, own));
-    if (is_plain)
-        *found = is_real ? PLAIN_REALS : is_lone && number == 1 ? LONE_ONE : PLAIN_INTEGERS;
-    return KILN_OK;
+    TRY(meter_is_uniform(&found->is_plain, &found->value, copies->meter, values));
+    /* A single number hides nothing unless it is 0, or a factor of 1. */
+    if (numbers_count(values) == 1) {
+        double number = kiln_number_get(values.type, &found->value);
+        found->is_mode = found->is_plain && !is_real && found->value <= LARGEST_MODE;
+        found->is_plain &= number == 0 || (is_real && number == 1);
+    }
+    return is_real ? repeats_earlier_input(&found->is_plain, copies, own) : KILN_OK;
 }
 
 kiln_status plain_data_find(plain_data *found, const copies *copies)
@@ -63,15 +65,16 @@ kiln_status plain_data_find(plain_data *found, const copies *copies)
     *found = (plain_data){0};
     for (size_t i = 0; i < copies->count; i++) {
         const block_copies *own = &copies->blocks[i];
+        numbers values = copies_numbers(own, copies_input(own));
         uint64_t runs = 0;
         plainness plain;
         if (plain_data_is_untyped(copies->snapshot, own->block))
-            TRY(meter_change_runs(&runs, copies->meter, copies_numbers(own, copies_input(own)), RUNS_KEPT));
-        TRY(find_plainness(&plain, &(uint64_t){0}, copies, own));
+            TRY(meter_change_runs(&runs, copies->meter, values, RUNS_KEPT));
+        TRY(find_plainness(&plain, copies, own));
         found->untyped |= (uint64_t)(runs > 0) << i % 64;
-        found->has_reals |= plain == PLAIN_REALS;
-        found->has_integers |= plain == PLAIN_INTEGERS;
-        found->has_lone_one |= plain == LONE_ONE;
+        found->modes |= (uint64_t)plain.is_mode << own->block->operand;
+        found->has_reals |= plain.is_plain && type_is_floating(values.type);
+        found->has_integers |= plain.is_plain && type_is_integer(values.type);
     }
     return KILN_OK;
 }
@@ -87,17 +90,13 @@ kiln_status plain_data_vary(const copies *copies, size_t block)
         values.begin += untyped->begin;
         return meter_change_runs(&(uint64_t){0}, copies->meter, values, untyped->how);
     }
-    plainness plain = NOT_PLAIN;
-    uint64_t value = 0;
-    if (type_is_floating(values.type) ? variation->has_other_reals
-                                      : variation->has_other_integers || variation->clears_lone_ones)
-        TRY(find_plainness(&plain, &value, copies, own));
-    if (plain == PLAIN_REALS)
-        return meter_randomise(copies->meter, values, (uint32_t)block);
-    if (plain == LONE_ONE && variation->clears_lone_ones)
-        return meter_fill(copies->meter, values.data + values.begin, 0, values.width);
+    bool is_real = type_is_floating(values.type);
+    plainness plain = {0};
+    if (is_real ? variation->has_other_reals : variation->has_other_integers)
+        TRY(find_plainness(&plain, copies, own));
+    if (!plain.is_plain)
+        return KILN_OK;
     /* Two neighbours in rising order are still valid as indices, offsets, keys or a mask. */
-    if (plain == PLAIN_INTEGERS && variation->has_other_integers)
-        return meter_fill_step(copies->meter, values, value - (integer_get(values.type, &value) > 0));
-    return KILN_OK;
+    return is_real ? meter_randomise(copies->meter, values, (uint32_t)block)
+                   : meter_fill_step(copies->meter, values, plain.value - (integer_get(values.type, &plain.value) > 0));
 }

@@ -3,10 +3,13 @@
 
 #include "trial/copies.h"
 
+/* An integer up to this may well be a flag or a mode, so each of those values is tried. */
+enum { LARGEST_MODE = 7 };
+
 /* What a variation could change in a call's data. */
 typedef struct plain_data {
     bool has_reals, has_integers; /* a block of that type is all one value; or one of reals equals another */
-    bool has_lone_one;            /* a block is the single integer 1, which may be a flag */
+    uint64_t modes;               /* a bit for each operand in memory that is one integer of 0 to LARGEST_MODE */
     uint64_t untyped;             /* bit `index % 64` for each block with no type that has runs of one value */
 } plain_data;
 

@@ -2,12 +2,12 @@
 
 #include "base/type.h"
 #include "trial/parameter_uses.h"
+#include "trial/plain_data.h"
 #include <math.h>
 
-/* An integer up to LARGEST_MODE may well be a flag or a mode, so each of those values is tried. One above LARGEST_COUNT
- * is more likely a size or a seed: a test of its order is then a loop's, and right variants may need it to be a
- * multiple of their tiles. */
-enum { LARGEST_MODE = 7, LARGEST_COUNT = 255 };
+/* An integer above this is likely a size or a seed: a test of its order is then a loop's, and right variants may need
+ * it to be a multiple of their tiles. */
+enum { LARGEST_COUNT = 255 };
 
 /* A number among the call's arguments. */
 typedef struct number {
@@ -181,8 +181,9 @@ kiln_status scalar_changes_list(scalar_changes *changes, arena *arena, const cal
 
 const char *scalar_change_describe(arena *arena, const call_snapshot *base, scalar_change change)
 {
-    const char *name = base->call.contract->operands.items[change.operand]->name;
-    return type_is_number(variation_free_type(base, change.operand))
+    const symbol *operand = base->call.contract->operands.items[change.operand];
+    const char *name = operand->name;
+    return operand->kind != SYMBOL_SCALAR || type_is_number(variation_free_type(base, change.operand))
                ? arena_format(arena, "with `%s` at %.10g", name, value_of(change))
                : arena_format(arena, "with the field at byte %d of `%s` at %.10g", change.offset, name,
                               value_of(change));

@@ -127,7 +127,8 @@ static kiln_status vary_arguments(call_snapshot *varied, arena *arena)
         } else if (operand->is_size) {
             args[i] = (kiln_arg){KILN_I64, KILN_UNKNOWN, sizeof *size, *size == SIZE_FOLLOWS ? NULL : size};
             size++;
-        } else if (variation->scalar.type != KILN_UNKNOWN && variation->scalar.operand == i) {
+        } else if (variation->scalar.type != KILN_UNKNOWN && variation->scalar.operand == i &&
+                   operand->kind == SYMBOL_SCALAR) {
             TRY(change_scalar(&args[i], arena, base, &variation->scalar));
         } else if ((variation->cleared | variation->raised) >> i & 1) {
             static const int32_t flags[] = {0, 1};

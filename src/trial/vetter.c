@@ -145,8 +145,8 @@ static kiln_status is_misuse(bool *is_misuse, judge *judge, const call_snapshot 
 {
     const call_variation *variation = &varied->variation;
     size_t here = 0, usual = 0;
-    if (variation->toggled || variation->cleared || variation->raised || variation->clears_lone_ones ||
-        variation->scalar.type != KILN_UNKNOWN || variation->untyped.how != RUNS_KEPT || variation->has_other_integers)
+    if (variation->toggled || variation->cleared || variation->raised || variation->scalar.type != KILN_UNKNOWN ||
+        variation->untyped.how != RUNS_KEPT || variation->has_other_integers)
         TRY(judge_count_default_findings(&here, judge));
     isolated_runner_select(&judge->isolated, varied->base);
     if (here > 0)

@@ -22,8 +22,7 @@ static kiln_status try_on(bool *was_tried, const vetting *vetting, const call_va
     if (status == KILN_ERROR_OUT_OF_MEMORY)
         return status;
     /* A mode may well give a plain answer, such as zeros. */
-    bool is_other_mode = variation->scalar.type != KILN_UNKNOWN || variation->cleared || variation->raised ||
-                         variation->clears_lone_ones;
+    bool is_other_mode = variation->scalar.type != KILN_UNKNOWN || variation->cleared || variation->raised;
     if (status == KILN_OK && choice_is_allowed(&varied.call, &(variant_choice){*vetting->config}))
         TRY(vetter_try(&result, &scratch, vetting->vetter, &varied, vetting->config, vetting->level, is_other_mode));
     *was_tried = result.end != VARIATION_UNTRIED;
@@ -242,14 +241,21 @@ static kiln_status try_switches_together(const vetting *vetting)
     return try_switches(vetting, UINT64_MAX, 3);
 }
 
-/* A single 1 in memory may be a flag. It may also be a loop's step, so only a worker tries it at 0. */
-static kiln_status try_lone_ones_cleared(const vetting *vetting, plain_data plain)
+/* A buffer or constant that is one small integer may be a mode too. Only a worker tries it at 0, as it may be a step.
+ */
+static kiln_status try_modes_in_memory(const vetting *vetting, plain_data plain)
 {
-    call_variation variation = with_other_reals(vetting);
-    variation.clears_lone_ones = true;
-    if (!plain.has_lone_one || vetting->vetter->judge->isolated.shares_faults)
-        return KILN_OK;
-    return try_on(&(bool){false}, vetting, &variation, "with 0 in each input that is a single 1");
+    const call_snapshot *snapshot = vetting->snapshot;
+    for (const snapshot_block *block = snapshot->blocks.items; block < snapshot->blocks.items + snapshot->blocks.count;
+         block++) {
+        if ((block->kind != BLOCK_BUFFER && block->kind != BLOCK_CONSTANT) || !(plain.modes >> block->operand & 1))
+            continue;
+        scalar_change change = {(uint16_t)block->operand, 0, block->element.type};
+        change.bits = vetting->vetter->judge->isolated.shares_faults ? 1 : 0;
+        for (; change.bits <= (change.type == KILN_BOOL ? 1 : LARGEST_MODE); change.bits++)
+            TRY(try_scalar(&(bool){false}, vetting, change));
+    }
+    return KILN_OK;
 }
 
 /* A kernel may take a wider path for aligned buffers than the one that was tried. */
@@ -299,7 +305,7 @@ static kiln_status run_all(outcome *outcome, arena *arena, vetter *vetter, const
     TRY(vetting_try_alike(&vetting));
     TRY(try_higher_modes(&vetting));
     TRY(try_switches_together(&vetting));
-    TRY(try_lone_ones_cleared(&vetting, plain));
+    TRY(try_modes_in_memory(&vetting, plain));
     TRY(try_aligned(&vetting));
     TRY(try_shifted(&vetting));
     if (result.end == VARIATION_FAILED) {

@@ -70,16 +70,30 @@ TEST(a_winner_cannot_take_one_input_or_scalar_for_another_that_was_equal)
                     KILN_LIST("equal inputs", "equal inputs", "equal inputs"));
 }
 
-TEST(a_winner_cannot_leave_out_a_single_one_in_memory)
+TEST(a_single_factor_or_mode_in_memory_is_tried_at_other_values)
 {
     const float gain = 1;
-    const int flag = 1;
+    const int mode = 1;
     kiln_template *tpl =
-        ways(NULL, 3, "in x[64], in gain[1], in flag[1]", "const float *x, const float *gain, const int *flag",
-             "y[i] = (WAY == 1 ? 1 : *gain) * (WAY == 2 || *flag ? x[i] : -x[i]);");
+        ways(NULL, 4, "in x[64], in gain[1], in mode[1]", "const float *x, const float *gain, const int *mode",
+             "y[i] = (WAY == 1 ? 1 : *gain) * (WAY == 2 || *mode ? x[i] : -x[i]);"
+             "if (WAY != 3 && *mode == 3) y[i] += 1;");
     assert_failures(
-        TUNED(tpl, NULL, KILN_OUT(y, N), KILN_IN(test_random_floats(N, 1), N), KILN_IN(&gain, 1), KILN_IN(&flag, 1)),
-        KILN_LIST("in place of zeros, ones", "a single 1"));
+        TUNED(tpl, NULL, KILN_OUT(y, N), KILN_IN(test_random_floats(N, 1), N), KILN_IN(&gain, 1), KILN_IN(&mode, 1)),
+        KILN_LIST("in place of zeros, ones", "with `mode` at 0", "with `mode` at 3"));
+}
+
+TEST(so_is_a_mode_that_is_a_constant)
+{
+    kiln_template *tpl = test_template_of(
+        NULL, 0,
+        "#pragma kiln kernel k(out y[64], in x[64])\n#pragma kiln constant mode\n#pragma kiln tune WAY = 0..2\n"
+        "#pragma kiln block 64\n__constant__ int mode;\n__global__ void k(float *y, const float *x) {\n"
+        "    int i = threadIdx.x; waste(WAY ? SLOW / 2 * (WAY - 1) : 4 * SLOW);\n"
+        "    y[i] = WAY != 1 && mode == 5 ? -x[i] : x[i]; }");
+    assert_ok(kiln_template_set_constant(tpl, "mode", &(int){2}, sizeof(int)));
+    assert_failures(TUNED(tpl, NULL, KILN_OUT(y, N), KILN_IN(test_random_floats(N, 1), N)),
+                    KILN_LIST("with `mode` at 5"));
 }
 
 TEST(a_winner_is_right_where_several_flags_and_optional_buffers_change)
