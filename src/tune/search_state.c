@@ -178,12 +178,6 @@ static kiln_status take_outcome(search_state *state, const outcome *outcome, boo
                        outcome->verdict == KILN_VERDICT_OK ? candidate_cost(shown) : INFINITY);
 }
 
-kiln_status search_state_refuse_number(uint64_t number)
-{
-    return FAIL(KILN_ERROR_INVALID_ARGUMENT, "%llu is no candidate of this search. Pass what kiln_tuner_ask gave",
-                (unsigned long long)number);
-}
-
 kiln_status search_state_check_id(const search_state *state, config_id id)
 {
     return id < search_space_size(&state->space.searched) ? KILN_OK : search_state_refuse_number(id);

@@ -53,9 +53,14 @@ kiln_status search_state_suggest(search_state *state, const configuration *confi
 /* KILN_NO_CANDIDATE once the space or the budget is spent. The first ask takes up an interrupted search. */
 kiln_status search_state_ask(config_id *id, search_state *state);
 
-/* Refuses a number that is not of this space. The second gives that refusal for any number. */
+/* Refuses a number that is not of this space. */
 kiln_status search_state_check_id(const search_state *state, config_id id);
-kiln_status search_state_refuse_number(uint64_t number);
+
+static inline kiln_status search_state_refuse_number(uint64_t number)
+{
+    return FAIL(KILN_ERROR_INVALID_ARGUMENT, "%llu is no candidate of this search. Pass what kiln_tuner_ask gave",
+                (unsigned long long)number);
+}
 
 /* A configuration that already has a verdict keeps it. */
 kiln_status search_state_tell(search_state *state, const outcome *outcome);
