@@ -173,7 +173,7 @@ TEST(a_linked_template_is_cached_checked_tuned_captured_and_bundled)
     test_output changed = test_run(folder, cache, "KILN_LOG=info", "KILN_MANIFEST=used", "KILN_CAPTURE=calls", RUN);
     assert_contains(changed.out, "0, 3, 6");
     assert_contains(changed.err, "linked file put.cu changed");
-    assert_contains(test_succeeds(folder, cache, RUN), "cache: hit");
+    assert_string_equal(test_json(test_succeeds(folder, cache, RUN, "--json"), "cache"), "hit");
     assert_contains(test_succeeds(folder, cache, "KILN_RECORDS_DIR=off", "kiln", "tune", "calls/fill"), "2 valid");
 
     test_succeeds(folder, cache, "kiln", "prebuild", "--manifest", "used", "-o", "app.bundle");

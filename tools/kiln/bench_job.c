@@ -168,7 +168,7 @@ bench_outcome job_measure(const bench *bench, bench_job job, kiln_tune_level tun
     double start = seconds_now();
     contender untuned = contender_create(&work, KILN_TUNE_OFF), tuned;
     outcome.untuned.variant = contender_run(&untuned, &work);
-    outcome.first_call_ms = (seconds_now() - start) * 1e3;
+    outcome.first_call_ms = bench->device->is_emulated ? 0 : (seconds_now() - start) * 1e3;
     verify(&work, outcome.untuned.variant);
     if (bench->pin.count > 0) {
         tuned = contender_create(&work, KILN_TUNE_OFF);
@@ -208,8 +208,8 @@ static json_t *speed_json(const speed *speed)
 
 json_t *outcome_json(const bench_job *job, const bench_outcome *outcome)
 {
-    return json_pack("{sssIsssosfsoso}", "name", job->name, "bytes", (json_int_t)outcome->bytes, "ceiling",
+    return json_pack("{sssIsssosososo}", "name", job->name, "bytes", (json_int_t)outcome->bytes, "ceiling",
                      outcome->ceiling, "ceiling_ms", figure_json(outcome->ceiling_ms), "first_call_ms",
-                     outcome->first_call_ms, "default", speed_json(&outcome->untuned), "tuned",
+                     figure_json(outcome->first_call_ms), "default", speed_json(&outcome->untuned), "tuned",
                      speed_json(&outcome->tuned));
 }
