@@ -1,5 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 file(STRINGS include/kiln/context.h version REGEX "define KILN_VERSION ")
+set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS include/kiln/context.h)
 string(REGEX MATCH "[0-9.]+" version "${version}")
 project(kiln VERSION ${version} LANGUAGES C
     DESCRIPTION "Specialise, compile, cache, tune and launch CUDA kernels at run time")

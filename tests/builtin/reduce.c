@@ -160,7 +160,8 @@ typedef struct job_data {
     size_t input_size, result_size, index_size;
 } job_data;
 
-/* Pairwise summation is off by about two roundings of the sum of the sizes, and so may Kiln be. */
+/* A real may be off by eight roundings of the sum of the sizes. That is the bound for pairwise summation of 256 terms.
+ */
 static void check_values(const job *job, job_data data, const char *got)
 {
     kiln_type type = type_of_result(job->kind);
@@ -168,7 +169,7 @@ static void check_values(const job *job, job_data data, const char *got)
     long double last_place = type == KILN_BF16 ? 0x1p-8 : type == KILN_F16 ? 0x1p-11 : 0;
     for (size_t output = 0; output < outputs; output++) {
         number total = reduce_on_cpu(job, data.x, data.y, (int64_t)output);
-        long double slack = total.size * (works_in_double(job->kind) ? 0x1p-51 : 0x1p-22) +
+        long double slack = total.size * (works_in_double(job->kind) ? 0x1p-50 : 0x1p-21) +
                             (total.size > 0 ? fabsl(total.real) * last_place : 0);
         bool is_right = type_is_floating(type) ? fabsl(kiln_number_get(type, got + output * size) - total.real) <= slack
                                                : memcmp(got + output * size, &total.bits, size) == 0;
