@@ -38,9 +38,15 @@ WRAP(char *, strdup, (const char *text), text)
 /* Jansson's parser may blame the text when its own memory runs out. */
 static atomic_bool was_janssons;
 
+/* If Jansson cannot double its buffer for a string's closing quote, it next asks for the old size, to copy the string
+ * into, and would copy past the end. So that is refused too, as it would be if memory were truly gone. */
 static void *allocate_for_jansson(size_t size)
 {
+    static _Thread_local size_t just_refused;
+    if (was_janssons && 2 * size == just_refused)
+        until_failure = 0;
     void *memory = malloc(size);
+    just_refused = memory ? 0 : size;
     was_janssons |= !memory;
     return memory;
 }
