@@ -137,6 +137,7 @@ typedef struct pass {
     location where;
     LIST(pass_argument) arguments;
     expression *block[3], *grid[3], *cluster[3], *shared, *skip; /* NULL where not written */
+    expression *early_when;                                      /* likewise */
     bool is_cooperative, is_early;
 } pass;
 

@@ -205,7 +205,8 @@ static kiln_status parse_skip(parser *parser)
 static kiln_status parse_early(parser *parser)
 {
     this_pass(parser)->is_early = true;
-    return KILN_OK;
+    return cursor_accept(&parser->cursor, "when") ? parse_launch_line(&this_pass(parser)->early_when, 1, parser)
+                                                  : KILN_OK;
 }
 
 static kiln_status parse_cooperative(parser *parser)

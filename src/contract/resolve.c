@@ -313,6 +313,7 @@ static kiln_status resolve_pass(resolver *resolver, const pass *pass)
         TRY(resolve_root(resolver, pass->cluster[i], NULL));
     }
     TRY(resolve_root(resolver, pass->shared, NULL));
+    TRY(resolve_root(resolver, pass->early_when, NULL));
     return resolve_root(resolver, pass->skip, NULL);
 }
 

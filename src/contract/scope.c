@@ -289,8 +289,8 @@ static kiln_status evaluate_dim(kiln_dim *dim, scope *scope, expression *const s
 
 kiln_status scope_launch(kiln_launch_desc *launch, scope *scope, const pass *pass)
 {
-    *launch = (kiln_launch_desc){.size = sizeof *launch, .cooperative = pass->is_cooperative, .early = pass->is_early};
-    int64_t skip = 0, shared = 0;
+    *launch = (kiln_launch_desc){.size = sizeof *launch, .cooperative = pass->is_cooperative};
+    int64_t skip = 0, shared = 0, is_early = pass->is_early;
     if (pass->skip)
         TRY(scope_evaluate(&skip, scope, pass->skip));
     kiln_dim grid = {0};
@@ -302,6 +302,9 @@ kiln_status scope_launch(kiln_launch_desc *launch, scope *scope, const pass *pas
     TRY(evaluate_dim(&launch->block, scope, pass->block, "block", 1));
     if (pass->cluster[0])
         TRY(evaluate_dim(&launch->cluster, scope, pass->cluster, "cluster", 1));
+    if (pass->early_when)
+        TRY(scope_evaluate(&is_early, scope, pass->early_when));
+    launch->early = is_early;
     if (pass->shared)
         TRY(scope_evaluate(&shared, scope, pass->shared));
     if (shared < 0)

@@ -42,6 +42,10 @@
 #pragma kiln value is_free = IS_EXTREME
 #pragma kiln value sms = IS_EXTREME ? device.multiprocessors : 132
 
+// Blocks that start early crowd onto the multiprocessors that are free first. So a grid that does not fill the GPU
+// starts early only if its threads take few steps.
+#pragma kiln value few_steps = 32
+
 // Which section suits the shape. A thread of reduce_slabs adds a whole column one after another, so that must be short.
 // Its threads would share banks where slabs are a multiple of 16 bytes apart, and waste most of each word on one column
 // of small elements.

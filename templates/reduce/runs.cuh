@@ -42,7 +42,7 @@
 #pragma kiln value by_parts = [parts, reciprocal_scale / parts]
 #pragma kiln let IS_SHARED = warps * parts > 1 else 1
 #pragma kiln value slabs_per_block = IS_SHARED && sharers == 32 ? 1 : 128 / sharers
-#pragma kiln early
+#pragma kiln early when outer * parts * warps >= 30 * sms || run * SIZE <= few_steps * 16 * sharers
 #pragma kiln block sharers, slabs_per_block, warps
 #pragma kiln grid ceil_div(outer * parts, slabs_per_block)
 // clang-format on

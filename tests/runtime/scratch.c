@@ -229,7 +229,7 @@ TEST(early_passes_never_reach_the_scratch_of_the_call_before)
 TEST(a_pass_that_waits_before_all_else_starts_early_with_scratch)
 {
     static const char source[] = "#pragma kiln kernel stamp(scratch mark[1], out result[1], value)\n"
-                                 "#pragma kiln early\n"
+                                 "#pragma kiln early when value > 0\n"
                                  "#include <kiln/grid.cuh>\n"
                                  "__global__ void stamp(volatile int *mark, int *result, int value)\n"
                                  "{ kiln::await_earlier_grids(); *mark = value; *result = *mark; }\n";
@@ -237,7 +237,9 @@ TEST(a_pass_that_waits_before_all_else_starts_early_with_scratch)
     int *result = test_device_alloc(sizeof *result);
     early_launches = 0;
     kiln->driver.cuLaunchKernelEx = count_early;
-    assert_ok(KILN_RUN(test_open_template(kiln, KILN_TEMPLATE_DESC(.source = source)), NULL, result, 7));
+    kiln_template *tpl = test_open_template(kiln, KILN_TEMPLATE_DESC(.source = source));
+    assert_ok(KILN_RUN(tpl, NULL, result, 0));
+    assert_ok(KILN_RUN(tpl, NULL, result, 7));
     assert_int_equal(*(const int *)test_download(result, sizeof *result), 7);
     assert_int_equal(early_launches, 1);
 }
