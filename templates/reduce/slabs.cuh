@@ -8,8 +8,15 @@
 #pragma kiln tune THREADS = 128, 256
 #pragma kiln tune LOADS = 8, 4
 #pragma kiln let ALIGNED = 0
-// Small elements with larger results would scatter the stores.
+// A word of small elements would be stored in pieces. So their results pass through shared memory too: a warp's at a
+// time where they are larger, and otherwise the whole tile's.
 #pragma kiln let WIDENS = SIZE < 4 && inner > 1 && (sizeof(result) > SIZE || INDEXED || has_rest) else SIZE < 4
+#pragma kiln let PACKS = SIZE < 4 && inner > 1 && !WIDENS else 0
+// Slabs that are nearly a multiple of 128 bytes apart, or of 64, would put a warp's rows in the same banks. Where the
+// order is free, each slab's walk then starts a row later than its neighbour's, and wraps round.
+#pragma kiln value lap = row_bytes <= 24 ? 64 : 128
+#pragma kiln value is_crowded = row_bytes <= 64 && 256 * min(slab_bytes % lap, lap - slab_bytes % lap) < lap * row_bytes
+#pragma kiln let IS_CROWDED = is_crowded && !INDEXED else 0
 #pragma kiln require slab_bytes <= tile_bytes
 #pragma kiln value tile_bytes = THREADS * LOADS * 16
 // A tile has as many slabs as keep all its threads busy to the end, if it holds that many.
@@ -20,7 +27,8 @@
 #pragma kiln early
 #pragma kiln block THREADS
 #pragma kiln grid ceil_div(outer, per_tile)
-#pragma kiln shared (tile_bytes + 32) * (HAS_OTHER + 1) + (WIDENS ? THREADS * 4 / SIZE * column_bytes : 0)
+#pragma kiln shared (tile_bytes + 32) * (HAS_OTHER + 1) + \
+                    (WIDENS ? THREADS * 4 / SIZE * column_bytes : PACKS ? per_tile * row_bytes + 16 : 0)
 // clang-format on
 #ifdef KILN_KERNEL_reduce_slabs
 #include "columns_so_far.cuh"
@@ -58,6 +66,7 @@ __global__ void __launch_bounds__(THREADS)
                  Index outer, unsigned length, unsigned inner, unsigned per_tile)
 {
     constexpr unsigned AT_ONCE = 4;
+    constexpr bool WRAPS = IS_CROWDED && !IS_ORDERED;
     kiln::await_earlier_grids();
     Index first = Index(blockIdx.x) * per_tile;
     unsigned slabs = min(outer - first, Index(per_tile)), area = length * inner, pitch = inner * SIZE;
@@ -66,32 +75,50 @@ __global__ void __launch_bounds__(THREADS)
     __syncthreads();
 
     Outputs outputs{result, index, partial, has_rest};
-    auto strip_at = [&](unsigned byte) { return Strip<1>({word_at(byte)}, {word_at(byte + to_other)}); };
+    using Out = kiln::Staging<sizeof(Result), 16, Unsigned>;
+    Vector *room = shared + (HAS_OTHER + 1) * TILE_VECTORS;
+    [[maybe_unused]] unsigned phase = Out::phase(result + first * inner, Out::PER_VECTOR);
+    [[maybe_unused]] Result *packed = reinterpret_cast<Result *>(room) + phase;
     unsigned words = (inner + PER_WORD - 1) / PER_WORD, items = slabs * words;
 #pragma unroll 1
     for (unsigned item = threadIdx.x; item - threadIdx.x % WARP < items; item += THREADS) {
         unsigned own = min(item, items - 1), slab = divide_small(own, words), column = (own - slab * words) * PER_WORD;
-        unsigned byte = start + (slab * area + column) * SIZE, row = 0;
+        unsigned top = start + (slab * area + column) * SIZE, bottom = top + area * SIZE, row = 0;
+        unsigned byte = top + (WRAPS ? slab - divide_small(slab, length) * length : 0) * pitch;
+        auto next = [&] {
+            Strip<1> strip({word_at(byte)}, {word_at(byte + to_other)});
+            byte = WRAPS && byte + pitch == bottom ? top : byte + pitch;
+            return strip;
+        };
         Columns<1> columns;
 #pragma unroll 1
-        for (; row + AT_ONCE <= length; row += AT_ONCE, byte += AT_ONCE * pitch)
-            columns.take(
-                {strip_at(byte), strip_at(byte + pitch), strip_at(byte + 2 * pitch), strip_at(byte + 3 * pitch)}, row);
+        for (; row + AT_ONCE <= length; row += AT_ONCE)
+            columns.take({next(), next(), next(), next()}, row);
 #pragma unroll 1
-        for (; row < length; row++, byte += pitch)
-            columns.take({strip_at(byte)}, row);
+        for (; row < length; row++)
+            columns.take({next()}, row);
 
         Index output = (first + slab) * inner + column;
         int count = item < items ? min(inner - column, unsigned(PER_WORD)) : 0;
 #if WIDENS
-        auto room = reinterpret_cast<Columns<1> *>(shared + (HAS_OTHER + 1) * TILE_VECTORS);
-        put_through(room + threadIdx.x / WARP * WARP, outputs, columns, output, count);
+        put_through(reinterpret_cast<Columns<1> *>(room) + threadIdx.x / WARP * WARP, outputs, columns, output, count);
 #else
 #pragma unroll
         for (int i = 0; i < PER_WORD; i++)
-            if (i < count)
+            if (PACKS && i < count)
+                packed[slab * inner + column + i] = result_of(Total(columns.at(i)));
+            else if (i < count)
                 outputs.put(output + i, columns.at(i));
 #endif
     }
+#if PACKS
+    __syncthreads();
+    unsigned head = min(-phase % Out::PER_VECTOR, slabs * inner);
+    result += first * inner;
+    if (threadIdx.x < head)
+        result[threadIdx.x] = packed[threadIdx.x];
+    kiln::copy_out<Out, THREADS>(result + head, reinterpret_cast<Out::Vector *>(packed + head), slabs * inner - head,
+                                 threadIdx.x);
+#endif
 }
 #endif

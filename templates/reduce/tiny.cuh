@@ -2,19 +2,21 @@
 // shared memory, so that a lane holds a *group* of them in registers: as many as make whole words. It adds in the order
 // that reduce_slabs does.
 // clang-format off
-#pragma kiln kernel reduce_tiny(out result, in values, outer)
-#pragma kiln when is_tiny && !has_rest && !given(index) && !HAS_OTHER && min(input_alignment, alignment(result)) >= 16
+#pragma kiln kernel reduce_tiny(result, in values, scratch partial[partials], outer)
+#pragma kiln when is_tiny && !given(index) && !HAS_OTHER && min(input_alignment, alignment(result)) >= 16
 // Only an array of 4 MiB or more repays a compile for its shape.
-#pragma kiln when outer * slab_bytes >= 1 << 22 && sizeof(result) >= SIZE && group_bytes <= 256
+#pragma kiln when outer * slab_bytes >= 1 << 22 && output_bytes >= SIZE && group_bytes <= 256
 #pragma kiln prefer 1
 #pragma kiln tune THREADS = 128, 256
 #pragma kiln tune LOADS = 4, 8
 #pragma kiln let ALIGNED = 1
 #pragma kiln let LENGTH = length
 #pragma kiln let INNER = inner
+#pragma kiln let HAS_REST = has_rest
 #pragma kiln let TURNS = max(1, LOADS * 16 / group_bytes)
+#pragma kiln value output_bytes = has_rest ? max(column_bytes, 4) : sizeof(result)
 #pragma kiln value group_slabs = max(4 / SIZE, 1)
-#pragma kiln value group_bytes = max(slab_bytes, inner * sizeof(result)) * group_slabs
+#pragma kiln value group_bytes = max(slab_bytes, inner * output_bytes) * group_slabs
 #pragma kiln require THREADS * TURNS * group_bytes <= 32768
 #pragma kiln value parts = 1
 #pragma kiln early
@@ -23,18 +25,21 @@
 // clang-format on
 #ifdef KILN_KERNEL_reduce_tiny
 #include "inputs.cuh"
+#include "rest.cuh"
+
+using Output = kiln::Either<HAS_REST, Partial, Result>;
 
 template <class Item, int COUNT, int BYTES = sizeof(Item) * COUNT>
 struct alignas(BYTES % 16 ? BYTES & -BYTES : 16) Group {
     Item at[COUNT];
 };
 
-__global__ void __launch_bounds__(THREADS) reduce_tiny(Result *result, const T *values, Index outer)
+__global__ void __launch_bounds__(THREADS) reduce_tiny(Result *result, const T *values, Partial *partial, Index outer)
 {
     constexpr int AREA = LENGTH * INNER, SLABS = WARP * TURNS * PER_WORD;
     using Loaded = Group<Word, AREA>;
-    using Stored = Group<Result, PER_WORD * INNER>;
-    using Out = kiln::Staging<sizeof(Result), 16, Unsigned>;
+    using Stored = Group<Output, PER_WORD * INNER>;
+    using Out = kiln::Staging<sizeof(Output), 16, Unsigned>;
     constexpr int LOADED = WARP * TURNS * sizeof(Loaded) / 16, STORED = WARP * TURNS * sizeof(Stored) / 16;
     __shared__ Vector tiles[THREADS / WARP][LOADED > STORED ? LOADED : STORED];
     kiln::await_earlier_grids();
@@ -55,7 +60,11 @@ __global__ void __launch_bounds__(THREADS) reduce_tiny(Result *result, const T *
 #pragma unroll
             for (int row = 0, i = output / INNER * AREA + output % INNER; row < LENGTH; row++, i += INNER)
                 total = combine(total, leaf(S::unpack(group.at[i / PER_WORD], i % PER_WORD), {}));
+#if HAS_REST
+            results[turn].at[output] = total;
+#else
             results[turn].at[output] = result_of(total);
+#endif
         }
     }
     __syncwarp();
@@ -63,6 +72,7 @@ __global__ void __launch_bounds__(THREADS) reduce_tiny(Result *result, const T *
     for (int turn = 0; turn < TURNS; turn++)
         reinterpret_cast<Stored *>(tile)[turn * WARP + lane] = results[turn];
     __syncwarp();
-    kiln::copy_out<Out, WARP>(result + first * INNER, reinterpret_cast<Out::Vector *>(tile), slabs * INNER, lane);
+    Output *to = HAS_REST ? reinterpret_cast<Output *>(partial) : reinterpret_cast<Output *>(result);
+    kiln::copy_out<Out, WARP>(to + first * INNER, reinterpret_cast<Out::Vector *>(tile), slabs * INNER, lane);
 }
 #endif

@@ -371,12 +371,23 @@ TEST(each_kind_of_shape_has_its_section)
         assert_contains(test_succeeds(NULL, "kiln", "run", "reduce", rows[i][0], rows[i][1], "--check"), rows[i][2]);
 }
 
+/* These slabs are within a few bytes of 64 or 128 apart. */
+TEST(slabs_that_would_share_banks_take_every_row_once)
+{
+    seed = 3;
+    check_job(&(job){{KILN_U8, .op = "min"}, 3, 1, {301, 10, 13}, {1}, 1}, NULL, (test_variants){0});
+    check_job(&(job){{KILN_I16}, 3, 1, {150, 9, 7}, {1}, 1}, NULL, (test_variants){0});
+    check_job(&(job){{KILN_F32}, 3, 1, {150, 11, 3}, {1}, 1}, NULL, (test_variants){0});
+    check_job(&(job){{KILN_F16, .op = "max"}, 3, 1, {150, 32, 7}, {1}, 1}, NULL, (test_variants){0});
+}
+
 /* Only a large array gets a kernel for its shape, and only an aligned one, so the offset compares the two. */
 TEST(tiny_slabs_keep_their_bits_in_a_kernel_of_their_own)
 {
     seed = 2;
     check_job(&(job){{KILN_F64}, 3, 1, {180001, 3, 1}, {1}, 1}, NULL, (test_variants){0});
     check_job(&(job){{KILN_I16}, 3, 1, {140001, 5, 3}, {1}, 1}, NULL, (test_variants){0});
+    check_job(&(job){{KILN_F32}, 3, 2, {3, 70001, 5}, {0, 2}, 1}, NULL, (test_variants){0});
     assert_contains(test_succeeds(NULL, "kiln", "compile", "reduce", "-DT=double", "AXES=1", "shape=180001,3"),
                     "reduce_tiny");
 }
