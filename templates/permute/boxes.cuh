@@ -15,13 +15,14 @@
 //   be flipped here stay there while its threads use each place several times.
 // - Batches of 1- or 2-byte matrices from 3 KiB, where that section ends, to the 16 KiB that would fill a tile.
 // - Batches that lie between the rows of their matrices, where a short side leaves transpose_skewed's tiles part empty.
-// - Rows of bytes that leave over a third of two tiles of transpose_skewed empty.
+// - Rows of bytes that leave over a third of two tiles of transpose_skewed empty, if either side is whole vectors.
 #pragma kiln value area = rows * cols
 #pragma kiln value is_packed_batch = batches > 1 && matrix_stride == area && result_stride == area
 #pragma kiln value has_long_period = SIZE <= 4 && area * 8 / gcd(area, 8) > 1024 && \
                                      (SIZE > 1 || rows % 4 == 0 || area > 1024)
 #pragma kiln value is_slow_batch = area * SIZE < 3072 ? has_long_period : SIZE <= 2 && area * SIZE <= 16384
-#pragma kiln value is_slow_row = SIZE == 1 && rows > cols && cols > 128 && 3 * cols < 2 * 256
+#pragma kiln value is_slow_row = SIZE == 1 && rows > cols && cols > 128 && 3 * cols < 2 * 256 && \
+                                 (rows % 16 == 0 || cols % 16 == 0)
 #pragma kiln value is_interleaved = SIZE > 1 && batches > 1 && matrix_stride < matrix_pitch && min(rows, cols) < 64
 #pragma kiln prefer is_matrix && (is_packed_batch && is_slow_batch || is_interleaved || is_slow_row)
 

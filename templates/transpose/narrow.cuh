@@ -6,7 +6,7 @@
 #pragma kiln kernel transpose_narrow(out result, in matrix, rows, cols, batches, matrix_pitch, result_pitch, \
                                      matrix_stride, result_stride, halo, height, down)
 // Longer rows do better in transpose_skewed. So do those that are over half gap, as the gaps are loaded too.
-#pragma kiln when is_native && rows > matrix_pitch && matrix_pitch <= min(SIZE == 1 ? 108 : 700 / word, 2 * cols)
+#pragma kiln when is_native && rows > matrix_pitch && matrix_pitch <= min(SIZE == 1 ? 116 : 700 / word, 2 * cols)
 #pragma kiln when rows * cols >= least_area
 // A line of every result row takes 32 * `load` bytes of the tile, so the defaults grow with that.
 #pragma kiln value load = matrix_pitch * word

@@ -214,7 +214,7 @@ TEST(permute_serves_what_the_others_are_slow_on)
         const char *type;
         int64_t batches, rows, cols;
     } rows[] = {{"T=Bytes<3>", 16, 2160, 3840}, {"T=Bytes<12>", 1, 4096, 4096}, {"T=uint8_t", 60000, 28, 84},
-                {"T=uint32_t", 100000, 17, 17}, {"T=uint16_t", 65536, 33, 40},  {"T=uint8_t", 1, 720968, 143}};
+                {"T=uint32_t", 100000, 17, 17}, {"T=uint16_t", 65536, 33, 40},  {"T=uint8_t", 1, 720976, 143}};
     for (size_t i = 0; i < COUNT(rows); i++) {
         ARENA(arena);
         template_source *tpl_source;
