@@ -22,6 +22,7 @@
 #pragma kiln value other = 0
 #pragma kiln value input_alignment = alignment(values)
 #pragma kiln value column_bytes = !INDEXED ? SIZE : SIZE == 1 ? 4 : 2 * max(SIZE, 4)
+#pragma kiln value suits_layers = 0
 #pragma kiln let IS_EXTREME = 1
 #pragma kiln let IS_PLAIN = 1
 #pragma kiln let HAS_OTHER = 0

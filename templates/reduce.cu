@@ -65,7 +65,9 @@
 
 #include "reduce/common.cuh"
 #include "reduce/types.cuh"
+#include "reduce/layer_shape.cuh"
 
+#include "reduce/layers.cuh"
 #include "reduce/tiny.cuh"
 #include "reduce/runs.cuh"
 #include "reduce/slabs.cuh"

@@ -1,5 +1,4 @@
-// Few rows that are not short. Each thread walks down one vector of columns, and shifts each row's part out of the one
-// or two aligned vectors that hold it.
+// Few rows that are not short. Each thread walks down one vector of columns.
 // clang-format off
 #pragma kiln kernel reduce_columns(result, in values, other, index, scratch partial[partials], has_rest, outer, \
                                    length, inner, by_vectors)
@@ -23,38 +22,8 @@
 #pragma kiln shared STORES_VECTORS ? 0 : THREADS * 16 / SIZE * column_bytes
 // clang-format on
 #ifdef KILN_KERNEL_reduce_columns
-#include "columns_so_far.cuh"
 #include "rest.cuh"
-
-__device__ inline VectorColumns scan(const Inputs &inputs, Index at, int length, Index inner)
-{
-    LongColumns columns;
-#pragma unroll 1
-    for (int row = 0; row < length;) {
-        int count = min(LOADS - row % LOADS, length - row);
-        if (!ALIGNED && (at < PER_VECTOR || at + (count - 1) * inner + 2 * PER_VECTOR > inputs.count)) {
-            columns.take({inputs.load_anywhere(at)}, row);
-            row++, at += inner;
-            continue;
-        }
-        // Past the last row, a thread loads that row again, and drops it.
-        kiln::Window<S, ALIGNED> x[LOADS], y[LOADS];
-#pragma unroll
-        for (int n = 0; n < LOADS; n++) {
-            x[n].load(inputs.x + (at + min(n, count - 1) * inner));
-            if (HAS_OTHER)
-                y[n].load(inputs.y + (at + min(n, count - 1) * inner));
-        }
-        VectorStrip strips[LOADS];
-#pragma unroll
-        for (int n = 0; n < LOADS; n++)
-            if (IS_EXTREME || n == 0 || n < count)
-                strips[n] = {x[n].vector().word, (HAS_OTHER ? y : x)[n].vector().word};
-        columns.take(strips, row);
-        row += count, at += count * inner;
-    }
-    return columns.total();
-}
+#include "scan.cuh"
 
 #if STORES_VECTORS
 // Stores the columns from `low` up to `high`.
@@ -91,7 +60,8 @@ __global__ void __launch_bounds__(THREADS)
     kiln::await_earlier_grids();
     VectorColumns columns;
     if (count > 0)
-        columns = scan({values, other, outer * length * inner}, slab * length * inner + column, length, inner);
+        columns = scan<LOADS>({values, other, outer * length * inner}, slab * length * inner + column, length,
+                              [&](int row) { return row * inner; });
 #if STORES_VECTORS
     if (count > 0)
         store_vector(result + (slab * inner + column), columns, max(-column, Index(0)), count);

@@ -10,6 +10,7 @@
 //     input_alignment   that of the inputs
 //     IS_PLAIN          whether this is the sum, minimum or maximum of the elements themselves
 //     column_bytes      what the Columns of columns_so_far.cuh take for each column
+//     suits_layers      whether layers.cuh takes the call, which reduces several axes in one pass
 //
 // Memory sets the speed, so every section keeps several aligned 16-byte *vectors* in flight for each thread, and spends
 // few instructions on each. The sizes at which one section gives way to another were measured on an H200.
@@ -31,6 +32,7 @@
 #pragma kiln value partials = has_rest ? outer * parts * inner : 0
 #pragma kiln value row_bytes = max(inner, 1) * sizeof(T)
 #pragma kiln value slab_bytes = length * row_bytes
+#pragma kiln value most_total_bytes = MAY_LACK_INDEX ? 24 : INDEXED ? 16 : max(column_bytes, 4)
 // The rows that a Partial of operator.cuh can hold.
 #pragma kiln value is_half = T == "__half" || T == "__nv_bfloat16"
 #pragma kiln value most_in_part = IS_EXTREME || IS_PLAIN && (SIZE != 2 || is_half) ? 1 << 23 : 1 << 16
@@ -50,9 +52,10 @@
 // Its threads would share banks where slabs are a multiple of 16 bytes apart, and waste most of each word on one column
 // of small elements.
 #pragma kiln value divides_vector = 16 % row_bytes == 0
-#pragma kiln value is_tiny = length > 0 && (inner == 1 ? slab_bytes <= 64 && (length < 32 || slab_bytes % 16 != 0) : \
-                                                       slab_bytes <= 32)
-#pragma kiln value fits_slabs = length > 0 && row_bytes < 256 && slab_bytes <= 4096 && \
+#pragma kiln value is_open = length > 0 && !suits_layers
+#pragma kiln value is_tiny = is_open && (inner == 1 ? slab_bytes <= 64 && (length < 32 || slab_bytes % 16 != 0) : \
+                                                    slab_bytes <= 32)
+#pragma kiln value fits_slabs = is_open && row_bytes < 256 && slab_bytes <= 4096 && \
                                 length <= (IS_PLAIN && (SIZE <= 2 || IS_EXTREME) ? 128 : 32)
 #pragma kiln value has_wide_slabs = !divides_vector && (row_bytes < 128 || period > 1)
 #pragma kiln value has_narrow_slabs = divides_vector && (given(index) ? SIZE >= 4 && slab_bytes % 32 != 0 : \
@@ -60,12 +63,12 @@
 #pragma kiln value suits_slabs = fits_slabs && (has_wide_slabs || has_narrow_slabs || slab_bytes < 32) || \
                                  is_tiny && !given(index)
 // A long slab of several small columns is combined sooner in shared memory than among a warp's lanes.
-#pragma kiln value suits_runs = !suits_slabs && length > 0 && divides_vector && \
+#pragma kiln value suits_runs = !suits_slabs && is_open && divides_vector && \
                                 (inner == 1 || SIZE >= 4 || slab_bytes <= 8192)
 // A thread for each vector of columns needs no combining. That pays where a patch would take only a few steps, or where
 // aligned columns fill the GPU.
 #pragma kiln value fills_gpu = period == 1 && outer * row_bytes >= 16 * 768 * sms && row_bytes >= 512
-#pragma kiln value suits_columns = !suits_slabs && !suits_runs && \
+#pragma kiln value suits_columns = !suits_layers && !suits_slabs && !suits_runs && \
                                    (length <= max(16, 6 * period) || fills_gpu && length > 96 && length <= 384)
-#pragma kiln value suits_patches = !suits_slabs && !suits_runs && !suits_columns
+#pragma kiln value suits_patches = !suits_layers && !suits_slabs && !suits_runs && !suits_columns
 // clang-format on

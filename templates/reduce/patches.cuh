@@ -57,12 +57,12 @@
 #pragma kiln value by_bands = [bands, reciprocal_scale / bands]
 #pragma kiln value by_parts = [parts, reciprocal_scale / parts]
 // Shared memory holds each thread's columns, and then what the first round of combine_rows leaves.
-#pragma kiln value total_bytes = MAY_LACK_INDEX ? 24 : INDEXED ? 16 : max(column_bytes, 4)
 #pragma kiln value blocks = ceil_div(outer * parts * bands, teams)
 #pragma kiln early when blocks >= 4 * sms - sms / 4 || steps <= few_steps
 #pragma kiln block lanes * slices, teams
 #pragma kiln grid blocks
-#pragma kiln shared teams * (lanes * slices * thread_bytes + (rows > 16 ? ceil_div(rows, 16) * width * total_bytes : 0))
+#pragma kiln shared teams * (lanes * slices * thread_bytes + \
+                             (rows > 16 ? ceil_div(rows, 16) * width * most_total_bytes : 0))
 // clang-format on
 #ifdef KILN_KERNEL_reduce_patches
 #include "columns_so_far.cuh"

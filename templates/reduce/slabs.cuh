@@ -2,7 +2,7 @@
 // each thread walks down one word of columns.
 // clang-format off
 #pragma kiln kernel reduce_slabs(result, in values, other, index, scratch partial[partials], has_rest, outer, length, \
-                                 inner, per_tile)
+                                 inner, per_tile, most_delay)
 #pragma kiln when suits_slabs || is_free && length > 0 && length <= 300 && row_bytes < 256 && slab_bytes <= 4096
 #pragma kiln prefer suits_slabs
 #pragma kiln tune THREADS = 128, 256
@@ -12,11 +12,13 @@
 // time where they are larger, and otherwise the whole tile's.
 #pragma kiln let WIDENS = SIZE < 4 && inner > 1 && (sizeof(result) > SIZE || INDEXED || has_rest) else SIZE < 4
 #pragma kiln let PACKS = SIZE < 4 && inner > 1 && !WIDENS else 0
-// Slabs that are nearly a multiple of 128 bytes apart, or of 64, would put a warp's rows in the same banks. Where the
-// order is free, each slab's walk then starts a row later than its neighbour's, and wraps round.
+// Slabs that are nearly a multiple of 128 bytes apart, or of 64, would put a warp's rows in the same banks. So each
+// slab's walk is a row away from its neighbour's. Where the order is free, it starts further down and wraps round;
+// otherwise it is late, by up to `most_delay` steps.
 #pragma kiln value lap = row_bytes <= 24 ? 64 : 128
 #pragma kiln value is_crowded = row_bytes <= 64 && 256 * min(slab_bytes % lap, lap - slab_bytes % lap) < lap * row_bytes
 #pragma kiln let IS_CROWDED = is_crowded && !INDEXED else 0
+#pragma kiln value most_delay = min(31 / words, length / 3)
 #pragma kiln require slab_bytes <= tile_bytes
 #pragma kiln value tile_bytes = THREADS * LOADS * 16
 // A tile has as many slabs as keep all its threads busy to the end, if it holds that many.
@@ -63,10 +65,10 @@ template <class Any = Word> __device__ Any word_at(unsigned byte)
 
 __global__ void __launch_bounds__(THREADS)
     reduce_slabs(Result *result, const T *values, const T *other, long long *index, Partial *partial, bool has_rest,
-                 Index outer, unsigned length, unsigned inner, unsigned per_tile)
+                 Index outer, unsigned length, unsigned inner, unsigned per_tile, unsigned most_delay)
 {
     constexpr unsigned AT_ONCE = 4;
-    constexpr bool WRAPS = IS_CROWDED && !IS_ORDERED;
+    constexpr bool WRAPS = IS_CROWDED && !IS_ORDERED, DELAYS = IS_CROWDED && IS_ORDERED;
     kiln::await_earlier_grids();
     Index first = Index(blockIdx.x) * per_tile;
     unsigned slabs = min(outer - first, Index(per_tile)), area = length * inner, pitch = inner * SIZE;
@@ -80,22 +82,26 @@ __global__ void __launch_bounds__(THREADS)
     [[maybe_unused]] unsigned phase = Out::phase(result + first * inner, Out::PER_VECTOR);
     [[maybe_unused]] Result *packed = reinterpret_cast<Result *>(room) + phase;
     unsigned words = (inner + PER_WORD - 1) / PER_WORD, items = slabs * words;
+    unsigned steps = length + (DELAYS ? most_delay : 0), turns = WRAPS ? length : most_delay + 1;
 #pragma unroll 1
     for (unsigned item = threadIdx.x; item - threadIdx.x % WARP < items; item += THREADS) {
         unsigned own = min(item, items - 1), slab = divide_small(own, words), column = (own - slab * words) * PER_WORD;
         unsigned top = start + (slab * area + column) * SIZE, bottom = top + area * SIZE, row = 0;
-        unsigned byte = top + (WRAPS ? slab - divide_small(slab, length) * length : 0) * pitch;
+        unsigned lead = IS_CROWDED ? (slab - divide_small(slab, turns) * turns) * pitch : 0;
+        unsigned byte = WRAPS ? top + lead : top - lead;
         auto next = [&] {
-            Strip<1> strip({word_at(byte)}, {word_at(byte + to_other)});
+            Strip<1> strip;
+            if (!DELAYS || byte - top < area * SIZE)
+                strip = {{word_at(byte)}, {word_at(byte + to_other)}};
             byte = WRAPS && byte + pitch == bottom ? top : byte + pitch;
             return strip;
         };
         Columns<1> columns;
 #pragma unroll 1
-        for (; row + AT_ONCE <= length; row += AT_ONCE)
+        for (; row + AT_ONCE <= steps; row += AT_ONCE)
             columns.take({next(), next(), next(), next()}, row);
 #pragma unroll 1
-        for (; row < length; row++)
+        for (; row < steps; row++)
             columns.take({next()}, row);
 
         Index output = (first + slab) * inner + column;

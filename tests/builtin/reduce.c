@@ -314,6 +314,9 @@ static void check_variants(kind kind, unsigned way)
         for (unsigned each = 0; each < 4; each++)
             if (test_has_gpu() || each == (way + i) % 4)
                 check_section(tpl, kind, sections[i], each & 1, each & 2);
+    for (unsigned each = 0; each < 2; each++)
+        if (test_has_gpu() || each == way % 2)
+            check_section(tpl, kind, "reduce_layers", false, each);
     kiln_template_destroy(tpl);
 }
 
@@ -366,7 +369,8 @@ TEST(each_kind_of_shape_has_its_section)
     static const char *const rows[][3] = {{"values=9x700", "AXES=1", "ran reduce_runs"},
                                           {"values=9x700", "AXES=0", "ran reduce_columns"},
                                           {"values=700x9", "AXES=0", "ran reduce_patches"},
-                                          {"values=700x9", "AXES=1", "ran reduce_slabs"}};
+                                          {"values=700x9", "AXES=1", "ran reduce_slabs"},
+                                          {"values=5x700x3", "AXES=0,2", "ran reduce_layers"}};
     for (size_t i = 0; i < COUNT(rows); i++)
         assert_contains(test_succeeds(NULL, "kiln", "run", "reduce", rows[i][0], rows[i][1], "--check"), rows[i][2]);
 }
@@ -379,6 +383,26 @@ TEST(slabs_that_would_share_banks_take_every_row_once)
     check_job(&(job){{KILN_I16}, 3, 1, {150, 9, 7}, {1}, 1}, NULL, (test_variants){0});
     check_job(&(job){{KILN_F32}, 3, 1, {150, 11, 3}, {1}, 1}, NULL, (test_variants){0});
     check_job(&(job){{KILN_F16, .op = "max"}, 3, 1, {150, 32, 7}, {1}, 1}, NULL, (test_variants){0});
+    check_job(&(job){{KILN_F16}, 3, 1, {150, 64, 3}, {1}, 1}, NULL, (test_variants){0});
+    check_job(&(job){{KILN_F64, .map = "x * y"}, 3, 1, {150, 16, 3}, {1}, 1}, NULL, (test_variants){0});
+}
+
+/* In turn: piles in several pieces, several piles to a block, no near axis, and three reduced axes. */
+TEST(short_axes_are_reduced_in_one_pass)
+{
+    static const job jobs[] = {{.rank = 4, 2, {2, 5, 1001, 3}, {1, 3}, 1},
+                               {.rank = 5, 2, {301, 8, 2, 7, 3}, {1, 3}, 1},
+                               {.rank = 5, 2, {2, 7, 3, 4, 1111}, {1, 3}, 1},
+                               {.rank = 6, 3, {3, 2, 5, 3, 101, 6}, {1, 3, 5}, 1}};
+    static const kind kinds[] = {{KILN_F32}, {KILN_U8}, {KILN_I8, .op = "min", .has_index = true}};
+    seed = 6;
+    for (size_t i = 0; i < COUNT(jobs) * COUNT(kinds); i++) {
+        job job = jobs[i / COUNT(kinds)];
+        job.kind = kinds[i % COUNT(kinds)];
+        check_job(&job, NULL, (test_variants){0});
+    }
+    /* This is large enough to be compiled for its number of layers. */
+    check_job(&(job){{KILN_F64}, 3, 2, {5, 35001, 3}, {0, 2}, 1}, NULL, (test_variants){0});
 }
 
 /* Only a large array gets a kernel for its shape, and only an aligned one, so the offset compares the two. */
@@ -387,7 +411,7 @@ TEST(tiny_slabs_keep_their_bits_in_a_kernel_of_their_own)
     seed = 2;
     check_job(&(job){{KILN_F64}, 3, 1, {180001, 3, 1}, {1}, 1}, NULL, (test_variants){0});
     check_job(&(job){{KILN_I16}, 3, 1, {140001, 5, 3}, {1}, 1}, NULL, (test_variants){0});
-    check_job(&(job){{KILN_F32}, 3, 2, {3, 70001, 5}, {0, 2}, 1}, NULL, (test_variants){0});
+    check_job(&(job){{KILN_F16}, 3, 2, {3, 23001, 31}, {0, 2}, 1}, NULL, (test_variants){0});
     assert_contains(test_succeeds(NULL, "kiln", "compile", "reduce", "-DT=double", "AXES=1", "shape=180001,3"),
                     "reduce_tiny");
 }
@@ -396,11 +420,9 @@ TEST(tiny_slabs_keep_their_bits_in_a_kernel_of_their_own)
  * runs both, on the same random values. */
 TEST(another_gpu_gives_the_same_bits)
 {
-    static const char *const jobs[][2] = {{"values=700001", "AXES=0"},
-                                          {"values=33x1001", "AXES=1"},
-                                          {"values=1001x333", "AXES=0"},
-                                          {"values=99x7x5", "AXES=1"},
-                                          {"values=13x99x7", "AXES=0,2"}};
+    static const char *const jobs[][2] = {{"values=700001", "AXES=0"},    {"values=33x1001", "AXES=1"},
+                                          {"values=1001x333", "AXES=0"},  {"values=99x7x5", "AXES=1"},
+                                          {"values=13x99x7", "AXES=0,2"}, {"values=33x99x7", "AXES=0,2"}};
     const char *folder = test_folder();
     for (size_t i = 0; i < COUNT(jobs); i++) {
         test_succeeds(folder, "kiln", "run", "reduce", jobs[i][0], jobs[i][1], "result=here.npy");
@@ -531,6 +553,14 @@ TEST(an_array_may_pass_four_billion_elements)
     assert_memory_equal(test_download(to, sizeof *to), &(int64_t){count + 6}, sizeof *to);
     assert_ok(REDUCE(KILN_I8, to, from + count % 15, KILN_SHAPE(count / 15, 5, 3), KILN_SHAPE(0, 2), "sum"));
     assert_memory_equal(test_download(to + 4, sizeof *to), &(int64_t){count / 15 * 3 + 6}, sizeof *to);
+    const int64_t kept = count / 512 + 1, bytes = 8 * kept * 64;
+    char *layers = test_device_alloc((size_t)bytes);
+    int64_t *sums = test_device_alloc((size_t)kept * sizeof *sums);
+    assert_ok(kiln_memory_fill(test_context(), NULL, layers, 1, (size_t)bytes));
+    assert_ok(kiln_memory_fill(test_context(), NULL, layers + bytes - 1, 7, 1));
+    assert_ok(REDUCE(KILN_I8, sums, layers, KILN_SHAPE(8, kept, 64), KILN_SHAPE(0, 2), "sum"));
+    assert_memory_equal(test_download(sums + kept - 2, 2 * sizeof *sums), ((int64_t[]){512, 518}), 2 * sizeof *sums);
+    assert_ok(kiln_memory_free(test_context(), layers));
     assert_ok(kiln_memory_free(test_context(), from));
 }
 
