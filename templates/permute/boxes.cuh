@@ -23,7 +23,8 @@
 #pragma kiln value is_slow_batch = area * SIZE < 3072 ? has_long_period : SIZE <= 2 && area * SIZE <= 16384
 #pragma kiln value is_slow_row = SIZE == 1 && rows > cols && cols > 128 && 3 * cols < 2 * 256 && \
                                  (rows % 16 == 0 || cols % 16 == 0)
-#pragma kiln value is_interleaved = SIZE > 1 && batches > 1 && matrix_stride < matrix_pitch && min(rows, cols) < 64
+#pragma kiln value is_interleaved = batches > 1 && matrix_stride < matrix_pitch && \
+                                    min(rows, cols) < (SIZE == 1 ? 96 : 64)
 #pragma kiln prefer is_matrix && (is_packed_batch && is_slow_batch || is_interleaved || is_slow_row)
 
 // A unit is what stays together: a whole pixel, or the largest part of a cell that one instruction can move. Every unit
