@@ -1,5 +1,6 @@
 // A thread's reduction so far of the columns that a Strip holds. It takes one strip after another, and numbers those
-// *steps* from 0 to at most 65535. The index of an extreme that it gives is the step.
+// *steps* from 0 to at most 65535. The index of an extreme that it gives is the step. Except for bytes, empty strips
+// may come before step 0.
 //
 //     take(strips, step)   adds strips, in order, the first of which is that step
 //     at(i)                gives a column

@@ -2,7 +2,7 @@
 // each thread walks down one word of columns.
 // clang-format off
 #pragma kiln kernel reduce_slabs(result, in values, other, index, scratch partial[partials], has_rest, outer, length, \
-                                 inner, per_tile, most_delay)
+                                 inner, per_tile, lap, most_delay)
 #pragma kiln when suits_slabs || is_free && length > 0 && length <= 300 && row_bytes < 256 && slab_bytes <= 4096
 #pragma kiln prefer suits_slabs
 #pragma kiln tune THREADS = 128, 256
@@ -12,13 +12,15 @@
 // time where they are larger, and otherwise the whole tile's.
 #pragma kiln let WIDENS = SIZE < 4 && inner > 1 && (sizeof(result) > SIZE || INDEXED || has_rest) else SIZE < 4
 #pragma kiln let PACKS = SIZE < 4 && inner > 1 && !WIDENS else 0
-// Slabs that are nearly a multiple of 128 bytes apart, or of 64, would put a warp's rows in the same banks. So each
-// slab's walk is a row away from its neighbour's. Where the order is free, it starts further down and wraps round;
-// otherwise it is late, by up to `most_delay` steps.
-#pragma kiln value lap = row_bytes <= 24 ? 64 : 128
-#pragma kiln value is_crowded = row_bytes <= 64 && 256 * min(slab_bytes % lap, lap - slab_bytes % lap) < lap * row_bytes
-#pragma kiln let IS_CROWDED = is_crowded && !INDEXED else 0
-#pragma kiln value most_delay = min(31 / words, length / 3)
+// Slabs that are a `lap` apart may start in nearly the same bank. Where three or more of a warp's do, each lap's walk
+// is a row away from the last one's. If the order is free, it starts further down and wraps round. Otherwise it starts
+// up to `most_delay` steps late, though not for bytes with an index, whose steps cannot be negative.
+#pragma kiln value warp_slabs = ceil_div(128, words * max(SIZE, 4))
+#pragma kiln value laps = [n for n in range(1, warp_slabs / 3 + 1) \
+                           if 2 * min(n * slab_bytes % 128, 128 - n * slab_bytes % 128) < words * max(SIZE, 4)]
+#pragma kiln let IS_CROWDED = len(laps) > 0 && !(INDEXED && SIZE == 1) else 0
+#pragma kiln value lap = len(laps) > 0 ? laps[0] : 1
+#pragma kiln value most_delay = min(ceil_div(warp_slabs, lap) - 1, length / 3)
 #pragma kiln require slab_bytes <= tile_bytes
 #pragma kiln value tile_bytes = THREADS * LOADS * 16
 // A tile has as many slabs as keep all its threads busy to the end, if it holds that many.
@@ -65,10 +67,10 @@ template <class Any = Word> __device__ Any word_at(unsigned byte)
 
 __global__ void __launch_bounds__(THREADS)
     reduce_slabs(Result *result, const T *values, const T *other, long long *index, Partial *partial, bool has_rest,
-                 Index outer, unsigned length, unsigned inner, unsigned per_tile, unsigned most_delay)
+                 Index outer, unsigned length, unsigned inner, unsigned per_tile, unsigned lap, unsigned most_delay)
 {
     constexpr unsigned AT_ONCE = 4;
-    constexpr bool WRAPS = IS_CROWDED && !IS_ORDERED, DELAYS = IS_CROWDED && IS_ORDERED;
+    constexpr bool DELAYS = IS_CROWDED && (IS_ORDERED || INDEXED), WRAPS = IS_CROWDED && !DELAYS;
     kiln::await_earlier_grids();
     Index first = Index(blockIdx.x) * per_tile;
     unsigned slabs = min(outer - first, Index(per_tile)), area = length * inner, pitch = inner * SIZE;
@@ -87,8 +89,8 @@ __global__ void __launch_bounds__(THREADS)
     for (unsigned item = threadIdx.x; item - threadIdx.x % WARP < items; item += THREADS) {
         unsigned own = min(item, items - 1), slab = divide_small(own, words), column = (own - slab * words) * PER_WORD;
         unsigned top = start + (slab * area + column) * SIZE, bottom = top + area * SIZE, row = 0;
-        unsigned lead = IS_CROWDED ? (slab - divide_small(slab, turns) * turns) * pitch : 0;
-        unsigned byte = WRAPS ? top + lead : top - lead;
+        unsigned laps = divide_small(slab, lap), turn = laps - divide_small(laps, turns) * turns;
+        unsigned delay = DELAYS ? turn : 0, byte = top + (WRAPS ? turn : -delay) * pitch;
         auto next = [&] {
             Strip<1> strip;
             if (!DELAYS || byte - top < area * SIZE)
@@ -99,10 +101,10 @@ __global__ void __launch_bounds__(THREADS)
         Columns<1> columns;
 #pragma unroll 1
         for (; row + AT_ONCE <= steps; row += AT_ONCE)
-            columns.take({next(), next(), next(), next()}, row);
+            columns.take({next(), next(), next(), next()}, row - delay);
 #pragma unroll 1
         for (; row < steps; row++)
-            columns.take({next()}, row);
+            columns.take({next()}, row - delay);
 
         Index output = (first + slab) * inner + column;
         int count = item < items ? min(inner - column, unsigned(PER_WORD)) : 0;

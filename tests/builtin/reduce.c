@@ -375,7 +375,7 @@ TEST(each_kind_of_shape_has_its_section)
         assert_contains(test_succeeds(NULL, "kiln", "run", "reduce", rows[i][0], rows[i][1], "--check"), rows[i][2]);
 }
 
-/* These slabs are within a few bytes of 64 or 128 apart. */
+/* Slabs that are up to eight apart start within a few bytes of the same bank. */
 TEST(slabs_that_would_share_banks_take_every_row_once)
 {
     seed = 3;
@@ -383,6 +383,9 @@ TEST(slabs_that_would_share_banks_take_every_row_once)
     check_job(&(job){{KILN_I16}, 3, 1, {150, 9, 7}, {1}, 1}, NULL, (test_variants){0});
     check_job(&(job){{KILN_F32}, 3, 1, {150, 11, 3}, {1}, 1}, NULL, (test_variants){0});
     check_job(&(job){{KILN_F16, .op = "max"}, 3, 1, {150, 32, 7}, {1}, 1}, NULL, (test_variants){0});
+    check_job(&(job){{KILN_I8}, 3, 1, {301, 32, 3}, {1}, 1}, NULL, (test_variants){0});
+    check_job(&(job){{KILN_U16, .op = "max", .has_index = true}, 3, 1, {301, 16, 3}, {1}, 1}, NULL, (test_variants){0});
+    check_job(&(job){{KILN_F32, .op = "min", .has_index = true}, 3, 1, {301, 32, 3}, {1}, 1}, NULL, (test_variants){0});
     check_job(&(job){{KILN_F16}, 3, 1, {150, 64, 3}, {1}, 1}, NULL, (test_variants){0});
     check_job(&(job){{KILN_F64, .map = "x * y"}, 3, 1, {150, 16, 3}, {1}, 1}, NULL, (test_variants){0});
 }
