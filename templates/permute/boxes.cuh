@@ -35,7 +35,6 @@
 #pragma kiln let FAR = is_far else 1
 #pragma kiln require cell == UNIT || len(extents) < 16 /* a list holds no more */
 
-#pragma kiln let IS_BATCH = UNIT < 4 && is_matrix && (is_packed_batch || is_interleaved) else 0
 #pragma kiln tune TILE_BYTES = 32768, 16384, 24576, 49152 default UNIT == 3 || UNIT >= 8 ? 24576 : 32768
 #pragma kiln tune BLOCK_ROWS = 8, 16
 #pragma kiln tune LINE_BYTES = 256, 128, 512 default UNIT <= 2 ? 128 : 256
@@ -51,6 +50,7 @@
 #pragma kiln tune PER_LOAD = 1, 2, 4, 8 default GATHERS ? 1 : UNIT < 4 ? per_word : max(widest_load / UNIT, 1)
 #pragma kiln tune FLIP = 0, 1 default UNIT < 4 && PER_LOAD > 1 && are_rows_neighbours
 #pragma kiln let MISALIGNED = load_alignment % gcd(PER_LOAD * UNIT, 16) != 0 else 1
+#pragma kiln let IS_BATCH = UNIT < 4 && is_matrix && (is_packed_batch || is_interleaved) && !MISALIGNED else 0
 #pragma kiln let PADS = len(crowded) > 0 else 1
 #pragma kiln require GATHERS || is_line_dense
 #pragma kiln require GATHERS ? PER_LOAD == 1 : PER_LOAD * UNIT % 4 == 0 && PER_LOAD * UNIT <= 16
@@ -123,7 +123,7 @@ enum : unsigned {
     MAY_OVERREAD = SHIFTS || IS_RAGGED,
     // A thread has its share of the box in flight, up to 128 bytes. That is halved for small units, which take more
     // registers, and again where each byte is stored alone, as that code is slow to compile. A batch of small matrices
-    // gains from twice as much.
+    // gains from twice as much, unless its loads are misaligned: their extra words would spill.
     MOST_IN_FLIGHT = UNIT >= 4 ? 128 : (FLIP || UNIT == 2 ? 64 : 32) * (IS_BATCH + 1),
     BYTES_IN_FLIGHT = TILE_BYTES / THREADS < MOST_IN_FLIGHT ? TILE_BYTES / THREADS : MOST_IN_FLIGHT,
     QUADS_AT_ONCE = (BYTES_IN_FLIGHT / QUAD / 4 + LOAD_WORDS - 1) / (LOAD_WORDS + (UNIT >= 4 && MISALIGNED))

@@ -16,9 +16,10 @@
 
 // One pass pays where the first of two would leave a sixteenth of the bytes or more. Each thread reads every layer, so
 // there must be few of those, or threads enough to fill the GPU. Slabs that are a multiple of 31 columns apart would
-// meet in one bank of shared memory.
+// meet in one bank of shared memory, and ragged rows of over 32 bytes are added sooner in reduce_tiny's registers.
 #pragma kiln value leaves_much = len(reduced) > 1 && length > 0 && length <= (SIZE < 4 ? 64 / SIZE : 16)
 #pragma kiln value has_threads = layers <= 32 || layers <= 256 && product(kept) * near_length * SIZE >= 16 * 384 * sms
+#pragma kiln value is_slow_near = near_length % 31 == 0 || near_inner == 1 && near_length > 32 && near_length % 16 != 0
 #pragma kiln value suits_layers = leaves_much && far_axes <= 2 && has_threads && layer * SIZE >= 16 && \
-                                  near_area * SIZE <= 1024 && near_length % 31 != 0
+                                  near_area * SIZE <= 1024 && !is_slow_near
 // clang-format on

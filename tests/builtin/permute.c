@@ -2,6 +2,7 @@
 #include "base/random.h"
 #include "base/table.h"
 #include "dispatch/template.h"
+#include "support/command.h"
 #include "support/variants.h"
 
 #include <inttypes.h>
@@ -304,6 +305,18 @@ TEST(what_merges_into_matrices_goes_to_transpose)
         check_job(jobs[i], NULL, "the default");
     }
     kiln_template_destroy(tpl);
+}
+
+/* A tile of transpose_skewed would be nearly empty, and a box that spills registers runs at half speed. */
+TEST(misaligned_batches_with_a_short_side_go_in_boxes_that_do_not_spill)
+{
+    static const char *const jobs[][2] = {{"-DT=uint8_t", "shape=290227,62,9"}, {"-DT=__half", "shape=7,378,27215"}};
+    for (size_t i = 0; i < COUNT(jobs); i++) {
+        const char *out = test_succeeds(NULL, "kiln", "compile", "permute", "--arch=sm_90", jobs[i][0], jobs[i][1]);
+        assert_contains(out, "permute_boxes");
+        assert_contains(out, " 0 bytes spilled");
+    }
+    check_job(dense_job(1, KILN_SHAPE(301, 7, 9), AXES(2, 1, 0)), NULL, "the default");
 }
 
 TEST(there_may_be_no_axes_or_sixteen)
