@@ -166,7 +166,7 @@ static test_variants list_variants(kiln_template *tpl, job job, const char *sect
     size_t size = kiln_type_size(job.type);
     void *result = memory + job.result_offset * size, *values = memory + job.values_offset * size;
     void *index = job.has_index ? memory : NULL;
-    return test_keep_section(test_list_variants(tpl, JOB_ARGS(job, result, values, index)), section);
+    return test_list_variants(tpl, section, JOB_ARGS(job, result, values, index));
 }
 
 static void check_section(kiln_template *tpl, job job, const char *section)

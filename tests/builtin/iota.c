@@ -78,7 +78,7 @@ TEST(every_variant_counts_from_zero_by_default)
 {
     kiln_template *tpl;
     assert_ok(kiln_template_create(&tpl, test_context(), KILN_TEMPLATE_DESC(.builtin = "iota")));
-    test_variants variants = test_list_variants(tpl, KILN_ARGS(test_device_alloc(4), 1));
+    test_variants variants = test_list_variants(tpl, NULL, KILN_ARGS(test_device_alloc(4), 1));
     assert_true(variants.count > 1);
     for (size_t i = 0; i < variants.count; i++) {
         target target = target_create(4 * i);

@@ -98,7 +98,8 @@ static void check_sums(sums job, kiln_template *tpl)
 
     const kiln_arg args[] = {KILN_ARG(output),    KILN_ARG(input),     KILN_ARG(job.n),
                              KILN_ARG(job.width), KILN_ARG(job.first), KILN_ARG(job.count)};
-    test_variants variants = tpl ? pick(test_list_variants(tpl, args, COUNT(args)), job.type) : (test_variants){0};
+    test_variants variants =
+        tpl ? pick(test_list_variants(tpl, NULL, args, COUNT(args)), job.type) : (test_variants){0};
     for (size_t i = 0; i < MAX(variants.count, 1); i++) {
         assert_ok(kiln_memory_fill(kiln, NULL, to, UNTOUCHED, result_size));
         if (tpl) {
@@ -224,7 +225,7 @@ static void check_gravity(kiln_template *tpl, kiln_type type, size_t n, double s
         bodies[i] = i / 4 == 5 ? bodies[i % 4] : (float)random_unit(&seed);
     const double *expected = gravity_on_host(bodies, n, softening);
     void *from = upload_numbers(type, bodies, 4 * n, offset), *to = upload_numbers(type, bodies, 4 * n, offset);
-    test_variants variants = pick(test_list_variants(tpl, KILN_ARGS(to, from, n, softening)), type + 21 * offset);
+    test_variants variants = pick(test_list_variants(tpl, NULL, KILN_ARGS(to, from, n, softening)), type + 21 * offset);
     for (size_t v = 0; v < variants.count; v++) {
         assert_ok(kiln_memory_fill(test_context(), NULL, to, 0xFF, 4 * n * size));
         assert_ok(kiln_template_pin(tpl, variants.items[v].config));

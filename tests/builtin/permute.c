@@ -168,7 +168,7 @@ static void check_every_variant(job job)
                                   test_format("result_strides=%s", list_text(job.result_strides, job.rank))));
     kiln_template *tpl = create_template(job.size, NULL);
     char *memory = test_device_alloc(512);
-    test_variants variants = test_list_variants(tpl, JOB_ARGS(job, memory, memory + 256));
+    test_variants variants = test_list_variants(tpl, NULL, JOB_ARGS(job, memory, memory + 256));
     assert_true(variants.count > 0);
     for (size_t i = 0; i < variants.count; i++) {
         assert_ok(kiln_template_pin(tpl, variants.items[i].config));

@@ -276,7 +276,7 @@ static test_variants list_variants(kiln_template *tpl, const job *job, const cha
         memory = test_device_alloc(1 << 12);
     void *values = memory + job->offset * kiln_type_size(job->kind.type), *result = memory;
     void *other = is_map(job->kind, "x * y") ? values : NULL, *index = job->kind.has_index ? memory : NULL;
-    return test_keep_section(test_list_variants(tpl, JOB_ARGS(job, result, values, other, index)), section);
+    return test_list_variants(tpl, section, JOB_ARGS(job, result, values, other, index));
 }
 
 static void check_section(kiln_template *tpl, kind kind, const char *section, bool has_one_axis, bool is_aligned)

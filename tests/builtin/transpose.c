@@ -133,11 +133,7 @@ static test_variants list_variants(kiln_template *tpl, job job, const char *sect
         memory = test_device_alloc(1 << 13);
     job.desc.matrix = memory + job.matrix_offset;
     job.desc.result = memory + (1 << 12) + job.result_offset;
-    test_variants all = test_list_variants(tpl, JOB_ARGS(job.desc)), kept = {.items = all.items};
-    for (size_t i = 0; i < all.count; i++)
-        if (string_is(all.items[i].section, section))
-            kept.items[kept.count++] = all.items[i];
-    return kept;
+    return test_list_variants(tpl, section, JOB_ARGS(job.desc));
 }
 
 /* The emulator keeps to one variant and one class of short side, as each costs a compile. */

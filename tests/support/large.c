@@ -29,21 +29,17 @@ void large_check(large_buffers buffers, const char *builtin, const char *const *
 {
     kiln_template *tpl;
     assert_ok(kiln_template_create(&tpl, test_context(), KILN_TEMPLATE_DESC(.builtin = builtin, .defines = defines)));
-    test_variants variants = test_list_variants(tpl, args, count);
+    test_variants variants = test_list_variants(tpl, section, args, count);
     int *wrong = test_upload(&(int){0}, sizeof(int));
-    size_t checked = 0;
     for (const test_variant *variant = variants.items; variant < variants.items + variants.count; variant++) {
-        if (!string_is(variant->section, section))
-            continue;
         assert_ok(kiln_template_pin(tpl, variant->config));
         assert_ok(kiln_template_run(tpl, NULL, args, count));
         LARGE_LAUNCH(source, "compare_and_clear", wrong, buffers.result, buffers.expected,
                      room_for(buffers.result_size) / 8);
         if (*(int *)test_download(wrong, sizeof(int)))
             test_fail("%s is wrong on a result of %zu bytes", variant->name, buffers.result_size);
-        checked++;
     }
-    assert_true(checked > 0);
+    assert_true(variants.count > 0);
     kiln_template_destroy(tpl);
     assert_ok(kiln_memory_free(test_context(), buffers.input));
 }

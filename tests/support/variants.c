@@ -12,12 +12,12 @@ static test_variant describe(const contract *contract, const configuration *conf
     pin[0] = section->name;
     for (size_t i = 0; i < section->tunes.count; i++)
         pin[i + 1] = test_format("%s=%s", settings[i].name, settings[i].value);
-    test_variant variant = {.section = section->name, .config = pin};
+    test_variant variant = {.config = pin};
     assert_ok(config_format(&variant.name, &test_arena, contract, config));
     return variant;
 }
 
-test_variants test_list_variants(kiln_template *tpl, const kiln_arg *args, size_t count)
+test_variants test_list_variants(kiln_template *tpl, const char *section, const kiln_arg *args, size_t count)
 {
     const contract *contract = &tpl->tpl_source->contract;
     kiln_arg room[CONTRACT_MAX_OPERANDS];
@@ -26,21 +26,15 @@ test_variants test_list_variants(kiln_template *tpl, const kiln_arg *args, size_
     assert_ok(arguments_order(&given, room, contract, args, count));
     assert_ok(call_bind(&call, &test_arena, tpl->tpl_source, given, false));
     test_variants found = {0};
-    for (configuration config = {0}; config.section < contract->sections.count; config.section++)
+    for (configuration config = {0}; config.section < contract->sections.count; config.section++) {
+        if (section && !string_is(contract->sections.items[config.section].name, section))
+            continue;
         do {
             if (!config_refusal(&call.scope, &config, false).rule)
                 assert_true(PUSH(&test_arena, &found, describe(contract, &config)));
         } while (config_next(&config, contract));
+    }
     return found;
-}
-
-test_variants test_keep_section(test_variants all, const char *section)
-{
-    test_variants kept = {.items = all.items};
-    for (size_t i = 0; i < all.count; i++)
-        if (string_is(all.items[i].section, section))
-            kept.items[kept.count++] = all.items[i];
-    return kept;
 }
 
 test_variants test_sample_variants(test_variants variants, const char **sampled, uint64_t *seed)

@@ -4,17 +4,13 @@
 #include "support/test.h"
 
 typedef struct test_variant {
-    const char *section;
     const char *name;          /* the section and its settings */
     const char *const *config; /* for kiln_template_pin */
 } test_variant;
 typedef LIST(test_variant) test_variants;
 
-/* Every configuration that the contract allows for this call, section by section. */
-test_variants test_list_variants(kiln_template *tpl, const kiln_arg *args, size_t count);
-
-/* Those of one section. */
-test_variants test_keep_section(test_variants all, const char *section);
+/* Every configuration that the contract allows for this call, in that section, or with NULL in each in turn. */
+test_variants test_list_variants(kiln_template *tpl, const char *section, const kiln_arg *args, size_t count);
 
 /* On a GPU, all of them. The emulator keeps to one configuration, as each costs a compile: `*sampled` starts as NULL
  * and names it once it is drawn. The result is empty where that one is not among these. */
