@@ -48,6 +48,12 @@ __device__ inline unsigned divide(unsigned n, long long reciprocal)
     return (doubled * Bits<8>(unsigned(reciprocal >> 32)) + __umulhi(doubled, unsigned(reciprocal))) >> 32;
 }
 
+// The same in one multiplication. Exact while (n + 1) * number is below 2^31.
+__device__ inline unsigned divide_small(unsigned n, long long reciprocal)
+{
+    return __umulhi(2 * n + 2, unsigned(reciprocal >> 32));
+}
+
 // Divides by a number that is not known until run time, with one multiplication. Exact while n * divisor < 2^31.
 struct Divisor {
     unsigned reciprocal;

@@ -48,11 +48,7 @@ struct List {
 // An argument that is indexed at run time. Unmarked, it would first be copied to local memory.
 #define INDEXED const __grid_constant__
 
-// Exact while (n + 1) * divisor is below 2^31.
-__device__ inline unsigned divide_small(unsigned n, Size reciprocal)
-{
-    return __umulhi(2 * n + 2, unsigned(reciprocal >> 32));
-}
+using kiln::divide_small;
 
 // Calls visit(axis, coordinate) for the axes from `first` up to `end`, along which `n` counts with the first fastest.
 // With no axes, `n` is 0, and `first` is visited all the same: a test for that would have the compiler copy its

@@ -52,10 +52,10 @@
 // Its threads would share banks where slabs are a multiple of 16 bytes apart, and waste most of each word on one column
 // of small elements.
 #pragma kiln value divides_vector = 16 % row_bytes == 0
-#pragma kiln value is_open = length > 0 && !suits_layers
-#pragma kiln value is_tiny = is_open && (inner == 1 ? slab_bytes <= 64 && (length < 32 || slab_bytes % 16 != 0) : \
-                                                    slab_bytes <= 32)
-#pragma kiln value fits_slabs = is_open && row_bytes < 256 && slab_bytes <= 4096 && \
+#pragma kiln value is_by_longest = length > 0 && !suits_layers
+#pragma kiln value is_tiny = is_by_longest && slab_bytes <= (inner == 1 ? 64 : 32) && \
+                             (inner != 1 || length < 32 || slab_bytes % 16 != 0)
+#pragma kiln value fits_slabs = is_by_longest && row_bytes < 256 && slab_bytes <= 4096 && \
                                 length <= (IS_PLAIN && (SIZE <= 2 || IS_EXTREME) ? 128 : 32)
 #pragma kiln value has_wide_slabs = !divides_vector && (row_bytes < 128 || period > 1)
 #pragma kiln value has_narrow_slabs = divides_vector && (given(index) ? SIZE >= 4 && slab_bytes % 32 != 0 : \
@@ -63,7 +63,7 @@
 #pragma kiln value suits_slabs = fits_slabs && (has_wide_slabs || has_narrow_slabs || slab_bytes < 32) || \
                                  is_tiny && !given(index)
 // A long slab of several small columns is combined sooner in shared memory than among a warp's lanes.
-#pragma kiln value suits_runs = !suits_slabs && is_open && divides_vector && \
+#pragma kiln value suits_runs = !suits_slabs && is_by_longest && divides_vector && \
                                 (inner == 1 || SIZE >= 4 || slab_bytes <= 8192)
 // A thread for each vector of columns needs no combining. That pays where a patch would take only a few steps, or where
 // aligned columns fill the GPU.

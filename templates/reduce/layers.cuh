@@ -29,11 +29,10 @@
 
 #pragma kiln value by_middle = [middle, reciprocal_scale / middle]
 #pragma kiln value by_pieces = [pieces, reciprocal_scale / pieces]
-#pragma kiln value small_scale = 1 << 31 /* see SmallDivisor */
-#pragma kiln value by_low = [low, ceil_div(small_scale, low)]
-#pragma kiln value by_inner = [near_inner, ceil_div(small_scale, near_inner)]
-#pragma kiln value by_per_piece = [per_piece, ceil_div(small_scale, per_piece)]
-#pragma kiln value by_lanes = [lanes, ceil_div(small_scale, lanes)]
+#pragma kiln value by_low = [low, reciprocal_scale / low]
+#pragma kiln value by_inner = [near_inner, reciprocal_scale / near_inner]
+#pragma kiln value by_per_piece = [per_piece, reciprocal_scale / per_piece]
+#pragma kiln value by_lanes = [lanes, reciprocal_scale / lanes]
 #pragma kiln early
 #pragma kiln block round_up(teams * lanes, 32)
 #pragma kiln grid ceil_div(piles, teams) * pieces
@@ -41,14 +40,6 @@
 // clang-format on
 #ifdef KILN_KERNEL_reduce_layers
 #include "scan.cuh"
-
-// For a count and a dividend that are below 2^15.
-struct SmallDivisor {
-    long long wide_count, reciprocal;
-
-    __device__ int count() const { return wide_count; }
-    __device__ int into(int n) const { return __umulhi(2 * n, unsigned(reciprocal)); }
-};
 
 // A gap after every 32 columns spreads those of neighbouring threads over the banks.
 __device__ inline Partial *staged(unsigned column)
@@ -60,21 +51,21 @@ __device__ inline Partial *staged(unsigned column)
 // With no bound on its blocks, the assembler would save registers by holding loads back.
 __global__ void __launch_bounds__(THREADS, 1024 / THREADS)
     reduce_layers(Result *result, const T *values, const T *other, long long *index, Index piles, Divisor middle,
-                  SmallDivisor low, int layers, Index layer, Index slabs, int length, SmallDivisor inner,
-                  Divisor pieces, SmallDivisor per_piece, SmallDivisor lanes, int teams)
+                  Divisor low, int layers, Index layer, Index slabs, int length, Divisor inner, Divisor pieces,
+                  Divisor per_piece, Divisor lanes, int teams)
 {
     constexpr int AT_ONCE = FEW_LAYERS ? FEW_LAYERS : 4 / (HAS_OTHER + 1);
     Unsigned group = blockIdx.x;
-    Index first_slab = pieces.take_from(group) * per_piece.count(), first_pile = group * teams;
-    int in_piece = min(slabs - first_slab, Index(per_piece.count())),
-        busy_teams = min(piles - first_pile, Index(teams));
-    int area = length * inner.count(), team = lanes.into(threadIdx.x);
-    int column = (threadIdx.x - team * lanes.count()) * PER_VECTOR;
+    Index first_slab = pieces.take_from(group) * int(per_piece.count), first_pile = group * teams;
+    int in_piece = min(slabs - first_slab, Index(per_piece.count)), busy_teams = min(piles - first_pile, Index(teams));
+    int area = length * int(inner.count), team = lanes.into(threadIdx.x);
+    int column = (threadIdx.x - team * int(lanes.count)) * PER_VECTOR;
     kiln::await_earlier_grids();
     if (team < busy_teams && column < in_piece * area) {
         Unsigned stack = first_pile + team;
-        Index in_middle = middle.take_from(stack), middles = middle.count, gap = (middles - 1) * low.count() * layer;
-        Index start = (Index(stack) * middles * layers + in_middle * low.count()) * layer + first_slab * area + column;
+        Index in_middle = middle.take_from(stack), middles = middle.count, gap = (middles - 1) * int(low.count) * layer;
+        Index start =
+            (Index(stack) * middles * layers + in_middle * int(low.count)) * layer + first_slab * area + column;
         VectorColumns columns =
             scan<AT_ONCE>({values, other, piles * layers * layer}, start, FEW_LAYERS ? FEW_LAYERS : layers,
                           [&](int row) { return row * layer + low.into(row) * gap; });
@@ -84,14 +75,14 @@ __global__ void __launch_bounds__(THREADS, 1024 / THREADS)
     }
     __syncthreads();
 
-    Index first_output = (first_pile * slabs + first_slab) * inner.count();
-    int between_teams = lanes.count() * PER_VECTOR - per_piece.count() * area;
+    Index first_output = (first_pile * slabs + first_slab) * int(inner.count);
+    int between_teams = int(lanes.count) * PER_VECTOR - int(per_piece.count) * area;
 #pragma unroll 1
-    for (int output = threadIdx.x; output < busy_teams * in_piece * inner.count(); output += blockDim.x) {
+    for (int output = threadIdx.x; output < busy_teams * in_piece * int(inner.count); output += blockDim.x) {
         int slab = inner.into(output);
-        int top = output + slab * (area - inner.count()) + per_piece.into(slab) * between_teams;
+        int top = output + slab * (area - int(inner.count)) + per_piece.into(slab) * between_teams;
         auto item = [&](int row) {
-            return placed(*staged(top + row * inner.count()), [&](Index step) { return step * length + row; });
+            return placed(*staged(top + row * int(inner.count)), [&](Index step) { return step * length + row; });
         };
         Partial total = item(0);
 #pragma unroll 2

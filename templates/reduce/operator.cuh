@@ -247,6 +247,9 @@ struct Divisor {
         n = WIDE ? n / Unsigned(count) : kiln::divide(n, reciprocal);
         return whole - n * Unsigned(count);
     }
+
+    // The quotient, where `n` and the count are below 2^15.
+    __device__ int into(int n) const { return kiln::divide_small(n, reciprocal); }
 };
 
 // Exact below 2^16, and quicker than a division of integers.

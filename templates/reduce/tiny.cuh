@@ -14,7 +14,7 @@
 #pragma kiln let INNER = inner
 #pragma kiln let HAS_REST = has_rest
 #pragma kiln let TURNS = max(1, LOADS * 16 / group_bytes)
-#pragma kiln value output_bytes = has_rest ? max(column_bytes, 4) : sizeof(result)
+#pragma kiln value output_bytes = has_rest ? most_total_bytes : sizeof(result)
 #pragma kiln value group_slabs = max(4 / SIZE, 1)
 #pragma kiln value group_bytes = max(slab_bytes, inner * output_bytes) * group_slabs
 #pragma kiln require THREADS * TURNS * group_bytes <= 32768
