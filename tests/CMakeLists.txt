@@ -28,8 +28,7 @@ add_custom_target(threaded_tests DEPENDS ${threaded} kiln_command)
 set_property(TEST ${threaded} APPEND PROPERTY LABELS threads)
 
 # The sanitizers pass over these, which are slow under them and run no code of the library's that others do not.
-set_property(TEST examples_demo command_bench command_bench_range builtin_other_gpus compile_standard
-    APPEND PROPERTY LABELS whole_programs)
+set_property(TEST examples_demo command_bench command_bench_range APPEND PROPERTY LABELS whole_programs)
 
 # The longest start first, so that no core waits for them at the end.
 set_tests_properties(command_check tune_ranges tune_reach tune_verdicts PROPERTIES COST 60)

@@ -209,8 +209,10 @@ TEST(permute_serves_what_the_others_are_slow_on)
     static const struct {
         const char *type;
         int64_t batches, rows, cols;
-    } rows[] = {{"T=Bytes<3>", 16, 2160, 3840}, {"T=Bytes<12>", 1, 4096, 4096}, {"T=uint8_t", 60000, 28, 84},
-                {"T=uint32_t", 100000, 17, 17}, {"T=uint16_t", 65536, 33, 40},  {"T=uint8_t", 1, 720976, 143}};
+        bool stays_skewed; /* as neither side is whole vectors */
+    } rows[] = {{"T=Bytes<3>", 16, 2160, 3840},     {"T=Bytes<12>", 1, 4096, 4096}, {"T=uint8_t", 60000, 28, 84},
+                {"T=uint32_t", 100000, 17, 17},     {"T=uint16_t", 65536, 33, 40},  {"T=uint8_t", 1, 720976, 143},
+                {"T=uint8_t", 1, 720968, 143, true}};
     for (size_t i = 0; i < COUNT(rows); i++) {
         ARENA(arena);
         template_source *tpl_source;
@@ -226,7 +228,8 @@ TEST(permute_serves_what_the_others_are_slow_on)
                                             KILN_NAMED("cols", rows[i].cols))));
         assert_ok(call_bind(&call, &arena, tpl_source, given, true));
         assert_ok(space_default(&config, &call.scope));
-        assert_string_equal(tpl_source->contract.sections.items[config.section].name, "permute_boxes");
+        assert_string_equal(tpl_source->contract.sections.items[config.section].name,
+                            rows[i].stays_skewed ? "transpose_skewed" : "permute_boxes");
     }
 }
 
