@@ -284,7 +284,16 @@ kiln_status config_from_settings(configuration *config, const scope *call, const
                                  const kiln_setting *settings, size_t count)
 {
     const contract *contract = call->contract;
+    bool is_preferred = false;
+    if (!section)
+        TRY(find_preferred(&is_preferred, config, call));
     kiln_status status = KILN_OK;
+    if (is_preferred) {
+        *config = (struct configuration){.section = config->section};
+        status = apply_settings(config, call, settings, count);
+        if (status != KILN_ERROR_UNKNOWN_PARAMETER)
+            return status;
+    }
     hint hint = {0};
     for (size_t i = 0; i < contract->sections.count; i++) {
         bool is_wanted = section && string_is(section, contract->sections.items[i].name);

@@ -46,7 +46,7 @@ kiln_status section_default(configuration *config, const scope *call, size_t sec
 kiln_status space_default(configuration *config, const scope *call);
 
 /* The configuration with these settings, the rest at their defaults. `section` may be NULL for the first open one that
- * has them all. Fails with `unknown-parameter`; it does not test the configuration. */
+ * has them all, taking a preferred one first. Fails with `unknown-parameter`; it does not test the configuration. */
 kiln_status config_from_settings(configuration *config, const scope *call, const char *section,
                                  const kiln_setting *settings, size_t count);
 

@@ -378,6 +378,22 @@ TEST(a_preferred_section_is_the_default_where_it_can_serve)
         assert_string_equal(default_for(job, rows[i].n), rows[i].section);
 }
 
+TEST(settings_with_no_section_go_to_the_preferred_one_if_it_has_them)
+{
+    const contract *job = parsed(K "tune TILE = 8, 16, 32\nkernel j(y, n)\nprefer n > 10\ntune TILE = 8, 16");
+    static const struct {
+        int64_t n;
+        const char *tile;
+        uint32_t section;
+    } rows[] = {{10, "16", 0}, {11, "16", 1}, {11, "32", 0}};
+    for (size_t i = 0; i < COUNT(rows); i++) {
+        configuration config;
+        assert_ok(
+            config_from_settings(&config, call_with(job, rows[i].n), NULL, &(kiln_setting){"TILE", rows[i].tile}, 1));
+        assert_int_equal(config.section, rows[i].section);
+    }
+}
+
 TEST(defaults_give_way_to_the_devices_limits_where_anything_fits)
 {
     const contract *job = parsed(K "tune TILE = 8, 16, 32\ngrid 1, n / TILE");
