@@ -6,10 +6,10 @@
 #include <kiln/template.h>
 
 enum {
-    CONTRACT_MAX_LINES = 1024,
+    CONTRACT_MAX_LINES = 2048,
     CONTRACT_MAX_SIZE = 1 << 17,
     CONTRACT_MAX_TERMS = 1 << 14,
-    CONTRACT_MAX_SYMBOLS = 512,
+    CONTRACT_MAX_SYMBOLS = 1024,
     CONTRACT_MAX_LISTS = 96,
     CONTRACT_MAX_NESTING = 3, /* of comprehensions */
     CONTRACT_MAX_OPERANDS = 64,

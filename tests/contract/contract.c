@@ -188,12 +188,12 @@ TEST(a_contract_past_a_limit_is_refused)
     const struct {
         const char *lines, *message;
     } excesses[] = {
-        {repeated(K, "require 1\n", 2000), "at most 1024 lines"},
+        {repeated(K, "require 1\n", 3000), "at most 2048 lines"},
         {repeated(K "grid ", "(", 100000), "more than 200 deep"},
         {repeated(K "grid 1", "+1", 1000), "more than 200 deep"},
         {repeated(K "grid ", "1?1:", 10000), "more than 200 deep"},
         {repeated(K, "require 1+1+1+1+1+1+1+1+1+1+1+1\n", 1000), "more than 16384 terms"},
-        {repeated(K, "value v# = 1\n", 600), "at most 512 names"},
+        {repeated(K, "value v# = 1\n", 1100), "at most 1024 names"},
         {repeated(K, "size s#\n", 70), "at most 64 arguments"},
         {repeated("kernel k(a", ", a#", 70), "at most 64 arguments"},
         {repeated(K, "kernel k#()\n", 40), "at most 32 sections"},
