@@ -37,7 +37,7 @@
 
 #pragma kiln tune TILE_BYTES = 32768, 16384, 24576, 49152 default UNIT == 3 || UNIT >= 8 ? 24576 : 32768
 #pragma kiln tune BLOCK_ROWS = 8, 16
-#pragma kiln tune LINE_BYTES = 256, 128, 512 default UNIT <= 2 ? 128 : 256
+#pragma kiln tune LINE_BYTES = 256, 128, 512 default UNIT == 1 || cell == 2 ? 128 : 256
 #pragma kiln require TILE_BYTES >= threads * 64 && TILE_BYTES <= threads * 192
 #include "box_shape.cuh"
 
@@ -50,7 +50,9 @@
 #pragma kiln tune PER_LOAD = 1, 2, 4, 8 default GATHERS ? 1 : UNIT < 4 ? per_word : max(widest_load / UNIT, 1)
 #pragma kiln tune FLIP = 0, 1 default UNIT < 4 && PER_LOAD > 1 && are_rows_neighbours
 #pragma kiln let MISALIGNED = load_alignment % gcd(PER_LOAD * UNIT, 16) != 0 else 1
-#pragma kiln let IS_BATCH = UNIT < 4 && is_matrix && (is_packed_batch || is_interleaved) && !MISALIGNED else 0
+// Bytes that are stored alone leave registers for a fifth block on each multiprocessor.
+#pragma kiln let RESIDENT_THREADS = min(UNIT == 1 && !FLIP ? 1280 : 1024, device.max_threads_per_multiprocessor) \
+                                    else 1024
 #pragma kiln let PADS = len(crowded) > 0 else 1
 #pragma kiln require GATHERS || is_line_dense
 #pragma kiln require GATHERS ? PER_LOAD == 1 : PER_LOAD * UNIT % 4 == 0 && PER_LOAD * UNIT <= 16
@@ -76,8 +78,10 @@
 #pragma kiln value digit_runs = [line[i] < run_axes ? 0 : product(run_counts[:i]) for i in range(len(line))]
 #pragma kiln value inner_digits = len(digits) - len(outer_axes)
 #pragma kiln value digit_ends = [len(line), inner_digits, min(inner_digits, 15), len(digits)]
-#pragma kiln value slots = 2 * ceil_div(chunk * slice + (are_runs_aligned ? 0 : 31), 32)
-#pragma kiln value radices = [band, chunks, bands, piece_rows, lanes, slots]
+// With a halo, only the last chunk's runs end within a sector.
+#pragma kiln value last_slots = 2 * ceil_div(chunk * slice + (are_runs_aligned ? 0 : 31), 32)
+#pragma kiln value slots = halo ? 2 * ceil_div(chunk * slice, 32) : last_slots
+#pragma kiln value radices = [band, chunks, bands, piece_rows, lanes, slots, last_slots]
 #pragma kiln value counts = [i % 2 ? reciprocal_scale / radices[i / 2] : radices[i / 2] \
                             for i in range(2 * len(radices))]
 #pragma kiln value split_axis = [piece, split_span - piece, reads[split], writes[split]]
@@ -121,12 +125,15 @@ enum : unsigned {
     // The last lane's load may pass the line's end.
     IS_RAGGED = UNIT < 4 && PER_LOAD == (UNIT == 2 ? 2 : 4),
     MAY_OVERREAD = SHIFTS || IS_RAGGED,
-    // A thread has its share of the box in flight, up to 128 bytes. That is halved for small units, which take more
-    // registers, and again where each byte is stored alone, as that code is slow to compile. A batch of small matrices
-    // gains from twice as much, unless its loads are misaligned: their extra words would spill.
-    MOST_IN_FLIGHT = UNIT >= 4 ? 128 : (FLIP || UNIT == 2 ? 64 : 32) * (IS_BATCH + 1),
+    // A thread has its share of the box in flight, up to 128 bytes. That is halved for misaligned small units, whose
+    // extra words would spill, and where each byte is stored alone, as that code is slow to compile.
+    MOST_IN_FLIGHT = UNIT >= 4 ? 128 : (FLIP || UNIT == 2 ? 128 : 64) / (MISALIGNED + 1),
     BYTES_IN_FLIGHT = TILE_BYTES / THREADS < MOST_IN_FLIGHT ? TILE_BYTES / THREADS : MOST_IN_FLIGHT,
-    QUADS_AT_ONCE = (BYTES_IN_FLIGHT / QUAD / 4 + LOAD_WORDS - 1) / (LOAD_WORDS + (UNIT >= 4 && MISALIGNED))
+    QUADS_AT_ONCE = (BYTES_IN_FLIGHT / QUAD / 4 + LOAD_WORDS - 1) / (LOAD_WORDS + (UNIT >= 4 && MISALIGNED)),
+    // The bit of Tables::row_places that leaves a row's whole quad to mend_rows.
+    NEAR_AN_END = !MAY_OVERREAD ? 0
+                  : SHIFTS      ? 1 << 3
+                                : 1 << 30
 };
 
 // How many values one digit of a number has.
@@ -143,7 +150,7 @@ struct Radix {
 };
 
 struct Counts {
-    Radix band, chunks, bands, piece_rows, lanes, slots;
+    Radix band, chunks, bands, piece_rows, lanes, slots, last_slots;
 };
 
 // The lists of axes hold the line's, then the rows', then the outer ones that only tell boxes apart.
@@ -230,6 +237,11 @@ __device__ inline unsigned row_place(unsigned entry)
     return SHIFTS ? entry >> 16 : entry;
 }
 
+__device__ inline bool needs_mending(const Quad<unsigned> &entries)
+{
+    return (entries.at[0] | entries.at[1] | entries.at[2] | entries.at[3]) & NEAR_AN_END;
+}
+
 // Keeps the compiler from taking an address in global memory apart, so that indexing it stays one instruction.
 template <class Item> __device__ Item *whole_address(Item *address)
 {
@@ -279,12 +291,17 @@ struct Load {
 
     __device__ void put(char *to, unsigned i) const
     {
-        using Piece = kiln::Bits<UNIT == 3 ? 1 : UNIT>;
         unsigned small = from_unit(i);
-        Piece pieces[UNIT / sizeof(Piece)];
-        memcpy(pieces, UNIT < 4 ? &small : word + i * UNIT / 4, UNIT);
-        for (unsigned k = 0; k < UNIT / sizeof(Piece); k++)
-            reinterpret_cast<Piece *>(to)[k] = pieces[k];
+#if UNIT == 3
+        // An aligned pair of bytes, and the one before or after it.
+        unsigned is_odd = __cvta_generic_to_shared(to) % 2;
+        *reinterpret_cast<unsigned short *>(to + is_odd) = small >> 8 * is_odd;
+        to[2 - 2 * is_odd] = is_odd ? small : small >> 16;
+#else
+        kiln::Bits<UNIT> unit;
+        memcpy(&unit, UNIT < 4 ? &small : word + i * UNIT / 4, UNIT);
+        *reinterpret_cast<kiln::Bits<UNIT> *>(to) = unit;
+#endif
     }
 };
 
@@ -343,6 +360,8 @@ struct Lane {
 
     __device__ void scatter(Load (&rows)[QUAD], const Quad<unsigned> &entries) const
     {
+        if (needs_mending(entries))
+            return;
 #pragma unroll
         for (unsigned row = 0; row < QUAD; row++) {
             if (SHIFTS || SELECTS)
@@ -356,8 +375,8 @@ struct Lane {
             flip(rows, row_place(entries.at[0]));
     }
 
-    // Moves the group's quad of up to COUNT turns, from that in which the first group has the quad `first`. All are
-    // loaded before any is scattered.
+    // Moves the group's quad of up to COUNT turns, from that in which the warp's first group has the quad `first`.
+    // All are loaded before any is scattered.
     template <unsigned COUNT>
     __device__ void move(const Tables &tables, const Layout &layout, unsigned first, unsigned group) const
     {
@@ -375,7 +394,8 @@ struct Lane {
 };
 
 // The threads of a group share a line, and the groups take quads of rows in turn. A thread with nothing to do repeats
-// another's work, since every load costs two more instructions once a warp may have diverged.
+// another's work, unless its whole warp has none, since every load costs two more instructions once a warp may have
+// diverged.
 __device__ inline void load_rows(const char *origin, const Tables &tables, const Layout &layout, const Radix &lanes)
 {
     unsigned groups = layout.groups, last_thread = groups * unsigned(lanes.count) - 1;
@@ -383,13 +403,14 @@ __device__ inline void load_rows(const char *origin, const Tables &tables, const
         return;
     unsigned thread = min(threadIdx.x, last_thread), group = thread;
     Lane lane(origin, tables, layout, lanes.take(group), thread);
+    unsigned first_group = __shfl_sync(~0u, group, 0);
 #pragma unroll 1
-    for (unsigned first = 0; first < unsigned(layout.quads); first += QUADS_AT_ONCE * groups)
-        lane.move<QUADS_AT_ONCE>(tables, layout, first, group);
+    for (unsigned first = first_group; first < unsigned(layout.quads); first += QUADS_AT_ONCE * groups)
+        lane.move<QUADS_AT_ONCE>(tables, layout, first, group - first_group);
 }
 
 // Each thread takes some of the runs' `slots`, which are aligned vectors.
-__device__ inline void store_vectors(uint4 *vectors, const Tables &tables, const Layout &layout, const Radix &slots)
+__device__ inline void store_vectors(uint4 *vectors, const Tables &tables, const Layout &layout, Radix slots)
 {
     using S = kiln::Staging<GRAIN, VECTOR_BYTES, Offset>;
     using Window = kiln::Window<S, GRAIN == VECTOR_BYTES>;
@@ -453,7 +474,7 @@ struct Box {
 };
 
 // The values as loads see them: from the word in which they start. A row whose loads might leave them is loaded from
-// `safe` instead, and mended afterwards.
+// `safe` instead, dropped, and mended afterwards.
 struct Source {
     const char *origin;
     unsigned skew, safe;
@@ -481,7 +502,8 @@ __device__ inline bool list_row(unsigned row, const Box &box, const Source &sour
     digits.each(unsigned(box.cut_start) * unsigned(cut.rows) + in_piece, digits.ends.line, digits.ends.rows,
                 [&](Offset further, unsigned along, unsigned) { read += further, at += along; });
     unsigned place = at + layout.padding(at);
-    tables.row_places[row] = SHIFTS ? place << 16 | unsigned(read) % 4 * 0x1111 : place;
+    tables.row_places[row] =
+        (SHIFTS ? place << 16 | unsigned(read) % 4 * 0x1111 : place) | (source.is_near_an_end(read) ? NEAR_AN_END : 0);
     tables.row_loads[row] = (source.is_near_an_end(read) ? source.safe : read) / PART_BYTES;
     if (MAY_OVERREAD)
         tables.row_reads[row] = read;
@@ -519,22 +541,22 @@ __device__ inline bool list_position(unsigned position, const Box &box, const Di
     return (low | high) % VECTOR_BYTES != 0;
 }
 
-// A warp copies each row that is near an end of the values, byte by byte.
+// A warp copies each row of the quads that load_rows has left, byte by byte.
 __device__ inline void mend_rows(const Source &source, const Tables &tables, const Layout &layout)
 {
 #pragma unroll 1
     for (unsigned row = threadIdx.x / WARP; row < unsigned(layout.rows); row += BLOCK_ROWS) {
         Offset read = tables.row_reads[row];
-        unsigned bytes = source.is_near_an_end(read) ? unsigned(layout.width) * UNIT : 0;
+        unsigned place = row_place(tables.row_places[row] & ~NEAR_AN_END);
+        unsigned bytes = needs_mending(tables.row_places.quad(row / QUAD)) ? unsigned(layout.width) * UNIT : 0;
 #pragma unroll 1
         for (unsigned i = threadIdx.x % WARP; i < bytes; i += WARP)
-            *staged(row_place(tables.row_places[row]) + tables.line_places[i / UNIT] + i % UNIT) =
-                source.origin[read + i];
+            *staged(place + tables.line_places[i / UNIT] + i % UNIT) = source.origin[read + i];
     }
 }
 
 // With no bound on its blocks, the assembler would save registers by holding loads back.
-__global__ void __launch_bounds__(THREADS, 1024 / THREADS)
+__global__ void __launch_bounds__(THREADS, RESIDENT_THREADS / THREADS)
     permute_boxes(T *result, const T *values, INDEXED List extents, INDEXED List reciprocals, INDEXED List reads,
                   INDEXED List writes, INDEXED List run_steps, DigitEnds ends, Counts counts, Stepped split,
                   CutAxis cut, LeadAxis lead, Layout layout, Tables tables)
@@ -557,25 +579,28 @@ __global__ void __launch_bounds__(THREADS, 1024 / THREADS)
                 [&](Offset further, Offset along, unsigned) { box.read += further, box.write += along; });
 
     // The first threads list the rows, while the last list the line.
-    bool needs_mending = false;
+    bool has_rows_to_mend = false;
 #pragma unroll 1
     for (unsigned row = threadIdx.x; row < unsigned(layout.quads) * QUAD; row += THREADS)
-        needs_mending |= list_row(row, box, source, digits, counts, split, cut, layout, tables);
+        has_rows_to_mend |= list_row(row, box, source, digits, counts, split, cut, layout, tables);
     unsigned position = THREADS - 1 - threadIdx.x;
     bool has_ends = position < unsigned(layout.width) && list_position(position, box, digits, cut, layout, tables);
-    needs_mending = __syncthreads_or(needs_mending);
+    has_rows_to_mend = __syncthreads_or(has_rows_to_mend);
 
     kiln::await_earlier_grids();
     if (!source.is_near_an_end(source.safe))
         load_rows(source.origin, tables, layout, counts.lanes);
-    if (MAY_OVERREAD && needs_mending) {
+    if (MAY_OVERREAD && has_rows_to_mend) {
         __syncthreads();
         mend_rows(source, tables, layout);
     }
     has_ends = __syncthreads_or(has_ends);
 
     uint4 *vectors = whole_address(reinterpret_cast<uint4 *>(reinterpret_cast<char *>(result) - result_skew));
-    store_vectors(vectors, tables, layout, counts.slots);
+    Radix slots = counts.slots;
+    if (chunk + 1 == unsigned(counts.chunks.count))
+        slots = counts.last_slots;
+    store_vectors(vectors, tables, layout, slots);
     if (GRAIN < VECTOR_BYTES && has_ends)
         store_ends(vectors, tables, layout);
 }

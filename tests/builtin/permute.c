@@ -319,6 +319,16 @@ TEST(misaligned_batches_with_a_short_side_go_in_boxes_that_do_not_spill)
     check_job(dense_job(1, KILN_SHAPE(301, 7, 9), AXES(2, 1, 0)), NULL, "the default");
 }
 
+/* Each has rows that overlap in shared memory, and whose loads would pass the end of the values. */
+TEST(rows_near_an_end_race_with_no_other)
+{
+    static const char *const rows[][3] = {{"shape=301,7,9", "AXES=2,1,0", "FLIP=0"},
+                                          {"shape=8,12,30,2,19", "AXES=1,3,4,2,0", "FLIP=1"}};
+    for (size_t i = 0; i < COUNT(rows); i++)
+        assert_contains(test_succeeds(NULL, "kiln", "run", "permute", "--check", "-DT=uint8_t", rows[i][0], rows[i][1]),
+                        rows[i][2]);
+}
+
 TEST(there_may_be_no_axes_or_sixteen)
 {
     check_job(dense_job(2, 0, AXES(0), AXES(0)), NULL, "the default");
