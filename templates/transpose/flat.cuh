@@ -12,9 +12,12 @@
                   default least > (SIZE < 4 ? 16384 : 8192) ? 16 : min(usual, whole) <= 8192 ? 4 : 8
 // Sizes of a tile: one with a line of each row, the one that is fastest, and one with the whole matrix.
 #pragma kiln value least = ceil_pow2(rows) * 32 * word
-#pragma kiln value usual = rows <= 4 ? 4096 : least <= 8192 ? 16384 : 32768
+#pragma kiln value usual = rows <= 4 ? 4096 : least <= (SIZE == 1 ? 2048 : 8192) ? 16384 : 32768
 #pragma kiln value whole = ceil_pow2(rows) * ceil_pow2(cols * SIZE + (is_ragged ? word : 0))
 #pragma kiln let MOST_ROWS = ceil_pow2(rows) else TILE_BYTES / 32 / word
+// Rows past the last are loaded too, as a test for each would cost more. A whole quarter of them is left out.
+#pragma kiln value has_spare_quarter = 4 * rows <= 3 * MOST_ROWS && MOST_ROWS >= 4 * BLOCK_ROWS
+#pragma kiln let LOADED_ROWS = has_spare_quarter ? MOST_ROWS / 4 * 3 : MOST_ROWS else TILE_BYTES / 32 / word
 #pragma kiln value is_ragged = alignment(matrix) < word || (matrix_pitch | matrix_stride) * SIZE % word != 0
 #pragma kiln value width = (TILE_BYTES / MOST_ROWS - (is_ragged ? word : 0)) / SIZE
 #pragma kiln value across = ceil_div(cols, width)
@@ -29,7 +32,8 @@ __global__ void __launch_bounds__(THREADS)
 {
     using S = Staging<sizeof(Word)>;
     constexpr unsigned ROWS_AT_ONCE = MOST_ROWS < BLOCK_ROWS ? MOST_ROWS : BLOCK_ROWS;
-    constexpr unsigned LOADS = TILE_BYTES / sizeof(Word) / THREADS, LINES = LOADS / (MOST_ROWS / ROWS_AT_ONCE);
+    constexpr unsigned LINES = TILE_BYTES / sizeof(Word) / THREADS / (MOST_ROWS / ROWS_AT_ONCE);
+    constexpr unsigned LOADS = LOADED_ROWS / ROWS_AT_ONCE * LINES;
     unsigned batch = batches > 1 ? blockIdx.x / across : 0;
     Index left = Index(blockIdx.x - batch * across) * width;
     width = min(Index(cols) - left, Index(width));
