@@ -16,7 +16,8 @@
 #pragma kiln value vectors = ceil_div(row_bytes + most_skew, 16)
 #pragma kiln value by_vectors = [vectors, reciprocal_scale / vectors]
 #pragma kiln value parts = 1
-#pragma kiln early
+#pragma kiln value near_rows = 1
+#pragma kiln early when outer * vectors >= 1536 * sms || length <= few_steps
 #pragma kiln block THREADS
 #pragma kiln grid ceil_div(outer * vectors, THREADS)
 #pragma kiln shared STORES_VECTORS ? 0 : THREADS * 16 / SIZE * column_bytes

@@ -95,6 +95,14 @@ template <int WORDS> struct alignas(16) Columns {
     }
 };
 #else
+// Small integers that all go into one sum need not be kept apart, so the first of each word takes the whole word.
+enum : bool { IS_PLAIN_SMALL_INTEGER = IS_PLAIN && SIZE < 4 && Kind<T>::IS_INTEGER };
+#if defined KILN_KERNEL_reduce_runs && !INDEXED
+enum : bool { ADDS_WORDS = IS_PLAIN_SMALL_INTEGER && IS_ONE_COLUMN };
+#else
+enum : bool { ADDS_WORDS = false };
+#endif
+
 // One column.
 template <bool IS_SMALL_INTEGER, class Any = T> struct Column {
 #if INDEXED
@@ -149,10 +157,10 @@ template <class Any> struct Column<true, Any> {
 #else
     Raised sum = 0;
 
-    // A dot product with a 1 in that element's place.
+    // A dot product with a 1 in that element's place, or with ADDS_WORDS in every place of its word.
     template <int WORDS> __device__ void take(const Strip<WORDS> &strip, int i, int)
     {
-        Raised word = strip.x[i / PER_WORD], one = 1 << i % PER_WORD * 8;
+        Raised word = strip.x[i / PER_WORD], one = ADDS_WORDS ? 0x01010101 : 1 << i % PER_WORD * 8;
         if (Kind<Any>::IS_BOOL) // any byte but 0 counts as 1
             word = ((word | 0x80808080) - 0x01010101 | word) >> 7 & 0x01010101;
         sum = SIZE == 1 ? __dp4a(word, one, sum) : __dp2a_lo(word, one, sum);
@@ -164,7 +172,7 @@ template <class Any> struct Column<true, Any> {
 #endif
 };
 
-using One = Column<(IS_PLAIN && SIZE < 4 && Kind<T>::IS_INTEGER)>;
+using One = Column<IS_PLAIN_SMALL_INTEGER>;
 
 template <int WORDS> struct Columns {
     enum : unsigned { BYTES = WORDS * PER_WORD * sizeof(One) };
@@ -175,7 +183,7 @@ template <int WORDS> struct Columns {
 #pragma unroll
         for (int n = 0; n < COUNT; n++)
 #pragma unroll
-            for (int i = 0; i < WORDS * PER_WORD; i++)
+            for (int i = 0; i < WORDS * PER_WORD; i += ADDS_WORDS ? PER_WORD : 1)
                 columns[i].take(strips[n], i, step + n);
     }
 

@@ -2,7 +2,8 @@
 //
 // In memory, kept and reduced axes take turns: values[kept[0]][reduced[0]][kept[1]] ... [kept[n]]. A section's first
 // pass reduces the `longest` of them alone. It sees values[outer][length][inner]: `outer` *slabs* of `length` rows of
-// `inner` columns. It may leave each column in several `parts`. Those, and any other reduced axes, are for rest.cuh.
+// `inner` columns. It may leave each column in several `parts`. If it reduces the last reduced axis too, `near_rows` is
+// that one's length, and otherwise 1. The parts, and any other reduced axes, are for rest.cuh.
 //
 // The template defines the names above, and:
 //
@@ -28,8 +29,8 @@
 
 #pragma kiln value reciprocal_scale = 0x7FFFFFFFFFFFFFFF /* see kiln::divide */
 #pragma kiln value outputs = product(kept)
-#pragma kiln value has_rest = parts > 1 || len(reduced) > 1 && length > 0
-#pragma kiln value partials = has_rest ? outer * parts * inner : 0
+#pragma kiln value has_rest = parts > 1 || len(reduced) - (near_rows > 1) > 1 && length > 0
+#pragma kiln value partials = has_rest ? outer * parts * inner / near_rows : 0
 #pragma kiln value row_bytes = max(inner, 1) * sizeof(T)
 #pragma kiln value slab_bytes = length * row_bytes
 #pragma kiln value most_total_bytes = MAY_LACK_INDEX ? 24 : INDEXED ? 16 : max(column_bytes, 4)
@@ -55,16 +56,21 @@
 #pragma kiln value is_by_longest = length > 0 && !suits_layers
 #pragma kiln value is_tiny = is_by_longest && slab_bytes <= (inner == 1 ? 64 : 32) && \
                              (inner != 1 || length < 32 || slab_bytes % 16 != 0)
-#pragma kiln value fits_slabs = is_by_longest && row_bytes < 256 && slab_bytes <= 4096 && \
-                                length <= (IS_PLAIN && (SIZE <= 2 || IS_EXTREME) ? 128 : 32)
+#pragma kiln value longest_walk = !IS_PLAIN || SIZE > 2 && !IS_EXTREME ? 32 : \
+                                  has_many_columns && (SIZE == 1 || IS_EXTREME) ? 180 : 128
+#pragma kiln value fits_slabs = is_by_longest && row_bytes < 256 && slab_bytes <= 4096 && length <= longest_walk
 #pragma kiln value has_wide_slabs = !divides_vector && (row_bytes < 128 || period > 1)
 #pragma kiln value has_narrow_slabs = divides_vector && (given(index) ? SIZE >= 4 && slab_bytes % 32 != 0 : \
                                       slab_bytes % 16 != 0 && (SIZE == 1 ? inner > 1 : SIZE >= 4 && length < 32))
-#pragma kiln value suits_slabs = fits_slabs && (has_wide_slabs || has_narrow_slabs || slab_bytes < 32) || \
-                                 is_tiny && !given(index)
+// reduce_runs shuffles and stores each column alone, which is most of its work where they are many or short.
+#pragma kiln value has_many_columns = divides_vector && inner > 1 && \
+                                      (given(index) || SIZE == 1 || inner >= 8 || length < 16)
+#pragma kiln value suits_slabs = fits_slabs && (has_wide_slabs || has_narrow_slabs || has_many_columns || \
+                                                slab_bytes < 32) || is_tiny && !given(index)
 // A long slab of several small columns is combined sooner in shared memory than among a warp's lanes.
+#pragma kiln value has_few_columns = inner == 2 || SIZE == 2 && !given(index)
 #pragma kiln value suits_runs = !suits_slabs && is_by_longest && divides_vector && \
-                                (inner == 1 || SIZE >= 4 || slab_bytes <= 8192)
+                                (inner == 1 || SIZE >= 4 || slab_bytes <= 8192 && has_few_columns)
 // A thread for each vector of columns needs no combining. That pays where a patch would take only a few steps, or where
 // aligned columns fill the GPU.
 #pragma kiln value fills_gpu = period == 1 && outer * row_bytes >= 16 * 768 * sms && row_bytes >= 512

@@ -73,6 +73,14 @@ __device__ inline void load_if(bool is_wanted, Word (&to)[S::VECTOR_WORDS], cons
     memcpy(to, &words, sizeof words);
 }
 
+// Goes between a round of loads and the work on them. A sum's totals take many registers, and the assembler would save
+// some by starting on the first vectors before it loads the last, which halves the bytes in flight.
+__device__ inline void keep_loads_together()
+{
+    if (!IS_EXTREME)
+        __syncwarp(__activemask());
+}
+
 // For the few vectors that pass an end of an array.
 __device__ __noinline__ Vector load_past_an_end(const Element *elements, Index at, Index count)
 {

@@ -4,16 +4,21 @@
 //
 // Short rows are *folded*: the patch is one piece of memory. Long ones are cut into `bands`, and each row of a patch is
 // a *slice* of `lanes` threads. Where that leaves too few teams, `parts` of them share the slab's rows.
+//
+// Where a row is made of small slabs of the last reduced axis, the *near* one, and a band can hold them whole, the team
+// reduces those too. That leaves the second pass less to read, or nothing.
 // clang-format off
 #pragma kiln kernel reduce_patches(result, in values, other, index, scratch partial[partials], has_rest, outer, \
-                                   length, inner, rows, is_folded, lanes, width, by_bands, by_parts, steps)
+                                   length, inner, rows, is_folded, lanes, width, by_bands, by_parts, steps, \
+                                   near_rows, near_pitch, result_inner, result_width)
 #pragma kiln when suits_patches || is_free && length >= period
 #pragma kiln prefer suits_patches
 // A thread usually takes STEPS steps, LOADS at a time, and a slice has at least LANES threads if the `period` allows.
-#pragma kiln tune LOADS = 8, 4
 #pragma kiln tune STEPS = 32, 16, 64
 #pragma kiln tune LANES = 32, 16
+#pragma kiln tune LOADS = 8, 4, 6 default steps > 4 && steps <= 6 || steps > 8 && steps <= 12 ? 6 : 8
 #pragma kiln require is_free || STEPS == 32 && LANES == 32
+#pragma kiln require LOADS != 6 || steps <= 12 /* no round may straddle a fresh start of LongColumns */
 #pragma kiln let THREADS = 256
 #pragma kiln let ALIGNED = input_alignment >= 16 else 0
 
@@ -35,22 +40,33 @@
 #pragma kiln value vectors = is_folded ? rows * row_bytes / 16 : ceil_div(row_bytes, 16)
 #pragma kiln value slices = is_folded ? 1 : rows
 #pragma kiln value most_band = most_threads / slices - is_ragged
-// Bands of aligned rows start on lines, or at least on sectors.
-#pragma kiln value grain = period == 1 && !is_folded ? min(8, ceil_pow2(most_band + 1) / 8) : 1
+
+// The fewest vectors that are whole near slabs.
+#pragma kiln value near_vectors = reduced[-1] * kept[-1] * SIZE / gcd(reduced[-1] * kept[-1] * SIZE, 16)
+#pragma kiln value takes_near = longest + 1 < len(reduced) && !INDEXED && min(near_vectors, vectors) <= most_band
+#pragma kiln value near_rows = takes_near ? reduced[-1] : 1
+#pragma kiln value near_pitch = takes_near ? kept[-1] : 1
+// Bands of aligned rows start on lines, or at least on sectors, unless they must hold whole near slabs instead.
+#pragma kiln value line_grain = period == 1 && !is_folded ? min(8, ceil_pow2(most_band + 1) / 8) : 1
+#pragma kiln value common_grain = line_grain * near_vectors / gcd(line_grain, near_vectors)
+#pragma kiln value grain = !takes_near ? line_grain : vectors <= most_band ? 1 : \
+                           2 * common_grain <= most_band ? common_grain : near_vectors
 #pragma kiln value band = round_up(ceil_div(vectors, ceil_div(vectors, most_band / grain * grain)), grain)
 #pragma kiln value bands = ceil_div(vectors, band)
 #pragma kiln value width = min(band * 16 / SIZE, inner)
+#pragma kiln value result_inner = inner / near_rows
+#pragma kiln value result_width = width / near_rows
 #pragma kiln value lanes = band + (is_ragged || !ALIGNED)
 #pragma kiln value teams = max(1, most_threads / (lanes * slices))
 
 // One part saves the second pass, which is worth a longer walk. Otherwise short parts share the work out best. But if
 // they would leave the second pass much to read, there are only as many as fill whole waves of blocks.
 #pragma kiln value all_steps = ceil_div(length, rows)
-#pragma kiln value least_parts = ceil_div(all_steps, min(is_free ? 1024 : 256, most_in_part / rows))
+#pragma kiln value least_parts = ceil_div(all_steps, min(is_free ? 1024 : 256, most_in_part / (rows * near_rows)))
 #pragma kiln value is_whole = all_steps <= 160 && outer * bands * band * slices >= 256 * sms
 #pragma kiln value short_parts = ceil_div(all_steps, usual_steps)
-#pragma kiln value wave_parts = 4 * sms * teams / (outer * bands)
-#pragma kiln value fills_waves = wave_parts >= 4 && outer * short_parts * inner > 1 << 18
+#pragma kiln value wave_parts = 4 * sms * max(1, most_threads / ((band + is_ragged) * slices)) / (outer * bands)
+#pragma kiln value fills_waves = wave_parts >= 4 && outer * short_parts * result_inner > 1 << 18
 #pragma kiln value many_parts = fills_waves ? min(round_up(least_parts, wave_parts), short_parts) : short_parts
 #pragma kiln value parts = max(least_parts, is_whole ? 1 : many_parts)
 #pragma kiln value steps = ceil_div(all_steps, parts)
@@ -62,7 +78,7 @@
 #pragma kiln block lanes * slices, teams
 #pragma kiln grid blocks
 #pragma kiln shared teams * (lanes * slices * thread_bytes + \
-                             (rows > 16 ? ceil_div(rows, 16) * width * most_total_bytes : 0))
+                             (rows > 16 || near_rows > 1 ? ceil_div(rows, 16) * width * most_total_bytes : 0))
 // clang-format on
 #ifdef KILN_KERNEL_reduce_patches
 #include "columns_so_far.cuh"
@@ -74,12 +90,9 @@ enum : unsigned { MOST_IN_TURN = 16 }; // rows that one thread combines in a rou
 __device__ inline VectorColumns scan(const Inputs &inputs, Index at, long long stride, int steps, Index end)
 {
     int whole = steps, in_tail = 0;
-    VectorStrip tail;
     if (at + (steps - 1) * stride + PER_VECTOR > end) {
         whole = at + PER_VECTOR > end ? 0 : Unsigned(end - PER_VECTOR - at) / Unsigned(stride) + 1;
         in_tail = max(end - at - whole * stride, 0ll);
-        if (in_tail > 0)
-            tail = inputs.load_edge(at + whole * stride);
     }
     LongColumns columns;
     bool has_head = !ALIGNED && at < 0 && whole > 0;
@@ -92,10 +105,11 @@ __device__ inline VectorColumns scan(const Inputs &inputs, Index at, long long s
         for (int n = 0; n < LOADS; n++)
             strips[n] = inputs.load(at + Unsigned(step + n) * Unsigned(stride),
                                     step + n < whole && !(has_head && step + n == 0));
+        keep_loads_together();
         columns.take(strips, step);
     }
     if (in_tail > 0)
-        columns.take({cut(tail, 0, in_tail)}, whole);
+        columns.take({cut(inputs.load_edge(at + whole * stride), 0, in_tail)}, whole);
     return columns.total();
 }
 
@@ -124,10 +138,12 @@ __device__ __forceinline__ unsigned combine_rows(unsigned rows, unsigned width, 
 __global__ void __launch_bounds__(ALIGNED ? THREADS : THREADS + 32, (sizeof(LongColumns) > 128 ? 512 : 1024) / THREADS)
     reduce_patches(Result *result, const T *values, const T *other, long long *index, Partial *partial, bool has_rest,
                    Index outer, Index length, Index inner, unsigned rows, bool is_folded, unsigned lanes,
-                   unsigned band_width, Divisor bands, Divisor parts, int steps)
+                   unsigned band_width, Divisor bands, Divisor parts, int steps, unsigned near_rows,
+                   unsigned near_pitch, Index result_inner, unsigned result_width)
 {
     Unsigned team = Unsigned(blockIdx.x) * blockDim.y + threadIdx.y;
-    Index left = bands.take_from(team) * band_width, first_output = team * inner + left;
+    Index band = bands.take_from(team), left = band * band_width;
+    Index first_output = team * result_inner + band * result_width;
     Index top = parts.take_from(team) * steps * rows, slab = team;
     Index corner = (min(slab, outer - 1) * length + top) * inner + left;
     unsigned slice = is_folded ? 0 : divide_small(threadIdx.x, lanes), lane = threadIdx.x - slice * lanes;
@@ -149,7 +165,7 @@ __global__ void __launch_bounds__(ALIGNED ? THREADS : THREADS + 32, (sizeof(Long
             *to = reinterpret_cast<Partial *>(rooms + blockDim.y * blockDim.x);
     to += threadIdx.y * ((rows + MOST_IN_TURN - 1) / MOST_IN_TURN * band_width);
     auto put = [&](unsigned item, Partial total, bool is_last) {
-        if (is_last)
+        if (is_last && near_rows == 1)
             Outputs{result, index, partial, has_rest}.put(first_output + item, total);
         else
             to[item] = total;
@@ -159,12 +175,20 @@ __global__ void __launch_bounds__(ALIGNED ? THREADS : THREADS + 32, (sizeof(Long
         Partial total = VectorColumns::at(room, row * pitch + (phase + row * drift) % PER_VECTOR + column);
         return placed(total, [&](Index step) { return top + step * rows + row; });
     };
-    auto combined = [&](unsigned row, unsigned column) { return from[row * width + column]; };
 #pragma unroll 1
-    for (unsigned count = combine_rows(rows, width, scanned, put); count > 1;) {
+    for (unsigned count = combine_rows(rows, width, scanned, put); count > 1 || near_rows > 1;) {
         Partial *written = to;
         to = from, from = written;
         __syncthreads();
+        unsigned row_step = width, between_slabs = 0;
+        if (count == 1) { // the rows of the near slabs come next
+            count = near_rows, near_rows = 1;
+            width = divide_small(width, count);
+            row_step = near_pitch, between_slabs = (count - 1) * near_pitch;
+        }
+        auto combined = [&](unsigned row, unsigned column) {
+            return from[row * row_step + column + divide_small(column, near_pitch) * between_slabs];
+        };
         count = combine_rows(count, width, combined, put);
     }
 }

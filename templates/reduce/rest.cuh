@@ -4,20 +4,21 @@
 #pragma once
 
 // clang-format off
-#pragma kiln then reduce_rest(out result, out index, in partial, kept, by_kept, left, by_left, levels, outputs, count, \
-                              abreast, mergers, after, parts, length)
+#pragma kiln then reduce_rest(out result, out index, in partial, still_kept, by_kept, left, by_left, levels, outputs, \
+                              count, abreast, mergers, after, parts, length)
 #pragma kiln skip !has_rest
 #pragma kiln let SEVERAL = levels > 1 else 1
-#pragma kiln value levels = len(reduced)
+#pragma kiln value levels = len(reduced) - (near_rows > 1)
+#pragma kiln value still_kept = kept[:levels] + [product(kept[levels:])]
 #pragma kiln value left = [level == longest ? parts : reduced[level] for level in range(levels)]
 #pragma kiln value count = product(left)
 #pragma kiln value after = product(reduced[longest + 1:])
-#pragma kiln value by_kept = [reciprocal_scale / max(n, 1) for n in kept]
+#pragma kiln value by_kept = [reciprocal_scale / max(n, 1) for n in still_kept]
 #pragma kiln value by_left = [reciprocal_scale / max(n, 1) for n in left]
 // A thread's loads are all in flight at once, as long as a block has threads enough. Few results with much to read
 // spread over more blocks.
 #pragma kiln value most_abreast = outputs >= 8 * sms ? 8 : max(1, 8192 / ceil_pow2(max(count, 1)))
-#pragma kiln value abreast = min(8, ceil_pow2(kept[-1]), most_abreast)
+#pragma kiln value abreast = min(8, ceil_pow2(still_kept[-1]), most_abreast)
 #pragma kiln value mergers = min(1024 / abreast, ceil_pow2(ceil_div(count, outputs * count < 2048 * sms ? 4 : 8)))
 #pragma kiln value merging_threads = max(abreast * mergers, 256)
 #pragma kiln early

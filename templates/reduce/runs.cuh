@@ -9,7 +9,8 @@
                                 inner, run, sharers, by_parts)
 #pragma kiln when suits_runs || is_free && divides_vector && slab_bytes >= 32
 #pragma kiln prefer suits_runs
-#pragma kiln tune LOADS = 8, 4 default vectors <= 4 * sharers || is_small || SIZE == 1 && column_bytes > 1 ? 4 : 8
+#pragma kiln tune LOADS = 8, 4 default vectors <= 4 * sharers || is_small || has_sixteen_totals ? 4 : 8
+#pragma kiln value has_sixteen_totals = SIZE == 1 && column_bytes > 1 && !(IS_PLAIN && !IS_EXTREME && inner == 1)
 #pragma kiln tune STEPS = 16, 8, 32 default usual_steps
 #pragma kiln require is_free || STEPS == usual_steps
 #pragma kiln let ALIGNED = input_alignment >= 16 else 0
@@ -38,6 +39,7 @@
                               (wanted_warps <= 4 || outer * whole_warps >= 12 * sms)
 #pragma kiln value warps = is_whole ? whole_warps : min(wanted_warps, is_small ? 4 : 8)
 #pragma kiln value parts = is_whole ? 1 : ceil_div(vectors + 1, min(warps * 32 * wanted_steps, most_vectors))
+#pragma kiln value near_rows = 1
 #pragma kiln value run = round_up(ceil_div(slab_bytes, parts * warps), 16 * sharers) / SIZE
 #pragma kiln value by_parts = [parts, reciprocal_scale / parts]
 #pragma kiln let IS_SHARED = warps * parts > 1 else 1
@@ -69,6 +71,7 @@ __device__ inline VectorColumns scan(const Inputs &inputs, Index start, int befo
 #pragma unroll
         for (int n = 0; n < LOADS; n++)
             strips[n] = inputs.load(start + vector_of(step + n) * PER_VECTOR, vector_of(step + n) < whole);
+        keep_loads_together();
         if (HAS_EDGES && step == first)
             columns.take({cut(head, before, PER_VECTOR)}, 0);
         columns.take(strips, step);

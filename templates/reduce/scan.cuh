@@ -30,6 +30,7 @@ __device__ __forceinline__ VectorColumns scan(const Inputs &inputs, Index first,
             if (HAS_OTHER)
                 y[n].load(inputs.y + at[n]);
         }
+        keep_loads_together();
         VectorStrip strips[AT_ONCE];
 #pragma unroll
         for (int n = 0; n < AT_ONCE; n++)

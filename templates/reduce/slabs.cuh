@@ -28,6 +28,7 @@
 #pragma kiln value words = ceil_div(row_bytes, max(SIZE, 4))
 #pragma kiln value per_tile = fitting * words > THREADS ? fitting * words / THREADS * THREADS / words : fitting
 #pragma kiln value parts = 1
+#pragma kiln value near_rows = 1
 #pragma kiln early
 #pragma kiln block THREADS
 #pragma kiln grid ceil_div(outer, per_tile)

@@ -19,6 +19,7 @@
 #pragma kiln value group_bytes = max(slab_bytes, inner * output_bytes) * group_slabs
 #pragma kiln require THREADS * TURNS * group_bytes <= 32768
 #pragma kiln value parts = 1
+#pragma kiln value near_rows = 1
 #pragma kiln early
 #pragma kiln block THREADS
 #pragma kiln grid ceil_div(outer, THREADS * TURNS * group_slabs)

@@ -366,11 +366,11 @@ TEST(each_kind_of_reduction_is_one_call)
 
 TEST(each_kind_of_shape_has_its_section)
 {
-    static const char *const rows[][3] = {{"values=9x700", "AXES=1", "ran reduce_runs"},
-                                          {"values=9x700", "AXES=0", "ran reduce_columns"},
-                                          {"values=700x9", "AXES=0", "ran reduce_patches"},
-                                          {"values=700x9", "AXES=1", "ran reduce_slabs"},
-                                          {"values=5x700x3", "AXES=0,2", "ran reduce_layers"}};
+    static const char *const rows[][3] = {
+        {"values=9x700", "AXES=1", "ran reduce_runs"},         {"values=9x700", "AXES=0", "ran reduce_columns"},
+        {"values=700x9", "AXES=0", "ran reduce_patches"},      {"values=700x9", "AXES=1", "ran reduce_slabs"},
+        {"values=99x9x4", "AXES=1", "ran reduce_slabs"},       {"values=5x700x3", "AXES=0,2", "ran reduce_layers"},
+        {"values=7x3x7x301", "AXES=0,2", "ran reduce_layers"}, {"values=90x301x7", "AXES=0,2", "ran reduce_patches"}};
     for (size_t i = 0; i < COUNT(rows); i++)
         assert_contains(test_succeeds(NULL, "kiln", "run", "reduce", rows[i][0], rows[i][1], "--check"), rows[i][2]);
 }
@@ -406,6 +406,41 @@ TEST(short_axes_are_reduced_in_one_pass)
     }
     /* This is large enough to be compiled for its number of layers. */
     check_job(&(job){{KILN_F64}, 3, 2, {5, 35001, 3}, {0, 2}, 1}, NULL, (test_variants){0});
+}
+
+/* In turn: two shares, four of which the last is short, and three reduced axes. */
+TEST(many_layers_are_shared_among_threads)
+{
+    static const job jobs[] = {{.rank = 4, 2, {7, 3, 7, 301}, {0, 2}, 1},
+                               {.rank = 5, 2, {2, 11, 2, 9, 77}, {1, 3}, 1},
+                               {.rank = 5, 3, {9, 2, 11, 33, 5}, {0, 2, 4}, 1}};
+    seed = 7;
+    for (size_t i = 0; i < 2 * COUNT(jobs); i++) {
+        job job = jobs[i / 2];
+        job.kind.type = i % 2 ? KILN_U8 : KILN_F32;
+        check_job(&job, NULL, (test_variants){0});
+    }
+}
+
+/* In turn: folded rows, aligned bands, ragged bands, a near axis that takes two rounds, and
+ * a third axis that is left for the second pass. */
+TEST(a_patch_takes_the_last_reduced_axis_too)
+{
+    static const job jobs[] = {{.rank = 4, 2, {701, 5, 7, 2}, {0, 2}, 1},
+                               {.rank = 3, 2, {70, 83, 4}, {0, 2}, 1},
+                               {.rank = 3, 2, {99, 301, 7}, {0, 2}, 1},
+                               {.rank = 3, 2, {70, 37, 36}, {0, 2}, 1},
+                               {.rank = 5, 3, {3, 2, 99, 5, 19}, {0, 2, 4}, 1}};
+    static const kind kinds[] = {{KILN_F32}, {KILN_I8, .op = "min"}};
+    seed = 8;
+    for (size_t i = 0; i < COUNT(jobs) * COUNT(kinds); i++) {
+        job job = jobs[i / COUNT(kinds)];
+        job.kind = kinds[i % COUNT(kinds)];
+        check_job(&job, NULL, (test_variants){0});
+    }
+    /* So large an array takes three rows at a time, in bands of at most 85 vectors. A row has 83. */
+    if (test_has_gpu())
+        check_job(&(job){{KILN_F64}, 4, 2, {400, 70, 83, 2}, {1, 3}, 1}, NULL, (test_variants){0});
 }
 
 /* Only a large array gets a kernel for its shape, and only an aligned one, so the offset compares the two. */
