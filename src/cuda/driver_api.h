@@ -150,6 +150,10 @@ typedef struct CUdevResource {
     };
 } CUdevResource;
 
+typedef struct CUtensorMap {
+    _Alignas(64) uint64_t opaque[16];
+} CUtensorMap;
+
 /* Each function, the suffix of the exported symbol that pins its version, and its parameters. */
 /* clang-format off */
 #define DRIVER_FUNCTIONS(X) \
@@ -217,6 +221,9 @@ typedef struct CUdevResource {
     X(cuFuncGetParamInfo, , OPTIONAL, (CUfunction function, size_t index, size_t *offset, size_t *size)) \
     X(cuOccupancyMaxActiveBlocksPerMultiprocessor, , REQUIRED, \
       (int *blocks, CUfunction function, int threads, size_t shared_bytes)) \
+    X(cuTensorMapEncodeTiled, , OPTIONAL, \
+      (CUtensorMap *map, int type, uint32_t rank, void *address, const uint64_t *extents, const uint64_t *strides, \
+       const uint32_t *box, const uint32_t *steps, int interleave, int swizzle, int promotion, int fill)) \
     X(cuLaunchKernel, , REQUIRED, \
       (CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, \
        unsigned block_z, unsigned shared_bytes, CUstream stream, void **parameters, void **extra)) \

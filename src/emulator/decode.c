@@ -187,6 +187,17 @@ static kiln_status add_address(decoder *decoder, operation *op, ptx_operand base
     return add_scalar(decoder, op, &base, 'q');
 }
 
+/* The operation's width becomes the number of coordinates. */
+static kiln_status add_box(decoder *decoder, operation *op, const ptx_operand *operand, size_t index)
+{
+    const ptx_operand *corner = &operand->items[1];
+    TRY(add_address(decoder, op, operand->items[0], index));
+    op->width = (uint8_t)corner->count;
+    for (uint32_t i = 0; i < corner->count; i++)
+        TRY(add_scalar(decoder, op, &corner->items[i], 'u'));
+    return KILN_OK;
+}
+
 /* Moves the call's item number `index`, a register or a constant, to the stack or from it. */
 static kiln_status add_passing(decoder *decoder, const operation *call, const ptx_operand *item, size_t index)
 {
@@ -248,6 +259,8 @@ static kiln_status add_operands(decoder *decoder, operation *op, const char *let
             TRY(add_fragment(decoder, op, operand, *letters, fragments++));
         } else if (*letters == 'm') {
             TRY(add_address(decoder, op, operand->items[0], addresses++));
+        } else if (*letters == 'b') {
+            TRY(add_box(decoder, op, operand, addresses++));
         } else if (*letters != 'l') {
             TRY(add_scalar(decoder, op, operand, *letters));
         }

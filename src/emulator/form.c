@@ -65,6 +65,8 @@ static bool operand_matches(const char *letter, const ptx_operand *operand)
     switch (*letter | 0x20) {
     case 'm':
         return operand->kind == PTX_ADDRESS && operand->count == 1;
+    case 'b':
+        return operand->kind == PTX_ADDRESS && operand->count == 2 && operand->items[1].kind == PTX_VECTOR;
     case 'l':
         return operand->kind == PTX_LABEL;
     case 'i':

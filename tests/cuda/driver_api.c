@@ -44,6 +44,7 @@ TEST(constants_structs_and_parameters_are_those_of_cuda_h)
                                  SAME_SIZE(CUlaunchConfig),
                                  SAME_OFFSET(CUlaunchConfig, hStream),
                                  SAME_OFFSET(CUlaunchConfig, numAttrs),
+                                 SAME_SIZE(CUtensorMap),
                                  SAME_SIZE(CUmemPoolProps),
                                  SAME_OFFSET(CUmemPoolProps, location)};
     for (size_t i = 0; i < COUNT(parts); i++)

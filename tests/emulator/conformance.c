@@ -261,9 +261,11 @@ TEST(every_form_is_in_a_probe_or_a_kernel)
     for (size_t i = 0; i < all_probes()->count; i++)
         note_forms(used, all_probes()->items[i].ptx);
     kiln_context *context = open_device("emulator", make_operand_values()).context;
-    for (const char *const *name = KILN_LIST("language", "hopper", "faults"); *name; name++) {
+    for (const char *const *name = KILN_LIST("emulator/kernels/language", "emulator/kernels/hopper",
+                                             "emulator/kernels/faults", "cases/checks/transfers");
+         *name; name++) {
         kiln_module *module;
-        const char *path = test_source_path(test_format("tests/emulator/kernels/%s.cu", *name));
+        const char *path = test_source_path(test_format("tests/%s.cu", *name));
         assert_ok(kiln_module_create(&module, context, KILN_MODULE_DESC(.path = path)));
         note_forms(used, kiln_module_get_info(module)->ptx);
         kiln_module_destroy(module);

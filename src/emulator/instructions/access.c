@@ -147,7 +147,7 @@ static void load(warp *warp, const operation *op)
     warp->polled |= (op->flags & POLLS) != 0;
 }
 
-static void store(warp *warp, const operation *op)
+void store(warp *warp, const operation *op)
 {
     char *places[LANES];
     locate_lanes(places, warp, op, 0, true);
@@ -185,8 +185,17 @@ static uint64_t updated(const operation *op, uint64_t address, uint64_t old, uin
     return upper << 16 | reduce_reals(op, op->type == PTX_F32 && !shared ? FLUSH : 0, old, value);
 }
 
+void reduce_in_memory(const operation *op, ptx_type type, char *place, uint64_t value)
+{
+    uint64_t old = 0;
+    memcpy(&old, place, ptx_types[type].size);
+    uint64_t fresh =
+        updated(&(operation){.type = type, .space = op->space, .reduction = op->reduction}, 0, old, value, 0);
+    memcpy(place, &fresh, ptx_types[type].size);
+}
+
 /* atom and red. One that names no reduction is a compare-and-swap. */
-static void update(warp *warp, const operation *op)
+void update(warp *warp, const operation *op)
 {
     char *places[LANES];
     int at = op->output_count;
@@ -220,7 +229,7 @@ static bool is_in_space(const operation *op, uint64_t generic)
     return space == op->space || (op->space == PTX_GLOBAL && space == PTX_PARAM);
 }
 
-static uint64_t in_block(const warp *warp, uint64_t address, uint32_t rank)
+uint64_t address_in_block(const warp *warp, uint64_t address, uint32_t rank)
 {
     uint64_t tag = rank == warp->block->rank ? 0 : (rank + 1) & 0xFF;
     return (address & ~((uint64_t)0xFF << RANK_SHIFT)) | tag << RANK_SHIFT;
@@ -236,7 +245,7 @@ LANEWISE(shared_variable_address, warp->grid->request.kernel->shared_addresses[x
 static LANEWISE(to_generic, window_of(op->space) ? window_of(op->space) + (uint32_t)x : x);
 static LANEWISE(from_generic, x - window_of(op->space));
 static LANEWISE(test_space, is_in_space(op, x));
-static LANEWISE(map_to_block, in_block(warp, x, (uint32_t)y));
+static LANEWISE(map_to_block, address_in_block(warp, x, (uint32_t)y));
 static LANEWISE(find_block, rank_of(warp, x));
 
 /* Every access takes effect at once and in one order, so a fence orders nothing. It only marks a loop that may be
@@ -280,7 +289,7 @@ const form access_forms[] = {
     {"membar cta|gl|sys", "", fence},
     {"fence [sc|acq_rel|acquire|release] [mbarrier_init] " SCOPES, "", fence},
     {"fence proxy alias|async [global|" SHARED "]", "", fence},
-    {"prefetch|prefetchu [global|local] L1|L2|L2::evict_last|L2::evict_normal", "m", no_effect},
+    {"prefetch|prefetchu [global|local|const|param] L1|L2|L2::evict_last|L2::evict_normal|tensormap", "m", no_effect},
     {"discard|applypriority [global] L2|L2::evict_normal", "mi", no_effect},
     {"createpolicy fractional L2::evict_last|L2::evict_normal|L2::evict_first|L2::evict_unchanged "
      "[L2::evict_first|L2::evict_unchanged] b64",

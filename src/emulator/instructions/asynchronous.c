@@ -46,18 +46,45 @@ static void count_down(memory_barrier *barrier, uint64_t arrivals, uint64_t byte
     }
 }
 
+static void complete_bytes(warp *warp, const operation *op, uint32_t lane, uint64_t address, uint64_t size)
+{
+    check_alignment(warp, op, lane, address, sizeof(memory_barrier));
+    count_down((memory_barrier *)locate(warp, op, lane, op->space, address, sizeof(memory_barrier), true), 0, -size);
+}
+
+void deliver(warp *warp, const operation *op, uint32_t lane, uint64_t to, bytes data, uint64_t mbarrier, uint64_t ranks)
+{
+    bool multicasts = ptx_has_modifier(op->origin, "multicast::cluster");
+    EACH_LANE (rank, multicasts ? (uint16_t)ranks : 1) {
+        uint64_t place = multicasts ? address_in_block(warp, to, rank) : to;
+        if (data.size > 0)
+            memmove(locate(warp, op, lane, PTX_SHARED, place, data.size, true), data.data, data.size);
+        complete_bytes(warp, op, lane, multicasts ? address_in_block(warp, mbarrier, rank) : mbarrier, data.size);
+    }
+}
+
 /* The mode is the space that it reads; the operation's space is the one that it writes. */
 static void copy_bulk(warp *warp, const operation *op)
 {
     EACH_LANE (lane, warp->enabled) {
-        uint64_t size = (uint32_t)input(warp, op, 2)[lane];
+        uint64_t size = (uint32_t)input(warp, op, 2)[lane], to = address_in(warp, op, lane, 0, 0);
         check_alignment(warp, op, lane, size, 16);
-        if (size > 0)
-            memmove(locate_aligned(warp, op, lane, 0, op->space, size, 16, true),
-                    locate_aligned(warp, op, lane, 1, (ptx_space)op->mode, size, 16, false), size);
+        check_alignment(warp, op, lane, size > 0 ? to : 0, 16);
+        bytes data = {size > 0 ? locate_aligned(warp, op, lane, 1, (ptx_space)op->mode, size, 16, false) : "", size};
         if (op->space == PTX_SHARED)
-            count_down(barrier_at(warp, op, lane, 3, PTX_SHARED), 0, -size);
+            deliver(warp, op, lane, to, data, address_in(warp, op, lane, 3, 2), input(warp, op, 4)[lane]);
+        else if (size > 0)
+            memmove(locate(warp, op, lane, op->space, to, size, true), data.data, size);
     }
+}
+
+/* st.async and red.async. */
+static void store_and_signal(warp *warp, const operation *op)
+{
+    (op->reduction ? update : store)(warp, op);
+    EACH_LANE (lane, warp->enabled)
+        complete_bytes(warp, op, lane, address_in(warp, op, lane, 1 + op->width, 1),
+                       (uint64_t)op->width * ptx_types[op->type].size);
 }
 
 static void initialise(warp *warp, const operation *op)
@@ -105,11 +132,17 @@ const form asynchronous_forms[] = {
     {"cp async wait_group", "i", no_effect},
     {"cp async mbarrier arrive [" SHARED "] b64", "m", no_effect},
     {"cp async mbarrier arrive noinc [" SHARED "] b64", "m", signal_barrier, ARRIVES},
-    {BULK "shared::cluster|shared::cta global mbarrier::complete_tx::bytes [L2::cache_hint]", "mmum?q", copy_bulk,
+    {BULK "shared::cluster|shared::cta global " MBARRIER_BYTES "[L2::cache_hint]", "mmum?q", copy_bulk, PTX_GLOBAL},
+    {BULK "shared::cluster global " MBARRIER_BYTES "multicast::cluster [L2::cache_hint]", "mmumh?q", copy_bulk,
      PTX_GLOBAL},
+    {BULK "shared::cluster shared::cta mbarrier::complete_tx::bytes", "mmum", copy_bulk, PTX_SHARED},
     {BULK "global shared::cta bulk_group [L2::cache_hint]", "mmu?q", copy_bulk, PTX_SHARED},
     {BULK "commit_group", "", no_effect},
     {BULK "wait_group [read]", "i", no_effect},
+    {"st async [weak] [cluster] [shared::cluster] " MBARRIER_BYTES "[v2|v4] b32|b64|u32|u64|s32|s64|f32|f64", "mvm",
+     store_and_signal},
+    {"red async relaxed cluster [shared::cluster] " MBARRIER_BYTES "add|min|max|inc|dec|and|or|xor b32|u32|s32|u64",
+     "mvm", store_and_signal},
     {"mbarrier init [" SHARED "] b64", "mu", initialise},
     {"mbarrier inval [" SHARED "] b64", "m", no_effect},
     {"mbarrier arrive [noComplete] " ORDERED, "Qm?u", signal_barrier, ARRIVES},

@@ -4,7 +4,7 @@
 #include "emulator/machine.h"
 
 handler integer_add, bitwise_xor, shared_variable_address, branch, leave_function, pass_argument, take_result, trap,
-    no_effect;
+    no_effect, store, update;
 
 /* NULL where the emulator has none. */
 handler *special_register_named(bytes name);
@@ -84,6 +84,18 @@ char *locate(warp *warp, const operation *op, uint32_t lane, ptx_space space, ui
 
 void check_alignment(warp *warp, const operation *op, uint32_t lane, uint64_t address, uint64_t size);
 
+/* The shared or generic address of the same place in another block of the cluster. */
+uint64_t address_in_block(const warp *warp, uint64_t address, uint32_t rank);
+
+/* Does at `place` what an atomic of the operation's reduction does, on an element of `type`. */
+void reduce_in_memory(const operation *op, ptx_type type, char *place, uint64_t value);
+
+/* Writes one lane's asynchronous copy to the shared memory at `to`, and tells the mbarrier. A multicast does both in
+ * each block of the mask `ranks`. */
+void deliver(warp *warp, const operation *op, uint32_t lane, uint64_t to, bytes data, uint64_t mbarrier,
+             uint64_t ranks);
+
+#define MBARRIER_BYTES "mbarrier::complete_tx::bytes "
 #define SHARED "shared|shared::cta|shared::cluster"
 #define SCOPES "cta|cluster|gpu|sys"
 #define PREFETCH "[L2::64B|L2::128B|L2::256B]"

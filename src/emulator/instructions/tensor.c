@@ -1,0 +1,122 @@
+/* Copies between shared memory and a box of a tensor map, in tiled mode. Like all copies here, they finish at once. */
+#include "cuda/tensor_map.h"
+#include "emulator/instructions/instructions.h"
+
+#define REFUSE_COPY(copy, ...) \
+    warp_fault((copy)->warp, (copy)->op, (copy)->lane, CUDA_ERROR_ILLEGAL_INSTRUCTION, __VA_ARGS__)
+
+/* One lane's copy. */
+typedef struct box_copy {
+    warp *warp;
+    const operation *op;
+    uint32_t lane;
+    tensor_map map;
+    int32_t corner[TENSOR_AXES];
+    uint64_t shared; /* the box's address there */
+    uint32_t rows;
+} box_copy;
+
+/* The slots of a load are the box, the map, the coordinates and the mbarrier. Those of a store end with the box. */
+static box_copy read_copy(warp *warp, const operation *op, uint32_t lane, bool loads)
+{
+    box_copy copy = {warp, op, lane, .shared = address_in(warp, op, lane, loads ? 0 : 1 + op->width, !loads),
+                     .rows = 1};
+    uint64_t map = address_in(warp, op, lane, loads, loads);
+    check_alignment(warp, op, lane, map, TENSOR_MAP_ALIGNMENT);
+    check_alignment(warp, op, lane, copy.shared, TENSOR_BOX_ALIGNMENT);
+    memcpy(&copy.map, locate(warp, op, lane, PTX_GLOBAL, map, TENSOR_MAP_BYTES, false), sizeof copy.map);
+    if (copy.map.is_im2col || copy.map.last_axis + 1 != op->width || op->width > TENSOR_AXES)
+        REFUSE_COPY(&copy, "the tensor map is not a tiled one of rank %d", op->width);
+    if (copy.map.interleave || copy.map.type >= TENSOR_TYPES || copy.map.swizzle_variant || copy.map.is_tf32 ||
+        copy.map.fills_with_nan)
+        REFUSE_COPY(&copy, "the emulator has no interleaved, packed or tf32 tensor maps, nor those that fill with NaN");
+    for (uint32_t axis = 0; axis < op->width; axis++) {
+        copy.corner[axis] = (int32_t)input(warp, op, loads + 1 + (int)axis)[lane];
+        copy.rows *= axis > 0 ? tensor_map_box_side(&copy.map, axis) : 1;
+        if (!loads && copy.corner[axis] < 0)
+            REFUSE_COPY(&copy, "a box that is stored has the coordinate %d", copy.corner[axis]);
+    }
+    if ((uint32_t)copy.corner[0] * tensor_map_element_size(&copy.map) % TENSOR_ROW_ALIGNMENT)
+        REFUSE_COPY(&copy, "the rows of a box at the coordinate %d are misaligned", copy.corner[0]);
+    return copy;
+}
+
+/* NULL where the element is outside the tensor. */
+static char *locate_in_tensor(const box_copy *copy, uint32_t row, uint32_t column, bool writing)
+{
+    const tensor_map *map = &copy->map;
+    uint64_t address = map->address;
+    for (uint32_t axis = 0; axis <= map->last_axis; axis++) {
+        uint32_t side = axis > 0 ? tensor_map_box_side(map, axis) : 1;
+        int64_t index = (int64_t)copy->corner[axis] + (axis > 0 ? row % side * tensor_map_step(map, axis) : column);
+        if (index < 0 || index > map->last[axis])
+            return NULL;
+        address += (uint64_t)index * tensor_map_stride(map, axis);
+        row /= side;
+    }
+    return locate(copy->warp, copy->op, copy->lane, PTX_GLOBAL, address, tensor_map_element_size(map), writing);
+}
+
+/* A swizzle gives each row its whole width, and flips bits 4 and up of an address by bits 7 and up. */
+static uint64_t address_in_box(const box_copy *copy, uint32_t row, uint32_t column)
+{
+    const tensor_map *map = &copy->map;
+    uint64_t pitch = MAX(tensor_map_row_bytes(map), tensor_map_swizzle_bytes(map));
+    uint64_t address = copy->shared + row * pitch + (uint64_t)column * tensor_map_element_size(map);
+    return address ^ (address >> 7 & low_bits(map->swizzle)) << 4;
+}
+
+static void load_box(warp *warp, const operation *op)
+{
+    EACH_LANE (lane, warp->enabled) {
+        box_copy copy = read_copy(warp, op, lane, true);
+        uint64_t mbarrier = address_in(warp, op, lane, 2 + op->width, 2), ranks = input(warp, op, 3 + op->width)[lane];
+        uint32_t size = tensor_map_element_size(&copy.map), together = TENSOR_ROW_ALIGNMENT / size;
+        for (uint32_t row = 0; row < copy.rows; row++) {
+            for (uint32_t column = 0; column <= copy.map.box_last[0]; column += together) {
+                char piece[TENSOR_ROW_ALIGNMENT] = {0};
+                for (uint32_t i = 0; i < together; i++) {
+                    const char *element = locate_in_tensor(&copy, row, column + i, false);
+                    if (element)
+                        memcpy(piece + (size_t)i * size, element, size);
+                }
+                deliver(warp, op, lane, address_in_box(&copy, row, column), (bytes){piece, sizeof piece}, mbarrier,
+                        ranks);
+            }
+        }
+    }
+}
+
+static void store_box(warp *warp, const operation *op)
+{
+    static const ptx_type types[TENSOR_TYPES] = {PTX_U8,  PTX_U16, PTX_U32, PTX_S32, PTX_U64, PTX_S64,
+                                                 PTX_F16, PTX_F32, PTX_F32, PTX_F64, PTX_BF16};
+    EACH_LANE (lane, warp->enabled) {
+        box_copy copy = read_copy(warp, op, lane, false);
+        uint32_t size = tensor_map_element_size(&copy.map);
+        if (op->reduction > REDUCE_ADD && copy.map.type >= TENSOR_F16)
+            REFUSE_COPY(&copy, "the emulator reduces a floating tensor only by adding");
+        for (uint32_t row = 0; row < copy.rows; row++) {
+            for (uint32_t column = 0; column <= copy.map.box_last[0]; column++) {
+                uint64_t value = 0;
+                memcpy(&value, locate(warp, op, lane, PTX_SHARED, address_in_box(&copy, row, column), size, false),
+                       size);
+                char *element = locate_in_tensor(&copy, row, column, true);
+                if (element && op->reduction)
+                    reduce_in_memory(op, types[copy.map.type], element, value);
+                else if (element)
+                    memcpy(element, &value, size);
+            }
+        }
+    }
+}
+
+#define TENSOR "async bulk tensor 1d|2d|3d|4d|5d [tile] [L2::cache_hint] "
+
+const form tensor_forms[] = {
+    {"cp " TENSOR "shared::cluster|shared::cta global " MBARRIER_BYTES "[multicast::cluster]", "mbm?qq", load_box},
+    {"cp [reduce] " TENSOR "global shared::cta bulk_group [add|min|max|inc|dec|and|or|xor]", "bm?q", store_box},
+    {"cp " TENSOR "prefetch L2 global", "b?q", no_effect},
+    {"fence proxy tensormap::generic acquire|release " SCOPES, "?mi", no_effect},
+    {0},
+};
