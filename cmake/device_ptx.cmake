@@ -37,7 +37,8 @@ endfunction()
 
 # These are appended to users' modules, and take on their version and target.
 foreach(level bounds full replay)
-    generate(check/${level} "" kernel_sources/check/*.cu kernel_sources/check/*.cuh src/check/rewrite/layout*.h)
+    generate(check/${level} "" kernel_sources/check/*.cu kernel_sources/check/*.cuh src/check/rewrite/layout*.h
+        src/cuda/tensor_map.h)
 endforeach()
 
 # It uses nothing newer than this, so every driver and GPU takes it.

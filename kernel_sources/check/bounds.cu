@@ -1,2 +1,2 @@
 // The runtime of the quick check.
-#include "bounds.cuh"
+#include "descriptors.cuh"

@@ -103,7 +103,13 @@ static __device__ bool is_allowed(access access, uint32_t misses)
     bool is_inside =
         last >= position && (kind & GUARD_UNTRACED ? is_anywhere(&position, &flags, access)
                                                    : position >= bounds->allowed.start && last < bounds->allowed.end);
-    if (is_inside) {
+    if (module_has(GUARD_HAS_CLUSTERS) && (access.how & GUARD_IN_NO_BLOCK)) {
+        // A wild index reaches such a block too, but seldom within the size of any shared memory.
+        if (shared_offset(access.address) < 1 << GUARD_OFFSET_BITS) {
+            position = (uint8_t)((access.how >> GUARD_OWNER_AT) - 1);
+            flags = GUARD_WAS_IN_NO_BLOCK;
+        }
+    } else if (is_inside) {
         if (access.address & access.how & GUARD_ALIGNMENT) {
             flags |= GUARD_WAS_MISALIGNED;
         } else if ((kind & GUARD_INPUT) && (access.how & GUARD_WRITES)) {

@@ -167,7 +167,7 @@ ENTRY_POINT void kiln_guard_order(guard_table *table, guard_warp *warp, uint32_t
         if (!(actions & GUARD_BY_NUMBER) || object == GUARD_CLUSTER_BARRIER)
             raise_to(&block->known_cluster, near);
         if (actions & GUARD_AT_MBARRIER)
-            raise_to(&block->awaited, near);
+            raise_to(&cluster->awaited, near);
         reached = is_far ? live(*far) : 0;
         raise_to(&cluster->known_grid, reached);
         reached = max(reached, near);

@@ -66,6 +66,16 @@ ENTRY_POINT uint32_t kiln_guard_track_group(guard_table *table, guard_warp *warp
                         });
 }
 
+ENTRY_POINT uint32_t kiln_guard_track_box(guard_table *table, guard_warp *warp, uint32_t site, uint64_t map,
+                                          uint32_t how, uint32_t misses, int32_t x, int32_t y, int32_t z, int32_t v,
+                                          int32_t w)
+{
+    return settle_box({table, site, 0, map, 0, 0, how}, {x, y, z, v, w},
+                      [=](uint32_t tag, uint64_t address, uint32_t size) {
+                          return kiln_guard_track(table, warp, site, tag, address, 0, size, how, misses, 0, 0);
+                      });
+}
+
 // As kiln_guard_track, for a plain load or store in a __shared__ variable that begins at `start`. `warp_offset` is the
 // warp's in shared memory, or 0 if it is not there or the access failed its quick test. Lanes that leave the short cut
 // together stay together: all go the long way if one must.

@@ -63,15 +63,15 @@ static __device__ bool may_overlap(const guard_shadow &shadow, uint32_t ours, ui
 
 // False if their access is an asynchronous copy that nobody has waited for. Else `*theirs` becomes the stamp of the
 // wait, where that is known.
-static __device__ bool has_landed(uint64_t *theirs, const guard_stamps &stamps, guard_block *block, uint32_t manner,
+static __device__ bool has_landed(uint64_t *theirs, const guard_stamps &stamps, const guard_warp *warp, uint32_t manner,
                                   uint32_t level)
 {
     uint32_t time = time_of(stamps, *theirs);
     if (manner == (GUARD_BULK_COPY | GUARD_MANNER_WRITES))
-        return time < live(block->awaited);
+        return time < live(cluster_of(warp)->awaited);
     if (manner != (GUARD_COPY | GUARD_MANNER_WRITES) || level > GUARD_BLOCK)
         return true;
-    guard_warp *copier = warps_of(block) + (*theirs >> stamps.warp_shift) % 32;
+    guard_warp *copier = warps_of(block_of(warp)) + (*theirs >> stamps.warp_shift) % 32;
     if (time >= live(copier->landed))
         return false;
     uint64_t landed_at = live(copier->landed_at);
@@ -115,7 +115,7 @@ SHARED_FUNCTION uint32_t kiln_guard_compare(const guard_table *table, guard_warp
     if (may_overlap(shadow, our_manner, their_manner, level) ||
         (reads_back && level > GUARD_THREAD && spread_for(level) <= spread))
         return GUARD_ORDERED;
-    if (module_has(GUARD_HAS_COPIES) && !has_landed(&theirs, stamps, block_of(warp), their_manner, level))
+    if (module_has(GUARD_HAS_COPIES) && !has_landed(&theirs, stamps, warp, their_manner, level))
         return level;
     bool is_earlier =
         time_of(stamps, theirs) < known_to(warp, level) && (level < GUARD_GRID || is_published(shadow, theirs));

@@ -113,6 +113,17 @@ ENTRY_POINT void kiln_guard_store(guard_table *table, guard_warp *warp, uint32_t
     }
 }
 
+// Goes before a copy to a tensor map's box, which leaves it clean.
+ENTRY_POINT uint32_t kiln_guard_store_box(guard_table *table, guard_warp *warp, uint32_t site, uint64_t map,
+                                          uint32_t how, uint32_t, int32_t x, int32_t y, int32_t z, int32_t v, int32_t w)
+{
+    return settle_box({table, site, 0, map, 0, 0, how}, {x, y, z, v, w},
+                      [=](uint32_t tag, uint64_t address, uint32_t size) {
+                          kiln_guard_store(table, warp, site, tag, address, 0, size, how, 0, 0);
+                          return true;
+                      });
+}
+
 // Follows arithmetic whose result is a NaN. `taint` is that of its operands, which are `a`, `b` and `c`.
 ENTRY_POINT uint64_t kiln_guard_nan(guard_table *table, uint32_t site, uint64_t taint, uint64_t magnitude,
                                     uint64_t to_sign, uint64_t a, uint64_t b, uint64_t c)

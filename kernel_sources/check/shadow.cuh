@@ -1,7 +1,7 @@
 // What full checks and replays share: a block's start, finding an address's cells, and the lanes of a shuffle.
 #pragma once
 
-#include "bounds.cuh"
+#include "descriptors.cuh"
 
 static __device__ guard_warp *warps_of(guard_block *block)
 {

@@ -88,9 +88,9 @@ static bool is_this_kernels(const check_run *run, const guard_origin *origin)
            (uint64_t)origin->offset + sizeof(CUdeviceptr) <= run->info->parameters[origin->parameter].size;
 }
 
-static const guard_origin *origin_at(const check_run *run, uint32_t parameter, uint32_t offset)
+guard_origin *check_origin_at(const check_run *run, uint32_t parameter, uint32_t offset)
 {
-    for (const guard_origin *origin = run->map.origins.items; origin < run->map.origins.items + run->map.origins.count;
+    for (guard_origin *origin = run->map.origins.items; origin < run->map.origins.items + run->map.origins.count;
          origin++)
         if (origin->parameter == parameter && origin->offset == offset && is_this_kernels(run, origin))
             return origin;
@@ -113,7 +113,7 @@ static bool is_buffer(const check_run *run, uint32_t parameter)
 static kiln_status add_buffer(check_run *run, uint32_t parameter, uint32_t offset)
 {
     const buffer_bounds *bounds = bounds_of(run, parameter);
-    const guard_origin *origin = origin_at(run, parameter, offset);
+    const guard_origin *origin = check_origin_at(run, parameter, offset);
     check_buffer *buffer = &run->buffers.items[run->buffers.count++];
     *buffer = (check_buffer){parameter, offset, .bounds = bounds};
     memcpy(&buffer->pointer, (const char *)run->values[parameter] + offset, sizeof buffer->pointer);

@@ -50,20 +50,26 @@ static kiln_status find_twin(const char **obstacle, check_run *run)
     return KILN_OK;
 }
 
-/* A grid's barrier needs it too, for the driver's workspace, but that leaves none of the user's accesses untested. */
+static void state_if_open(const check_run *run)
+{
+    if (run->why_open)
+        STATE_ONCE(run, WARNED_OF_UNTRACED, (location){0},
+                   "%s has addresses that come from no argument or variable, and %s. They are tested only for being "
+                   "null, misaligned or just past a buffer",
+                   run->info->name, run->why_open);
+}
+
+/* A grid's barrier needs it too, for the driver's workspace, but that leaves none of the user's accesses untested.
+ * Whether a tensor map needs it is known only after the launch. */
 static kiln_status find_known_memory(check_run *run)
 {
     bool has_untraced = run->guarded->traits & TRAIT_UNTRACED;
     for (size_t i = 0; i < run->buffers.count; i++)
         has_untraced |= run->buffers.items[i].basis == BASIS_NUMBER;
-    const char *why_open = NULL;
-    if (has_untraced || (run->guarded->traits & TRAIT_WORKSPACE))
-        TRY(check_find_known(&why_open, run));
-    if (has_untraced && why_open)
-        STATE_ONCE(run, WARNED_OF_UNTRACED, (location){0},
-                   "%s has addresses that come from no argument or variable, and %s. They are tested only for being "
-                   "null, misaligned or just past a buffer",
-                   run->info->name, why_open);
+    if (has_untraced || (run->guarded->traits & (TRAIT_WORKSPACE | TRAIT_TENSOR_MAPS)))
+        TRY(check_find_known(&run->why_open, run));
+    if (has_untraced)
+        state_if_open(run);
     return KILN_OK;
 }
 
@@ -73,8 +79,13 @@ kiln_status check_prepare(const char **obstacle, check_run *run)
     run->guarded = guard_map_find_kernel(&run->map, run->info->symbol);
     run->shared_bytes = run->launch->shared_bytes;
     *obstacle = run->guarded ? NULL : run->map.obstacle;
+    bool has_tensors = run->guarded && (run->guarded->traits & TRAIT_TENSOR_MAPS);
+    if (has_tensors)
+        TRY(check_add_tensor_origins(run));
     TRY(check_find_buffers(run));
     TRY(check_conclude(run));
+    if (has_tensors)
+        TRY(check_list_tensors(run));
     if (!*obstacle)
         TRY(find_twin(obstacle, run));
     return *obstacle ? KILN_OK : find_known_memory(run);
@@ -159,6 +170,26 @@ static void state_limits(const check_run *run)
                    guarded->traits & TRAIT_HIDDEN_WRITES ? ", but unwritten outputs are not looked for" : "");
 }
 
+/* What a copy wrote by a map that could not be followed has no marks, so then none of them count. */
+static void allow_for_tensor_maps(check_run *run)
+{
+    const guard_table *table = run->table;
+    if (table->met_stray_map)
+        state_if_open(run);
+    if (table->wrote_unseen)
+        run->outputs.count = 0;
+    if (table->unfollowed_site > 0 && table->unfollowed_site <= run->map.sites.count)
+        STATE_ONCE(
+            run, WARNED_OF_TENSOR_MAP, check_locate(run, &run->map.sites.items[table->unfollowed_site - 1]),
+            "%s copies by a tensor map %s, which cannot be tested. Its other accesses are, but %s not looked for",
+            run->info->name,
+            table->knows_tensor_maps ? "with interleaved or packed elements, a stride along its rows, or rows "
+                                       "shorter than its swizzle"
+                                     : "in a format that Kiln does not know",
+            table->wrote_unseen ? "unwritten outputs, uninitialised reads and NaNs are"
+                                : "uninitialised reads and NaNs are");
+}
+
 static kiln_status run_guarded(check_run *run)
 {
     const char *obstacle = NULL;
@@ -173,6 +204,7 @@ static kiln_status run_guarded(check_run *run)
     TRY(check_queue_twin(run));
     TRY(check_queue_counters(run));
     TRY(check_collect_faults(run));
+    allow_for_tensor_maps(run);
     if (run->table->has_races)
         TRY(check_report_races(run));
     if (run->table->ran_out_of_time)
@@ -181,7 +213,7 @@ static kiln_status run_guarded(check_run *run)
                    "it with fewer blocks or less work",
                    run->info->name);
     /* After a skipped access or a race, values can change from run to run, so a replay would prove nothing. */
-    bool is_sound = run->findings.count == 0;
+    bool is_sound = run->findings.count == 0 && !run->table->unfollowed_site;
     if (!run->table->has_stopped)
         TRY(check_collect_unwritten(run));
     if (is_sound && run->shadow.blocks.start)
@@ -261,7 +293,9 @@ const char *checked_hazard(const kiln_kernel *kernel)
     if (!guarded)
         return "it could not be given guards";
     if (*guarded->unguarded.text)
-        return "it has an access that cannot be tested, such as a copy by a tensor map";
+        return "it has an access that cannot be tested, such as a copy by an im2col map";
+    if (guarded->traits & TRAIT_TENSOR_MAPS)
+        return "it copies by a tensor map, and some kinds of those cannot be tested";
     if (guarded->traits & TRAIT_OPAQUE_HANDLES)
         return "it uses a texture, a surface or `free`, whose arguments cannot be tested";
     if (guarded->traits & TRAIT_RECURSES)

@@ -1,7 +1,11 @@
 /* What went wrong with an access that failed its test. */
 #include "check/launch/report.h"
 
+#include "cuda/tensor_map.h"
+
 enum { WIDEST_ELEMENT = 16, NEAR_BYTES = 1 << 20, NEAR_ELEMENTS = 1 << 20 };
+
+#define ALIGN_FOR_TENSORS "a tensor map must be aligned to %d bytes, and its box in shared memory to %d. Use alignas"
 
 /* A failed access's words. */
 typedef struct failure {
@@ -13,6 +17,13 @@ typedef struct failure {
 static kiln_status add_failure(check_run *run, const failure *failure, kiln_finding finding, phrase what, phrase advice)
 {
     const check_record *record = failure->record;
+    if (finding.status == KILN_ERROR_OUT_OF_BOUNDS && string_is(record->site->text, GUARD_SITE_OF_BOX))
+        advice = say("the tensor map says that its tensor goes on there. Encode it with the buffer's address, extents "
+                     "and element type, the contiguous axis first and the strides in bytes");
+    if (string_is(record->site->text, GUARD_SITE_OF_MATRIX))
+        advice =
+            say("that is a matrix of wgmma. Its descriptor counts the start and both offsets in units of 16 bytes. "
+                "Correct those, or give the block more shared memory");
     return check_add_at_site(run, record, finding, say("%s %s", check_verb(record->site->access), what.text), "",
                              advice);
 }
@@ -54,6 +65,11 @@ static kiln_status add_array_failure(check_run *run, const failure *failure, kil
     if (failure->flags & GUARD_WAS_MISALIGNED) {
         finding.status = KILN_ERROR_MISALIGNED;
         finding.element = divide_down(place, unit);
+        if (failure->size > WIDEST_ELEMENT && !failure->record->site->type)
+            return add_failure(run, failure, finding,
+                               say("at byte %" PRId64 " of %s, whose address is not a multiple of %" PRIu64, place,
+                                   array.name.text, failure->size),
+                               say(ALIGN_FOR_TENSORS, TENSOR_MAP_ALIGNMENT, TENSOR_BOX_ALIGNMENT));
         return add_failure(run, failure, finding,
                            say("%" PRId64 " bytes at byte %" PRId64
                                " of %s, whose address is not a multiple of %" PRId64,
@@ -182,7 +198,9 @@ static kiln_status report_untraced(check_run *run, const failure *failure)
     if (is_misaligned)
         return add_failure(run, failure, finding,
                            say("%s, which is not a multiple of %" PRIu64, at.text, failure->size),
-                           say("a GPU needs each access aligned to its size. Use a narrower type there"));
+                           failure->size > WIDEST_ELEMENT && !failure->record->site->type
+                               ? say(ALIGN_FOR_TENSORS, TENSOR_MAP_ALIGNMENT, TENSOR_BOX_ALIGNMENT)
+                               : say("a GPU needs each access aligned to its size. Use a narrower type there"));
     if (is_shared)
         return add_failure(run, failure, finding, say("%s, beyond all of the block's", at.text),
                            say("test the index, or give the block more shared memory"));
@@ -197,10 +215,55 @@ static kiln_status report_untraced(check_run *run, const failure *failure)
         say("each pointer that a kernel follows must be to device memory, those inside structs and buffers too"));
 }
 
+static kiln_status report_map(check_run *run, const failure *failure)
+{
+    const check_record *record = failure->record;
+    kiln_finding misplaced = {KILN_ERROR_NOT_DEVICE_MEMORY}, misaligned = {KILN_ERROR_MISALIGNED},
+                 invalid = {KILN_ERROR_INVALID_ARGUMENT};
+    uint32_t upper = (uint32_t)(failure->size >> 32), lower = (uint32_t)failure->size;
+    switch (failure->position) {
+    case GUARD_MAP_IS_LOCAL:
+    case GUARD_MAP_IS_SHARED:
+        return add_failure(
+            run, failure, misplaced,
+            say("a tensor map in %s memory", failure->position == GUARD_MAP_IS_LOCAL ? "local" : "shared"),
+            say("a map must be in global or constant memory, or be a `const __grid_constant__` "
+                "parameter. Pass it on by address, and never copy it"));
+    case GUARD_MAP_IS_MISALIGNED:
+        return add_failure(run, failure, misaligned, say("a tensor map at a misaligned place among its parameters"),
+                           say(ALIGN_FOR_TENSORS, TENSOR_MAP_ALIGNMENT, TENSOR_BOX_ALIGNMENT));
+    case GUARD_MAP_IS_NOT_TILED:
+        return add_failure(run, failure, invalid, say("a tensor map that cuTensorMapEncodeTiled did not make"),
+                           say("test the result of that call, and copy all of the map to where the kernel reads it"));
+    case GUARD_MAP_HAS_OTHER_RANK:
+        return add_failure(run, failure, invalid,
+                           say("a tensor map of rank %u for a copy of rank %u", lower >> 8, lower & 0xFF),
+                           say("give the copy a coordinate for each of the map's axes"));
+    case GUARD_BOX_IS_MISALIGNED:
+        return add_failure(run, failure, misaligned,
+                           say("a box whose first coordinate is %d, with %u-byte elements", (int32_t)lower, upper),
+                           say("the rows of a box must start at a multiple of %d bytes. Round that coordinate down",
+                               TENSOR_ROW_ALIGNMENT));
+    default:
+        return check_add_at_site(
+            run, record, (kiln_finding){KILN_ERROR_OUT_OF_BOUNDS},
+            say("%s a box whose coordinate on axis %u is %d", check_verb(record->site->access), upper, (int32_t)lower),
+            "", say("a box that is loaded may start before its tensor, but one that is stored may not"));
+    }
+}
+
 kiln_status check_report_access(check_run *run, const check_record *record)
 {
     failure failure = {record, record->words[0], record->words[2], (uint16_t)record->words[1],
                        (uint8_t)(record->words[1] >> 16)};
+    if (failure.flags & GUARD_WAS_BY_MAP)
+        return report_map(run, &failure);
+    if (failure.flags & GUARD_WAS_IN_NO_BLOCK)
+        return add_failure(
+            run, &failure, (kiln_finding){KILN_ERROR_OUT_OF_BOUNDS},
+            say("the shared memory of rank %" PRIu64 ", which its cluster does not have", failure.position),
+            say("test the rank, or the multicast's mask, against the cluster's size; or launch larger "
+                "clusters"));
     if (failure.tag >= run->map.origins.count || failure.size == 0)
         return check_fail_overwritten(run);
     const guard_origin *origin = &run->map.origins.items[failure.tag];

@@ -65,6 +65,8 @@ typedef struct check_run {
     LIST(check_output) outputs;
     LIST(guard_span) known;
     LIST(guard_span) reached; /* the part of that which pointers lead to */
+    const char *why_open;     /* why `known` holds nearly every address, or NULL */
+    LIST(guard_tensor) tensors;
 
     guard_shadow shadow; /* zero for none */
     LIST(check_region) regions;
@@ -157,11 +159,25 @@ kiln_status check_judge_suspects(check_run *run);
 /* Fills `buffers` and `by_tag`. What must not be launched becomes findings. */
 kiln_status check_find_buffers(check_run *run);
 
+/* The origin of eight bytes among the kernel's parameters, or NULL. */
+guard_origin *check_origin_at(const check_run *run, uint32_t parameter, uint32_t offset);
+
 /* The allocation that holds an address, or an empty span. */
 guard_span check_find_allocation(const kiln_context *context, CUdeviceptr address);
 
 /* Whether the address is in ordinary memory that the process has used. */
 bool check_is_host_memory(CUdeviceptr address);
+
+/* tensors.c */
+
+/* Before the buffers are found, gives an origin to each pointer among the arguments that may be a tensor's. */
+kiln_status check_add_tensor_origins(check_run *run);
+
+/* After that, fills `tensors`. */
+kiln_status check_list_tensors(check_run *run);
+
+/* Whether the kernel uses tensor maps, and the driver lays them out as cuda/tensor_map.h says. Needs `device`. */
+bool check_knows_tensor_maps(const check_run *run);
 
 /* known_memory.c */
 

@@ -128,7 +128,7 @@ static guard_bounds bound_origin(const check_run *run, size_t tag)
 
 /* Its parts that are copied from the host, in order. The faults and the marks follow, and are cleared. */
 typedef struct table_plan {
-    size_t known, offsets, manners, size;
+    size_t known, tensors, offsets, manners, size;
 } table_plan;
 
 static table_plan plan_table(check_run *run)
@@ -138,6 +138,7 @@ static table_plan plan_table(check_run *run)
     run->outputs_offset = place_part(&plan.size, run->outputs.count * sizeof(guard_output));
     run->regions_offset = place_part(&plan.size, run->regions.count * sizeof(guard_region));
     plan.known = place_part(&plan.size, run->known.count * sizeof(guard_span));
+    plan.tensors = place_part(&plan.size, run->tensors.count * sizeof(guard_tensor));
     plan.offsets = place_part(&plan.size, run->map.offsets.count * sizeof(int32_t));
     plan.manners = place_part(&plan.size, run->map.sites.count);
     run->faults_offset = place_part(&plan.size, run->map.sites.count * sizeof(guard_fault));
@@ -166,8 +167,11 @@ static void fill_table(const check_run *run, table_plan plan)
                            .known = run->device + plan.known,
                            .outputs = run->device + run->outputs_offset,
                            .offsets = run->device + plan.offsets,
+                           .tensors = run->device + plan.tensors,
                            .known_count = (uint32_t)run->known.count,
                            .output_count = (uint32_t)run->outputs.count,
+                           .tensor_count = (uint32_t)run->tensors.count,
+                           .knows_tensor_maps = check_knows_tensor_maps(run),
                            .shared_limit = shared_limit(run),
                            .shadow = run->shadow};
     table->shadow.regions = run->device + run->regions_offset;
@@ -182,6 +186,8 @@ static void fill_table(const check_run *run, table_plan plan)
         ((guard_region *)part_of(run, run->regions_offset))[i] = run->regions.items[i].device;
     for (size_t i = 0; i < run->known.count; i++)
         ((guard_span *)part_of(run, plan.known))[i] = run->known.items[i];
+    for (size_t i = 0; i < run->tensors.count; i++)
+        ((guard_tensor *)part_of(run, plan.tensors))[i] = run->tensors.items[i];
     for (size_t i = 0; i < run->map.offsets.count; i++)
         ((int32_t *)part_of(run, plan.offsets))[i] = run->map.offsets.items[i];
     for (size_t i = 0; i < run->map.sites.count; i++) {

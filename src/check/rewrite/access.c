@@ -1,5 +1,6 @@
 #include "check/rewrite/access.h"
 
+#include "cuda/tensor_map.h"
 #include <stdlib.h>
 
 enum { WIDE_ALIGNMENT = 16 }; /* of a bulk copy, and of a matrix's rows */
@@ -46,15 +47,17 @@ ptx_type instruction_type(const ptx_instruction *instruction)
     return type;
 }
 
+static bool is_base(const ptx_operand *operand)
+{
+    return operand->kind == PTX_REGISTER || operand->kind == PTX_VARIABLE || operand->kind == PTX_INTEGER;
+}
+
 const ptx_operand *instruction_address(const ptx_instruction *instruction, uint32_t position)
 {
     if (position >= instruction->operand_count)
         return NULL;
     const ptx_operand *operand = &instruction->operands[position];
-    if (operand->kind != PTX_ADDRESS || operand->count != 1)
-        return NULL;
-    ptx_operand_kind base = operand->items[0].kind;
-    return base == PTX_REGISTER || base == PTX_VARIABLE || base == PTX_INTEGER ? operand->items : NULL;
+    return operand->kind == PTX_ADDRESS && operand->count == 1 && is_base(operand->items) ? operand->items : NULL;
 }
 
 const ptx_function *instruction_callee(const ptx_instruction *instruction)
@@ -118,27 +121,51 @@ static memory_access mbarrier_at(const ptx_operand *address, ptx_space space)
     return (memory_access){KILN_ACCESS_UPDATE, space, address, sizeof(uint64_t), sizeof(uint64_t), .is_mbarrier = true};
 }
 
-/* cp.async.bulk [to], [from], size, then an mbarrier if it is to shared memory. A tensor map hides what is copied. */
+/* One end of a bulk copy. That is an address; or in global memory it may be [map, {coordinates}]. */
+static memory_access bulk_end(const ptx_instruction *instruction, uint32_t position, kiln_access kind)
+{
+    static const ptx_operand box_bytes = {.text = {"%kiln_box_bytes", sizeof "%kiln_box_bytes" - 1}};
+    const ptx_operand *operand = &instruction->operands[position];
+    memory_access end = {
+        kind,           space_at(instruction, position),    instruction_address(instruction, position), WIDE_ALIGNMENT,
+        WIDE_ALIGNMENT, .length = &instruction->operands[2]};
+    if (!ptx_has_modifier(instruction, "tensor"))
+        return end;
+    end.length = &box_bytes;
+    if (end.space == PTX_SHARED) {
+        end.alignment = TENSOR_BOX_ALIGNMENT;
+        return end;
+    }
+    bool is_box = operand->kind == PTX_ADDRESS && operand->count == 2 && operand->items[1].kind == PTX_VECTOR &&
+                  operand->items[1].count <= TENSOR_AXES && is_base(operand->items) &&
+                  !(operand->items->kind == PTX_VARIABLE && operand->items->variable->space == PTX_PARAM);
+    end.address = is_box ? operand->items : NULL;
+    end.corner = is_box ? &operand->items[1] : NULL;
+    return end;
+}
+
+/* cp.async.bulk [to], [from], then the size unless a tensor map has it. One to shared memory goes on with an mbarrier,
+ * and then a multicast with its mask. */
 static memory_use bulk_use(const ptx_instruction *instruction)
 {
-    const ptx_operand *to = instruction_address(instruction, 0), *from = instruction_address(instruction, 1);
-    const ptx_operand *mbarrier = instruction_address(instruction, 3);
-    ptx_space space = space_at(instruction, 0);
     if (ptx_has_modifier(instruction, "prefetch"))
         return (memory_use){0};
-    if (!to || !from || instruction->operand_count < 3 || (space == PTX_SHARED && !mbarrier) ||
-        modifier_among(instruction, "tensor cp_mask multicast::cluster "))
+    uint32_t next = ptx_has_modifier(instruction, "tensor") ? 2 : 3;
+    bool signals = space_at(instruction, 0) == PTX_SHARED, reduces = ptx_has_modifier(instruction, "reduce");
+    bool multicasts = ptx_has_modifier(instruction, "multicast::cluster");
+    if (instruction->operand_count < next + signals + multicasts ||
+        modifier_among(instruction, "cp_mask cta_group::2 tile::gather4 tile::scatter4 im2col im2col::w "
+                                    "im2col::w::128 im2col_no_offs "))
         return unguarded_use(instruction);
-    bool reduces = ptx_has_modifier(instruction, "reduce");
-    memory_access each = {.size = WIDE_ALIGNMENT, .alignment = WIDE_ALIGNMENT, .length = &instruction->operands[2]};
-    memory_use use = {{each, each, mbarrier_at(mbarrier, PTX_SHARED)}, .count = space == PTX_SHARED ? 3 : 2};
-    use.accesses[0].kind = reduces ? KILN_ACCESS_UPDATE : KILN_ACCESS_WRITE;
-    use.accesses[0].manner = reduces ? GUARD_ATOMIC : space == PTX_SHARED ? GUARD_BULK_COPY : GUARD_PLAIN;
-    use.accesses[0].space = space;
-    use.accesses[0].address = to;
-    use.accesses[1].kind = KILN_ACCESS_READ;
-    use.accesses[1].space = space_at(instruction, 1);
-    use.accesses[1].address = from;
+    memory_use use = {{bulk_end(instruction, 0, reduces ? KILN_ACCESS_UPDATE : KILN_ACCESS_WRITE),
+                       bulk_end(instruction, 1, KILN_ACCESS_READ),
+                       mbarrier_at(instruction_address(instruction, next), PTX_SHARED)},
+                      .count = 2 + signals};
+    for (size_t i = 0; i < use.count; i++)
+        if (!use.accesses[i].address)
+            return unguarded_use(instruction);
+    use.accesses[0].manner = reduces ? GUARD_ATOMIC : signals ? GUARD_BULK_COPY : GUARD_PLAIN;
+    use.accesses[0].ranks = use.accesses[2].ranks = multicasts ? &instruction->operands[next + 1] : NULL;
     return use;
 }
 
@@ -200,6 +227,25 @@ static memory_use fragment_use(const ptx_instruction *instruction)
         .count = 1};
 }
 
+/* wgmma.mma_async d, a, b, and more; `a` is a descriptor or registers. With 16-bit elements, the last operands say
+ * which of those in shared memory are transposed. A sparse `a` holds half of its elements. */
+static memory_use product_use(const ptx_instruction *instruction)
+{
+    const uint32_t dense_columns = 2;
+    const ptx_operand *operands = instruction->operands;
+    uint32_t shape[3], count = instruction->operand_count;
+    if (!ptx_has_modifier(instruction, "mma_async"))
+        return (memory_use){0};
+    if (count < 4 || !read_shape(shape, instruction))
+        return (memory_use){.is_unguarded = true};
+    bool is_sparse = ptx_has_modifier(instruction, "sp"),
+         may_transpose = shape[2] == 16u << is_sparse && !ptx_has_modifier(instruction, "tf32");
+    return (memory_use){
+        .matrices = {{&operands[2], shape[1], dense_columns << is_sparse, may_transpose && operands[count - 1].value},
+                     {&operands[1], shape[0], dense_columns, may_transpose && operands[count - 2].value}},
+        .matrix_count = operands[1].kind == PTX_VECTOR ? 1 : 2};
+}
+
 /* Old code stores past the cache where newer code would use an atomic store. */
 static guard_manner manner_of(const ptx_instruction *instruction, kiln_access kind)
 {
@@ -211,6 +257,7 @@ static guard_manner manner_of(const ptx_instruction *instruction, kiln_access ki
                                                                                                       : GUARD_PLAIN;
 }
 
+/* st.async and red.async end with an mbarrier. */
 static memory_use plain_use(const ptx_instruction *instruction)
 {
     kiln_access kind = opcode_among(instruction, "ld ldu ")     ? KILN_ACCESS_READ
@@ -225,12 +272,17 @@ static memory_use plain_use(const ptx_instruction *instruction)
                                                            : 1;
     const ptx_operand *address = instruction_address(instruction, position);
     uint32_t size = instruction_type_size(instruction) * lanes;
-    if (!kind || !address || size == 0 || value >= instruction->operand_count ||
-        modifier_among(instruction, "async bulk "))
+    bool is_async = ptx_has_modifier(instruction, "async");
+    const ptx_operand *mbarrier = is_async ? instruction_address(instruction, 2) : NULL;
+    if (!kind || !address || size == 0 || value >= instruction->operand_count || (is_async && !mbarrier) ||
+        ptx_has_modifier(instruction, "bulk"))
         return unguarded_use(instruction);
-    return (memory_use){{{kind, instruction_space(instruction), address, size, size, manner_of(instruction, kind),
-                          instruction_type(instruction), &instruction->operands[value]}},
-                        .count = 1};
+    ptx_space space = instruction_space(instruction);
+    guard_manner manner = is_async && kind == KILN_ACCESS_WRITE ? GUARD_BULK_COPY : manner_of(instruction, kind);
+    return (memory_use){
+        {{kind, space, address, size, size, manner, instruction_type(instruction), &instruction->operands[value]},
+         mbarrier_at(mbarrier, space)},
+        .count = 1 + is_async};
 }
 
 memory_use memory_use_of(const ptx_instruction *instruction)
@@ -246,6 +298,6 @@ memory_use memory_use_of(const ptx_instruction *instruction)
     if (opcode_among(instruction, "ldmatrix stmatrix "))
         return rows_use(instruction);
     if (opcode_among(instruction, "wgmma "))
-        return (memory_use){.is_unguarded = ptx_has_modifier(instruction, "mma_async")};
+        return product_use(instruction);
     return opcode_among(instruction, "wmma ") ? fragment_use(instruction) : plain_use(instruction);
 }

@@ -15,6 +15,8 @@ typedef struct memory_access {
     const ptx_operand *value;  /* what is loaded into or stored from: a register, a number or a vector; or NULL */
     const ptx_operand *extent; /* of cp.async's source: how many bytes are read, or whether none are; else NULL */
     const ptx_operand *length; /* of a bulk copy, whose `size` is only the least; else NULL */
+    const ptx_operand *ranks;  /* of a multicast: the mask of the blocks in which the access is made; else NULL */
+    const ptx_operand *corner; /* the coordinates of a box in global memory, whose `address` is its map's; else NULL */
 
     /* Where a warp moves a matrix, each of its first `rows` lanes stands for one row. Those of wmma are `stride`
      * elements apart, or with none follow each other; the others have each lane's own address. */
@@ -24,15 +26,30 @@ typedef struct memory_access {
     bool is_mbarrier; /* it is only tested for its bounds */
 } memory_access;
 
+/* What wgmma reads from shared memory: `rows` along M or N, and `columns` of 16 bytes along K. */
+typedef struct described_matrix {
+    const ptx_operand *descriptor;
+    uint32_t rows, columns;
+    bool is_transposed;
+} described_matrix;
+
 typedef struct memory_use {
     memory_access accesses[3]; /* a copy has its destination first, then its source, then its mbarrier */
     size_t count;
+    described_matrix matrices[2]; /* these are only tested for their bounds */
+    size_t matrix_count;
     bool is_unguarded;                    /* it touches memory in a way that cannot be tested or skipped */
     bool is_hidden_write, is_hidden_fill; /* to global and to shared memory */
 } memory_use;
 
 /* Parameters, textures and prefetches count as no use. */
 memory_use memory_use_of(const ptx_instruction *instruction);
+
+/* The mbarrier that is told when a copy or an asynchronous store has landed, or NULL. */
+static inline const memory_access *memory_use_signal(const memory_use *use)
+{
+    return use->count > 1 && use->accesses[use->count - 1].is_mbarrier ? &use->accesses[use->count - 1] : NULL;
+}
 
 /* The first space that its modifiers name, and the last type. */
 ptx_space instruction_space(const ptx_instruction *instruction);

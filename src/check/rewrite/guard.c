@@ -61,15 +61,16 @@ uint32_t twin_access_site(twin *twin, const memory_access *access)
                   : twin_facts(twin)->reads_back ? GUARD_READ_BACK
                                                  : access->manner;
     site.type = access->type;
-    if (site.manner == GUARD_BULK_COPY && (twin->facts->setting & TRAIT_CLUSTER_MEMORY))
-        site.manner = GUARD_PLAIN; /* another block may be the one to wait for it */
-    return site_number(twin->book, site, bytes_of(""), trace_operand(twin->trace, twin->function, access->address).tag);
+    return site_number(twin->book, site, bytes_of(access->corner ? GUARD_SITE_OF_BOX : ""),
+                       trace_operand(twin->trace, twin->function, access->address).tag);
 }
 
 bool twin_must_test(twin *twin, const memory_access *access)
 {
     const ptx_operand *address = access->address;
     lineage origin = trace_operand(twin->trace, twin->function, address);
+    if (access->ranks || access->corner)
+        return true;
     if (address->kind != PTX_VARIABLE)
         return origin.kind >= LINEAGE_POINTER || (access->space != PTX_CONST && access->space != PTX_LOCAL);
     const ptx_variable *variable = address->variable;
@@ -224,7 +225,7 @@ bool twin_test_quickly(twin *twin, const memory_access *access)
     lineage origin = trace_operand(twin->trace, twin->function, access->address);
     const ptx_variable *variable = trace_variable(twin->trace, origin);
     bool marks = !variable && access->kind != KILN_ACCESS_READ && !is_window(access->space);
-    if ((!origin.tag && origin.kind != LINEAGE_VARYING) || access->length ||
+    if ((!origin.tag && origin.kind != LINEAGE_VARYING) || access->length || access->ranks ||
         (marks && (access->size > WIDEST_MARK || access->rows)))
         return false;
     ptx_space space = write_address(twin, access);
@@ -251,9 +252,9 @@ static void write_size(twin *twin, const memory_access *access)
         EMIT(twin, "setp.lt.u32 %%kiln_p, %%kiln_low, %u", access->rows);
         EMIT(twin, "selp.u32 %%kiln_count, %u, 0, %%kiln_p", access->size);
     } else if (access->length) {
-        /* A length that is no multiple of the alignment is as bad as such an address. */
+        /* A length that is no multiple of the least is as bad as a misaligned address. */
         EMIT(twin, "mov.u32 %%kiln_count, %.*s", BYTES_ARGS(access->length->text));
-        EMIT(twin, "and.b32 %%kiln_low, %%kiln_count, %u", access->alignment - 1);
+        EMIT(twin, "and.b32 %%kiln_low, %%kiln_count, %u", access->size - 1);
         EMIT_TEXT(twin, "cvt.u64.u32 %kiln_x, %kiln_low");
         EMIT_TEXT(twin, "or.b64 %kiln_at, %kiln_at, %kiln_x");
     } else if (!extent) {
@@ -279,18 +280,54 @@ uint32_t twin_flags(const twin *twin, const memory_access *access, ptx_space spa
 }
 
 /* Turns an address in another block of the cluster into the same place in this block, and puts the owner's rank in
- * %kiln_how. */
+ * %kiln_how. One in a block that the cluster lacks stays as it is, so that every test of it fails. */
 static void bring_home(twin *twin)
 {
     EMIT_TEXT(twin, "isspacep.shared::cluster %kiln_p, %kiln_at");
     EMIT_TEXT(twin, "mov.u32 %kiln_count, 0");
     EMIT_TEXT(twin, "@%kiln_p getctarank.u64 %kiln_count, %kiln_at");
+    EMIT_TEXT(twin, "@%kiln_p add.u32 %kiln_count, %kiln_count, 1");
+    EMIT(twin, "mad.lo.u32 %%kiln_how, %%kiln_count, %u, %%kiln_how", 1u << GUARD_OWNER_AT);
     EMIT_TEXT(twin, "mov.u32 %kiln_low, %cluster_nctarank");
-    EMIT_TEXT(twin, "setp.lt.and.u32 %kiln_p, %kiln_count, %kiln_low, %kiln_p");
+    EMIT_TEXT(twin, "setp.le.and.u32 %kiln_p, %kiln_count, %kiln_low, %kiln_p");
     EMIT_TEXT(twin, "mov.u32 %kiln_low, %cluster_ctarank");
     EMIT_TEXT(twin, "@%kiln_p mapa.u64 %kiln_at, %kiln_at, %kiln_low");
-    EMIT_TEXT(twin, "add.u32 %kiln_count, %kiln_count, 1");
-    EMIT(twin, "@%%kiln_p mad.lo.u32 %%kiln_how, %%kiln_count, %u, %%kiln_how", 1u << GUARD_OWNER_AT);
+    EMIT_TEXT(twin, "setp.ne.and.u32 %kiln_p, %kiln_count, 0, !%kiln_p");
+    EMIT(twin, "@%%kiln_p or.b32 %%kiln_how, %%kiln_how, %d", GUARD_IN_NO_BLOCK);
+}
+
+size_t twin_begin_ranks(twin *twin, const memory_access *access)
+{
+    size_t loop = twin->label;
+    if (!access->ranks)
+        return loop;
+    twin->label += 2;
+    twin_take_bits(twin, "%kiln_x", access->ranks, PTX_U16);
+    EMIT_TEXT(twin, "cvt.u32.u64 %kiln_ranks, %kiln_x");
+    EMIT_LABEL(twin, loop);
+    EMIT_TEXT(twin, "setp.eq.u32 %kiln_p, %kiln_ranks, 0");
+    EMIT(twin, "@%%kiln_p bra $kiln_%zu", loop + 1);
+    EMIT_TEXT(twin, "bfind.u32 %kiln_rank, %kiln_ranks");
+    EMIT_TEXT(twin, "shl.b32 %kiln_low, 1, %kiln_rank");
+    EMIT_TEXT(twin, "xor.b32 %kiln_ranks, %kiln_ranks, %kiln_low");
+    return loop;
+}
+
+void twin_end_ranks(twin *twin, const memory_access *access, size_t loop)
+{
+    if (!access->ranks)
+        return;
+    EMIT(twin, "bra $kiln_%zu", loop);
+    EMIT_LABEL(twin, loop + 1);
+}
+
+void twin_take_address(twin *twin, const memory_access *access)
+{
+    ptx_space space = write_address(twin, access);
+    EMIT(twin, "mov.u32 %%kiln_how, %u", twin_flags(twin, access, space));
+    make_generic(twin, &space);
+    if (access->ranks)
+        EMIT_TEXT(twin, "mapa.u64 %kiln_at, %kiln_at, %kiln_rank");
 }
 
 void twin_describe(twin *twin, const memory_access *access)
@@ -298,9 +335,7 @@ void twin_describe(twin *twin, const memory_access *access)
     lineage origin = trace_operand(twin->trace, twin->function, access->address);
     const ptx_variable *variable = trace_variable(twin->trace, origin);
     twin->trace->map->origins.items[origin.tag].is_used = true;
-    ptx_space space = write_address(twin, access);
-    EMIT(twin, "mov.u32 %%kiln_how, %u", twin_flags(twin, access, space));
-    make_generic(twin, &space);
+    twin_take_address(twin, access);
     if ((twin->facts->setting & TRAIT_CLUSTER_MEMORY) &&
         access_may_be_in(twin->trace, twin->function, access, PTX_SHARED))
         bring_home(twin);

@@ -128,14 +128,36 @@ void twin_write_zero(twin *twin, const ptx_operand *target)
         EMIT(twin, "mov.b%d %.*s, 0", bits, BYTES_ARGS(target->text));
 }
 
-/* A skipped load gives zero, and so does a copy's skipped source. The mbarrier of a skipped bulk copy is told that the
- * bytes have come, since threads wait for them. */
+/* Tells the mbarrier of a skipped copy or store that the bytes have come, since threads wait for them. */
+static void signal_in_its_place(twin *twin, const memory_use *use, const memory_access *mbarrier)
+{
+    const memory_access *target = use->accesses;
+    size_t loop = twin_begin_ranks(twin, mbarrier);
+    twin_take_address(twin, mbarrier);
+    if (target->length)
+        EMIT(twin, "mov.u32 %%kiln_count, %.*s", BYTES_ARGS(target->length->text));
+    else
+        EMIT(twin, "mov.u32 %%kiln_count, %u", target->size);
+    EMIT_TEXT(twin, "cvta.to.shared::cluster.u64 %kiln_at, %kiln_at");
+    EMIT_TEXT(twin, "cvt.u32.u64 %kiln_low, %kiln_at");
+    EMIT_TEXT(twin, "mbarrier.complete_tx.relaxed.cluster.shared::cluster.b64 [%kiln_low], %kiln_count");
+    twin_end_ranks(twin, mbarrier, loop);
+}
+
+/* Where it is not known which mbarrier to tell, or of how many bytes, those that wait must give up. */
+static void note_lost_signal(twin *twin)
+{
+    EMIT(twin, "st.volatile.global.u32 [%%kiln_table+%zu], 1", offsetof(guard_table, lost_signal));
+}
+
+/* A skipped load gives zero, and so does a copy's skipped source. */
 static void write_stand_in(twin *twin, const memory_use *use, const memory_access *skipped)
 {
     const ptx_operand *operands = twin_instruction(twin)->operands;
-    if (skipped->length && use->count == 3)
-        EMIT(twin, "mbarrier.complete_tx.relaxed.cluster.shared::cluster.b64 %.*s, %.*s", BYTES_ARGS(operands[3].text),
-             BYTES_ARGS(skipped->length->text));
+    if (skipped->is_mbarrier)
+        note_lost_signal(twin);
+    if (!skipped->is_mbarrier && memory_use_signal(use))
+        signal_in_its_place(twin, use, memory_use_signal(use));
     else if (use->accesses[0].manner == GUARD_COPY && skipped->kind == KILN_ACCESS_READ)
         EMIT(twin, "cp.async.ca.shared.global %.*s, [%%kiln_table], %u, 0", BYTES_ARGS(operands[0].text),
              use->accesses[0].size);
@@ -149,7 +171,11 @@ static void test_access(twin *twin, const memory_access *access, size_t pass)
     bool always = twin_always_tracks(twin, access, twin_facts(twin)), has_offset = twin_has_offset(twin, access);
     if (!always && twin_test_quickly(twin, access))
         EMIT(twin, "@%%kiln_ok bra $kiln_%zu", pass);
-    if (has_offset && !always)
+    if (access->corner && twin->level == CHECK_FULL)
+        twin_call_for_box(twin, access, "kiln_guard_track_box", true);
+    else if (access->corner)
+        twin_call_for_box(twin, access, "kiln_guard_decide_box", false);
+    else if (has_offset && !always)
         call_to_decide_offset(twin, access);
     else if (has_offset && access->kind != KILN_ACCESS_UPDATE && !(twin->facts->setting & TRAIT_COPIES))
         call_to_track_offset(twin, access);
@@ -163,10 +189,22 @@ static void guard_access(twin *twin, const memory_use *use, const memory_access 
 {
     if (!twin_must_test(twin, access) && !twin_always_tracks(twin, access, twin_facts(twin)))
         return;
-    size_t pass = twin->label++;
+    size_t loop = twin_begin_ranks(twin, access), pass = twin->label++;
     test_access(twin, access, pass);
     EMIT(twin, "@%%kiln_ok bra $kiln_%zu", pass);
     write_stand_in(twin, use, access);
+    EMIT(twin, "bra $kiln_%zu", skip);
+    EMIT_LABEL(twin, pass);
+    twin_end_ranks(twin, access, loop);
+}
+
+static void guard_map_of(twin *twin, const memory_use *use, const memory_access *box, size_t skip)
+{
+    size_t pass = twin->label++;
+    twin_open_map(twin, box);
+    EMIT(twin, "@%%kiln_ok bra $kiln_%zu", pass);
+    if (memory_use_signal(use))
+        note_lost_signal(twin);
     EMIT(twin, "bra $kiln_%zu", skip);
     EMIT_LABEL(twin, pass);
 }
@@ -197,8 +235,13 @@ void twin_guard_use(twin *twin, const memory_use *use, size_t skip)
         guard_matrix(twin, use, skip);
         return;
     }
-    if (use->count == 3)
-        guard_access(twin, use, &use->accesses[2], skip);
-    for (size_t i = 0; i < MIN(use->count, 2); i++)
+    const memory_access *mbarrier = memory_use_signal(use);
+    if (mbarrier)
+        guard_access(twin, use, mbarrier, skip);
+    for (size_t i = 0; i < use->count; i++)
+        if (use->accesses[i].corner)
+            guard_map_of(twin, use, &use->accesses[i], skip);
+    for (size_t i = 0; i < use->count - (mbarrier != NULL); i++)
         guard_access(twin, use, &use->accesses[i], skip);
+    twin_guard_matrices(twin, use, skip);
 }

@@ -71,7 +71,31 @@ typedef struct guard_fault {
 enum { GUARD_PART_BITS = 20, GUARD_MOST_MISSES = 65536 };
 
 /* Why an access failed, if not for being outside. */
-enum { GUARD_WAS_MISALIGNED = 1, GUARD_WAS_SHARED = 2, GUARD_WAS_INPUT = 4, GUARD_WAS_IN_GAP = 8 };
+enum {
+    GUARD_WAS_MISALIGNED = 1,
+    GUARD_WAS_SHARED = 2,
+    GUARD_WAS_INPUT = 4,
+    GUARD_WAS_IN_GAP = 8,
+    GUARD_WAS_IN_NO_BLOCK = 16, /* its position is a rank that the cluster lacks */
+    GUARD_WAS_BY_MAP = 32,      /* its position is a guard_map_mistake, and its size is what is said beside that */
+};
+
+typedef enum guard_map_mistake {
+    GUARD_MAP_IS_LOCAL,
+    GUARD_MAP_IS_SHARED,
+    GUARD_MAP_IS_MISALIGNED, /* among the parameters */
+    GUARD_MAP_IS_NOT_TILED,
+    GUARD_MAP_HAS_OTHER_RANK, /* its rank << 8 | the copy's */
+    GUARD_BOX_IS_MISALIGNED,  /* an element's size << 32 | the coordinate */
+    GUARD_BOX_IS_BEFORE,      /* the axis << 32 | the coordinate */
+} guard_map_mistake;
+#define GUARD_BAD_MAP 0xFFFFFFFFu
+
+/* A tensor whose first address is among `starts` has the origin `tag`. */
+typedef struct guard_tensor {
+    guard_span starts;
+    uint32_t tag;
+} guard_tensor;
 
 /* What else is recorded at a site. */
 enum { GUARD_WAITS_ELSEWHERE = 1, GUARD_WAS_SKIPPED, GUARD_LEFT_OUT, GUARD_PARTNER_BARRED };
@@ -88,9 +112,10 @@ enum {
     GUARD_MAY_BE_BLANK = 1 << 13, /* it is no mistake if it reads what was never written */
     GUARD_OF_F32 = 1 << 14,
     GUARD_OF_F64 = 1 << 15,
-    GUARD_OF_BITS = 1 << 16, /* it stores bits, and no floating number */
-    GUARD_SHIFT_AT = 20,     /* in a replay, four bits give the size of a local array's cells */
-    GUARD_OWNER_AT = 24,     /* the rank, plus one, of the cluster's block whose shared memory it is; or 0 */
+    GUARD_OF_BITS = 1 << 16,     /* it stores bits, and no floating number */
+    GUARD_IN_NO_BLOCK = 1 << 17, /* the cluster has no such owner */
+    GUARD_SHIFT_AT = 20,         /* in a replay, four bits give the size of a local array's cells */
+    GUARD_OWNER_AT = 24,         /* the rank, plus one, of the cluster's block whose shared memory it is; or 0 */
 };
 
 /* A twin's last parameter points to this. A guard_bounds for each tag follows it. */
@@ -99,8 +124,10 @@ typedef struct guard_table {
     uint64_t known;   /* guard_span, in order and apart: the memory that an untraced address may be in */
     uint64_t outputs; /* guard_output */
     uint64_t offsets; /* int32_t: those of each group of loads */
-    uint32_t known_count, output_count;
-    uint32_t shared_limit; /* of an untraced offset in shared memory */
+    uint64_t tensors; /* guard_tensor; the first that fits counts */
+    uint32_t known_count, output_count, tensor_count;
+    uint32_t knows_tensor_maps; /* they are laid out as cuda/tensor_map.h says */
+    uint32_t shared_limit;      /* of an untraced offset in shared memory */
 
     /* The kernel sets these. */
     uint32_t has_faults;
@@ -109,6 +136,9 @@ typedef struct guard_table {
     uint32_t read_blank, stored_nan, shuffled_absent; /* suspect values, which only a replay can judge */
     uint32_t wrote_elsewhere;                         /* outside every region, so the launch cannot be undone */
     uint32_t ran_out_of_time;                         /* a clock is at its end */
+    uint32_t lost_signal;                             /* something was skipped that an mbarrier may be waiting for */
+    uint32_t met_stray_map;                 /* a tensor map, or its tensor, was tested only against all known memory */
+    uint32_t unfollowed_site, wrote_unseen; /* of a copy whose map could not be followed, plus one; and if any stored */
 
     guard_shadow shadow;
 } guard_table;

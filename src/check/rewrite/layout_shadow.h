@@ -67,7 +67,7 @@ typedef enum guard_manner {
     GUARD_VOLATILE,
     GUARD_MODIFY,    /* the plain store of `x += y`, whose stamp stands for the load before it too */
     GUARD_COPY,      /* cp.async, which lands when its thread has waited for it */
-    GUARD_BULK_COPY, /* it lands when an mbarrier has been waited for */
+    GUARD_BULK_COPY, /* or st.async; it lands when an mbarrier has been waited for */
     GUARD_ATOMIC_IN_BLOCK,
     GUARD_ATOMIC_IN_CLUSTER,
     GUARD_ATOMIC,
@@ -124,11 +124,12 @@ enum {
 
 /* The state of one block. A guard_warp for each of its warps follows it. */
 typedef struct GUARD_ALIGNED guard_block {
-    uint64_t cluster; /* the guard_block of its cluster's first block, whose last four members serve them all */
-    uint32_t latest;  /* of its warps' times */
-    uint32_t known_cluster, awaited; /* like a warp's `known`; and the latest time that came through an mbarrier */
-    uint32_t barriers, waiting[2];   /* how many it has passed; and by its parity, the highest site that waits */
-    uint32_t skipped, skipper;       /* barriers that a thread ended beyond; and ~thread << GUARD_SITE_BITS | site */
+    uint64_t cluster;       /* the guard_block of its cluster's first block, whose last five members serve them all */
+    uint32_t latest;        /* of its warps' times */
+    uint32_t known_cluster; /* like a warp's `known` */
+    uint32_t barriers, waiting[2]; /* how many it has passed; and by its parity, the highest site that waits */
+    uint32_t skipped, skipper;     /* barriers that a thread ended beyond; and ~thread << GUARD_SITE_BITS | site */
+    uint32_t awaited;              /* the latest time that came through an mbarrier */
     uint32_t known_grid, fenced, fenced_grid;
     uint32_t objects[GUARD_NEAR_OBJECTS];
 } guard_block;

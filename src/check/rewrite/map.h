@@ -8,7 +8,7 @@
 #include <kiln/check.h>
 
 /* Changes with the rewrite, the map or the table, so that no cache or bundle serves what another release guarded. */
-enum { GUARD_VERSION = 6 };
+enum { GUARD_VERSION = 7 };
 
 /* Put before a function's name to give its guarded twin's. */
 #define GUARD_TWIN_PREFIX "kiln_checked_"
@@ -62,6 +62,10 @@ typedef struct guard_site {
     const char *text; /* an assertion's condition, or the instruction's name; may be "" */
 } guard_site;
 
+/* The `text` of an access to a tensor map's box in global memory, and of one to a matrix of wgmma. */
+#define GUARD_SITE_OF_BOX "box"
+#define GUARD_SITE_OF_MATRIX "matrix"
+
 /* What a kernel, with all that it calls, may do. */
 typedef enum guard_trait {
     TRAIT_UNTRACED = 1 << 0,      /* some address has no origin, other than the workspace's */
@@ -87,6 +91,7 @@ typedef enum guard_trait {
     TRAIT_ATOMICS = 1 << 20,
     TRAIT_SYNCTHREADS = 1 << 21,
     TRAIT_ORDER = 1 << 22, /* it synchronises by more than __syncthreads and a warp's meetings */
+    TRAIT_TENSOR_MAPS = 1 << 23,
 } guard_trait;
 
 typedef struct guard_kernel {

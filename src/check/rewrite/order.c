@@ -33,6 +33,8 @@ void twin_begin(twin *twin)
 {
     EMIT_TEXT(twin, "ld.param.b64 %kiln_table, [kiln_table]");
     EMIT_TEXT(twin, "mov.u32 %kiln_misses, 0");
+    if (is_set_in(twin, TRAIT_ORDER))
+        EMIT_TEXT(twin, "mov.u32 %kiln_lost_at, 0");
     if (twin->level < CHECK_FULL)
         return;
     EMIT_TEXT(twin, "setp.ne.u32 %kiln_blank, 0, 0");
@@ -72,6 +74,25 @@ void twin_stop(twin *twin, bytes reason)
     EMIT(twin, "st.volatile.global.u32 [%%kiln_table+%zu], 1", offsetof(guard_table, has_stopped));
     twin_end(twin, true);
     EMIT_TEXT(twin, "exit");
+}
+
+/* Ends a thread that waits for an mbarrier whose signal may have been skipped. It is patient, since the other blocks of
+ * its cluster would fault if they used the shared memory of one that had ended. It has no branch and no call: in every
+ * wait of a pipeline, those leave the assembler short of convergence barriers. */
+static void stop_if_signal_is_lost(twin *twin)
+{
+    enum { PATIENCE_NANOSECONDS = 20000000 };
+    EMIT_TEXT(twin, "mov.u32 %kiln_low, 0");
+    EMIT(twin, "@!%.*s ld.volatile.global.u32 %%kiln_low, [%%kiln_table+%zu]",
+         BYTES_ARGS(twin_instruction(twin)->operands->text), offsetof(guard_table, lost_signal));
+    EMIT_TEXT(twin, "setp.ne.u32 %kiln_ok, %kiln_low, 0");
+    EMIT_TEXT(twin, "@%kiln_ok mov.u32 %kiln_low, %globaltimer_lo");
+    EMIT_TEXT(twin, "setp.ne.and.u32 %kiln_p, %kiln_lost_at, 0, %kiln_ok");
+    EMIT_TEXT(twin, "selp.u32 %kiln_lost_at, %kiln_lost_at, %kiln_low, %kiln_p");
+    EMIT_TEXT(twin, "sub.u32 %kiln_low, %kiln_low, %kiln_lost_at");
+    EMIT(twin, "setp.ge.u32 %%kiln_p, %%kiln_low, %d", PATIENCE_NANOSECONDS);
+    EMIT(twin, "@%%kiln_p st.volatile.global.u32 [%%kiln_table+%zu], 1", offsetof(guard_table, has_stopped));
+    EMIT_TEXT(twin, "@%kiln_p exit");
 }
 
 /* Ends a thread that polls once another was stopped, since that one may have been about to end the wait. */
@@ -204,7 +225,9 @@ static void order_in_phase(twin *twin, const char *guard, uint32_t actions, bool
 static void write_mbarrier(twin *twin, const memory_access *mbarrier, sync_step sync)
 {
     const ptx_instruction *instruction = twin_instruction(twin);
-    twin_describe(twin, mbarrier);
+    memory_access in_any_block = *mbarrier; /* those at one offset share their object */
+    in_any_block.ranks = NULL;
+    twin_describe(twin, &in_any_block);
     if (sync.kind == SYNC_MBARRIER_ARRIVAL && !ptx_has_modifier(instruction, "shared::cluster") &&
         !is_set_in(twin, TRAIT_CLUSTER_MEMORY))
         order_in_phase(twin, "", GUARD_RELEASE | GUARD_AT_MBARRIER, false);
@@ -257,7 +280,7 @@ static void write_in_full(twin *twin, const memory_use *use, sync_step sync)
         write_cluster_barrier(twin, sync);
     } else if (sync.kind == SYNC_COPY_COMMIT || sync.kind == SYNC_COPY_WAIT) {
         write_copy_step(twin, sync);
-    } else if (use->count == 3 || (use->count == 1 && access->is_mbarrier && sync.kind)) {
+    } else if (memory_use_signal(use) || (use->count == 1 && access->is_mbarrier && sync.kind)) {
         write_mbarrier(twin, &access[use->count - 1], sync);
     } else if (is_strong && is_set_in(twin, TRAIT_FENCES)) {
         write_strong_access(twin, access, sync);
@@ -278,4 +301,6 @@ void twin_write_ordered(twin *twin, const memory_use *use, sync_step sync)
         write_as_is(twin);
     if (twin_facts(twin)->polls && is_set_in(twin, TRAIT_TRAPS))
         stop_if_another_has(twin);
+    if (twin_facts(twin)->polls && sync.kind == SYNC_MBARRIER_TEST)
+        stop_if_signal_is_lost(twin);
 }

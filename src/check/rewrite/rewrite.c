@@ -109,7 +109,8 @@ static kiln_status write_instruction(twin *twin)
     memory_use use = memory_use_of(instruction);
     sync_step sync = sync_of(instruction);
     bool is_replay = twin->level == CHECK_REPLAY, traps = instruction_traps(instruction);
-    bool has_additions = use.count > 0 || sync.kind || traps || opcode_among(instruction, "ret exit ") ||
+    bool may_skip = use.count > 0 || use.matrix_count > 0;
+    bool has_additions = may_skip || sync.kind || traps || opcode_among(instruction, "ret exit ") ||
                          (is_replay && !opcode_among(instruction, "bra brx "));
     if (is_replay)
         twin_taint_predicate(twin);
@@ -120,7 +121,7 @@ static kiln_status write_instruction(twin *twin)
         TRY(write_trap(twin));
     else
         write_with_additions(twin, &use, sync, skip);
-    if (has_additions && (guard || use.count > 0))
+    if (has_additions && (guard || may_skip))
         EMIT_LABEL(twin, skip);
     twin_carry_origins(twin, instruction);
     return KILN_OK;

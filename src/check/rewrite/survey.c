@@ -92,6 +92,8 @@ static uint32_t traits_of_access(trace *trace, const ptx_function *function, con
     size_t holder = trace_holder_of(function, access->address);
     bool is_untraced = (origin.kind == LINEAGE_VARYING ? origin.may_be_untraced : !origin.tag) &&
                        !(holder < function->register_count && is_workspace[holder]);
+    if (access->corner)
+        return TRAIT_TENSOR_MAPS | (access->kind == KILN_ACCESS_UPDATE ? TRAIT_ATOMICS : 0);
     bool is_copied = access->manner == GUARD_COPY || access->manner == GUARD_BULK_COPY;
     return (is_untraced && access_may_be_in(trace, function, access, PTX_GLOBAL) ? TRAIT_UNTRACED : 0) |
            (is_copied ? TRAIT_COPIES | TRAIT_ORDER : 0) | (access->rows ? TRAIT_MEETINGS : 0) |
@@ -107,8 +109,9 @@ static uint32_t traits_of_operation(const ptx_instruction *instruction)
         return TRAIT_HIDDEN_MEMORY;
     if (opcode_among(instruction, "tex tld4 txq suld sust sured suq "))
         return TRAIT_OPAQUE_HANDLES | (opcode_among(instruction, "sust sured ") ? TRAIT_IRREVERSIBLE : 0);
-    return (opcode_among(instruction, "mapa ") ? TRAIT_CLUSTER_MEMORY | TRAIT_IN_CLUSTERS : 0) |
-           (modifier_among(instruction, "cluster multicast::cluster ") ? TRAIT_IN_CLUSTERS : 0) |
+    bool is_remote = opcode_among(instruction, "mapa ") || ptx_has_modifier(instruction, "multicast::cluster");
+    return (is_remote ? TRAIT_CLUSTER_MEMORY | TRAIT_IN_CLUSTERS : 0) |
+           (ptx_has_modifier(instruction, "cluster") ? TRAIT_IN_CLUSTERS : 0) |
            (instruction_traps(instruction) ? TRAIT_TRAPS : 0) |
            (instruction_makes_nans(instruction) ? TRAIT_MAKES_NANS : 0);
 }
@@ -169,7 +172,7 @@ static void add_usage(survey *survey, function_facts *facts, trace *trace, const
     uint32_t sizes = facts->instructions[index].is_quiet                ? 0
                      : access->size == usage.granule && !access->length ? access->size
                                                                         : UINT32_MAX;
-    uint16_t tag = trace_operand(trace, function, access->address).tag;
+    uint16_t tag = access->corner ? 0 : trace_operand(trace, function, access->address).tag;
     guard_usage *global = tag ? &trace->map->origins.items[tag].usage : &facts->own.stray;
     if (access_may_be_in(trace, function, access, PTX_SHARED)) {
         facts->own.shared = guard_usage_join(facts->own.shared, usage);

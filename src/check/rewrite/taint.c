@@ -374,10 +374,14 @@ void twin_taint_before(twin *twin, const memory_use *use, sync_step sync)
     EMIT_TEXT(twin, "mov.u64 %kiln_taint, 0");
     for (size_t i = 0; i < use->count; i++)
         use_value(twin, use->accesses[i].address);
-    if (is_followed(twin, use)) {
+    if (use->accesses[0].corner) {
+        twin_call_for_box(twin, use->accesses, "kiln_guard_store_box", true);
+    } else if (is_followed(twin, use)) {
+        size_t loop = twin_begin_ranks(twin, use->accesses);
         describe_elements(twin, use->accesses);
         if (use->accesses[0].kind != KILN_ACCESS_READ)
             follow_write(twin, use->accesses);
+        twin_end_ranks(twin, use->accesses, loop);
     } else if (parameter && written.count > 0) {
         EMIT(twin, "mov.u64 %%kiln_taint, %%kiln_w%u", parameter->index);
     } else if (parameter) {

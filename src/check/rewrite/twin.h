@@ -36,16 +36,19 @@ typedef struct twin {
  *   blank          whether a value looked like the poison
  *   beyond, work   the barriers whose later work the thread has done, and the site of the latest such store
  *   time           the clock, in a kernel that only counts barriers
+ *   lost_at        when a wait for an mbarrier first failed after a signal was lost; or 0
  *   met_nan        in a replay, whether a NaN was compared
  *   passed         in a replay, the address of the taints that calls hand on
- * The others serve one instruction. `ok` is a test's verdict, and twin_describe says what five of them hold. */
+ * The others serve one instruction. `ok` is a test's verdict, and twin_describe says what five of them hold.
+ * `map` and `box_bytes` are twin_open_map's, and `rank` and `ranks` are twin_begin_ranks'. */
 #define TWIN_REGISTERS                                                                                     \
     "\t.reg .pred %kiln_ok, %kiln_p, %kiln_blank, %kiln_met_nan;\n"                                        \
     "\t.reg .b16 %kiln_half;\n"                                                                            \
     "\t.reg .b32 %kiln_low, %kiln_count, %kiln_misses, %kiln_origin, %kiln_how, %kiln_mask, %kiln_step;\n" \
     "\t.reg .b32 %kiln_offset, %kiln_start, %kiln_beyond, %kiln_work, %kiln_time, %kiln_warp_offset;\n"    \
     "\t.reg .b64 %kiln_table, %kiln_warp, %kiln_at, %kiln_base, %kiln_x, %kiln_y, %kiln_z;\n"              \
-    "\t.reg .b64 %kiln_a, %kiln_b, %kiln_c, %kiln_taint, %kiln_passed;\n"
+    "\t.reg .b32 %kiln_lost_at, %kiln_box_bytes, %kiln_rank, %kiln_ranks;\n"                               \
+    "\t.reg .b64 %kiln_a, %kiln_b, %kiln_c, %kiln_taint, %kiln_passed, %kiln_map;\n"
 
 static inline const char *end_of(bytes text)
 {
@@ -102,10 +105,30 @@ bool twin_test_quickly(twin *twin, const memory_access *access);
 /* The runtime's `how` for an access whose address is in `space`. */
 uint32_t twin_flags(const twin *twin, const memory_access *access, ptx_space space);
 
+/* Sets %kiln_at to the access's generic address, and %kiln_how to its flags. */
+void twin_take_address(twin *twin, const memory_access *access);
+
 /* Sets what the device code is told of an access: %kiln_origin is its tag, %kiln_at its generic address, %kiln_base
  * that of its variable or 0, %kiln_count its size, and %kiln_how its flags. */
 void twin_describe(twin *twin, const memory_access *access);
 #define TWIN_DESCRIPTION "%%kiln_origin, %%kiln_at, %%kiln_base, %%kiln_count, %%kiln_how"
+
+/* What is written between these two runs once for each block that a multicast goes to, with its rank in %kiln_rank.
+ * For any other access they write nothing. The first gives the `loop` of the second. */
+size_t twin_begin_ranks(twin *twin, const memory_access *access);
+void twin_end_ranks(twin *twin, const memory_access *access, size_t loop);
+
+/* descriptor.c */
+
+/* Tests the map of a box, and sets %kiln_ok. It leaves the map's address in %kiln_map, and the size of the box in
+ * shared memory in %kiln_box_bytes. */
+void twin_open_map(twin *twin, const memory_access *box);
+
+/* Then this calls a function of the runtime that goes through the box's rows, and leaves its verdict in %kiln_low. */
+void twin_call_for_box(twin *twin, const memory_access *box, const char *function, bool with_warp);
+
+/* Goes on at label `skip` if a matrix of wgmma is out of bounds. */
+void twin_guard_matrices(twin *twin, const memory_use *use, size_t skip);
 
 /* guarded.c: all that goes with a use of memory. */
 

@@ -1,0 +1,200 @@
+// Memory that an instruction names through a descriptor: a box of a tensor map, or a matrix of wgmma.
+#pragma once
+
+#include "../../src/cuda/tensor_map.h"
+#include "bounds.cuh"
+
+// The kernel itself may have written a map that is in global memory.
+static __device__ __forceinline__ tensor_map read_map(uint64_t address)
+{
+    uint64_t words[sizeof(tensor_map) / 8];
+    bool may_change = __isGlobal((const void *)address);
+    for (uint32_t i = 0; i < sizeof words / 8; i++)
+        words[i] = may_change ? live(at<uint64_t>(address)[i]) : at<uint64_t>(address)[i];
+    tensor_map map;
+    memcpy(&map, words, sizeof map);
+    return map;
+}
+
+static __device__ bool can_follow(const guard_table *table, const tensor_map &map)
+{
+    return table->knows_tensor_maps && tensor_map_is_plain(&map);
+}
+
+static __device__ void refuse_map(guard_table *table, uint32_t site, guard_map_mistake mistake, uint64_t detail = 0)
+{
+    record(table, site, mistake, GUARD_WAS_BY_MAP << 16, detail);
+}
+
+// Whether the address can be that of a tensor map. A kernel's own parameters are in no allocation.
+static __device__ bool may_read_map(access access, uint32_t misses)
+{
+    const void *pointer = (const void *)access.address;
+    if (__isLocal(pointer) || __isShared(pointer)) {
+        refuse_map(access.table, access.site, __isLocal(pointer) ? GUARD_MAP_IS_LOCAL : GUARD_MAP_IS_SHARED);
+        return false;
+    }
+    if (__isGridConstant(pointer)) {
+        uint32_t excess = access.address % TENSOR_MAP_ALIGNMENT;
+        if (excess)
+            refuse_map(access.table, access.site, GUARD_MAP_IS_MISALIGNED);
+        return !excess;
+    }
+    if (bounds_of(access.table, access.tag)->flags & GUARD_UNTRACED)
+        access.table->met_stray_map = 1;
+    return kiln_guard_decide(access.table, access.site, access.tag, access.address, access.base, access.size,
+                             access.how, misses);
+}
+
+// Tests a tensor map for a copy with that many `axes`, and gives the bytes that its box has in shared memory. That is 0
+// for a map that is sound but cannot be followed, and GUARD_BAD_MAP for one that would fault.
+ENTRY_POINT uint32_t kiln_guard_open_map(guard_table *table, uint32_t site, uint32_t tag, uint64_t address,
+                                         uint64_t base, uint32_t size, uint32_t how, uint32_t misses, uint32_t axes,
+                                         uint32_t stores)
+{
+    table = in_global(table);
+    if (!may_read_map({table, site, tag, address, base, size, how}, misses))
+        return GUARD_BAD_MAP;
+    tensor_map map = read_map(address);
+    uint32_t bytes = tensor_map_row_bytes(&map);
+    bool is_tiled = !map.is_im2col && (map.interleave || bytes % TENSOR_ROW_ALIGNMENT == 0);
+    if (table->knows_tensor_maps && (!is_tiled || map.last_axis + 1 != axes)) {
+        refuse_map(table, site, is_tiled ? GUARD_MAP_HAS_OTHER_RANK : GUARD_MAP_IS_NOT_TILED,
+                   (map.last_axis + 1) << 8 | axes);
+        return GUARD_BAD_MAP;
+    }
+    if (!can_follow(table, map)) {
+        raise_to(&table->unfollowed_site, site + 1);
+        if (stores)
+            table->wrote_unseen = 1;
+        return 0;
+    }
+#pragma unroll 1
+    for (uint32_t axis = 1; axis < axes; axis++)
+        bytes *= tensor_map_box_side(&map, axis);
+    return bytes;
+}
+
+// The part of a box that lies inside its tensor. The rest is not touched in global memory.
+struct clipped_box {
+    uint64_t start, end; // from its first byte to its last
+    uint64_t pitches[TENSOR_AXES];
+    uint32_t counts[TENSOR_AXES], rows; // no `rows` where nothing is inside
+};
+
+static __device__ __forceinline__ clipped_box clip_box(const tensor_map &map, const int32_t *corner)
+{
+    clipped_box box;
+    box.start = map.address;
+    box.rows = 1;
+    uint64_t reach = tensor_map_element_size(&map);
+#pragma unroll 1
+    for (uint32_t axis = 0; axis <= map.last_axis; axis++) {
+        uint32_t step = tensor_map_step(&map, axis), side = tensor_map_box_side(&map, axis);
+        uint32_t before = corner[axis] < 0 ? (step - 1 - (uint32_t)corner[axis]) / step : 0;
+        uint32_t first = corner[axis] + before * step;
+        bool is_outside = before >= side || first > map.last[axis];
+        box.counts[axis] = is_outside ? 0 : min(side - before - 1, (map.last[axis] - first) / step) + 1;
+        box.pitches[axis] = step * tensor_map_stride(&map, axis);
+        box.start += first * tensor_map_stride(&map, axis);
+        box.rows *= axis == 0 ? !is_outside : box.counts[axis];
+        reach += (box.counts[axis] - 1) * box.pitches[axis];
+    }
+    box.end = box.start + reach;
+    return box;
+}
+
+// The origin of a tensor that starts at `address`, or 0.
+static __device__ uint32_t find_tensor(const guard_table *table, uint64_t address)
+{
+    const guard_tensor *tensor = in_global<guard_tensor>(table->tensors);
+#pragma unroll 1
+    for (uint32_t left = table->tensor_count; left > 0; left--, tensor++)
+        if (address >= tensor->starts.start && address < tensor->starts.end)
+            return tensor->tag;
+    return 0;
+}
+
+// A GPU faults where a box's rows are misaligned, or a box that is stored starts before its tensor.
+static __device__ __forceinline__ bool may_start_at(access copy, const tensor_map &map, const int32_t *corner)
+{
+    uint32_t size = tensor_map_element_size(&map);
+    if (corner[0] * size % TENSOR_ROW_ALIGNMENT) {
+        refuse_map(copy.table, copy.site, GUARD_BOX_IS_MISALIGNED, (uint64_t)size << 32 | (uint32_t)corner[0]);
+        return false;
+    }
+#pragma unroll 1
+    for (uint32_t axis = 0; axis <= map.last_axis && (copy.how & GUARD_WRITES); axis++) {
+        if (corner[axis] < 0) {
+            refuse_map(copy.table, copy.site, GUARD_BOX_IS_BEFORE, (uint64_t)axis << 32 | (uint32_t)corner[axis]);
+            return false;
+        }
+    }
+    return true;
+}
+
+// Calls `settle(tag, address, size)` for each row that a copy touches in global memory, until one may not be touched.
+// `copy.address` is that of its map, which kiln_guard_open_map has passed.
+template <typename Settle>
+static __device__ __forceinline__ bool settle_box(access copy, const int32_t (&corner)[TENSOR_AXES], Settle settle)
+{
+    guard_table *table = in_global(copy.table);
+    tensor_map map = read_map(copy.address);
+    if (!can_follow(table, map))
+        return true;
+    if (!may_start_at(copy, map, corner))
+        return false;
+    clipped_box box = clip_box(map, corner);
+    if (box.rows == 0)
+        return true;
+    uint32_t tag = find_tensor(table, map.address), size = box.counts[0] * tensor_map_element_size(&map);
+    if (!tag && __isGridConstant((const void *)copy.address)) {
+        record(table, copy.site, box.start, 0, size); // the host looked for this one's memory, and found none
+        return false;
+    }
+    if (!tag)
+        table->met_stray_map = 1;
+    guard_span quick = bounds_of(table, tag)->quick_reads;
+    if (!(copy.how & GUARD_WRITES) && box.start >= quick.start && box.start < box.end && box.end <= quick.end)
+        return true;
+    if ((copy.how & GUARD_WRITES) && size % TENSOR_ROW_ALIGNMENT)
+        table->wrote_elsewhere = 1; // the end of such a row may have no cell
+#pragma unroll 1
+    for (uint32_t row = 0; row < box.rows; row++) {
+        uint64_t address = box.start;
+#pragma unroll 1
+        for (uint32_t axis = 1, rest = row; axis <= map.last_axis; rest /= box.counts[axis++])
+            address += rest % box.counts[axis] * box.pitches[axis];
+        if (!settle(tag, address, size))
+            return false;
+    }
+    return true;
+}
+
+ENTRY_POINT uint32_t kiln_guard_decide_box(guard_table *table, uint32_t site, uint64_t map, uint32_t how,
+                                           uint32_t misses, int32_t x, int32_t y, int32_t z, int32_t v, int32_t w)
+{
+    return settle_box({table, site, 0, map, 0, 0, how}, {x, y, z, v, w},
+                      [=](uint32_t tag, uint64_t address, uint32_t size) {
+                          return kiln_guard_decide(table, site, tag, address, 0, size, how, misses);
+                      });
+}
+
+// Tests a matrix that wgmma reads from shared memory. It has `rows` along M or N, and `columns` of 16 bytes along K; if
+// it is transposed, its elements have two bytes. PTX gives these layouts under "Canonical Layouts". A swizzle moves
+// bytes within their line, so only the start of the last line is certain to be reached.
+ENTRY_POINT uint32_t kiln_guard_decide_matrix(guard_table *table, uint32_t site, uint64_t descriptor, uint32_t rows,
+                                              uint32_t columns, uint32_t is_transposed)
+{
+    const uint32_t field = 0x3FFF, unit = 16, lines = 8, swizzle = descriptor >> 62;
+    uint32_t start = (descriptor & field) * unit, line = swizzle ? 256 >> swizzle : unit;
+    uint32_t leading = (descriptor >> 16 & field) * unit, stride = (descriptor >> 32 & field) * unit;
+    uint32_t last_atom = !swizzle        ? (rows / lines - 1) * stride + (columns - 1) * leading
+                         : is_transposed ? (2 * rows - 1) / line * leading + (columns - 1) * stride
+                                         : (rows / lines - 1) * stride;
+    uint32_t end = ((start + last_atom + (lines - 1) * line) & -line) + unit;
+    if (end <= in_global(table)->shared_limit)
+        return true;
+    record(table, site, start, GUARD_WAS_SHARED << 16, end > start ? end - start : unit);
+    return false;
+}

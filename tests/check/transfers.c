@@ -1,0 +1,293 @@
+/* Checked launches of st.async, multicasts, copies by a tensor map and wgmma. Each wrong launch is followed by others,
+ * which shows that it neither hung nor lost the context. */
+#include "support/kernel.h"
+
+#include "runtime/context.h"
+
+enum { RIGHT, NO_WAIT, NO_START, BY_COPY, ADDS, BLANK }; /* as in the kernels */
+enum { FIRST_WITH_TENSOR_FENCES = 12030, INT32 = 3, SWIZZLE_32 = 1, SWIZZLE_128 = 3 };
+
+static kiln_module *module_at(kiln_switch check)
+{
+    static kiln_module *full, *quick;
+    const kiln_compiler_info *compiler;
+    assert_ok(kiln_context_get_compiler(&compiler, test_context()));
+    if (kiln_context_get_device(test_context())->compute_capability < 90 ||
+        compiler->version < FIRST_WITH_TENSOR_FENCES)
+        skip();
+    kiln_module **module = check == KILN_ON ? &full : &quick;
+    if (*module)
+        return *module;
+    *module =
+        test_module(KILN_MODULE_DESC(.path = test_source_path("tests/cases/checks/transfers.cu"), .check = check));
+    assert_lacks(test_logged(), "not-checked"); /* the assembler has advice on multicasts */
+    return *module;
+}
+
+static int *counting(int count)
+{
+    int *numbers = test_alloc((size_t)count, sizeof(int));
+    for (int i = 0; i < count; i++)
+        numbers[i] = i;
+    return test_upload(numbers, (size_t)count * sizeof(int));
+}
+
+static int number_at(const int *numbers, int index)
+{
+    return *(int *)test_download(numbers + index, sizeof(int));
+}
+
+static kiln_array output(void *data, int64_t count)
+{
+    return (kiln_array){data, .is_output = true, .rank = 1, .shape = {count}};
+}
+
+#define IN_PAIRS(check, name, blocks, threads, ...)                                                          \
+    KILN_LAUNCH(test_kernel(module_at(check), name), KILN_LAUNCH_DESC(.grid = {blocks}, .block = {threads}), \
+                __VA_ARGS__)
+
+/* Clusters. */
+
+static kiln_status hand_over(int *out, int shift, int flip, int mode)
+{
+    return IN_PAIRS(KILN_ON, "hand_over", 2, 32, output(out, 64), shift, flip, mode);
+}
+
+TEST(asynchronous_stores_are_tested_in_the_block_that_they_go_to)
+{
+    int *out = counting(64);
+    assert_fails(hand_over(out, 8, 1, RIGHT), KILN_ERROR_OUT_OF_BOUNDS,
+                 "wrote 8-byte element 32 of __shared__ `inbox`");
+    assert_fails(hand_over(out, 4, 1, RIGHT), KILN_ERROR_MISALIGNED, "8 bytes at byte 4 of __shared__ `inbox`");
+    assert_fails(hand_over(out, 0, 3, RIGHT), KILN_ERROR_OUT_OF_BOUNDS, "rank 3, which its cluster does not have");
+    assert_fails(hand_over(out, 0, 1, NO_WAIT), KILN_ERROR_DATA_RACE, "that write is an asynchronous copy");
+    assert_fails(hand_over(out, 0, 1, NO_START), KILN_ERROR_UNINITIALISED_READ, "`total`, which nothing had written");
+    assert_ok(hand_over(out, 0, 1, BY_COPY));
+    assert_ok(hand_over(out, 0, 1, RIGHT));
+    assert_int_equal(number_at(out, 1), 32130);
+    assert_string_equal(test_logged(), "");
+}
+
+static kiln_status share(kiln_switch check, int *out, int count, int shift, unsigned short ranks, int mode)
+{
+    return IN_PAIRS(check, "share", 2, 64, KILN_ARRAY(counting(count), count), output(out, 64), shift, ranks, mode);
+}
+
+TEST(a_multicast_is_tested_in_each_block_of_its_mask)
+{
+    int *out = counting(64);
+    assert_fails(share(KILN_ON, out, 92, 0, 3, RIGHT), KILN_ERROR_OUT_OF_BOUNDS, "read element 92 of argument 1");
+    assert_lacks(kiln_last_error(), "data-race");
+    assert_fails(share(KILN_ON, out, 96, 16, 3, RIGHT), KILN_ERROR_OUT_OF_BOUNDS, "element 8 of __shared__ `stage`");
+    assert_fails(share(KILN_BOUNDS_ONLY, out, 96, 0, 7, RIGHT), KILN_ERROR_OUT_OF_BOUNDS, "rank 2, which its cluster");
+    assert_fails(share(KILN_ON, out, 96, 0, 3, NO_WAIT), KILN_ERROR_DATA_RACE, "of __shared__ `stage`");
+    assert_ok(share(KILN_ON, out, 96, 0, 3, RIGHT));
+    assert_true(number_at(out, 20) == 156 && number_at(out, 33) == 99);
+    assert_string_equal(test_logged(), "");
+}
+
+/* Tensor maps. */
+
+typedef struct tensor {
+    void *address;
+    uint32_t rank;
+    uint64_t extents[5], strides[4];
+    uint32_t box[5], steps[5];
+    int swizzle;
+} tensor;
+
+static kiln_status encode_into(CUtensorMap *map, tensor tensor)
+{
+    ENTER(test_context());
+    DRIVER(test_context(), cuTensorMapEncodeTiled, map, INT32, tensor.rank, tensor.address, tensor.extents,
+           tensor.strides, tensor.box, tensor.steps, 0, tensor.swizzle, 0, 0);
+    return KILN_OK;
+}
+
+static CUtensorMap encode(tensor tensor)
+{
+    CUtensorMap map;
+    assert_ok(encode_into(&map, tensor));
+    return map;
+}
+
+enum { WIDTH = 12, HEIGHT = 7, AREA = WIDTH * HEIGHT };
+
+static tensor matrix(void *address, uint64_t height)
+{
+    return (tensor){address, 2, {WIDTH, height}, {WIDTH * sizeof(int)}, {8, 4}, {1, 1}};
+}
+
+/* A launch of `boxes`, whose 2x2 blocks reach past both edges of the matrix. */
+typedef struct boxes {
+    kiln_switch check;
+    tensor from, to;
+    const char *elsewhere;
+    kiln_array out;
+    int side, x, y, shift, mode;
+} boxes;
+
+static boxes right_boxes(kiln_switch check)
+{
+    module_at(check);
+    int *out = counting(AREA);
+    return (boxes){check, matrix(counting(AREA), HEIGHT), matrix(out, HEIGHT), .out = output(out, AREA), .side = 2};
+}
+
+static kiln_status run_boxes(const boxes *run)
+{
+    CUtensorMap from = encode(run->from), to = encode(run->to);
+    return KILN_LAUNCH(test_kernel(module_at(run->check), "boxes"),
+                       KILN_LAUNCH_DESC(.grid = {run->side, run->side}, .block = {32}), from, to,
+                       (const void *)run->elsewhere, run->out, run->x, run->y, run->shift, run->mode);
+}
+
+/* Runs `right` after a change to the copy `run`. */
+#define BOXES(change)      \
+    __extension__({        \
+        boxes run = right; \
+        change;            \
+        run_boxes(&run);   \
+    })
+
+static const char *upload_map(tensor tensor, size_t offset)
+{
+    CUtensorMap map = encode(tensor);
+    char *copy = test_alloc(1, offset + sizeof map);
+    memcpy(copy + offset, &map, sizeof map);
+    return (char *)test_upload(copy, offset + sizeof map) + offset;
+}
+
+TEST(boxes_may_reach_past_their_tensor_wherever_its_map_is)
+{
+    boxes right = right_boxes(KILN_ON);
+    CUtensorMap constant = encode(right.from);
+    assert_ok(kiln_module_write(module_at(KILN_ON), NULL, "constant_map", &constant, sizeof constant));
+    assert_ok(BOXES(run.check = KILN_BOUNDS_ONLY));
+    assert_ok(BOXES(run.mode = BY_COPY));
+    assert_ok(BOXES(run.elsewhere = upload_map(right.from, 64)));
+    assert_ok(BOXES(run.from.swizzle = run.to.swizzle = SWIZZLE_32));
+    assert_int_equal(number_at(right.out.data, AREA - 1), AREA);
+    assert_ok(BOXES(run.mode = ADDS));
+    assert_ok(BOXES(run.mode = BLANK)); /* it is replayed */
+    assert_int_equal(number_at(right.out.data, AREA - 1), 3 * AREA);
+    assert_ok(BOXES(run.from = run.to));
+    assert_string_equal(test_logged(), "");
+}
+
+TEST(a_box_must_lie_in_its_buffer_and_in_shared_memory)
+{
+    for (int quick = 0; quick < 2; quick++) {
+        boxes right = right_boxes(quick ? KILN_BOUNDS_ONLY : KILN_ON);
+        assert_fails(BOXES(run.from.extents[1]++), KILN_ERROR_OUT_OF_BOUNDS,
+                     "read 16-byte element 21 of the pointer at byte 0 of argument 1, which has 21");
+        assert_contains(kiln_last_error(), "the tensor map says that its tensor goes on there");
+        assert_fails(BOXES(run.out.shape[0]--), KILN_ERROR_OUT_OF_BOUNDS, "wrote element 83 of argument 4");
+        assert_fails(BOXES(run.to.extents[1]--), KILN_ERROR_UNWRITTEN_OUTPUT, "72 to 83");
+        assert_fails(BOXES(run.from.address = (void *)4096), KILN_ERROR_NOT_DEVICE_MEMORY, "through a null pointer");
+        assert_fails(BOXES(run.shift = 256), KILN_ERROR_OUT_OF_BOUNDS, "element 16 of __shared__ `box`");
+        assert_fails(BOXES(run.shift = 64), KILN_ERROR_MISALIGNED, "whose address is not a multiple of 128");
+        assert_fails(BOXES(run.x = 1), KILN_ERROR_MISALIGNED, "first coordinate is 1, with 4-byte elements");
+        assert_fails(BOXES(run.y = -1), KILN_ERROR_OUT_OF_BOUNDS, "wrote a box whose coordinate on axis 1 is -1");
+        assert_lacks(kiln_last_error(), "read a box");
+    }
+}
+
+TEST(a_map_that_would_fault_is_named_and_its_wait_ends)
+{
+    boxes right = right_boxes(KILN_BOUNDS_ONLY);
+    right.side = 1; /* each block waits before it gives up */
+    assert_fails(BOXES(run.from.rank = 1), KILN_ERROR_INVALID_ARGUMENT, "a tensor map of rank 1 for a copy of rank 2");
+    assert_fails(BOXES(run.elsewhere = test_upload(test_alloc(1, 128), 128)), KILN_ERROR_INVALID_ARGUMENT,
+                 "that cuTensorMapEncodeTiled did not make");
+    assert_fails(BOXES(run.elsewhere = upload_map(right.from, 16)), KILN_ERROR_MISALIGNED, "not a multiple of 64");
+    assert_fails(BOXES(run.elsewhere = upload_map(right.from, 0) + 64), KILN_ERROR_OUT_OF_BOUNDS, "of argument 3");
+}
+
+TEST(boxes_race_like_other_copies)
+{
+    boxes right = right_boxes(KILN_ON);
+    assert_fails(BOXES(run.mode = NO_WAIT), KILN_ERROR_DATA_RACE, "that write is an asynchronous copy");
+    assert_fails(BOXES((run.from = matrix((int *)run.out.data + WIDTH, HEIGHT - 1))), KILN_ERROR_DATA_RACE,
+                 "wrote element 48 of argument 4");
+}
+
+TEST(a_map_that_cannot_be_followed_is_only_a_warning)
+{
+    boxes right = right_boxes(KILN_ON);
+    assert_ok(BOXES((run.to.box[0] = 4, run.to.swizzle = SWIZZLE_32)));
+    assert_contains(test_logged(), "rows shorter than its swizzle");
+}
+
+static kiln_status run_deep_box(tensor tensor, int *out, int count, int mode)
+{
+    CUtensorMap map = encode(tensor);
+    return IN_PAIRS(KILN_ON, "deep_box", 2, 32, map, output(out, 2 * (int64_t)count), -1, 768, count, mode);
+}
+
+/* Its rows are at the indices -1, 1 and 3 of axis 1, and -1 and 0 of axis 4. */
+TEST(a_box_may_have_five_axes_steps_and_a_multicast)
+{
+    module_at(KILN_ON);
+    tensor deep = {counting(128),   5,          {32, 4, 1, 1, 1}, {128, 512, 512, 512}, {32, 5, 1, 1, 2},
+                   {1, 2, 1, 1, 1}, SWIZZLE_128};
+    int *out = counting(512);
+    assert_fails(run_deep_box(deep, out, 192, BY_COPY), KILN_ERROR_NOT_DEVICE_MEMORY, "a tensor map in local memory");
+    assert_fails(run_deep_box(deep, out, 193, RIGHT), KILN_ERROR_UNINITIALISED_READ, "element 192 of __shared__ `box`");
+    assert_ok(run_deep_box(deep, out, 192, RIGHT));
+    assert_true(number_at(out, 192) == 0 && number_at(out, 192 + 128) == 48 && number_at(out, 160) == 116);
+    deep.address = counting(124);
+    assert_fails(run_deep_box(deep, out, 192, RIGHT), KILN_ERROR_OUT_OF_BOUNDS, "element 31 of the pointer at byte 0");
+    assert_string_equal(test_logged(), "");
+}
+
+/* wgmma, which the emulator lacks. */
+
+static uint64_t describe(uint64_t start, uint64_t leading, uint64_t stride, uint64_t swizzle)
+{
+    return start / 16 | leading / 16 << 16 | stride / 16 << 32 | swizzle << 62;
+}
+
+typedef struct product {
+    const char *kernel;
+    uint64_t a, b;
+    unsigned bytes; /* of shared memory */
+} product;
+
+static kiln_status multiply(float *out, kiln_module *module, product product)
+{
+    return KILN_LAUNCH(test_kernel(module, product.kernel),
+                       KILN_LAUNCH_DESC(.grid = {1}, .block = {128}, .shared_bytes = product.bytes),
+                       KILN_OUT(out, 2048), product.a, product.b, (int)product.bytes / 4);
+}
+
+TEST(a_matrix_of_wgmma_must_lie_in_shared_memory)
+{
+    test_need_gpu();
+    if (kiln_context_get_device(test_context())->compute_capability != 90)
+        skip();
+    product products[] = {{"product<0>", describe(0, 128, 256, 0), describe(0, 128, 256, 0), 2048},
+                          {"product<0>", describe(96, 16, 1024, 1), describe(0, 16, 1024, 1), 8192},
+                          {"product<0>", describe(0, 16, 256, 3), describe(2048, 16, 512, 2), 4096},
+                          {"product<1>", describe(0, 1024, 512, 2), describe(0, 512, 256, 3), 2048},
+                          {"product<1>", describe(0, 16, 1024, 1), describe(2048, 512, 128, 0), 3072}};
+    kiln_module *module = test_module(KILN_MODULE_DESC(.path = test_source_path("tests/cases/checks/wgmma.cu"),
+                                                       .options = KILN_LIST("-arch=sm_90a"), .check = KILN_ON));
+    float out[2048];
+    for (product *product = products; product < products + COUNT(products); product++) {
+        assert_ok(multiply(out, module, *product));
+        assert_true(out[0] == 16 && out[2047] == 16);
+        product->bytes -= 128;
+        assert_fails(multiply(out, module, *product), KILN_ERROR_OUT_OF_BOUNDS, "that is a matrix of wgmma");
+    }
+    assert_string_equal(test_logged(), "");
+}
+
+/* Code that the assembler refused would have no guards. */
+TEST(its_guards_assemble_with_no_gpu)
+{
+    assert_contains(test_run(test_source_path("tests/cases/checks"), "KILN_CHECK=bounds", "kiln", "compile", "wgmma.cu",
+                             "--arch", "sm_90a", "--kernel", "product<1>", "--emit", "ptx")
+                        .out,
+                    "kiln_guard_decide_matrix");
+}
