@@ -96,7 +96,7 @@ kiln_status check_find_known(const char **why_open, check_run *run)
 {
     reachable search = {run->context, run->arena};
     *why_open = run->guarded->traits & TRAIT_HIDDEN_MEMORY
-                    ? "it can reach memory that the driver does not list (malloc's or a grid barrier's)"
+                    ? "it can reach memory that the driver does not list (malloc's, a grid barrier's or a parameter's)"
                     : NULL;
     TRY(add_roots(&search, run));
     TRY(follow_pointers(why_open, &search, run));
