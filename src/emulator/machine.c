@@ -147,7 +147,7 @@ static void run_lanes(warp *warp)
 {
     while (warp->active && warp->next < warp->stop) {
         const operation *op = warp->next++;
-        if ((warp->grid->clock += OPERATION_NANOSECONDS) > warp->grid->next_interrupt_poll)
+        if ((warp->grid->clock += warp->is_waiting ? 1 : OPERATION_NANOSECONDS) > warp->grid->next_interrupt_poll)
             poll_interrupt(warp->grid);
         warp->enabled = op->guard == SLOT_SINK ? warp->active : guarded_lanes(warp, op);
         if (!warp->enabled)
@@ -165,9 +165,15 @@ static void run_lanes(warp *warp)
 static bool take_turn(warp *warp)
 {
     bool ran = false;
+    warp->failed_wait = NULL;
     for (warp->yielding = false; !warp->yielding && choose_lanes(warp); ran = true)
         run_lanes(warp);
     warp->grid->polling |= warp->yielding;
+    warp->is_waiting = warp->failed_wait && warp->yielding;
+    if (warp->is_waiting)
+        warp->grid->waiter = warp;
+    else
+        warp->grid->is_moving |= ran;
     return ran;
 }
 
@@ -269,14 +275,26 @@ static void start_cluster(grid *grid, cluster *cluster, uint64_t number)
         start_block(grid, &cluster->blocks[rank]);
 }
 
+/* While every warp only waits at an mbarrier, time passes quickly, so that a wait with a time limit soon reaches it. If
+ * that changes nothing, the launch can never end. */
+static void pass_idle_time(grid *grid, uint64_t idle_rounds)
+{
+    enum { PATIENT_ROUNDS = 2 * ROUNDS_BEFORE_NEXT_CLUSTER, QUICK_ROUNDS = 1000, QUICK_NANOSECONDS = 100000000 };
+    if (idle_rounds > PATIENT_ROUNDS)
+        grid->clock += QUICK_NANOSECONDS;
+    if (idle_rounds > PATIENT_ROUNDS + QUICK_ROUNDS)
+        warp_fault(grid->waiter, grid->waiter->failed_wait, (uint32_t)__builtin_ctz(grid->waiter->alive),
+                   CUDA_ERROR_LAUNCH_TIMEOUT, "an mbarrier's phase can never end: every thread is waiting");
+}
+
 static void run_clusters(grid *grid)
 {
     const grid_request *request = &grid->request;
     uint64_t total = (uint64_t)request->grid[0] * request->grid[1] * request->grid[2] / grid->blocks_per_cluster;
     uint64_t started = 0, resident = 0, capacity = request->resident_blocks / grid->blocks_per_cluster;
     cluster *running = NULL, *spare = NULL;
-    for (uint64_t rounds = 0; running || started < total; rounds += grid->polling) {
-        grid->polling = false;
+    for (uint64_t rounds = 0, idle_rounds = 0; running || started < total; rounds += grid->polling) {
+        grid->polling = grid->is_moving = false;
         uint64_t wanted = request->cooperative                   ? total
                           : rounds >= ROUNDS_BEFORE_NEXT_CLUSTER ? MIN(2 * resident, capacity)
                                                                  : 1;
@@ -298,6 +316,8 @@ static void run_clusters(grid *grid)
             resident--;
             rounds = 0;
         }
+        idle_rounds = grid->is_moving || !grid->polling ? 0 : idle_rounds + 1;
+        pass_idle_time(grid, idle_rounds);
     }
 }
 

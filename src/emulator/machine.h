@@ -71,6 +71,8 @@ struct warp {
     lane_mask deferred; /* they have looped for long, so the others go first */
     bool counted;       /* it has been counted as arrived at its block's barrier */
     bool polled, yielding;
+    bool is_waiting;              /* at an mbarrier. That takes almost no time, which is for the warps that work */
+    const operation *failed_wait; /* an mbarrier's test that none of its lanes passed in this turn, or NULL */
     uint32_t spins;
     struct {
         const operation *op;
@@ -110,6 +112,8 @@ typedef struct grid {
     uint64_t clock, next_interrupt_poll; /* when to call is_interrupted next */
     bool was_interrupted;
     bool polling;         /* a warp has given up its turn in this round */
+    bool is_moving;       /* in this round, a warp has done more than wait at an mbarrier */
+    warp *waiter;         /* one that only did that */
     uint64_t workspace;   /* the address of a cooperative launch's barrier */
     frame **spare_frames; /* by routine */
     fault *fault;

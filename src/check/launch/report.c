@@ -189,8 +189,8 @@ kiln_status check_conclude(check_run *run)
                      count == FINDINGS_SHOWN + 1 ? " is" : "s are");
     if (run->has_stopped)
         error_append(
-            "note: a skipped load gives zero. A thread that then trapped, or failed 65536 times, was stopped, so "
-            "there may be more to find");
+            "note: a skipped load gives zero. A thread that then trapped, waited in vain or failed 65536 times was "
+            "stopped, so there may be more to find");
     if (settings->check_is_imposed && !settings->on_finding)
         log_verbatim(&settings->logger, KILN_LOG_ERROR, kiln_last_error());
     return status;

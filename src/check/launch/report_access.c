@@ -70,6 +70,11 @@ static kiln_status add_array_failure(check_run *run, const failure *failure, kil
                                say("at byte %" PRId64 " of %s, whose address is not a multiple of %" PRIu64, place,
                                    array.name.text, failure->size),
                                say(ALIGN_FOR_TENSORS, TENSOR_MAP_ALIGNMENT, TENSOR_BOX_ALIGNMENT));
+        if (failure->record->site->manner == GUARD_BULK_COPY && size == WIDEST_ELEMENT)
+            return add_failure(
+                run, failure, finding,
+                say("%s by a copy whose address or size is not a multiple of 16", array.name.text),
+                say("a bulk copy moves whole, aligned pieces of 16 bytes. Align it, and round its size"));
         return add_failure(run, failure, finding,
                            say("%" PRId64 " bytes at byte %" PRId64
                                " of %s, whose address is not a multiple of %" PRId64,
@@ -160,7 +165,12 @@ static kiln_status report_in_variable(check_run *run, const failure *failure, co
     array_view array = {.place = origin->space == PTX_GLOBAL ? (int64_t)failure->position : (int32_t)failure->position,
                         .end = origin->size ? (int64_t)origin->size : run->launch->shared_bytes};
     TRY(check_name_variable(&array.name, &finding, run, origin));
-    return add_array_failure(run, failure, finding, array, advise_on_variable(run, origin, finding.name));
+    phrase advice = advise_on_variable(run, origin, finding.name);
+    if (failure->record->site->manner == GUARD_BULK_COPY && failure->size > WIDEST_ELEMENT)
+        advice = say("that is a copy of %" PRIu64 " bytes from byte %" PRId64 ", and `%.80s` has %" PRId64
+                     ". Copy less, or enlarge the array",
+                     failure->size, array.place, finding.name, array.end);
+    return add_array_failure(run, failure, finding, array, advice);
 }
 
 static const check_buffer *nearest_buffer(const check_run *run, uint64_t address)

@@ -202,6 +202,10 @@ static const char *order_for(guard_level level)
 static phrase advise(const race *race)
 {
     const guard_site *writer = race->sides[0].site, *other = race->sides[1].site;
+    if (writer->manner == GUARD_BULK_COPY)
+        return say(
+            "that write is an asynchronous copy. Wait for it before its bytes are used. If it signals an "
+            "mbarrier, initialise that before a barrier of the block or cluster, and have each reader wait at it");
     if (is_copy(writer) || race->level == GUARD_THREAD)
         return say("that write is an asynchronous copy. Wait for it before its bytes are used, and put __syncthreads() "
                    "between it and other threads' uses of them");

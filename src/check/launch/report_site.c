@@ -48,6 +48,18 @@ static kiln_status report_barrier(check_run *run, check_record *record)
                                  "Move it out of the branch, or give all threads as many turns of the loop"));
 }
 
+static kiln_status report_wait(check_run *run, const guard_site *site)
+{
+    location where = check_locate(run, site);
+    return check_add_finding(
+        run, (kiln_finding){KILN_ERROR_DIVERGENT_BARRIER, .file = where.file, .line = where.line},
+        say("%s waited at an mbarrier whose phase did not end, and no wait ended for %d s", run->info->name,
+            GUARD_PATIENCE_SECONDS)
+            .text,
+        "a phase needs as many arrivals as its mbarrier was initialised with, and as many bytes as were expected. Test "
+        "those, the parity, and the rank or mask of each copy. The threads were stopped there");
+}
+
 static const char *name_meeting(const guard_site *site)
 {
     return string_is(site->text, "shfl")   ? "a shuffle"
@@ -213,6 +225,8 @@ kiln_status check_report_fault(check_run *run, const guard_site *site, const gua
     switch (site->kind) {
     case SITE_TRAP:
         return report_trap(run, &record);
+    case SITE_WAIT:
+        return report_wait(run, site);
     case SITE_BARRIER:
         return report_barrier(run, &record);
     case SITE_MEETING:

@@ -68,7 +68,7 @@ typedef struct guard_fault {
     uint32_t is_in_result; /* in a replay, a NaN that was made here is in a buffer at the end */
 } guard_fault;
 #define GUARD_TOP_RANK (((uint64_t)1 << 44) - 1)
-enum { GUARD_PART_BITS = 20, GUARD_MOST_MISSES = 65536 };
+enum { GUARD_PART_BITS = 20, GUARD_MOST_MISSES = 65536, GUARD_PATIENCE_SECONDS = 5 };
 
 /* Why an access failed, if not for being outside. */
 enum {
@@ -136,7 +136,8 @@ typedef struct guard_table {
     uint32_t read_blank, stored_nan, shuffled_absent; /* suspect values, which only a replay can judge */
     uint32_t wrote_elsewhere;                         /* outside every region, so the launch cannot be undone */
     uint32_t ran_out_of_time;                         /* a clock is at its end */
-    uint32_t lost_signal;                             /* something was skipped that an mbarrier may be waiting for */
+    uint32_t lost_signal;                             /* an mbarrier may be waiting for what will never come */
+    uint64_t last_progress;                           /* the global timer, when a wait at an mbarrier last ended */
     uint32_t met_stray_map;                 /* a tensor map, or its tensor, was tested only against all known memory */
     uint32_t unfollowed_site, wrote_unseen; /* of a copy whose map could not be followed, plus one; and if any stored */
 

@@ -8,7 +8,7 @@
 #include <kiln/check.h>
 
 /* Changes with the rewrite, the map or the table, so that no cache or bundle serves what another release guarded. */
-enum { GUARD_VERSION = 7 };
+enum { GUARD_VERSION = 8 };
 
 /* Put before a function's name to give its guarded twin's. */
 #define GUARD_TWIN_PREFIX "kiln_checked_"
@@ -44,6 +44,7 @@ typedef enum guard_site_kind {
     SITE_ACCESS,     /* position; tag | GUARD_WAS_ flags << 16; size */
     SITE_TRAP,       /* nothing */
     SITE_BARRIER,    /* GUARD_WAITS_ELSEWHERE or GUARD_WAS_SKIPPED; the other thread's site; that thread */
+    SITE_WAIT,       /* at an mbarrier, in vain; nothing, not even a thread */
     SITE_MEETING,    /* GUARD_LEFT_OUT or GUARD_PARTNER_BARRED; the mask; the lane that is barred */
     SITE_ARITHMETIC, /* the operands */
     SITE_REGISTER,   /* in a replay, as for an access: the first read of a register that may be unwritten */

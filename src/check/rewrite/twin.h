@@ -36,7 +36,7 @@ typedef struct twin {
  *   blank          whether a value looked like the poison
  *   beyond, work   the barriers whose later work the thread has done, and the site of the latest such store
  *   time           the clock, in a kernel that only counts barriers
- *   lost_at        when a wait for an mbarrier first failed after a signal was lost; or 0
+ *   deadline       when the thread may give up its wait at an mbarrier; or -1 where it is not waiting
  *   met_nan        in a replay, whether a NaN was compared
  *   passed         in a replay, the address of the taints that calls hand on
  * The others serve one instruction. `ok` is a test's verdict, and twin_describe says what five of them hold.
@@ -47,8 +47,8 @@ typedef struct twin {
     "\t.reg .b32 %kiln_low, %kiln_count, %kiln_misses, %kiln_origin, %kiln_how, %kiln_mask, %kiln_step;\n" \
     "\t.reg .b32 %kiln_offset, %kiln_start, %kiln_beyond, %kiln_work, %kiln_time, %kiln_warp_offset;\n"    \
     "\t.reg .b64 %kiln_table, %kiln_warp, %kiln_at, %kiln_base, %kiln_x, %kiln_y, %kiln_z;\n"              \
-    "\t.reg .b32 %kiln_lost_at, %kiln_box_bytes, %kiln_rank, %kiln_ranks;\n"                               \
-    "\t.reg .b64 %kiln_a, %kiln_b, %kiln_c, %kiln_taint, %kiln_passed, %kiln_map;\n"
+    "\t.reg .b32 %kiln_box_bytes, %kiln_rank, %kiln_ranks;\n"                                              \
+    "\t.reg .b64 %kiln_a, %kiln_b, %kiln_c, %kiln_taint, %kiln_passed, %kiln_map, %kiln_deadline;\n"
 
 static inline const char *end_of(bytes text)
 {

@@ -231,7 +231,7 @@ static bool is_in_space(const operation *op, uint64_t generic)
 
 uint64_t address_in_block(const warp *warp, uint64_t address, uint32_t rank)
 {
-    uint64_t tag = rank == warp->block->rank ? 0 : (rank + 1) & 0xFF;
+    uint64_t tag = rank == warp->block->rank ? 0 : MIN(rank, 0xFEu) + 1;
     return (address & ~((uint64_t)0xFF << RANK_SHIFT)) | tag << RANK_SHIFT;
 }
 

@@ -116,8 +116,14 @@ static void signal_barrier(warp *warp, const operation *op)
 
 static void test_phase(warp *warp, const operation *op)
 {
-    EACH_LANE (lane, warp->enabled)
+    bool has_passed = false;
+    EACH_LANE (lane, warp->enabled) {
         output(warp, op, 0)[lane] = barrier_at(warp, op, lane, 1, op->space)->phase != (input(warp, op, 2)[lane] & 1);
+        has_passed |= output(warp, op, 0)[lane];
+    }
+    warp->grid->is_moving |= has_passed;
+    warp->failed_wait = has_passed ? NULL : op;
+    warp->is_waiting = !has_passed;
     warp->polled = true;
 }
 

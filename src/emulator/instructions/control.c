@@ -140,7 +140,8 @@ void trap(warp *warp, const operation *op)
 static void sleep_briefly(warp *warp, const operation *op)
 {
     enum { LONGEST = 1000000 };
-    warp->grid->clock += MIN((uint32_t)input(warp, op, 0)[first_lane(warp->enabled)], LONGEST);
+    if (!warp->is_waiting)
+        warp->grid->clock += MIN((uint32_t)input(warp, op, 0)[first_lane(warp->enabled)], LONGEST);
     warp->polled = true;
 }
 

@@ -101,3 +101,18 @@ __global__ void __cluster_dims__(2) deep_box(const __grid_constant__ Map map, in
     for (int i = threadIdx.x; i < count; i += 32) out[blockIdx.x * count + i] = box[i];
     MEET();
 }
+
+// The last thread counts for a long time before it arrives, while the others sleep between their tests.
+__global__ void slow_arrival(int *out, int count, int arrivals)
+{
+    __shared__ long long done;
+    __shared__ volatile int counted;
+    if (threadIdx.x == 0) { START(&done, arrivals); counted = 0; }
+    __syncthreads();
+    if (threadIdx.x == blockDim.x - 1) {
+        while (counted < count) counted = counted + 1;
+        ASM("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(SHARED(&done)));
+    }
+    ASM("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p nanosleep.u32 1000000; @!p bra again; }" ::"r"(SHARED(&done)));
+    out[threadIdx.x] = counted;
+}
