@@ -9,15 +9,15 @@
 #include <cuda/std/numeric>
 
 #define SAME(...) CHECK(identical(std::__VA_ARGS__, theirs::__VA_ARGS__))
-#define BUILT_IN(...) CHECK(identical(std::__VA_ARGS__, ::__VA_ARGS__)) // for what libcu++ lacks
+#define BUILT_IN(...) CHECK(identical(std::__VA_ARGS__, ::__VA_ARGS__)) // for what libcu++ lacks, or gets wrong for subnormals
 #define TRUTH(...) CHECK(std::__VA_ARGS__ == theirs::__VA_ARGS__) // NVRTC's own give an int
 
 template <class T> __device__ void compare_unary(int *tally, T x)
 {
     SAME(acos(x)); SAME(acosh(x)); SAME(asin(x)); SAME(asinh(x)); SAME(atan(x)); SAME(atanh(x)); SAME(cbrt(x));
     SAME(ceil(x)); SAME(cos(x)); SAME(cosh(x)); BUILT_IN(erf(x)); BUILT_IN(erfc(x)); SAME(exp(x)); SAME(exp2(x));
-    SAME(expm1(x)); SAME(fabs(x)); SAME(floor(x)); SAME(ilogb(x)); SAME(lgamma(x)); SAME(llrint(x));
-    SAME(llround(x)); SAME(log(x)); SAME(log10(x)); SAME(log1p(x)); SAME(log2(x)); SAME(logb(x)); SAME(lrint(x));
+    SAME(expm1(x)); SAME(fabs(x)); SAME(floor(x)); BUILT_IN(ilogb(x)); SAME(lgamma(x)); SAME(llrint(x));
+    SAME(llround(x)); SAME(log(x)); SAME(log10(x)); SAME(log1p(x)); SAME(log2(x)); BUILT_IN(logb(x)); SAME(lrint(x));
     SAME(lround(x)); SAME(nearbyint(x)); SAME(rint(x)); SAME(round(x)); SAME(sin(x)); SAME(sinh(x)); SAME(sqrt(x));
     SAME(tan(x)); SAME(tanh(x)); SAME(tgamma(x)); SAME(trunc(x)); SAME(fpclassify(x)); TRUTH(isfinite(x));
     TRUTH(isinf(x)); TRUTH(isnan(x)); SAME(isnormal(x)); TRUTH(signbit(x));
