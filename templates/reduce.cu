@@ -35,7 +35,8 @@
 #pragma kiln check !IS_EXTREME || length > 0 "the reduced axes are empty, so they have no minimum or maximum"
 #pragma kiln check IS_EXTREME || !given(index) "only min and max have an index"
 #pragma kiln check !IS_EXTREME || !IS_COMPLEX || IS_MAPPED "complex numbers have no order. Give a MAP, such as abs(x)"
-#pragma kiln check !HAS_OTHER || given(other) || product(shape) == 0 "MAP is `{MAP}`, so it needs `other` for its `y`"
+#pragma kiln check !HAS_OTHER || given(other) || product(shape) == 0 \
+    "MAP is `{MAP}`, so it needs `other` for its `y`. If that `y` is your own variable, rename it"
 #pragma kiln check HAS_OTHER || !given(other) "MAP is `{MAP}`, which has no `y` to take from `other`"
 #pragma kiln check SIZE <= 16 && SIZE == ceil_pow2(SIZE) "T has {SIZE} bytes, and must have 1, 2, 4, 8 or 16"
 
