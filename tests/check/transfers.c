@@ -273,18 +273,23 @@ static kiln_status multiply(float *out, kiln_module *module, product product)
                        KILN_OUT(out, 2048), product.a, product.b, (int)product.bytes / 4);
 }
 
-TEST(a_matrix_of_wgmma_must_lie_in_shared_memory)
+static kiln_module *load_products(void)
 {
     test_need_gpu();
     if (kiln_context_get_device(test_context())->compute_capability != 90)
         skip();
+    return test_module(KILN_MODULE_DESC(.path = test_source_path("tests/cases/checks/wgmma.cu"),
+                                        .options = KILN_LIST("-arch=sm_90a"), .check = KILN_ON));
+}
+
+TEST(a_matrix_of_wgmma_must_lie_in_shared_memory)
+{
     product products[] = {{"product<0>", describe(0, 128, 256, 0), describe(0, 128, 256, 0), 2048},
                           {"product<0>", describe(96, 16, 1024, 1), describe(0, 16, 1024, 1), 8192},
                           {"product<0>", describe(0, 16, 256, 3), describe(2048, 16, 512, 2), 4096},
                           {"product<1>", describe(0, 1024, 512, 2), describe(0, 512, 256, 3), 2048},
                           {"product<1>", describe(0, 16, 1024, 1), describe(2048, 512, 128, 0), 3072}};
-    kiln_module *module = test_module(KILN_MODULE_DESC(.path = test_source_path("tests/cases/checks/wgmma.cu"),
-                                                       .options = KILN_LIST("-arch=sm_90a"), .check = KILN_ON));
+    kiln_module *module = load_products();
     float out[2048];
     for (product *product = products; product < products + COUNT(products); product++) {
         assert_ok(multiply(out, module, *product));
@@ -293,6 +298,33 @@ TEST(a_matrix_of_wgmma_must_lie_in_shared_memory)
         assert_fails(multiply(out, module, *product), KILN_ERROR_OUT_OF_BOUNDS, "that is a matrix of wgmma");
     }
     assert_string_equal(test_logged(), "");
+}
+
+enum { BOX_WIDTH = 32, BOX_HEIGHT = 16, BOX_WORDS = BOX_WIDTH * BOX_HEIGHT };
+
+/* The tensor is one box of ones, of which its buffer holds only `words`. */
+static kiln_status multiply_box(float *out, kiln_module *module, size_t words)
+{
+    uint32_t ones[BOX_WORDS];
+    for (size_t i = 0; i < COUNT(ones); i++)
+        ones[i] = 0x3C003C00;
+    void *buffer = test_upload(ones, words * sizeof *ones);
+    CUtensorMap map = encode(
+        (tensor){buffer, 2, {BOX_WIDTH, BOX_HEIGHT}, {BOX_WIDTH * sizeof *ones}, {BOX_WIDTH, BOX_HEIGHT}, {1, 1}});
+    return KILN_LAUNCH(test_kernel(module, "product_of_box"),
+                       KILN_LAUNCH_DESC(.grid = {1}, .block = {128}, .shared_bytes = sizeof ones + sizeof(uint64_t)),
+                       map, KILN_OUT(out, 2048), describe(0, 128, 256, 0));
+}
+
+TEST(wgmma_on_a_box_is_checked_for_bounds_and_says_so)
+{
+    kiln_module *module = load_products();
+    float out[2048];
+    assert_ok(multiply_box(out, module, BOX_WORDS));
+    assert_true(out[0] == 16 && out[2047] == 16);
+    assert_contains(test_logged(), "both wgmma and tensor maps");
+    assert_fails(multiply_box(out, module, BOX_WORDS - BOX_WIDTH), KILN_ERROR_OUT_OF_BOUNDS,
+                 "the tensor map says that its tensor goes on there");
 }
 
 /* Code that the assembler refused would have no guards. */
