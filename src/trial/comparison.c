@@ -1,6 +1,7 @@
 #include "trial/comparison.h"
 
 #include "base/type.h"
+#include "trial/typical.h"
 #include <stdio.h>
 
 /* A sum that cancels has the error of its terms, which may be several times the usual. One value in OUTLIER_SHARE may
@@ -51,9 +52,9 @@ static kiln_status find_tolerance(tolerance *allowed, const copies *copies, numb
     *allowed = (tolerance){relative, contract->absolute_tolerance, contract->absolute_tolerance};
     if (contract->absolute_tolerance > 0)
         return KILN_OK;
-    number_sample sample;
-    TRY(meter_sample(&sample, copies->meter, reals));
-    allowed->absolute = relative * sample.typical;
+    double typical;
+    TRY(typical_magnitude(&typical, copies->meter, reals));
+    allowed->absolute = relative * typical;
     allowed->outlier_absolute = OUTLIER_FACTOR * allowed->absolute;
     return KILN_OK;
 }
@@ -85,16 +86,7 @@ kiln_status comparison_calibrate(comparison *comparison, size_t block)
     numbers reals = copies_numbers(own, own->reference);
     if (is_untyped(own->block))
         return calibrate_untyped(comparison->allowed[block], copies, own);
-    if (!type_is_floating(reals.type))
-        return KILN_OK;
-    TRY(find_tolerance(comparison->allowed[block], copies, reals));
-    if (comparison->allowed[block]->absolute > 0)
-        return KILN_OK;
-    /* The sample was all zeros, as of a sparse output, so it is taken again from the first value that is not. */
-    tally nonzero;
-    TRY(meter_survey(&nonzero, copies->meter, reals, 0, (tolerance){0}));
-    reals.begin = MIN(nonzero.first, reals.end);
-    return find_tolerance(comparison->allowed[block], copies, reals);
+    return type_is_floating(reals.type) ? find_tolerance(comparison->allowed[block], copies, reals) : KILN_OK;
 }
 
 typedef struct number_text {

@@ -2,7 +2,6 @@
 
 #include "base/embedded.h"
 #include "base/type.h"
-#include <float.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -200,25 +199,30 @@ static int compare_doubles(const void *a, const void *b)
     return ORDER(*(const double *)a, *(const double *)b);
 }
 
-double quantile(double *values, size_t count, double fraction)
+void sort_doubles(double *values, size_t count)
 {
     qsort(values, count, sizeof *values, compare_doubles);
+}
+
+double quantile(double *values, size_t count, double fraction)
+{
+    sort_doubles(values, count);
     return values[(size_t)(fraction * (double)(count - 1))];
 }
 
-/* Reads SAMPLED_RUNS evenly spaced stretches of the numbers, and gives the bits of each that is not blank. */
-static kiln_status read_runs(uint64_t *bits, size_t *count, device_meter *meter, numbers got)
+/* Reads SAMPLED_RUNS evenly spaced stretches. */
+kiln_status meter_read_sample(sampled_bits *sample, arena *arena, device_meter *meter, numbers got)
 {
     size_t step = ((got.end - got.begin) / RUN_BYTES / SAMPLED_RUNS + 1) * RUN_BYTES;
-    *count = 0;
+    *sample = (sampled_bits){0};
     for (size_t start = got.begin; start < got.end; start += step) {
         char run[RUN_BYTES];
         size_t size = MIN(sizeof run, got.end - start);
         TRY(meter_copy(meter, run, got.data + start, size));
         for (size_t at = 0; at + got.width <= size; at += got.width) {
-            bits[*count] = 0;
-            memcpy(&bits[*count], run + at, got.width);
-            *count += bits[*count] != blank_of(got);
+            uint64_t bits = 0;
+            memcpy(&bits, run + at, got.width);
+            NEED(bits == blank_of(got) || PUSH(arena, sample, bits));
         }
     }
     return KILN_OK;
@@ -227,28 +231,17 @@ static kiln_status read_runs(uint64_t *bits, size_t *count, device_meter *meter,
 kiln_status meter_sample(number_sample *sample, device_meter *meter, numbers got)
 {
     ARENA(scratch);
-    uint64_t *bits;
-    double *values, *magnitudes;
-    size_t count, finite = 0, sizeable = 0, most = (size_t)SAMPLED_RUNS * RUN_BYTES;
-    NEED((bits = NEW(&scratch, uint64_t, most)) && (values = NEW(&scratch, double, most)) &&
-         (magnitudes = NEW(&scratch, double, most)));
-    TRY(read_runs(bits, &count, meter, got));
-    *sample = (number_sample){count > 0 ? bits[0] : 0};
-    for (size_t i = 1; i < count; i++)
-        sample->is_varied |= bits[i] != bits[0];
-    /* Integers in untyped memory look like subnormal reals. */
-    double smallest = got.type == KILN_F64 ? DBL_MIN : FLT_MIN;
-    for (size_t i = 0; i < count && type_is_floating(got.type); i++) {
-        double value = kiln_number_get(got.type, &bits[i]);
-        if (isfinite(value))
-            values[finite++] = value;
-        if (isfinite(value) && fabs(value) >= smallest)
-            magnitudes[sizeable++] = fabs(value);
+    sampled_bits bits;
+    LIST(double) finite = {0};
+    TRY(meter_read_sample(&bits, &scratch, meter, got));
+    *sample = (number_sample){bits.count > 0 ? bits.items[0] : 0};
+    for (size_t i = 0; i < bits.count; i++) {
+        double value = type_is_floating(got.type) ? kiln_number_get(got.type, &bits.items[i]) : NAN;
+        sample->is_varied |= bits.items[i] != bits.items[0];
+        NEED(!isfinite(value) || PUSH(&scratch, &finite, value));
     }
-    if (finite > 0)
-        kiln_number_set(got.type, &sample->median, quantile(values, finite, 0.5));
-    if (sizeable > 0)
-        sample->typical = quantile(magnitudes, sizeable, 0.25);
+    if (finite.count > 0)
+        kiln_number_set(got.type, &sample->median, quantile(finite.items, finite.count, 0.5));
     return KILN_OK;
 }
 

@@ -47,13 +47,14 @@ kiln_status meter_compare(tally *counted, device_meter *meter, numbers got, cons
 /* Compares each of `got` with one number, which is given by its bits. */
 kiln_status meter_survey(tally *counted, device_meter *meter, numbers got, uint64_t constant, tolerance allowed);
 
-/* A summary of a sample from all over some numbers. It leaves blanks out, and is zero if all are blank. */
+/* The bits of some numbers from all over `got`, the first of them included. Blanks are left out. */
+typedef LIST(uint64_t) sampled_bits;
+kiln_status meter_read_sample(sampled_bits *sample, arena *arena, device_meter *meter, numbers got);
+
+/* A summary of such a sample. It is zero if all are blank. */
 typedef struct number_sample {
     uint64_t median; /* its bits */
-    /* Of floating-point numbers: the lower quartile of the finite magnitudes above zero. A mean would follow a few huge
-     * values, such as FLT_MAX for "none". */
-    double typical;
-    bool is_varied; /* they are not all equal */
+    bool is_varied;  /* they are not all equal */
 } number_sample;
 kiln_status meter_sample(number_sample *sample, device_meter *meter, numbers got);
 
@@ -87,6 +88,8 @@ kiln_status meter_hold(device_meter *meter, CUstream stream, double seconds);
 /* Times what is queued between them, after a hold of `lead` seconds. */
 kiln_status meter_start(device_meter *meter, double lead);
 kiln_status meter_stop(double *ms, device_meter *meter);
+
+void sort_doubles(double *values, size_t count);
 
 /* Sorts the values, and gives the one that is `fraction` of the way through. `count` is at least 1. */
 double quantile(double *values, size_t count, double fraction);

@@ -1,6 +1,8 @@
 #include "trial/device_meter.h"
 
-#include "support/test.h"
+#include "support/tuning.h"
+#include "trial/typical.h"
+#include <float.h>
 #include <math.h>
 
 enum { COUNT_OF_NUMBERS = 64 };
@@ -53,15 +55,54 @@ TEST(reals_of_every_format_may_differ_within_the_tolerance)
     }
 }
 
+static double typical_of(numbers reals)
+{
+    double typical;
+    assert_ok(typical_magnitude(&typical, shared_meter(), reals));
+    return typical;
+}
+
+static double typical_of_floats(const float *values, size_t count)
+{
+    numbers made = {
+        test_upload(values, count * sizeof *values), 0, count * sizeof *values, KILN_F32, sizeof *values, 0xA5};
+    assert_ok(kiln_stream_wait(test_context(), NULL));
+    return typical_of(made);
+}
+
 TEST(the_typical_magnitude_passes_over_zeros_and_outliers)
 {
-    number_sample sample;
-    assert_ok(meter_sample(&sample, shared_meter(), upload(KILN_F32, -2, 3e38)));
-    assert_true(sample.typical == 2);
-    assert_ok(meter_sample(&sample, shared_meter(), upload(KILN_F16, 0, 5)));
-    assert_true(sample.typical == 5);
-    assert_ok(meter_sample(&sample, shared_meter(), upload(KILN_F64, INFINITY, NAN)));
-    assert_true(sample.typical == 0);
+    assert_true(typical_of(upload(KILN_F32, -2, 3e38)) == 2);
+    assert_true(typical_of(upload(KILN_F16, 0, 5)) == 5);
+    assert_true(typical_of(upload(KILN_F64, INFINITY, NAN)) == 0);
+}
+
+TEST(it_passes_over_fills_even_if_a_sample_holds_nothing_else)
+{
+    enum { MANY = 1 << 14 };
+    const float fills[] = {-1e9f, 0, -2e9f, FLT_MAX};
+    float *values = test_alloc(MANY, sizeof *values);
+    for (size_t kinds = 1; kinds <= COUNT(fills); kinds++) {
+        for (size_t i = 0; i < MANY; i++)
+            values[i] = i == MANY - 1 ? 0.25f : fills[i % kinds];
+        assert_true(typical_of_floats(values, MANY) == 0.25);
+    }
+    assert_true(typical_of(upload(KILN_F16, -65504, 3)) == 3);
+}
+
+/* Half of the values are squares, which crowd near zero even more than sums do. */
+TEST(it_is_the_lower_quartile_of_values_that_merely_come_near_zero)
+{
+    for (uint64_t seed = 0; seed < 200; seed++) {
+        size_t count = 4 + 4 * seed;
+        float *values = test_random_floats(count, seed);
+        double *magnitudes = test_alloc(count, sizeof *magnitudes);
+        for (size_t i = 0; i < count; i++) {
+            values[i] *= i % 2 ? values[i] : 1;
+            magnitudes[i] = fabsf(values[i]);
+        }
+        assert_true(typical_of_floats(values, count) == quantile(magnitudes, count, 0.25));
+    }
 }
 
 static bool differs_untyped(kiln_type type, double got, double wanted)

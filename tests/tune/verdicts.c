@@ -178,6 +178,17 @@ TEST(a_few_sums_that_cancel_do_not_condemn_a_variant)
                         "1:ok 32:ok 63:wrong");
 }
 
+TEST(large_values_do_not_hide_a_mistake_in_small_ones)
+{
+    const char *const large[] = {"-1e9f", "x[i] - 1e4f", "1e6f * x[i]"};
+    const float *x = test_random_floats(N, 1);
+    for (size_t i = 0; i < COUNT(large); i++) {
+        kiln_template *tpl = map(NULL, 0, "#pragma kiln tune WAY = 0, 1, 2",
+                                 test_format("y[i] = i %% 8 ? %s : x[i] * (WAY == 1 ? 1.25f : 1);", large[i]));
+        assert_string_equal(test_verdicts(TUNED(tpl, NULL, ON(x, x), 2)), "0:ok 1:wrong 2:ok");
+    }
+}
+
 TEST(the_standing_winner_is_tried_whatever_the_budget_and_keeps_a_tie)
 {
     const float *x = test_random_floats(N, 1);

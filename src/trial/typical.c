@@ -1,0 +1,93 @@
+#include "trial/typical.h"
+
+#include <float.h>
+#include <math.h>
+
+/* A group apart is one in APART_SHARE of a sample or more, and is followed by an almost empty gap of this ratio. Sums
+ * that cancel come near zero too, but have more values in such a stretch than below it. */
+enum { APART_SHARE = 100, GAP_RATIO = 16, GAP_SPARSENESS = 8 };
+
+/* A fill is one in FILL_SHARE of a sample or more. A mask that was added to the data varies a little, by FILL_SPREAD of
+ * itself for most values and by no more than FILL_MARGIN. */
+enum { FILL_SHARE = 8, MOST_FILLS = 4, FEWEST_IN_GROUP = 4 };
+static const double FILL_SPREAD = 0.001, FILL_MARGIN = 0.02;
+
+typedef struct magnitudes {
+    double *sorted;
+    size_t count;
+} magnitudes;
+
+/* Integers in untyped memory look like subnormal reals, so those do not count. */
+static double least_magnitude(numbers reals)
+{
+    return reals.type == KILN_F64 ? DBL_MIN : FLT_MIN;
+}
+
+static kiln_status sample_up_to(magnitudes *found, arena *arena, device_meter *meter, numbers reals, double limit)
+{
+    sampled_bits sample;
+    TRY(meter_read_sample(&sample, arena, meter, reals));
+    *found = (magnitudes){0};
+    NEED(found->sorted = NEW(arena, double, sample.count + 1));
+    for (size_t i = 0; i < sample.count; i++) {
+        double magnitude = fabs(kiln_number_get(reals.type, &sample.items[i]));
+        if (magnitude > least_magnitude(reals) && magnitude <= limit)
+            found->sorted[found->count++] = magnitude;
+    }
+    sort_doubles(found->sorted, found->count);
+    return KILN_OK;
+}
+
+/* A sample may miss all such values, as in a sparse output. It is then taken from the first of them on. */
+static kiln_status find_up_to(magnitudes *found, arena *arena, device_meter *meter, numbers reals, double limit)
+{
+    TRY(sample_up_to(found, arena, meter, reals, limit));
+    if (found->count > 0)
+        return KILN_OK;
+    tally within;
+    TRY(meter_survey(&within, meter, reals, 0,
+                     (tolerance){.absolute = least_magnitude(reals), .outlier_absolute = limit}));
+    reals.begin = MIN(within.first_outlier, reals.end);
+    return sample_up_to(found, arena, meter, reals, limit);
+}
+
+static double lower_quartile(magnitudes sample)
+{
+    return sample.sorted[(sample.count - 1) / 4];
+}
+
+static magnitudes lowest_group(magnitudes sample)
+{
+    size_t fewest = MAX(sample.count / APART_SHARE, FEWEST_IN_GROUP);
+    for (size_t below = fewest; below <= sample.count / 4; below++)
+        if (sample.sorted[below + below / GAP_SPARSENESS] > GAP_RATIO * sample.sorted[below - 1])
+            return (magnitudes){sample.sorted, below};
+    return sample;
+}
+
+static bool is_fill(magnitudes sample, double magnitude)
+{
+    size_t alike = 0;
+    for (size_t i = 0; i < sample.count; i++)
+        alike += fabs(sample.sorted[i] - magnitude) <= FILL_SPREAD * magnitude;
+    return alike >= MAX(sample.count / FILL_SHARE, FEWEST_IN_GROUP);
+}
+
+kiln_status typical_magnitude(double *typical, device_meter *meter, numbers reals)
+{
+    ARENA(scratch);
+    double limit = DBL_MAX;
+    *typical = 0;
+    for (int fills = 0; fills <= MOST_FILLS; fills++) {
+        magnitudes sample;
+        TRY(find_up_to(&sample, &scratch, meter, reals, limit));
+        if (sample.count == 0)
+            break;
+        sample = lowest_group(sample);
+        *typical = lower_quartile(sample);
+        if (!is_fill(sample, *typical))
+            break;
+        limit = *typical * (1 - FILL_MARGIN);
+    }
+    return KILN_OK;
+}
