@@ -10,6 +10,9 @@ enum { SINGLE_STEPS = 64 };
 /* A size that is below most tiles and odd, and that leaves a stencil something to do. */
 enum { SMALL_SIZE = 7 };
 
+/* A range's sample may be smaller than one tile, so its winner is also tried at a round size of up to this. */
+enum { MANY_TILES = 4096 };
+
 /* A size up to this may be a mode or a count of channels, with other code for each value. */
 enum { LARGEST_SPECIAL = 8 };
 
@@ -182,6 +185,9 @@ static kiln_status add_axis(const lister *lister, edge_kind kind, int axis)
         return edge.snapshot || size == 0 ? add_if_new(lister, edge)
                                           : add_first_allowed(lister, edge, 2 * size + 1, 2 * size, size + 1);
     case EDGE_ROUND:
+        if (lister->tuned->lowest)
+            TRY(add_if_served(lister, edge,
+                              round_size(lister->tuned, MIN(MAX(2 * size, MANY_TILES), lister->tuned->highest[axis]))));
         TRY(add_if_served(lister, edge, round_size(lister->tuned, size)));
         return add_if_served(lister, edge, 2 * round_size(lister->tuned, size));
     case EDGE_TINY:

@@ -7,7 +7,7 @@
 #include "base/clock.h"
 #include "tune/call_records.h"
 
-/* Samples for each size that has a range, besides the corners. */
+/* Samples for each size that has a range, besides the required ones. */
 enum { SEARCHED_PER_AXIS = 8, REFINED_PER_AXIS = 24, MOST_COUNTED_AXES = 4 };
 
 /* Where the winner changes often, as it does when a grid is only a few waves of blocks, refining adds more samples: up
@@ -23,12 +23,12 @@ static size_t count_planned(const range_search *search, size_t per_axis)
     return per_axis * axes;
 }
 
-static size_t count_corners(const range_search *search)
+static size_t count_required(const range_search *search)
 {
-    size_t corners = 0;
+    size_t count = 0;
     for (size_t i = 0; i < search->times.points.points.count; i++)
-        corners += search->times.points.points.items[i].is_corner;
-    return corners;
+        count += search->times.points.points.items[i].is_required;
+    return count;
 }
 
 static bool is_any_kept_barred(const range_times *times)
@@ -57,10 +57,10 @@ static bool is_in_doubt(const range_times *times)
 static kiln_status go_on_searching(range_search *search)
 {
     const size_point *point = range_next_point(&search->times, false);
-    bool has_room = search->searched < count_corners(search) + count_planned(search, SEARCHED_PER_AXIS) &&
+    bool has_room = search->searched < count_required(search) + count_planned(search, SEARCHED_PER_AXIS) &&
                     clock_seconds() < range_deadline(search, SEARCHING_SHARE);
-    return point && (point->is_corner || has_room || search->searched == 0) ? stage_begin_searching(search, point)
-                                                                            : enter_crossing(search);
+    return point && (point->is_required || has_room || search->searched == 0) ? stage_begin_searching(search, point)
+                                                                              : enter_crossing(search);
 }
 
 static kiln_status go_on_crossing(range_search *search)
@@ -187,7 +187,7 @@ kiln_status range_search_create(range_search **search, arena *arena, const call_
     TRY(describe_sizes(&result->sizes, &made->owned->arena, desc->sizes));
     result->strategy = "";
     result->planned_count =
-        FEWEST_LATER * (count_corners(made) + count_planned(made, SEARCHED_PER_AXIS + REFINED_PER_AXIS));
+        FEWEST_LATER * (count_required(made) + count_planned(made, SEARCHED_PER_AXIS + REFINED_PER_AXIS));
     TRY(call_record_key(&key, arena, &base->call, tag));
     return journal_create(&made->journal, arena, base, &key, result->sizes, desc->timeout);
 }

@@ -7,11 +7,11 @@
 /* A candidate's number has its configuration's id in these low bits, and the index of its point above them. */
 enum { ID_BITS = 44 };
 
-/* The first sample may try the whole budget of candidates. A corner tries at least FEWEST_AT_CORNER, and more for up to
- * CORNER_SECONDS; any other sample at least FEWEST_LATER, and up to MOST_LATER within LATER_SECONDS. Once the time for
- * searching is spent, a sample tries only the BEST_OF_NEAREST. */
-enum { FEWEST_AT_CORNER = 32, MOST_LATER = 64, BEST_OF_NEAREST = 3, TRIED_IN_REFINING = 10, WIDEST_WINDOW = 512 };
-static const double CORNER_SECONDS = 3, LATER_SECONDS = 0.4;
+/* The first sample may try the whole budget of candidates. A required one tries at least FEWEST_REQUIRED, and more for
+ * up to REQUIRED_SECONDS; any other sample at least FEWEST_LATER, and up to MOST_LATER within LATER_SECONDS. Once the
+ * time for searching is spent, a sample tries only the BEST_OF_NEAREST. */
+enum { FEWEST_REQUIRED = 32, MOST_LATER = 64, BEST_OF_NEAREST = 3, TRIED_IN_REFINING = 10, WIDEST_WINDOW = 512 };
+static const double REQUIRED_SECONDS = 3, LATER_SECONDS = 0.4;
 
 double range_deadline(const range_search *search, double share)
 {
@@ -165,7 +165,7 @@ static kiln_status enqueue_promising(range_search *search, size_t most)
     return KILN_OK;
 }
 
-static void limit_stage(range_search *search, bool is_corner)
+static void limit_stage(range_search *search, bool is_required)
 {
     stage *stage = &search->stage;
     size_t owed = stage->queue.count, budget = MAX(search_state_budget(&search->desc), owed);
@@ -176,10 +176,10 @@ static void limit_stage(range_search *search, bool is_corner)
         return;
     }
     bool is_late = clock_seconds() > range_deadline(search, SEARCHING_SHARE);
-    stage->most = is_corner ? budget : MIN(budget, MOST_LATER);
-    stage->fewest = is_late ? owed + BEST_OF_NEAREST : MIN(stage->most, is_corner ? FEWEST_AT_CORNER : FEWEST_LATER);
-    stage->deadline =
-        fmin(clock_seconds() + (is_corner ? CORNER_SECONDS : LATER_SECONDS), range_deadline(search, SEARCHING_SHARE));
+    stage->most = is_required ? budget : MIN(budget, MOST_LATER);
+    stage->fewest = is_late ? owed + BEST_OF_NEAREST : MIN(stage->most, is_required ? FEWEST_REQUIRED : FEWEST_LATER);
+    stage->deadline = fmin(clock_seconds() + (is_required ? REQUIRED_SECONDS : LATER_SECONDS),
+                           range_deadline(search, SEARCHING_SHARE));
 }
 
 /* The strategy has a quarter of the tries, so that it can find what did badly elsewhere or was never tried. */
@@ -187,7 +187,7 @@ kiln_status stage_begin_searching(range_search *search, const size_point *point)
 {
     stage *stage = &search->stage;
     TRY(add_sample(search, point));
-    limit_stage(search, point->is_corner);
+    limit_stage(search, point->is_required);
     kiln_tune_desc desc = search->desc;
     desc.seed += search->searched++;
     desc.candidates = stage->most < INT32_MAX ? (int)stage->most : 0;

@@ -289,8 +289,8 @@ const size_point *range_next_point(const range_times *times, bool near_changes)
                     : fmin(distance, 1e-9 + size_points_distance(&times->points, point, sampled, SPREADING_WEIGHT));
         }
         double worth = distance * (near_changes && distance > 0 ? risk_at(times, point) : 1);
-        if (distance > 0 && (!next || point->is_corner > next->is_corner ||
-                             (point->is_corner == next->is_corner && worth > greatest))) {
+        if (distance > 0 && (!next || point->is_required > next->is_required ||
+                             (point->is_required == next->is_required && worth > greatest))) {
             next = point;
             greatest = worth;
         }

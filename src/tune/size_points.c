@@ -149,7 +149,7 @@ typedef struct sampler {
 } sampler;
 
 /* Sets `*is_allowed`, and adds the point unless it is there. A refusal stays as the thread's diagnostic. */
-static kiln_status add_if_allowed(bool *is_allowed, sampler *sampler, const call_variation *variation, bool is_corner)
+static kiln_status add_if_allowed(bool *is_allowed, sampler *sampler, const call_variation *variation, bool is_required)
 {
     ARENA(scratch);
     call_snapshot varied;
@@ -157,7 +157,7 @@ static kiln_status add_if_allowed(bool *is_allowed, sampler *sampler, const call
     bytes key = {(const char *)variation->sizes, sampler->points->size_count * sizeof *variation->sizes};
     if (!(*is_allowed = status == KILN_OK) || table_find(&sampler->taken, key))
         return status == KILN_ERROR_OUT_OF_MEMORY ? status : KILN_OK;
-    size_point point = {sampler->box, *variation, .is_corner = is_corner};
+    size_point point = {sampler->box, *variation, .is_required = is_required};
     NEED(point.sizes =
              arena_copy(sampler->arena, varied.call.sizes.items, varied.call.sizes.count * sizeof(call_size)));
     NEED(table_put(&sampler->taken, sampler->arena, key, sampler) &&
@@ -197,7 +197,7 @@ static call_variation variation_at(const sampler *sampler, const double *place, 
 }
 
 /* Where the contract refuses the point, it may want sizes that are multiples of something, or equal. */
-static kiln_status add_near(bool *is_allowed, sampler *sampler, const double *place, bool is_round, bool is_corner)
+static kiln_status add_near(bool *is_allowed, sampler *sampler, const double *place, bool is_round, bool is_required)
 {
     double diagonal[CONTRACT_MAX_OPERANDS] = {0};
     for (size_t axis = 0; axis < sampler->box->axes; axis++)
@@ -206,7 +206,7 @@ static kiln_status add_near(bool *is_allowed, sampler *sampler, const double *pl
     for (int on_diagonal = 0; on_diagonal <= (sampler->box->axes > 1); on_diagonal++)
         for (int zero_bits = 0; zero_bits <= (sampler->box->axes > 0 ? 12 : 0) && !*is_allowed; zero_bits++) {
             call_variation variation = variation_at(sampler, on_diagonal ? diagonal : place, is_round, zero_bits);
-            TRY(add_if_allowed(is_allowed, sampler, &variation, is_corner));
+            TRY(add_if_allowed(is_allowed, sampler, &variation, is_required));
         }
     return KILN_OK;
 }
@@ -221,6 +221,25 @@ static kiln_status add_corners(sampler *sampler)
         TRY(add_near(&(bool){false}, sampler, place, false, true));
     }
     return KILN_OK;
+}
+
+/* The size within the bounds that the greatest power of two divides. */
+static int64_t roundest_within(int64_t lowest, int64_t highest)
+{
+    int64_t size = highest;
+    while ((size & (size - 1)) >= MAX(lowest, 1))
+        size &= size - 1;
+    return size;
+}
+
+/* A kernel's code for whole tiles shows there, however large they are. */
+static kiln_status add_roundest(sampler *sampler)
+{
+    call_variation variation = variation_of(sampler->base);
+    for (size_t i = 0; i < sampler->points->size_count; i++)
+        if (sampler->given->named >> i & 1)
+            variation.sizes[i] = roundest_within(sampler->given->box.lowest[i], sampler->given->box.highest[i]);
+    return add_if_allowed(&(bool){false}, sampler, &variation, true);
 }
 
 /* Steps of the powers of the generalised golden ratio fill a cube evenly, however many are taken. */
@@ -252,6 +271,7 @@ static kiln_status add_box(sampler *sampler, size_t count)
     sampler->taken = (table){0};
     TRY(add_sequence(sampler, 0, 1));
     TRY(add_corners(sampler));
+    TRY(add_roundest(sampler));
     TRY(add_sequence(sampler, 1, count));
     if (sampler->points->points.count > before)
         return KILN_OK;

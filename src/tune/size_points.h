@@ -13,7 +13,7 @@ typedef struct size_point {
     const size_box *box;
     call_variation variation;
     const call_size *sizes; /* all of them, those that follow too */
-    bool is_corner;         /* a single call, or an end of its box: it has to be sampled */
+    bool is_required;       /* to be sampled: a single call, or a corner of its box, or the roundest in it */
 } size_point;
 
 typedef struct size_points {

@@ -71,6 +71,28 @@ TEST(a_configuration_that_fails_anywhere_in_the_range_serves_none_of_it)
     }
 }
 
+/* The last chunk is taken to have n % CHUNK elements, so it is lost where the chunks are whole. */
+TEST(a_configuration_that_fails_only_at_whole_chunks_is_left_out)
+{
+    const struct {
+        int chunk;
+        const char *range;
+    } cases[] = {{1024, "n=500..2000"}, {8192, "n=10..9000"}, {11 * 64, "n=10..3000"}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        kiln_template *tpl = test_template_of(
+            NULL, 0,
+            test_format("#pragma kiln kernel last(out y[32], in x[n], n)\n#pragma kiln tune CHUNK = 0, %d\n"
+                        "#pragma kiln block 32\n"
+                        "__global__ void last(float *y, const float *x, int n) { waste(CHUNK ? 0 : SLOW);\n"
+                        "    int length = CHUNK ? n %% max(CHUNK, 1) : 1;\n"
+                        "    y[threadIdx.x] = x[threadIdx.x * (n - 1) / 31] * min(length, 1); }",
+                        cases[i].chunk));
+        assert_true(TUNED(tpl, OVER(cases[i].range), AT(600))->is_recorded);
+        assert_string_equal(SERVED(tpl, AT(600)), "0");
+        test_logged();
+    }
+}
+
 TEST(a_list_gives_each_size_a_record_of_its_own)
 {
     kiln_template *tpl = open_sum(NULL, 0);
