@@ -113,20 +113,49 @@ using Partial = kiln::Either<(WRAPS && IS_SUM && sizeof(Mapped) < 4 && Kind<Mapp
 enum : bool { IS_ORDERED = !Kind<Number>::IS_INTEGER };
 #endif
 
+#if IS_CUSTOM
+template <class Any> __device__ Any operate(Any a, Any b)
+{
+    return Any(OP);
+}
+
+// An integer type may not hold the identity. Then -1 means all bits to `a & b`, and the lowest value to `max(a, b)`, so
+// the operator says whether to wrap it or to clamp it. The compiler works all this out.
+template <class Any, class Given> __device__ Any fitted(Given given)
+{
+    Any lowest = kiln::weakest<Any, true>(), highest = kiln::weakest<Any, false>();
+    Any clamped = double(given) <= double(lowest) ? lowest : double(given) >= double(highest) ? highest : Any(given);
+    Any wrapped = Kind<Given>::IS_INTEGER ? Any(given) : clamped;
+    return operate(wrapped, clamped) == clamped ? wrapped : clamped;
+}
+
 template <class Any> __device__ Any identity()
 {
-#if IS_CUSTOM
-    return Any(IDENTITY);
+    if constexpr (Kind<Any>::IS_INTEGER)
+        return fitted<Any>(+(IDENTITY));
+    else
+        return Any(IDENTITY);
+}
+
+// Two lanes with no elements both hold the identity, of which an operator may make a NaN: -inf - -inf in logaddexp.
+template <class Any> __device__ Any combine(Any a, Any b)
+{
+    if constexpr (Kind<Any>::IS_REAL) {
+        auto bits = [](Any number) { return kiln::bit_cast<kiln::Bits<sizeof number>>(number); };
+        if (bits(a) == bits(identity<Any>()) && bits(b) == bits(a))
+            return a;
+    }
+    return operate(a, b);
+}
 #else
+template <class Any> __device__ Any identity()
+{
     return Any(IS_PRODUCT);
-#endif
 }
 
 template <class Any> __device__ Any combine(Any a, Any b)
 {
-#if IS_CUSTOM
-    return Any(OP);
-#elif IS_SUM
+#if IS_SUM
     return a + b;
 #elif IS_COMPLEX
     // Multiplying by 1 + 0i would turn an infinity into a NaN, as many times as the section happened to do it. 1 - 0i
@@ -142,6 +171,7 @@ template <class Any> __device__ Any combine(Any a, Any b)
     return a * b;
 #endif
 }
+#endif
 
 __device__ inline Partial leaf(Element x, Element y)
 {
