@@ -65,7 +65,20 @@ def _marked(marked: Marked) -> View:
     view = _core.view_of(array)
     if view is None:
         raise Refusal("argument-type", f"is {type(marked).__name__}({array!r}), which holds no array")
-    return view.marked(marked.place)
+    return mark(view, array, marked.place)
+
+
+def mark(view: View, array: Any, place: int) -> View:
+    """The view of `array` as an input, an output or both. Records are copied back whole, with any hidden fields."""
+    if place != HOST_IN and isinstance(array, np.ndarray) and array.dtype.names and isinstance(array.base, np.ndarray):
+        shown, held = array.dtype.names, array.base.dtype.names or ()
+        if set(shown) < set(held):
+            hidden = next(name for name in held if name not in shown)
+            raise Refusal(
+                "unsupported-strides",
+                f"is a view of some fields, and writing it would overwrite `{hidden}` too. Pass an array of its own",
+            )
+    return view.marked(place)
 
 
 def _host_view(array: NDArray[Any]) -> View:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from . import _constants, _core, _outputs
-from ._adapters import HOST_IN, HOST_INOUT, HOST_OUT, Marked, by_value, library_of
+from ._adapters import HOST_IN, HOST_INOUT, HOST_OUT, Marked, by_value, library_of, mark
 from ._context import Context
 from ._core import View
 from ._errors import Refusal, error
@@ -136,10 +136,12 @@ class Call:
             self.is_plain &= not isinstance(value, np.ndarray)
             self.values[name] = by_value(value) if isinstance(value, np.ndarray) else value
         elif operand.role == _CONSTANT:
-            self.constants[name], self.is_plain = _constants.read(value), False
-            self.values[name] = self.constants[name].view
+            self.add_constant(name, _constants.read(value))
         else:
             self.add_array(operand, value)
+
+    def add_constant(self, name: str, constant: _constants.Constant) -> None:
+        self.constants[name], self.values[name], self.is_plain = constant, constant.view, False
 
     def add_array(self, operand: Operand, array: Any) -> None:
         place = _PLACES[operand.role]
@@ -155,7 +157,7 @@ class Call:
         device = view.device
         self.is_plain &= device != ON_HOST and view.type != _core.STRUCT
         if device == ON_HOST:
-            self.values[operand.name] = view.marked(place)
+            self.values[operand.name] = mark(view, array, place)
             self.like = array if self.like is None else self.like
             return
         self.values[operand.name] = view

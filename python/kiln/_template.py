@@ -1,9 +1,11 @@
 """Templates: source with a contract."""
 
+import os
 import threading
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -13,6 +15,7 @@ from . import _core
 from ._adapters import In
 from ._array import Shape, shape_tuple
 from ._call import Call, Signature
+from ._constants import Constant
 from ._context import Context, current_context, stream_handle, templates
 from ._errors import Error, error
 from ._memory import host_bytes
@@ -67,6 +70,8 @@ class _Instance:
     context: Context
     types: tuple[str, ...]
     unwritten: dict[str, bytes]
+    missed: dict[str, Constant]
+    """The constants that calls of other instances have been given since its last."""
     constants: dict[str, bytes] = field(default_factory=dict)
 
 
@@ -78,6 +83,15 @@ class _Route:
     makers: dict[str, Maker]
     like: str
     """The argument whose kind the outputs have."""
+
+
+def _overlay(writes: dict[str, bytes], variable: str, data: bytes) -> None:
+    """A write that is shorter than an earlier one leaves the rest of that."""
+    writes[variable] = data + writes.get(variable, b"")[len(data) :]
+
+
+def _contents(path: str) -> bytes | None:
+    return Path(path).read_bytes() if os.path.isfile(path) else None
 
 
 class Template:
@@ -109,7 +123,7 @@ class Template:
         tune_seconds: float | None = None,
         context: Context | None = None,
     ) -> None:
-        self._defines = define_list(defines)
+        self._defines, linked = define_list(defines), link_list(link)
         self._settings = {
             "source": source_bytes(source),
             "path": path,
@@ -119,7 +133,7 @@ class Template:
             "contract_path": contract_path,
             "include_dirs": string_list(include_dirs),
             "options": string_list(options),
-            "link": link_list(link),
+            "link": linked,
             "lto": lto,
             "headers": header_list(headers),
             "check": check_setting(check),
@@ -134,11 +148,18 @@ class Template:
         self._instances: dict[tuple[Context, tuple[str, ...]], _Instance] = {}
         self._routes: dict[object, _Route] = {}
         self._written: dict[str, bytes] = {}
+        self._given: dict[str, Constant] = {}
+        self._files: dict[str, bytes | None] = {}
         self._pin: list[str] | None = None
         self._latest: tuple[Context, tuple[str, ...]] = self.context, ()
         defined = {define.partition("=")[0] for define in self._defines}
         indices = ("index",) if builtin in ("findmin", "reduce") else ()
-        self._signature = Signature(self._instance(*self._latest).handle, defined, indices)
+        first = self._instance(*self._latest).handle
+        self._signature = Signature(first, defined, indices)
+        if not builtin:
+            named = *_core.template_info(first)["files"], contract_path, *(name for name, code in linked if not code)
+            paths = (os.path.join(self._folder, each) for each in named if each and each not in self._source)
+            self._files = {file: _contents(file) for file in paths}
         self.name = self._signature.name
         # A constant's value is the template's, so no other thread may set it before the call that gave it is queued.
         has_constants = len(self._signature.operands) > len(self._signature.order)
@@ -160,7 +181,7 @@ class Template:
             key = None  # binding the call either converts that argument, or refuses it by name
         route = self._routes.get(key) if like is None else None
         instance = route and self._instances.get(route.instance)
-        if not route or not instance or instance.unwritten:
+        if not route or not instance or instance.unwritten or instance.missed:
             return self._call_anew(key if like is None else None, given, stream, like)
         self._latest = route.instance
         for name, make in route.makers.items():
@@ -234,7 +255,7 @@ class Template:
         self._pin = pin
 
     def write(self, variable: str, value: Any, stream: Any = None) -> None:
-        """Sets a __device__ or __constant__ variable from a NumPy array or scalar, or from bytes.
+        """Copies the bytes of a NumPy array or scalar, or bytes, to the start of a __device__ or __constant__ variable.
 
         Where types follow the arrays, each set of types has variables of its own, which get the value at its next call.
         """
@@ -242,10 +263,10 @@ class Template:
             raise error("argument-type", f"a {type(value).__name__} has no C type. Give `{variable}` a NumPy value")
         data = value if isinstance(value, bytes) else host_bytes(np.ascontiguousarray(value)).tobytes()
         for instance in list(self._instances.values()):
-            instance.unwritten[variable] = data
-            if not self._signature.typed:
+            _overlay(instance.unwritten, variable, data)
+            if not self._signature.typed and not instance.missed:
                 self._flush(instance, self._quiet_stream(instance, stream))
-        self._written[variable] = data
+        _overlay(self._written, variable, data)
 
     def read(self, variable: str, dtype: DTypeLike, shape: Shape = (), stream: Any = None) -> NDArray[Any]:
         """Waits, and gives the start of a variable as the latest call's kernels left it."""
@@ -260,13 +281,21 @@ class Template:
         return keywords.pop(name + "_" if name in self._signature.operands else name, None)
 
     def _create(self, context: Context, types: tuple[str, ...]) -> _core.Handle:
+        """Each instance reads the files again, and all must run the same code."""
+        for file, contents in self._files.items():
+            if _contents(file) != contents:
+                raise error(
+                    "file-error",
+                    f"'{file}' has changed since this Template was made, and other types or another device need it. "
+                    "Make the Template again",
+                )
         settings = as_seen_from(self._folder, self._settings) | {"defines": [*self._defines, *types]}
         return _core.template_create(context._handle, settings, self._source)
 
     def _instance(self, context: Context, types: tuple[str, ...]) -> _Instance:
         if found := self._instances.get((context, types)):
             return found
-        made = _Instance(self._create(context, types), context, types, dict(self._written))
+        made = _Instance(self._create(context, types), context, types, dict(self._written), dict(self._given))
         if self._pin:
             _core.template_pin(made.handle, self._pin)
         return self._instances.setdefault((context, types), made)
@@ -279,15 +308,33 @@ class Template:
             call.like, call.device = like, max(call.device, view.device)
         self._latest = key = self.context._on_device(call.device), call.types()
         instance = self._instance(*key)
+        given = dict(call.constants)
+        for name in instance.missed.keys() - given.keys():
+            call.add_constant(name, instance.missed[name])
         if call.lacking or call.constants:
             variant = call.prepare(self._reference(instance) if is_tuning else instance.handle)
             call.allocate(variant, instance.context)
             for name, data in call.constant_bytes(variant).items() if call.constants else ():
-                if instance.constants.get(name) != data or name in instance.unwritten:
+                if name not in given:  # what is unwritten came after it
+                    written = instance.unwritten.get(name, b"")
+                    instance.unwritten[name] = written + data[len(written) :]
+                elif instance.constants.get(name) != data or name in instance.unwritten:
                     instance.unwritten[name] = data
+            instance.missed.clear()
+            self._share(given, instance)
         if instance.unwritten:
             self._flush(instance, stream)
         return instance
+
+    def _share(self, constants: dict[str, Constant], source: _Instance) -> None:
+        """Keeps a call's constants for the other instances, in place of any earlier writes to them."""
+        for name, constant in constants.items():
+            self._given[name] = constant
+            self._written.pop(name, None)
+            for other in list(self._instances.values()):
+                if other is not source:
+                    other.missed[name] = constant
+                    other.unwritten.pop(name, None)
 
     def _reference(self, instance: _Instance) -> _core.Handle:
         """The template pinned to its reference, so that outputs can be sized even if the default does not compile."""

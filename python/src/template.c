@@ -31,6 +31,7 @@ static const field info_fields[] = {
     FIELD(kiln_template_info, name),
     FIELD_LIST(kiln_template_info, operands, operand_count, operand_fields),
     FIELD(kiln_template_info, reference),
+    FIELD_COUNTED(kiln_template_info, files, file_count, FIELD_STRINGS),
     {0},
 };
 

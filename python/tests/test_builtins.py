@@ -75,6 +75,36 @@ def test_an_identity_means_what_it_says():
         kiln.reduce(A, "sum", map="x // 2")
 
 
+@pytest.mark.parametrize(
+    ("dtype", "op", "identity", "ufunc"),
+    [
+        ("i2", "min(a, b)", "INT_MAX", np.minimum),
+        ("u1", "max(a, b)", -1, np.maximum),
+        ("i4", "max(a, b)", -np.inf, np.maximum),
+        ("u1", "a & b", -1, np.bitwise_and),
+        ("i4", "a & b", 0xFFFFFFFF, np.bitwise_and),
+    ],
+)
+def test_an_identity_that_the_type_cannot_hold_changes_nothing(dtype, op, identity, ufunc):
+    values = np.array([240, 250, 248] if dtype != "i4" else [-16, -6, -8], dtype)
+    same(kiln.reduce(values, op, identity=identity), ufunc.reduce(values))
+
+
+def test_an_operator_need_not_take_two_identities():
+    values = np.linspace(0, 1, 1000)
+    found = kiln.reduce(values, "max(a, b) + log1p(exp(-fabs(a - b)))", identity=-np.inf)
+    assert found == pytest.approx(np.logaddexp.reduce(values))
+
+
+def test_fields_that_an_output_leaves_out_are_not_overwritten():
+    records = np.ones((2, 2), [("x", "f4"), ("id", "i4"), ("y", "f4")])
+    out = np.zeros_like(records)
+    with refused("unsupported-strides", "`result`", "`id`"):
+        kiln.transpose(records[["x", "y"]], out=out[["x", "y"]])
+    assert not out["id"].any()
+    assert kiln.transpose(records[["x", "y"]])["y"].all()
+
+
 def test_other_reductions():
     same(kiln.prod(A, 0), A.prod(0))
     same(kiln.sum(A, 0, np.float32), A.sum(0, np.float32))

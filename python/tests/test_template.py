@@ -188,6 +188,48 @@ def test_variables_are_written_and_read():
         kiln.Template(BLEND, defines=["T=float"]).write("call", np.int32(1))
 
 
+def test_a_constant_holds_for_later_calls_of_every_type():
+    blend = kiln.Template(BLEND)
+    single, double, whole = kiln.to_gpu(np.ones(1, np.float32)), np.ones(1), np.ones(1, np.int32)
+    blend(single, taps=[2])
+    blend(single, count=1)
+    blend(double, taps=[3])
+    blend(single, count=1)
+    blend(whole, count=1)
+    assert (single.get(), double, whole) == (12, 3, 3)
+    blend(double, taps=[7, 5])
+    blend.write("taps", np.float32(1))
+    blend(single, count=2)
+    assert blend.read("taps", np.float32, 2).tolist() == [1, 5]
+    blend(double, taps=np.ones(1))
+    with refused("argument-type", "`taps`"):
+        blend(single, count=1)
+
+
+def test_a_short_write_leaves_the_rest_of_an_earlier_one():
+    blend, values = kiln.Template(BLEND), np.ones(1, np.int32)
+    blend.write("taps", np.int32([1, 2]))
+    blend.write("taps", np.int32([9]))
+    blend(values, count=2)
+    assert (values, blend.read("taps", np.int32)) == (2, 9)
+
+
+def test_no_type_is_built_from_a_file_that_has_changed(tmp_path):
+    header = tmp_path / "one.h"
+    header.write_text("#define ONE 1")
+    put = kiln.Template(
+        """#pragma kiln kernel put(out T result[1])
+#pragma kiln param T = int
+#include "one.h"
+__global__ void put(T *result) { *result = ONE; }""",
+        include_dirs=[tmp_path],
+    )
+    header.write_text("#define ONE 2")
+    assert put(np.zeros(1, np.int32)) == 1
+    with refused("file-error", "one.h", "has changed"):
+        put(np.zeros(1, np.float32))
+
+
 def test_a_pin_holds_for_every_type_until_it_is_lifted():
     flip = kiln.Template(FLIP)
     flip.pin(TILE=16)
