@@ -321,6 +321,9 @@ kiln_status bundles_load_source(source *source, arena *arena, bundles *bundles, 
     wanted.same_names = false;
     if (found.files.count == 0)
         TRY(find_stand_in(&found, arena, bundles, &wanted));
+    if (found.files.count == 0 && is_missing)
+        error_append("note: the bundle '%s' has '%s', but it was built with other options, defines or headers",
+                     best.bundle->origin, best.text->name);
     if (found.files.count == 0)
         return status;
     *source = found;

@@ -3,6 +3,7 @@
 #include "dispatch/plan_cache.h"
 #include "dispatch/policy.h"
 #include "dispatch/route.h"
+#include "source/include.h"
 #include "variant/variable.h"
 
 static kiln_status describe_operands(const kiln_operand *const **list, kiln_operand **items, arena *arena,
@@ -204,7 +205,8 @@ kiln_status kiln_file_has_contract(bool *has_contract, const char *path)
     GIVEN(has_contract);
     GIVEN(path);
     ARENA(temporary);
-    bytes text;
-    TRY(file_read_text(&text, &temporary, path, SOURCE_MAX_BYTES));
-    return contract_is_in(has_contract, text);
+    source_file file = {.path = path};
+    TRY(module_path_is_image(path) ? file_read(&file.text, &temporary, path, SOURCE_MAX_BYTES)
+                                   : source_file_fill(&file, &temporary, NULL, SOURCE_MAX_BYTES));
+    return contract_is_in(has_contract, file.text);
 }

@@ -207,7 +207,7 @@ static kiln_status finish_from_image(kiln_module **module, kiln_module **unfinis
     return finish(module, unfinished, (bytes){0});
 }
 
-static bool names_an_image(const char *path)
+bool module_path_is_image(const char *path)
 {
     return path && (string_ends(path, ".ptx") || string_ends(path, ".cubin") || string_ends(path, ".fatbin"));
 }
@@ -226,11 +226,11 @@ kiln_status kiln_module_create(kiln_module **module, kiln_context *context, cons
     TRY(variable_set_create(&made->variables, &made->arena, context, (strings){0}));
     made->request.architecture = context->device.architecture;
     made->request.checked = check_level_of(given.check, context->settings.check);
-    if ((given.image || names_an_image(given.path)) && given.link && given.link->name)
+    if ((given.image || module_path_is_image(given.path)) && given.link && given.link->name)
         return FAIL(KILN_ERROR_INVALID_ARGUMENT,
                     "files are linked with a source, which may be empty. Move the %s into `link`",
                     given.image ? "image" : "file");
-    if (given.image || names_an_image(given.path))
+    if (given.image || module_path_is_image(given.path))
         return finish_from_image(module, &made, &given);
     TRY(read_request(made, &given));
     TRY(finish_from_request(module, &made));

@@ -52,3 +52,6 @@ static inline bool kernel_locate_variable(CUdeviceptr *address, size_t *size, co
 {
     return bound_image_locate(address, size, &kernel->code->image, name);
 }
+
+/* Whether the path, which may be NULL, is that of PTX, a cubin or a fatbin. */
+bool module_path_is_image(const char *path);

@@ -2,6 +2,7 @@
 #include "support/raw_driver.h"
 #include "support/variants.h"
 
+#include "base/file.h"
 #include <pthread.h>
 
 static void destroy_template(void *tpl)
@@ -125,6 +126,11 @@ TEST(line_ends_and_a_byte_order_mark_change_nothing)
     bool has_contract = false;
     assert_ok(kiln_file_has_contract(&has_contract, path));
     assert_true(has_contract);
+    for (int is_image = 0; is_image < 2; is_image++) {
+        const char *wide = test_format("%s/wide.%s", test_folder(), is_image ? "cubin" : "cu");
+        assert_ok(file_append(wide, (bytes){"\xFF\xFE#\0p\0", 6}));
+        assert_int_equal(kiln_file_has_contract(&has_contract, wide), is_image ? KILN_OK : KILN_ERROR_BAD_FORMAT);
+    }
     assert_flips(TEMPLATE(.source = flip));
     uint64_t compiled = kiln_context_count(test_context(), KILN_ORIGIN_MISS);
     assert_flips(TEMPLATE(.path = path));

@@ -132,6 +132,7 @@ TEST(a_file_that_is_here_and_has_changed_is_never_served_from_the_bundle)
 
     unlink(path);
     assert_fails(kiln_template_create(&mark, TARGET(bundle), KILN_TEMPLATE_DESC(.path = path)), KILN_ERROR_FILE, path);
+    assert_contains(kiln_last_error(), "was built with other options, defines or headers");
 }
 
 TEST(two_sources_of_one_name_are_not_guessed_between)
