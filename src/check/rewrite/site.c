@@ -34,6 +34,12 @@ void site_follow(guard_site *place, site_book *book, const ptx_instruction *inst
             return;
         }
     }
+    /* After a #line directive, the user's file has a name that is not listed. It is still the outermost. */
+    const ptx_location *outermost = innermost;
+    while (outermost && outermost->inlined_at)
+        outermost = outermost->inlined_at;
+    while (innermost && innermost->file != outermost->file)
+        innermost = innermost->inlined_at;
     const char *file = innermost ? ptx_file_name(book->module, innermost->file) : NULL;
     if (file && innermost->line > 0)
         *place = (guard_site){file, innermost->line};

@@ -117,3 +117,11 @@ __global__ void grid_barrier_and_a_loaded_pointer(int **rows, int count)
     cg::this_grid().sync();
     if (threadIdx.x < count) *rows[threadIdx.x] = 1;
 }
+
+#line 1 "generated.cu"
+__global__ void after_line_directive(int *out)
+{
+    __shared__ int stage[64];
+    stage[threadIdx.x] = threadIdx.x;
+    out[threadIdx.x] = cg::reduce(cg::tiled_partition<32>(cg::this_thread_block()), stage[63 - threadIdx.x], cg::plus<int>());
+}
