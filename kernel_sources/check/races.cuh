@@ -117,8 +117,10 @@ SHARED_FUNCTION uint32_t kiln_guard_compare(const guard_table *table, guard_warp
         return GUARD_ORDERED;
     if (module_has(GUARD_HAS_COPIES) && !has_landed(&theirs, stamps, warp, their_manner, level))
         return level;
-    bool is_earlier =
-        time_of(stamps, theirs) < known_to(warp, level) && (level < GUARD_GRID || is_published(shadow, theirs));
+    // The block's knowledge would come from the initialising warp's own wait at that mbarrier, so it does not count.
+    bool is_alone = level == GUARD_BLOCK && our_manner == GUARD_MBARRIER;
+    uint32_t known = is_alone ? live(warp->known) : known_to(warp, level);
+    bool is_earlier = time_of(stamps, theirs) < known && (level < GUARD_GRID || is_published(shadow, theirs));
     if (level == GUARD_THREAD || is_earlier)
         return GUARD_ORDERED;
     bool has_met = level == GUARD_WARP && module_has(GUARD_HAS_MEETINGS) && have_met(stamps, warp, ours, theirs, width);

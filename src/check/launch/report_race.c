@@ -134,6 +134,11 @@ static bool is_copy(const guard_site *site)
     return site->manner == GUARD_COPY || site->manner == GUARD_BULK_COPY;
 }
 
+static bool is_early_mbarrier(const race *race)
+{
+    return race->sides[0].site->manner == GUARD_MBARRIER && race->sides[1].site->manner == GUARD_MBARRIER;
+}
+
 static CUdeviceptr address_of(const check_run *run, uint64_t place)
 {
     for (const check_region *region = run->regions.items; region < run->regions.items + run->regions.count; region++) {
@@ -202,6 +207,9 @@ static const char *order_for(guard_level level)
 static phrase advise(const race *race)
 {
     const guard_site *writer = race->sides[0].site, *other = race->sides[1].site;
+    if (is_early_mbarrier(race))
+        return say("that write initialises an mbarrier, which no other thread may use before then. Put %s after it",
+                   race->level == GUARD_CLUSTER ? "cluster.sync()" : "__syncthreads()");
     if (writer->manner == GUARD_BULK_COPY)
         return say(
             "that write is an asynchronous copy. Wait for it before its bytes are used. If it signals an "
@@ -257,10 +265,11 @@ static kiln_status report(check_run *run, const race *race)
 }
 
 /* Whether the race may be the check's own doing: a thread that it stopped orders nothing any more, and nor does a
- * bulk copy that it skipped. */
+ * bulk copy that it skipped. An mbarrier that is used too soon is rather the reason why its waits were stopped. */
 static bool may_follow_from_skipping(const check_run *run, const race *race)
 {
-    return run->table->has_stopped || (run->has_skipped && race->sides[0].site->manner == GUARD_BULK_COPY);
+    return (run->table->has_stopped && !is_early_mbarrier(race)) ||
+           (run->has_skipped && race->sides[0].site->manner == GUARD_BULK_COPY);
 }
 
 kiln_status check_report_races(check_run *run)

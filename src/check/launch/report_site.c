@@ -57,7 +57,8 @@ static kiln_status report_wait(check_run *run, const guard_site *site)
             GUARD_PATIENCE_SECONDS)
             .text,
         "a phase needs as many arrivals as its mbarrier was initialised with, and as many bytes as were expected. Test "
-        "those, the parity, and the rank or mask of each copy. The threads were stopped there");
+        "those, the parity, the rank or mask of each copy, and that a barrier follows the initialisation. The threads "
+        "were stopped there");
 }
 
 static const char *name_meeting(const guard_site *site)

@@ -23,8 +23,14 @@ typedef struct memory_access {
     uint32_t rows, element_bits;
     const ptx_operand *stride;
 
-    bool is_mbarrier; /* it is only tested for its bounds */
+    bool is_mbarrier;
 } memory_access;
+
+/* An mbarrier's accesses race only with its initialisation, so most are only tested for their bounds. */
+static inline bool is_settled_mbarrier(const memory_access *access)
+{
+    return access->is_mbarrier && access->manner != GUARD_MBARRIER;
+}
 
 /* What wgmma reads from shared memory: `rows` along M or N, and `columns` of 16 bytes along K. */
 typedef struct described_matrix {

@@ -6,7 +6,7 @@
 
 bool twin_always_tracks(twin *twin, const memory_access *access, const instruction_facts *facts)
 {
-    if (twin->level != CHECK_FULL || access->is_mbarrier || needs_no_stamp(facts, access) ||
+    if (twin->level != CHECK_FULL || is_settled_mbarrier(access) || needs_no_stamp(facts, access) ||
         twin_is_in(twin, access, PTX_LOCAL) || twin_is_in(twin, access, PTX_CONST))
         return false;
     lineage origin = trace_operand(twin->trace, twin->function, access->address);
@@ -18,7 +18,7 @@ bool twin_always_tracks(twin *twin, const memory_access *access, const instructi
 bool twin_may_track(twin *twin, const memory_access *access, const instruction_facts *facts)
 {
     lineage origin = trace_operand(twin->trace, twin->function, access->address);
-    return twin->level == CHECK_FULL && !access->is_mbarrier && !needs_no_stamp(facts, access) &&
+    return twin->level == CHECK_FULL && !is_settled_mbarrier(access) && !needs_no_stamp(facts, access) &&
            !trace_variable(twin->trace, origin) && access_may_be_in(twin->trace, twin->function, access, PTX_GLOBAL);
 }
 

@@ -68,6 +68,7 @@ typedef enum guard_manner {
     GUARD_MODIFY,    /* the plain store of `x += y`, whose stamp stands for the load before it too */
     GUARD_COPY,      /* cp.async, which lands when its thread has waited for it */
     GUARD_BULK_COPY, /* or st.async; it lands when an mbarrier has been waited for */
+    GUARD_MBARRIER,  /* an mbarrier's initialisation, as a write, or a use that may come too soon, as a read */
     GUARD_ATOMIC_IN_BLOCK,
     GUARD_ATOMIC_IN_CLUSTER,
     GUARD_ATOMIC,

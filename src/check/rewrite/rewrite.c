@@ -106,7 +106,7 @@ static kiln_status write_instruction(twin *twin)
 {
     const ptx_instruction *instruction = twin_instruction(twin);
     const ptx_operand *guard = instruction->guard;
-    memory_use use = memory_use_of(instruction);
+    memory_use use = followed_use(instruction, twin_facts(twin));
     sync_step sync = sync_of(instruction);
     bool is_replay = twin->level == CHECK_REPLAY, traps = instruction_traps(instruction);
     bool may_skip = use.count > 0 || use.matrix_count > 0;

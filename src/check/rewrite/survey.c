@@ -20,6 +20,16 @@ bool access_may_be_in(trace *trace, const ptx_function *function, const memory_a
     return access_is_in(trace, function, access, space) || access_is_in(trace, function, access, PTX_GENERIC);
 }
 
+memory_use followed_use(const ptx_instruction *instruction, const instruction_facts *facts)
+{
+    memory_use use = memory_use_of(instruction);
+    if (facts->on_mbarrier) {
+        use.accesses[0].kind = facts->on_mbarrier;
+        use.accesses[0].manner = GUARD_MBARRIER;
+    }
+    return use;
+}
+
 /* Traits. */
 
 static uint32_t traits_of_call(const ptx_function *callee)
@@ -193,10 +203,10 @@ static void find_usage(survey *survey, function_facts *facts, trace *trace)
     const ptx_function *function = facts->flow.function;
     guard_usage local = {0};
     for (size_t i = 0; i < function->instructions.count; i++) {
-        memory_use use = memory_use_of(&function->instructions.items[i]);
+        memory_use use = followed_use(&function->instructions.items[i], &facts->instructions[i]);
         facts->may_write_unseen |= opcode_among(&function->instructions.items[i], "call ");
         for (const memory_access *access = use.accesses; access < use.accesses + use.count; access++) {
-            if (!access->is_mbarrier)
+            if (!is_settled_mbarrier(access))
                 add_usage(survey, facts, trace, access, i);
             if (access_is_in(trace, function, access, PTX_LOCAL))
                 local = guard_usage_join(local,

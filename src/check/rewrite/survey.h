@@ -15,8 +15,9 @@ typedef struct instruction_facts {
     bool modifies;    /* the load or the store of `x += y`; only the store leaves a stamp */
     bool is_quiet;    /* a read of a shared variable that nothing writes between the same two barriers */
     bool reads_unset; /* it may compute with, or store, a register that nothing has written */
-    uint32_t barrier; /* of a __syncthreads that a thread could skip: a bit that stands for it */
-    uint32_t beyond;  /* of a store: the bits of the barriers that it follows; see epoch.c */
+    kiln_access on_mbarrier; /* where it may race with an initialisation: a write if it is one, and else a read */
+    uint32_t barrier;        /* of a __syncthreads that a thread could skip: a bit that stands for it */
+    uint32_t beyond;         /* of a store: the bits of the barriers that it follows; see epoch.c */
 } instruction_facts;
 
 /* A load that is only tested for its bounds, since nothing could come of finding its races. */
@@ -24,6 +25,9 @@ static inline bool needs_no_stamp(const instruction_facts *facts, const memory_a
 {
     return access->kind == KILN_ACCESS_READ && (facts->is_quiet || facts->modifies);
 }
+
+/* memory_use_of, with the access to an mbarrier as `on_mbarrier` has it. */
+memory_use followed_use(const ptx_instruction *instruction, const instruction_facts *facts);
 
 typedef struct function_facts {
     flow flow;
@@ -55,7 +59,7 @@ bool access_may_be_in(trace *trace, const ptx_function *function, const memory_a
 
 /* role.c */
 
-/* Fills each instruction's facts from `polls` to `modifies`, and its place's `is_spare`. */
+/* Fills each instruction's facts from `polls` to `modifies`, its `on_mbarrier`, and its place's `is_spare`. */
 kiln_status role_find_all(function_facts *facts, trace *trace);
 
 /* epoch.c. Each looks at a kernel's own __syncthreads, and fills in its instructions' facts. */

@@ -335,3 +335,17 @@ __global__ void plain_maximum(int *highest)
 {
     if (*highest <= (int)threadIdx.x) *highest = threadIdx.x + 1;
 }
+
+#if __CUDA_ARCH__ >= 900
+// The last thread is slow to use the mbarrier, so on a GPU too it is initialised by then, and the wait ends.
+__global__ void early_mbarrier(int *out, int arrives, int mistake)
+{
+    __shared__ long long barrier;
+    if (threadIdx.x == 0) asm volatile("mbarrier.init.shared.b64 [%0], %1;" ::SHARED_ADDRESS(&barrier), "r"(1 + arrives) : "memory");
+    if (!mistake) __syncthreads();
+    if (threadIdx.x == 63) for (long long start = clock64(); clock64() - start < 2000000;) __nanosleep(1000);
+    if (threadIdx.x == 0 || (threadIdx.x == 63 && arrives)) asm volatile("mbarrier.arrive.shared.b64 _, [%0];" ::SHARED_ADDRESS(&barrier) : "memory");
+    if (threadIdx.x % 63 == 0) wait_for_phase(&barrier, 0);
+    out[threadIdx.x] = 1;
+}
+#endif
