@@ -84,9 +84,10 @@ typedef struct call_variation {
     uint64_t cleared, raised;                  /* a bit for each integer scalar that becomes 0, or 1 */
     scalar_change scalar;
     untyped_change untyped;
-    uint32_t reached_shift;      /* in bytes, of all that pointers lead to */
-    uint16_t has_other_reals;    /* in each real input or scalar that is plain, or equal to an earlier one */
-    uint16_t has_other_integers; /* in each input that is all one integer */
+    uint32_t reached_shift;     /* in bytes, of all that pointers lead to */
+    uint8_t has_other_reals;    /* in each real input or scalar that is plain, or equal to an earlier one */
+    uint8_t has_other_integers; /* in each input that is all one integer */
+    int16_t last_extreme; /* 1 or -1 to make the last real of each resized input its greatest or its least; else 0 */
 } call_variation;
 
 typedef struct call_snapshot {

@@ -1,6 +1,11 @@
 #include "trial/plain_data.h"
 
 #include "base/type.h"
+#include <math.h>
+
+/* The factors by which a value outdoes a sample's extreme, away from zero and towards it. They leave room for the
+ * values that the sample missed. */
+static const double FURTHER_OUT = 2, FURTHER_IN = 1.0 / 256;
 
 /* What a kernel updates with atomics on integers may be a lock or a ticket, which has to start as it does. */
 static bool may_be_lock(const call_snapshot *snapshot, const snapshot_block *block)
@@ -99,4 +104,24 @@ kiln_status plain_data_vary(const copies *copies, size_t block)
     /* Two neighbours in rising order are still valid as indices, offsets, keys or a mask. */
     return is_real ? meter_randomise(copies->meter, values, (uint32_t)block)
                    : meter_fill_step(copies->meter, values, plain.value - (integer_get(values.type, &plain.value) > 0));
+}
+
+kiln_status plain_data_end_on_extreme(const copies *copies, size_t block)
+{
+    ARENA(scratch);
+    const block_copies *own = &copies->blocks[block];
+    numbers values = copies_numbers(own, copies_input(own));
+    double direction = copies->snapshot->variation.last_extreme, extreme = -INFINITY;
+    sampled_bits sample;
+    if (direction == 0 || !is_input(own->block) || !type_is_floating(values.type))
+        return KILN_OK;
+    TRY(meter_read_sample(&sample, &scratch, copies->meter, values));
+    for (size_t i = 0; i < sample.count; i++)
+        extreme = fmax(extreme, direction * kiln_number_get(values.type, &sample.items[i]));
+    uint64_t bits = 0;
+    kiln_number_set(values.type, &bits, direction * extreme * (extreme > 0 ? FURTHER_OUT : FURTHER_IN));
+    if (!isfinite(kiln_number_get(values.type, &bits)))
+        return KILN_OK;
+    TRY(meter_copy(copies->meter, values.data + values.end - values.width, &bits, values.width));
+    return meter_wait(copies->meter);
 }

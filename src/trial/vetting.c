@@ -178,6 +178,15 @@ kiln_status vetting_try_alike(const vetting *vetting)
     return KILN_OK;
 }
 
+kiln_status vetting_try_extremes(const vetting *vetting)
+{
+    call_variation variation = with_other_reals(vetting);
+    variation.last_extreme = 1;
+    TRY(try_on(&(bool){false}, vetting, &variation, "with the greatest input last"));
+    variation.last_extreme = -1;
+    return try_on(&(bool){false}, vetting, &variation, "with the least input last");
+}
+
 /* A number goes no higher than the first value at which the reference fails. */
 static kiln_status try_higher_modes(const vetting *vetting)
 {

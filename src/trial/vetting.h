@@ -26,3 +26,7 @@ typedef struct vetting {
 /* Tries calls of the same sizes that may take other paths: with other values for plain data, with each optional buffer
  * given or left out, and with each of `changes` but the higher modes and the sizes. */
 kiln_status vetting_try_alike(const vetting *vetting);
+
+/* Tries a call of other sizes than the caller's with the greatest value last, and then with the least. A maximum that
+ * leaves out its tail is right on almost any other data. */
+kiln_status vetting_try_extremes(const vetting *vetting);

@@ -13,6 +13,10 @@ enum { SMALL_SIZE = 7 };
 /* A range's sample may be smaller than one tile, so its winner is also tried at a round size of up to this. */
 enum { MANY_TILES = 4096 };
 
+/* Code that takes two, three, four or eight tiles at a time has some left over from this many. Tiles below the least
+ * are covered by the ragged cases. */
+enum { ODD_TILE_COUNT = 7, LEAST_TILE = 4 };
+
 /* A size up to this may be a mode or a count of channels, with other code for each value. */
 enum { LARGEST_SPECIAL = 8 };
 
@@ -133,6 +137,43 @@ static kiln_status add_if_served(const lister *lister, edge_case edge, int64_t v
     return add_if_new(lister, edge);
 }
 
+/* How far the cases of whole tiles go. */
+static int64_t farthest_size(const tuned_call *tuned, size_t axis)
+{
+    int64_t twice = 2 * size_at(tuned, axis);
+    return tuned->lowest ? MIN(MAX(twice, MANY_TILES), tuned->highest[axis]) : twice;
+}
+
+/* Where a range starts above the round size, the next such size serves. The case is kept even if another has its sizes,
+ * since it alone is also tried on extreme values. */
+static kiln_status add_past_round(const lister *lister, edge_case edge, int64_t round)
+{
+    const tuned_call *tuned = lister->tuned;
+    size_t axis = (size_t)edge.axis;
+    if (tuned->lowest && round + 1 < tuned->lowest[axis])
+        round = 2 * round < tuned->highest[axis] ? 2 * round : size_at(tuned, axis) - 1;
+    for (int64_t tail = 1; tail <= MIN(round / 2, SINGLE_STEPS) && !edge.snapshot; tail++)
+        TRY(edge_case_resize(&edge.snapshot, lister->arena, tuned, axis, round + tail));
+    NEED(!edge.snapshot || PUSH(lister->arena, lister->cases, edge));
+    return KILN_OK;
+}
+
+/* Nothing says how long the kernel's tiles are, so it adds a case for `tile` and for each doubling of it. A few tiles
+ * are the cheapest to run. Where so few are not allowed, it takes about the tuned size, with three over from fours. */
+static kiln_status add_odd_tiles(const lister *lister, int axis, int64_t tile)
+{
+    int64_t size = size_at(lister->tuned, (size_t)axis), farthest = farthest_size(lister->tuned, (size_t)axis);
+    for (; tile <= farthest / 3; tile *= 2) {
+        edge_case edge = {EDGE_ODD_TILES, axis};
+        int64_t nearby = size / tile | 3, counts[] = {ODD_TILE_COUNT, nearby - 4, nearby};
+        for (size_t i = 0; i < COUNT(counts) && !edge.snapshot && tile >= LEAST_TILE; i++)
+            if (counts[i] > 0 && counts[i] <= farthest / tile)
+                TRY(edge_case_resize(&edge.snapshot, lister->arena, lister->tuned, (size_t)axis, counts[i] * tile));
+        TRY(add_if_new(lister, edge));
+    }
+    return KILN_OK;
+}
+
 /* For `n == 768` or `n % 768`, it adds 768. */
 static kiln_status add_named(const lister *lister, edge_case edge, const expression *formula, const symbol *size)
 {
@@ -173,6 +214,7 @@ static kiln_status add_axis(const lister *lister, edge_kind kind, int axis)
     edge_case edge = {kind, axis};
     if (kind != EDGE_SPECIAL && (size < 0 || size > INT64_MAX / 4))
         return KILN_OK;
+    int64_t round = round_size(lister->tuned, size);
     switch (kind) {
     case EDGE_RAGGED:
         TRY(add_first_allowed(lister, edge, size, size - 1, (size + 1) / 2));
@@ -186,10 +228,14 @@ static kiln_status add_axis(const lister *lister, edge_kind kind, int axis)
                                           : add_first_allowed(lister, edge, 2 * size + 1, 2 * size, size + 1);
     case EDGE_ROUND:
         if (lister->tuned->lowest)
-            TRY(add_if_served(lister, edge,
-                              round_size(lister->tuned, MIN(MAX(2 * size, MANY_TILES), lister->tuned->highest[axis]))));
-        TRY(add_if_served(lister, edge, round_size(lister->tuned, size)));
-        return add_if_served(lister, edge, 2 * round_size(lister->tuned, size));
+            TRY(add_if_served(lister, edge, round_size(lister->tuned, farthest_size(lister->tuned, (size_t)axis))));
+        TRY(add_if_served(lister, edge, round == size ? round / 2 : round));
+        return add_if_served(lister, edge, 2 * round);
+    case EDGE_PAST_ROUND:
+        return add_past_round(lister, edge, round);
+    case EDGE_ODD_TILES:
+        TRY(add_odd_tiles(lister, axis, 1));
+        return round > 0 ? add_odd_tiles(lister, axis, round >> __builtin_ctzll((uint64_t)round)) : KILN_OK;
     case EDGE_TINY:
         TRY(add_first_allowed(lister, edge, 0, SMALL_SIZE, size / 2));
         return add_first_allowed(lister, edge, 0, 1, size / 2);

@@ -15,8 +15,10 @@ typedef enum edge_kind {
     EDGE_RAGGED,
     EDGE_LARGER,
     EDGE_ROUND,
+    EDGE_PAST_ROUND, /* whole tiles, and the shortest tail that is allowed */
     EDGE_TINY,
-    EDGE_SPECIAL /* a value that may have code of its own: a small one, or one that the kernel or a `let` names */
+    EDGE_ODD_TILES, /* an odd number of whole tiles */
+    EDGE_SPECIAL    /* a value that may have code of its own: a small one, or one that the kernel or a `let` names */
 } edge_kind;
 
 enum { EVERY_AXIS = -1 };
@@ -28,7 +30,7 @@ typedef struct edge_case {
 } edge_case;
 typedef LIST(edge_case) edge_cases;
 
-/* For each size in turn, and then for all together. No two are alike. */
+/* For each size in turn, and then for all together. Only an EDGE_PAST_ROUND may have the sizes of another. */
 kiln_status edge_cases_list(edge_cases *cases, arena *arena, const tuned_call *tuned);
 
 /* `*made` is NULL where the contract does not allow the winner for that call. */

@@ -23,6 +23,12 @@ static kiln_status try_at(variation_result *result, const explorer *explorer, co
                       is_doubt_fine);
 }
 
+static vetting vetting_at(const explorer *explorer, const call_snapshot *varied, variation_result *result)
+{
+    return (vetting){explorer->vetter, varied, &explorer->tuned->winner, &explorer->changes, explorer->level,
+                     explorer->arena,  result};
+}
+
 /* Zeros hide a missing tail, and each path through a kernel may have a tail of its own. */
 static kiln_status try_at_sizes(variation_result *result, const explorer *explorer, const call_snapshot *varied,
                                 bool is_doubt_fine)
@@ -30,8 +36,14 @@ static kiln_status try_at_sizes(variation_result *result, const explorer *explor
     TRY(try_at(result, explorer, varied, is_doubt_fine));
     if (result->end != VARIATION_PASSED)
         return KILN_OK;
-    return vetting_try_alike(&(vetting){explorer->vetter, varied, &explorer->tuned->winner, &explorer->changes,
-                                        explorer->level, explorer->arena, result});
+    vetting alike = vetting_at(explorer, varied, result);
+    return vetting_try_alike(&alike);
+}
+
+static kiln_status try_extremes(variation_result *result, const explorer *explorer, const call_snapshot *varied)
+{
+    vetting extreme = vetting_at(explorer, varied, result);
+    return vetting_try_extremes(&extreme);
 }
 
 static kiln_status passes_at(bool *passes, const explorer *explorer, size_t axis, int64_t size)
@@ -41,6 +53,8 @@ static kiln_status passes_at(bool *passes, const explorer *explorer, size_t axis
     TRY(edge_case_resize(&varied, explorer->arena, explorer->tuned, axis, size));
     if (varied)
         TRY(try_at_sizes(&result, explorer, varied, true));
+    if (varied)
+        TRY(try_extremes(&result, explorer, varied));
     *passes = result.end == VARIATION_PASSED;
     return KILN_OK;
 }
@@ -92,7 +106,12 @@ static kiln_status describe_good_sizes(builder *out, const explorer *explorer, c
             builder_format(out, "%s != %lld", size.name, (long long)failed);
             break;
         }
-        if (edge->kind == EDGE_RAGGED && edge->axis != EVERY_AXIS)
+        int64_t tile = failed & -failed;
+        if (edge->kind == EDGE_ODD_TILES && size.value % (2 * tile) != tile) {
+            builder_format(out, "%s %% %lld != %lld", size.name, 2 * (long long)tile, (long long)tile);
+            break;
+        }
+        if ((edge->kind == EDGE_RAGGED || edge->kind == EDGE_PAST_ROUND) && edge->axis != EVERY_AXIS)
             TRY(find_modulus(&found, explorer, axis, size.value));
         if (found > 0 && failed % found != 0)
             builder_format(out, "%s %% %lld == 0", size.name, (long long)found);
@@ -165,11 +184,13 @@ static kiln_status explore_sizes(const explorer *explorer)
     TRY(edge_cases_list(&cases, explorer->arena, explorer->tuned));
     for (const edge_case *edge = cases.items; edge < cases.items + cases.count; edge++) {
         variation_result result;
-        bool is_doubt_fine = edge->kind == EDGE_TINY || edge->kind == EDGE_SPECIAL;
-        if (explorer->level == CHECK_FULL || edge->kind == EDGE_TINY)
+        bool is_doubt_fine = edge->kind == EDGE_TINY || edge->kind == EDGE_ODD_TILES || edge->kind == EDGE_SPECIAL;
+        if ((explorer->level == CHECK_FULL && edge->kind != EDGE_ODD_TILES) || edge->kind == EDGE_TINY)
             TRY(try_at_sizes(&result, explorer, edge->snapshot, is_doubt_fine));
         else
             TRY(try_at(&result, explorer, edge->snapshot, is_doubt_fine));
+        if (edge->kind == EDGE_PAST_ROUND)
+            TRY(try_extremes(&result, explorer, edge->snapshot));
         explorer->reach->has_failed |= result.end == VARIATION_FAILED;
         if (result.end != VARIATION_PASSED)
             return explorer->is_brief ? KILN_OK : add_size_limit(explorer, edge, result);

@@ -93,6 +93,21 @@ TEST(a_configuration_that_fails_only_at_whole_chunks_is_left_out)
     }
 }
 
+TEST(a_configuration_that_forgets_an_odd_last_tile_is_left_out)
+{
+    const char *const ranges[] = {"n=64..4096", "n=500..2000"};
+    for (size_t i = 0; i < COUNT(ranges); i++) {
+        kiln_template *tpl = test_template_of(
+            NULL, 0,
+            "#pragma kiln kernel last(out y[32], in x[n], n)\n#pragma kiln tune PAIRS = 0, 1\n#pragma kiln block 32\n"
+            "__global__ void last(float *y, const float *x, int n) { waste(PAIRS ? 0 : SLOW);\n"
+            "    y[threadIdx.x] = x[(PAIRS && n % 32 == 0 ? n / 64 * 64 : n) - 1 - threadIdx.x]; }");
+        assert_true(TUNED(tpl, OVER(ranges[i]), AT(600))->is_recorded);
+        assert_string_equal(SERVED(tpl, AT(608)), "0");
+        test_logged();
+    }
+}
+
 TEST(a_list_gives_each_size_a_record_of_its_own)
 {
     kiln_template *tpl = open_sum(NULL, 0);

@@ -44,6 +44,10 @@ TEST(a_winner_that_fails_at_an_edge_serves_its_own_sizes_and_the_require_is_name
         {"if (i < 256) " EACH, "fails at n=513", "PER != 4 || n <= 256", 256},
         {"if (n >= 30) " EACH, "fails at n=7", "PER != 4 || n >= 32", 256},
         {"if (n % 128 != 0) " EACH, "fails at n=256", "PER != 4 || n == 300", 300},
+        {"if (n * n != 128 * 128) " EACH, "fails at n=128", "PER != 4 || n == 256", 256},
+        {"if (n % 32 != 1 || n < 32) " EACH, "fails at n=257", "PER != 4 || n % 2 == 0", 300},
+        {"if (n % 32 != 0 || i < n / 64 * 64) " EACH, "fails at n=224", "PER != 4 || n % 64 != 32", 256},
+        {"if (n % 32 != 0 || i < n / 64 * 64) " EACH, "fails at n=224", "PER != 4 || n % 64 != 32", 300},
     };
     for (size_t i = 0; i < COUNT(cases); i++) {
         vectors v = open_vectors();
@@ -55,6 +59,26 @@ TEST(a_winner_that_fails_at_an_edge_serves_its_own_sizes_and_the_require_is_name
         assert_contains(test_logged(), "[limited-record]");
         assert_string_equal(SERVED(tpl, v.y, v.x, cases[i].n), "4");
         assert_string_equal(SERVED(tpl, v.y, v.x, cases[i].n - 4), "1");
+    }
+}
+
+TEST(a_maximum_or_minimum_that_drops_its_tail_is_found)
+{
+    const char *const cases[][2] = {{"fmaxf", "with the greatest input last"}, {"fminf", "with the least input last"}};
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        vectors v = open_vectors();
+        kiln_template *tpl = test_template_of(
+            v.context, 0,
+            test_format("#pragma kiln kernel best(out y[1], in x[n], n)\n#pragma kiln tune WAY = 0, 1\n"
+                        "#pragma kiln grid 1\n#pragma kiln check n >= 100 \"it is long\"\n"
+                        "__global__ void best(float *y, const float *x, int n) { waste(WAY ? 0 : SLOW); float b = *x;\n"
+                        "    for (int i = 0; i < (WAY ? n / 4 * 4 : n); i++) b = %s(b, x[i]); *y = b; }",
+                        cases[i][0]));
+        const kiln_tune_result *result = TUNED(tpl, NULL, v.y, v.x, 1000);
+        assert_int_equal(result->limit_count, 1);
+        assert_contains(result->limits[0], cases[i][1]);
+        assert_contains(result->limits[0], "n % 4 == 0");
+        assert_string_equal(SERVED(tpl, v.y, v.x, 999), "0");
     }
 }
 
