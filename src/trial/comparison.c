@@ -2,11 +2,16 @@
 
 #include "base/type.h"
 #include "trial/typical.h"
+#include <math.h>
 #include <stdio.h>
 
 /* A sum that cancels has the error of its terms, which may be several times the usual. One value in OUTLIER_SHARE may
- * use OUTLIER_FACTOR times the absolute tolerance; a real mistake is larger, or commoner. */
+ * use OUTLIER_FACTOR times the absolute tolerance; a real mistake is larger, or commoner. An activation such as SiLU
+ * squeezes half of its sums towards zero, so the upper quartile sets that limit where it gives more. */
 enum { OUTLIER_SHARE = 100, OUTLIER_FACTOR = 8 };
+
+/* How many powers of ten are tried for a tolerance to suggest. */
+enum { MOST_DECADES = 8 };
 
 #define SAY(remark, ...) ((void)snprintf((remark)->text, sizeof(remark)->text, __VA_ARGS__))
 
@@ -52,10 +57,10 @@ static kiln_status find_tolerance(tolerance *allowed, const copies *copies, numb
     *allowed = (tolerance){relative, contract->absolute_tolerance, contract->absolute_tolerance};
     if (contract->absolute_tolerance > 0)
         return KILN_OK;
-    double typical;
-    TRY(typical_magnitude(&typical, copies->meter, reals));
-    allowed->absolute = relative * typical;
-    allowed->outlier_absolute = OUTLIER_FACTOR * allowed->absolute;
+    quartiles typical;
+    TRY(typical_magnitudes(&typical, copies->meter, reals));
+    allowed->absolute = relative * typical.lower;
+    allowed->outlier_absolute = relative * fmax(OUTLIER_FACTOR * typical.lower, typical.upper);
     return KILN_OK;
 }
 
@@ -135,6 +140,46 @@ static kiln_status describe(remark *difference, device_meter *meter, const block
     return KILN_OK;
 }
 
+/* The most that rounding could leave in a result that cancels: the tolerance of the call's greatest reals. */
+static kiln_status find_most_rounding(double *most, const copies *copies, double relative)
+{
+    *most = 0;
+    for (const block_copies *own = copies->blocks; own < copies->blocks + copies->count; own++) {
+        numbers reals = copies_numbers(own, own->block->is_read ? copies_input(own) : own->reference);
+        double greatest = 0;
+        if (type_is_floating(reals.type) && own->block->size > 0)
+            TRY(typical_greatest(&greatest, copies->meter, reals));
+        *most = fmax(*most, relative * greatest);
+    }
+    return KILN_OK;
+}
+
+/* Only the user can tell small results from rounding errors around zero. So where the differences could be those, this
+ * names the least power of ten that would allow them. */
+static kiln_status suggest_tolerance(remark *difference, const comparison *comparison, size_t block)
+{
+    const block_copies *own = &comparison->copies->blocks[block];
+    numbers got = whole(own, own->work);
+    double relative = comparison->allowed[block][0].relative, most, enough = 0;
+    if (!type_is_floating(got.type))
+        return KILN_OK;
+    TRY(find_most_rounding(&most, comparison->copies, relative));
+    for (int step = 0; step < MOST_DECADES && most > 0; step++) {
+        double absolute = pow(10, floor(log10(most)) - step);
+        tally counted;
+        TRY(meter_compare(&counted, comparison->copies->meter, got, own->reference,
+                          (tolerance[2]){{relative, absolute, absolute}}));
+        if (counted.differing > 0)
+            break;
+        enough = absolute;
+    }
+    remark found = *difference;
+    if (enough > 0)
+        SAY(difference, "%.400s. If errors of up to %g are only rounding, write `tolerance %g, %g`", found.text, enough,
+            relative, enough);
+    return KILN_OK;
+}
+
 kiln_status comparison_describe(remark *difference, comparison *comparison, size_t block)
 {
     device_meter *meter = comparison->copies->meter;
@@ -143,7 +188,10 @@ kiln_status comparison_describe(remark *difference, comparison *comparison, size
     tally counted;
     *difference = (remark){0};
     TRY(meter_compare(&counted, meter, got, copies->reference, comparison->allowed[block]));
-    return passes(counted, copies->block->size / got.width) ? KILN_OK : describe(difference, meter, copies, counted);
+    if (passes(counted, copies->block->size / got.width))
+        return KILN_OK;
+    TRY(describe(difference, meter, copies, counted));
+    return suggest_tolerance(difference, comparison, block);
 }
 
 /* Says why a variant that does no work would match this output, if it would. `*is_nan` is set for one that is mostly

@@ -7,6 +7,9 @@
  * that cancel come near zero too, but have more values in such a stretch than below it. */
 enum { APART_SHARE = 100, GAP_RATIO = 16, GAP_SPARSENESS = 8 };
 
+/* The bulk of a sample begins within this ratio of its lower quartile, even where its values are squares. */
+enum { BULK_RATIO = 100000 };
+
 /* A fill is one in FILL_SHARE of a sample or more. A mask that was added to the data varies a little, by FILL_SPREAD of
  * itself for most values and by no more than FILL_MARGIN. */
 enum { FILL_SHARE = 8, MOST_FILLS = 4, FEWEST_IN_GROUP = 4 };
@@ -56,13 +59,28 @@ static double lower_quartile(magnitudes sample)
     return sample.sorted[(sample.count - 1) / 4];
 }
 
+/* A long tail towards zero, as of an exponential, has wide gaps too. So a gap must also exceed the spread below it, and
+ * lead to the bulk of the values. */
 static magnitudes lowest_group(magnitudes sample)
 {
     size_t fewest = MAX(sample.count / APART_SHARE, FEWEST_IN_GROUP);
-    for (size_t below = fewest; below <= sample.count / 4; below++)
-        if (sample.sorted[below + below / GAP_SPARSENESS] > GAP_RATIO * sample.sorted[below - 1])
-            return (magnitudes){sample.sorted, below};
+    for (size_t below = fewest; below <= sample.count / 4; below++) {
+        magnitudes group = {sample.sorted, below}, rest = {sample.sorted + below, sample.count - below};
+        double top = sample.sorted[below - 1], next = sample.sorted[below + below / GAP_SPARSENESS];
+        if (next / top > fmax(GAP_RATIO, top / lower_quartile(group)) && next * BULK_RATIO > lower_quartile(rest))
+            return group;
+    }
     return sample;
+}
+
+/* The upper quartile, or the last value before a gap on the way there. */
+static double upper_quartile(magnitudes sample)
+{
+    size_t lower = (sample.count - 1) / 4, at = 3 * (sample.count - 1) / 4;
+    for (size_t i = at; i > lower; i--)
+        if (sample.sorted[i] > GAP_RATIO * sample.sorted[i - 1])
+            at = i - 1;
+    return sample.sorted[at];
 }
 
 static bool is_fill(magnitudes sample, double magnitude)
@@ -73,21 +91,35 @@ static bool is_fill(magnitudes sample, double magnitude)
     return alike >= MAX(sample.count / FILL_SHARE, FEWEST_IN_GROUP);
 }
 
-kiln_status typical_magnitude(double *typical, device_meter *meter, numbers reals)
+kiln_status typical_magnitudes(quartiles *typical, device_meter *meter, numbers reals)
 {
     ARENA(scratch);
     double limit = DBL_MAX;
-    *typical = 0;
+    *typical = (quartiles){0};
     for (int fills = 0; fills <= MOST_FILLS; fills++) {
         magnitudes sample;
         TRY(find_up_to(&sample, &scratch, meter, reals, limit));
         if (sample.count == 0)
             break;
         sample = lowest_group(sample);
-        *typical = lower_quartile(sample);
-        if (!is_fill(sample, *typical))
+        *typical = (quartiles){lower_quartile(sample), upper_quartile(sample)};
+        if (!is_fill(sample, typical->lower))
             break;
-        limit = *typical * (1 - FILL_MARGIN);
+        limit = typical->lower * (1 - FILL_MARGIN);
     }
+    return KILN_OK;
+}
+
+kiln_status typical_greatest(double *greatest, device_meter *meter, numbers reals)
+{
+    ARENA(scratch);
+    magnitudes sample;
+    TRY(find_up_to(&sample, &scratch, meter, reals, DBL_MAX));
+    size_t count = sample.count;
+    for (int fills = 0; fills < MOST_FILLS && count > 0 && is_fill(sample, sample.sorted[count - 1]); fills++)
+        for (double limit = sample.sorted[count - 1] * (1 - FILL_MARGIN);
+             count > 0 && sample.sorted[count - 1] > limit;)
+            count--;
+    *greatest = count > 0 ? sample.sorted[count - 1] : 0;
     return KILN_OK;
 }

@@ -57,9 +57,9 @@ TEST(reals_of_every_format_may_differ_within_the_tolerance)
 
 static double typical_of(numbers reals)
 {
-    double typical;
-    assert_ok(typical_magnitude(&typical, shared_meter(), reals));
-    return typical;
+    quartiles typical;
+    assert_ok(typical_magnitudes(&typical, shared_meter(), reals));
+    return typical.lower;
 }
 
 static double typical_of_floats(const float *values, size_t count)
@@ -102,6 +102,21 @@ TEST(it_is_the_lower_quartile_of_values_that_merely_come_near_zero)
             magnitudes[i] = fabsf(values[i]);
         }
         assert_true(typical_of_floats(values, count) == quantile(magnitudes, count, 0.25));
+    }
+}
+
+TEST(the_long_tail_of_an_activation_is_no_group_apart)
+{
+    enum { SUMS = 960 };
+    for (uint64_t seed = 0; seed < 20; seed++) {
+        float *values = test_random_floats(SUMS, seed), *terms = test_random_floats(SUMS, seed + 100);
+        double *magnitudes = test_alloc(SUMS, sizeof *magnitudes);
+        for (size_t i = 0; i < SUMS; i++) {
+            float sum = 40 * (values[i] - terms[i]);
+            values[i] = sum / (1 + expf(-sum));
+            magnitudes[i] = fabsf(values[i]);
+        }
+        assert_true(typical_of_floats(values, SUMS) == quantile(magnitudes, SUMS, 0.25));
     }
 }
 

@@ -189,6 +189,30 @@ TEST(large_values_do_not_hide_a_mistake_in_small_ones)
     }
 }
 
+TEST(a_few_results_that_an_activation_made_small_do_not_condemn_a_variant)
+{
+    kiln_template *tpl =
+        map(NULL, 0, "#pragma kiln tune WAY = 0, 1, 2", "y[i] = exp2f(-0.5f * i) + (i == 60 ? WAY * WAY * 2e-7f : 0);");
+    assert_string_equal(test_verdicts(TUNED(tpl, NULL, ON(test_random_floats(N, 1), zeros), 2)), "0:ok 1:ok 2:wrong");
+}
+
+TEST(a_difference_that_may_be_rounding_names_the_tolerance_that_allows_it)
+{
+    const char *body = "y[i] = i % 8 ? x[i] : WAY == 2 ? 0.5f : (WAY ? 4e-8f : 1e-8f);";
+    const float *x = test_random_floats(N, 1);
+    const kiln_tune_result *result = TUNED(map(NULL, 0, "#pragma kiln tune WAY = 0, 1, 2", body), NULL, ON(x, x), 2);
+    assert_string_equal(test_verdicts(result), "0:ok 1:wrong 2:wrong");
+    for (size_t i = 1; i < result->candidate_count; i++) {
+        const kiln_candidate *wrong = result->candidates[i];
+        assert_int_equal(strstr(wrong->message, "write `tolerance 0.0001, 1e-07`") != NULL,
+                         *wrong->config[0].value == '1');
+        assert_int_equal(strstr(wrong->message, "rounding") != NULL, *wrong->config[0].value == '1');
+    }
+    test_logged();
+    kiln_template *wider = map(NULL, 0, "#pragma kiln tune WAY = 0, 1, 2\n#pragma kiln tolerance 0.0001, 1e-07", body);
+    assert_string_equal(test_verdicts(TUNED(wider, NULL, ON(x, x), 2)), "0:ok 1:ok 2:wrong");
+}
+
 TEST(the_standing_winner_is_tried_whatever_the_budget_and_keeps_a_tie)
 {
     const float *x = test_random_floats(N, 1);
