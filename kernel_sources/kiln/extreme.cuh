@@ -74,7 +74,7 @@ template <> struct Keys<__half, true> {
 
 template <class Key> __device__ constexpr bool is_real()
 {
-    return Key(0.5) != 0;
+    return Key(0.5) != 0 && Key(0.5) != 1; // as a bool, a half is true
 }
 
 // The key that every other beats or equals.

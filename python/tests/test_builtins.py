@@ -90,6 +90,13 @@ def test_an_identity_that_the_type_cannot_hold_changes_nothing(dtype, op, identi
     same(kiln.reduce(values, op, identity=identity), ufunc.reduce(values))
 
 
+@pytest.mark.parametrize(
+    ("op", "identity", "answer"), [("max(a, b)", -np.inf, False), ("min(a, b)", "INT_MAX", True), ("a & b", -1, True)]
+)
+def test_an_identity_that_bool_cannot_hold_changes_nothing(op, identity, answer):
+    assert kiln.reduce(np.full(4, answer), op, identity=identity) == answer
+
+
 def test_an_operator_need_not_take_two_identities():
     values = np.linspace(0, 1, 1000)
     found = kiln.reduce(values, "max(a, b) + log1p(exp(-fabs(a - b)))", identity=-np.inf)

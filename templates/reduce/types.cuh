@@ -17,7 +17,7 @@ template <class A> struct Same<A, A> {
 template <class Any, bool IS_CLASS = __is_class(Any)> struct Kind {
     enum : bool {
         IS_BOOL = Same<Any, bool>::HOLDS,
-        IS_REAL = !IS_BOOL && kiln::is_real<Any>(),
+        IS_REAL = kiln::is_real<Any>(),
         IS_INTEGER = !IS_REAL,
         IS_UNSIGNED = !IS_BOOL && Any(-1) > Any(0)
     };
