@@ -69,10 +69,11 @@ class _Instance:
     handle: _core.Handle
     context: Context
     types: tuple[str, ...]
-    unwritten: dict[str, bytes]
+    unwritten: dict[str, tuple[bytes, ...]]
+    """The writes to each variable that it has yet to get, in order."""
     missed: dict[str, Constant]
     """The constants that calls of other instances have been given since its last."""
-    constants: dict[str, bytes] = field(default_factory=dict)
+    constant_sizes: dict[str, int] = field(default_factory=dict)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,9 +86,9 @@ class _Route:
     """The argument whose kind the outputs have."""
 
 
-def _overlay(writes: dict[str, bytes], variable: str, data: bytes) -> None:
-    """A write that is shorter than an earlier one leaves the rest of that."""
-    writes[variable] = data + writes.get(variable, b"")[len(data) :]
+def _queue(writes: dict[str, tuple[bytes, ...]], variable: str, data: bytes) -> None:
+    """Of the earlier writes, only the longer ones still matter."""
+    writes[variable] = *(earlier for earlier in writes.get(variable, ()) if len(earlier) > len(data)), data
 
 
 def _contents(path: str) -> bytes | None:
@@ -147,7 +148,7 @@ class Template:
         self.context = context or current_context()
         self._instances: dict[tuple[Context, tuple[str, ...]], _Instance] = {}
         self._routes: dict[object, _Route] = {}
-        self._written: dict[str, bytes] = {}
+        self._written: dict[str, tuple[bytes, ...]] = {}
         self._given: dict[str, Constant] = {}
         self._files: dict[str, bytes | None] = {}
         self._pin: list[str] | None = None
@@ -183,18 +184,26 @@ class Template:
         instance = route and self._instances.get(route.instance)
         if not route or not instance or instance.unwritten or instance.missed:
             return self._call_anew(key if like is None else None, given, stream, like)
-        self._latest = route.instance
         for name, make in route.makers.items():
             given[name] = values[name] = make(given.get(route.like))
-        _core.template_run(instance.handle, values, stream)
+        self._run(instance, values, stream)
         return signature.results(given)
+
+    def _run(self, instance: _Instance, values: dict[str, Any], stream: Any) -> None:
+        earlier, self._latest = self._latest, (instance.context, instance.types)
+        try:
+            _core.template_run(instance.handle, values, stream)
+        except Error as failure:
+            if not failure.findings:  # no kernel ran
+                self._latest = earlier
+            raise
 
     def _call_anew(self, key: object, given: dict[str, Any], stream: Any, like: Any) -> Any:
         call = Call(self._signature, given)
         on = call.stream if stream is None else stream_handle(stream)
         with self._constants_lock:
             instance = self._ready(call, like, on)
-            _core.template_run(instance.handle, call.values, stream)
+            self._run(instance, call.values, stream)
         if key is not None and call.is_plain:
             if len(self._routes) >= _MOST_ROUTES:
                 self._routes.clear()
@@ -237,6 +246,7 @@ class Template:
             with self._constants_lock, progress_callback(progress, self.name, settings["seconds"]) as show:
                 instance = self._ready(call, like, on, is_tuning=True)
                 _core.template_tune(instance.handle, call.values, stream, settings, right, show, tried)
+            self._latest = instance.context, instance.types
         except Error as failure:
             failure.result = make_result(tried[0], None) if tried and tried[0] else None
             raise
@@ -260,13 +270,16 @@ class Template:
         Where types follow the arrays, each set of types has variables of its own, which get the value at its next call.
         """
         if not isinstance(value, np.ndarray | np.generic | bytes):
-            raise error("argument-type", f"a {type(value).__name__} has no C type. Give `{variable}` a NumPy value")
-        data = value if isinstance(value, bytes) else host_bytes(np.ascontiguousarray(value)).tobytes()
+            raise error("argument-type", f"`{variable}` takes a NumPy value or bytes, not {type(value).__name__}")
+        if isinstance(value, bytes):
+            data = value
+        else:
+            data = host_bytes(np.ascontiguousarray(value, value.dtype.newbyteorder("="))).tobytes()
         for instance in list(self._instances.values()):
-            _overlay(instance.unwritten, variable, data)
+            _queue(instance.unwritten, variable, data)
             if not self._signature.typed and not instance.missed:
                 self._flush(instance, self._quiet_stream(instance, stream))
-        _overlay(self._written, variable, data)
+        _queue(self._written, variable, data)
 
     def read(self, variable: str, dtype: DTypeLike, shape: Shape = (), stream: Any = None) -> NDArray[Any]:
         """Waits, and gives the start of a variable as the latest call's kernels left it."""
@@ -306,8 +319,7 @@ class Template:
             if (view := _core.view_of(like)) is None:
                 raise error("argument-type", f"`like` is {like!r}. Give an array of the kind that you want back")
             call.like, call.device = like, max(call.device, view.device)
-        self._latest = key = self.context._on_device(call.device), call.types()
-        instance = self._instance(*key)
+        instance = self._instance(self.context._on_device(call.device), call.types())
         given = dict(call.constants)
         for name in instance.missed.keys() - given.keys():
             call.add_constant(name, instance.missed[name])
@@ -315,11 +327,9 @@ class Template:
             variant = call.prepare(self._reference(instance) if is_tuning else instance.handle)
             call.allocate(variant, instance.context)
             for name, data in call.constant_bytes(variant).items() if call.constants else ():
-                if name not in given:  # what is unwritten came after it
-                    written = instance.unwritten.get(name, b"")
-                    instance.unwritten[name] = written + data[len(written) :]
-                elif instance.constants.get(name) != data or name in instance.unwritten:
-                    instance.unwritten[name] = data
+                self._set_constant(instance, name, data)
+                if name in given:  # otherwise what is unwritten came after it
+                    instance.unwritten.pop(name, None)
             instance.missed.clear()
             self._share(given, instance)
         if instance.unwritten:
@@ -345,10 +355,32 @@ class Template:
         return handle
 
     def _flush(self, instance: _Instance, stream: int) -> None:
+        """A write that `write` could not test stays queued if it fails, so that no call runs without it."""
         while instance.unwritten:
-            name, data = instance.unwritten.popitem()
+            name, writes = instance.unwritten.popitem()
+            for data in writes:
+                try:
+                    self._write(instance, stream, name, data)
+                except Error as failure:
+                    if data is not writes[-1] and failure.id == "buffer-too-small":
+                        continue  # it was for a wider type, and a later write has taken its place
+                    if self._signature.typed and failure.id != "unknown-variable":
+                        instance.unwritten.setdefault(name, writes)
+                    raise
+
+    def _write(self, instance: _Instance, stream: int, name: str, data: bytes) -> None:
+        if name not in self._signature.operands or name in self._signature.order:
             _core.template_write(instance.handle, stream, name, data)
-            instance.constants[name] = data
+            return
+        # A constant is set whole, so a short write is laid over what it holds.
+        held = np.empty(instance.constant_sizes.get(name, 0), np.uint8)
+        if held.size > len(data):
+            _core.template_read(instance.handle, stream, name, held.ctypes.data, held.size)
+        self._set_constant(instance, name, data + held[len(data) :].tobytes())
+
+    def _set_constant(self, instance: _Instance, name: str, data: bytes) -> None:
+        _core.template_set_constant(instance.handle, name, data)
+        instance.constant_sizes[name] = len(data)
 
     def _quiet_stream(self, instance: _Instance, stream: Any) -> int:
         """The caller's stream. With none, waits for all streams, as earlier calls may be on any, and gives 0."""

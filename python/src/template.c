@@ -123,6 +123,15 @@ static PyObject *template_write(PyObject *Py_UNUSED(module), PyObject *args)
                    SUCCEEDS(owner, kiln_template_write(owner->tpl, stream, name, data, (size_t)size)));
 }
 
+static PyObject *template_set_constant(PyObject *Py_UNUSED(module), PyObject *args)
+{
+    handle *owner;
+    const char *name, *data;
+    Py_ssize_t size;
+    return none_if(PyArg_ParseTuple(args, "O&sy#", as_handle, &owner, &name, &data, &size) &&
+                   SUCCEEDS(owner, kiln_template_set_constant(owner->tpl, name, data, (size_t)size)));
+}
+
 static PyObject *template_read(PyObject *Py_UNUSED(module), PyObject *args)
 {
     handle *owner;
@@ -136,8 +145,13 @@ static PyObject *template_read(PyObject *Py_UNUSED(module), PyObject *args)
 }
 
 PyMethodDef template_functions[] = {
-    {"template_create", template_create, METH_VARARGS},   {"template_info", template_info, METH_O},
-    {"template_prepare", template_prepare, METH_VARARGS}, {"template_run", template_run, METH_VARARGS},
-    {"template_pin", template_pin, METH_VARARGS},         {"template_write", template_write, METH_VARARGS},
-    {"template_read", template_read, METH_VARARGS},       {0},
+    {"template_create", template_create, METH_VARARGS},
+    {"template_info", template_info, METH_O},
+    {"template_prepare", template_prepare, METH_VARARGS},
+    {"template_run", template_run, METH_VARARGS},
+    {"template_pin", template_pin, METH_VARARGS},
+    {"template_write", template_write, METH_VARARGS},
+    {"template_read", template_read, METH_VARARGS},
+    {"template_set_constant", template_set_constant, METH_VARARGS},
+    {0},
 };

@@ -214,6 +214,45 @@ def test_a_short_write_leaves_the_rest_of_an_earlier_one():
     assert (values, blend.read("taps", np.int32)) == (2, 9)
 
 
+COUNTER = """
+#pragma kiln kernel add(inout T values[1])
+#pragma kiln param T = float
+#pragma kiln constant int calls[2]
+__device__ T bias[2];
+__device__ int calls[2];
+__global__ void add(T *values) { *values += bias[0], calls[0]++, calls[1]++; }"""
+
+
+def test_a_write_for_a_wider_type_gives_way_to_a_later_one():
+    add, single = kiln.Template(COUNTER), np.zeros(1, np.float32)
+    add.write("bias", np.ones(2))
+    for _ in range(2):
+        with refused("buffer-too-small", "`bias`"):
+            add(single, calls=[0, 0])
+    add.write("bias", np.array([2, 2], ">f4"))
+    add(single)
+    assert single == 2
+
+
+def test_a_constant_that_the_kernel_writes_is_set_each_time_that_it_is_given():
+    add, single = kiln.Template(COUNTER), np.zeros(1, np.float32)
+    for _ in range(2):
+        add(single, calls=[10, 20])
+    add(single)
+    assert add.read("calls", np.int32, 2).tolist() == [12, 22]
+    add.write("calls", np.int32(0))
+    add(single)
+    assert add.read("calls", np.int32, 2).tolist() == [1, 23]
+
+
+def test_a_refused_call_does_not_change_what_is_read():
+    add = kiln.Template(COUNTER)
+    add(np.zeros(1, np.float32), calls=[10, 20])
+    with refused("shape-mismatch", "`values`"):
+        add(np.zeros(3), calls=[10, 20])
+    assert add.read("calls", np.int32) == 11
+
+
 def test_no_type_is_built_from_a_file_that_has_changed(tmp_path):
     header = tmp_path / "one.h"
     header.write_text("#define ONE 1")
