@@ -58,6 +58,7 @@ class Signature:
         self.reference: str | None = info["reference"]
         self.operands = {fields["name"]: Operand(**fields) for fields in info["operands"]}
         self.order = [name for name, operand in self.operands.items() if operand.role != _CONSTANT]
+        self.constants = self.operands.keys() - self.order
         self.lists = [name for name, operand in self.operands.items() if operand.is_list]
         self.outputs = {name: operand.is_optional for name, operand in self.operands.items() if operand.role == _OUT}
         typed = [each for each in self.operands.values() if each.type_param and each.type_param not in defined]

@@ -163,7 +163,7 @@ class Template:
             self._files = {file: _contents(file) for file in paths}
         self.name = self._signature.name
         # A constant's value is the template's, so no other thread may set it before the call that gave it is queued.
-        has_constants = len(self._signature.operands) > len(self._signature.order)
+        has_constants = bool(self._signature.constants)
         self._constants_lock: AbstractContextManager[object] = threading.RLock() if has_constants else nullcontext()
         templates.add(self)
 
@@ -369,7 +369,7 @@ class Template:
                     raise
 
     def _write(self, instance: _Instance, stream: int, name: str, data: bytes) -> None:
-        if name not in self._signature.operands or name in self._signature.order:
+        if name not in self._signature.constants:
             _core.template_write(instance.handle, stream, name, data)
             return
         # A constant is set whole, so a short write is laid over what it holds.

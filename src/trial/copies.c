@@ -180,8 +180,6 @@ kiln_status copies_derive(copies *copies, struct copies *base)
         TRY(repeat(copies->meter, block, original));
         TRY(change_field(copies, block));
         TRY(plain_data_vary(copies, i));
-        if (original && original->block->size != block->block->size)
-            TRY(plain_data_end_on_extreme(copies, i));
     }
     return settle(copies, base);
 }

@@ -84,7 +84,7 @@ kiln_status plain_data_find(plain_data *found, const copies *copies)
     return KILN_OK;
 }
 
-kiln_status plain_data_vary(const copies *copies, size_t block)
+static kiln_status vary_plain(const copies *copies, size_t block)
 {
     const call_variation *variation = &copies->snapshot->variation;
     const block_copies *own = &copies->blocks[block];
@@ -106,14 +106,22 @@ kiln_status plain_data_vary(const copies *copies, size_t block)
                    : meter_fill_step(copies->meter, values, plain.value - (integer_get(values.type, &plain.value) > 0));
 }
 
-kiln_status plain_data_end_on_extreme(const copies *copies, size_t block)
+static bool is_resized(const call_snapshot *varied, size_t block)
+{
+    const call_snapshot *base = varied->base;
+    return block < base->blocks.count && base->blocks.items[block].size != varied->blocks.items[block].size;
+}
+
+/* The value keeps the sign of the extreme that it outdoes, so that positive data stays positive. */
+static kiln_status end_on_extreme(const copies *copies, size_t block)
 {
     ARENA(scratch);
     const block_copies *own = &copies->blocks[block];
     numbers values = copies_numbers(own, copies_input(own));
     double direction = copies->snapshot->variation.last_extreme, extreme = -INFINITY;
     sampled_bits sample;
-    if (direction == 0 || !is_input(own->block) || !type_is_floating(values.type))
+    if (direction == 0 || !is_input(own->block) || !type_is_floating(values.type) ||
+        !is_resized(copies->snapshot, block))
         return KILN_OK;
     TRY(meter_read_sample(&sample, &scratch, copies->meter, values));
     for (size_t i = 0; i < sample.count; i++)
@@ -124,4 +132,10 @@ kiln_status plain_data_end_on_extreme(const copies *copies, size_t block)
         return KILN_OK;
     TRY(meter_copy(copies->meter, values.data + values.end - values.width, &bits, values.width));
     return meter_wait(copies->meter);
+}
+
+kiln_status plain_data_vary(const copies *copies, size_t block)
+{
+    TRY(vary_plain(copies, block));
+    return end_on_extreme(copies, block);
 }

@@ -235,7 +235,8 @@ static kiln_status add_axis(const lister *lister, edge_kind kind, int axis)
         return add_past_round(lister, edge, round);
     case EDGE_ODD_TILES:
         TRY(add_odd_tiles(lister, axis, 1));
-        return round > 0 ? add_odd_tiles(lister, axis, round >> __builtin_ctzll((uint64_t)round)) : KILN_OK;
+        /* Tiles with the winner's odd factors are other sizes only if it has some. */
+        return round & (round - 1) ? add_odd_tiles(lister, axis, round >> __builtin_ctzll((uint64_t)round)) : KILN_OK;
     case EDGE_TINY:
         TRY(add_first_allowed(lister, edge, 0, SMALL_SIZE, size / 2));
         return add_first_allowed(lister, edge, 0, 1, size / 2);

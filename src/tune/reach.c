@@ -51,10 +51,10 @@ static kiln_status passes_at(bool *passes, const explorer *explorer, size_t axis
     const call_snapshot *varied;
     variation_result result = {VARIATION_UNTRIED};
     TRY(edge_case_resize(&varied, explorer->arena, explorer->tuned, axis, size));
-    if (varied)
+    if (varied) {
         TRY(try_at_sizes(&result, explorer, varied, true));
-    if (varied)
         TRY(try_extremes(&result, explorer, varied));
+    }
     *passes = result.end == VARIATION_PASSED;
     return KILN_OK;
 }
