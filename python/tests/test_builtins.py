@@ -97,6 +97,22 @@ def test_an_identity_that_bool_cannot_hold_changes_nothing(op, identity, answer)
     assert kiln.reduce(np.full(4, answer), op, identity=identity) == answer
 
 
+@pytest.mark.parametrize(("dtype", "large"), [("u2", 50000), ("i4", -100000), ("u4", 100000)])
+def test_a_map_of_integers_has_the_width_of_its_result(dtype, large):
+    values = np.array([large, 3, large], dtype)
+    wide = "u8" if dtype == "u4" else None
+    assert kiln.reduce(values, "sum", dtype=wide, map="x * y", other=values) == 2 * large**2 + 9
+    assert kiln.reduce(values, "max", map="x * x", dtype=np.float64) == large**2
+    assert kiln.reduce(values, "sum", map="min(max(x, 0), 7)") == values.clip(0, 7).sum()
+    wrapped = values.astype("u4") * values.astype("u4")
+    assert kiln.reduce(values, "sum", map="unsigned(x) * unsigned(x)") == wrapped.sum(dtype="u8")
+
+
+def test_a_map_of_uint32_wraps_as_numpys_does():
+    values = np.uint32([100000, 3])
+    same(kiln.reduce(values, "sum", map="~x + x * x"), (~values + values * values).sum())
+
+
 def test_an_operator_need_not_take_two_identities():
     values = np.linspace(0, 1, 1000)
     found = kiln.reduce(values, "max(a, b) + log1p(exp(-fabs(a - b)))", identity=-np.inf)

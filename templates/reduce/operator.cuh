@@ -29,7 +29,7 @@ template <class Any> __device__ Value value_of(Any element)
 
 __device__ inline Number number_of(Element x, Element y)
 {
-    return Number(mapped(value_of(x), value_of(y)));
+    return Number(mapped(MapInput(value_of(x)), MapInput(value_of(y))));
 }
 
 // A Total is a reduction so far. A Partial is the same for at most `most_in_part` elements, and may be narrower.

@@ -46,7 +46,26 @@ template <> struct ValueOf<double2> {
 #endif
 using Value = ValueOf<T>::Type;
 
-__device__ inline auto mapped([[maybe_unused]] Value x, [[maybe_unused]] Value y)
+namespace map_scope
+{
+// CUDA has no min or max of a 64-bit integer and a narrower one, which a widened `max(x, 0)` needs.
+template <class A, class B, bool = sizeof(A) != sizeof(B) && Kind<A>::IS_INTEGER &&Kind<B>::IS_INTEGER> struct Mixed {
+};
+template <class A, class B> struct Mixed<A, B, true> {
+    using Type = decltype(A() + B());
+};
+using ::max;
+using ::min;
+template <class A, class B> __device__ typename Mixed<A, B>::Type min(A a, B b)
+{
+    return a < b ? a : b;
+}
+template <class A, class B> __device__ typename Mixed<A, B>::Type max(A a, B b)
+{
+    return a < b ? b : a;
+}
+
+template <class Any> __device__ auto mapped([[maybe_unused]] Any x, [[maybe_unused]] Any y)
 {
 #if IS_MAPPED
     return MAP;
@@ -54,6 +73,8 @@ __device__ inline auto mapped([[maybe_unused]] Value x, [[maybe_unused]] Value y
     return x;
 #endif
 }
+} // namespace map_scope
+using map_scope::mapped;
 
 // Halves are stored as they are. A complex result is an std::complex, as a float2 would pass for two numbers.
 template <class Any> using Stored = kiln::Either<sizeof(Any) == 2, Any, typename ValueOf<Any>::Type>;
@@ -69,4 +90,18 @@ using Result = Stored<RESULT>;
 using Result = kiln::Either<Kind<Mapped>::IS_INTEGER, Widened, Unwidened>;
 #else
 using Result = Unwidened;
+#endif
+
+// The product of two integers soon overflows 32 bits. So where the result is wider or real, a map sees them in 64.
+// Arithmetic on `unsigned` is meant to wrap, as in `~x`, so only a RESULT widens that.
+#if IS_MAPPED
+enum : bool {
+    HAS_NARROW_INTEGERS = Kind<Value>::IS_INTEGER && !Kind<Value>::IS_BOOL && sizeof(Value) <= 4,
+    HAS_WIDE_RESULT = !Kind<Mapped>::IS_BOOL && (sizeof(Result) == 8 || !Kind<Result>::IS_INTEGER),
+    WRAPS_MAP = Same<Value, unsigned>::HOLDS && !HAS_RESULT
+};
+using WideInteger = kiln::Either<Same<Value, unsigned>::HOLDS, unsigned long long, long long>;
+using MapInput = kiln::Either<HAS_NARROW_INTEGERS && HAS_WIDE_RESULT && !WRAPS_MAP, WideInteger, Value>;
+#else
+using MapInput = Value;
 #endif
