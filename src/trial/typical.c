@@ -60,7 +60,7 @@ static double lower_quartile(magnitudes sample)
 }
 
 /* A long tail towards zero, as of an exponential, has wide gaps too. So a gap must also exceed the spread below it, and
- * lead to the bulk of the values. */
+ * lead to the bulk of the values. Where that bulk is a fill, the group below it may hold a smaller group. */
 static magnitudes lowest_group(magnitudes sample)
 {
     size_t fewest = MAX(sample.count / APART_SHARE, FEWEST_IN_GROUP);
@@ -68,7 +68,7 @@ static magnitudes lowest_group(magnitudes sample)
         magnitudes group = {sample.sorted, below}, rest = {sample.sorted + below, sample.count - below};
         double top = sample.sorted[below - 1], next = sample.sorted[below + below / GAP_SPARSENESS];
         if (next / top > fmax(GAP_RATIO, top / lower_quartile(group)) && next * BULK_RATIO > lower_quartile(rest))
-            return group;
+            return lowest_group(group);
     }
     return sample;
 }

@@ -105,6 +105,15 @@ TEST(it_is_the_lower_quartile_of_values_that_merely_come_near_zero)
     }
 }
 
+TEST(a_small_group_is_found_beside_a_fill_too)
+{
+    enum { VALUES = 960 };
+    float *values = test_random_floats(VALUES, 1);
+    for (size_t i = 0; i < VALUES; i++)
+        values[i] = i % 5 ? -1e9f : values[i] * (i % 40 ? 1 : 1e-6f);
+    assert_true(typical_of_floats(values, VALUES) < 1e-6);
+}
+
 TEST(the_long_tail_of_an_activation_is_no_group_apart)
 {
     enum { SUMS = 960 };
