@@ -87,7 +87,8 @@ typedef struct call_variation {
     uint32_t reached_shift;     /* in bytes, of all that pointers lead to */
     uint8_t has_other_reals;    /* in each real input or scalar that is plain, or equal to an earlier one */
     uint8_t has_other_integers; /* in each input that is all one integer */
-    int16_t last_extreme; /* 1 or -1 to make the last real of each resized input its greatest or its least; else 0 */
+    int8_t last_extreme;    /* 1 or -1 to make the last real of each resized input its greatest or its least; else 0 */
+    uint8_t tests_overflow; /* that real is large, in every input buffer, and outputs need only stay finite */
 } call_variation;
 
 typedef struct call_snapshot {

@@ -2,6 +2,7 @@
 
 #include "base/type.h"
 #include "trial/typical.h"
+#include <float.h>
 #include <math.h>
 #include <stdio.h>
 
@@ -180,6 +181,22 @@ static kiln_status suggest_tolerance(remark *difference, const comparison *compa
     return KILN_OK;
 }
 
+/* One large input makes rounding errors large too, so values are not compared beside it. */
+static kiln_status describe_overflow(remark *difference, device_meter *meter, const block_copies *copies)
+{
+    numbers got = copies_numbers(copies, copies->work), wanted = copies_numbers(copies, copies->reference);
+    tolerance finite = {.absolute = DBL_MAX, .outlier_absolute = DBL_MAX};
+    tally own, usual;
+    if (!type_is_floating(got.type))
+        return KILN_OK;
+    TRY(meter_survey(&own, meter, got, 0, finite));
+    TRY(meter_survey(&usual, meter, wanted, 0, finite));
+    if (own.differing > usual.differing)
+        SAY(difference, "`%s` is NaN or infinite in %llu of its values, and the reference's in %llu",
+            copies->block->name, (unsigned long long)own.differing, (unsigned long long)usual.differing);
+    return KILN_OK;
+}
+
 kiln_status comparison_describe(remark *difference, comparison *comparison, size_t block)
 {
     device_meter *meter = comparison->copies->meter;
@@ -187,6 +204,8 @@ kiln_status comparison_describe(remark *difference, comparison *comparison, size
     numbers got = whole(copies, copies->work);
     tally counted;
     *difference = (remark){0};
+    if (comparison->copies->snapshot->variation.tests_overflow)
+        return describe_overflow(difference, meter, copies);
     TRY(meter_compare(&counted, meter, got, copies->reference, comparison->allowed[block]));
     if (passes(counted, copies->block->size / got.width))
         return KILN_OK;

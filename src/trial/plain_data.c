@@ -7,6 +7,9 @@
  * values that the sample missed. */
 static const double FURTHER_OUT = 2, FURTHER_IN = 1.0 / 256;
 
+/* A half holds this, and its exponential overflows even a double. */
+static const double OVERFLOWING = 1000;
+
 /* What a kernel updates with atomics on integers may be a lock or a ticket, which has to start as it does. */
 static bool may_be_lock(const call_snapshot *snapshot, const snapshot_block *block)
 {
@@ -16,6 +19,11 @@ static bool may_be_lock(const call_snapshot *snapshot, const snapshot_block *blo
 static bool is_input(const snapshot_block *block)
 {
     return block->is_read && block->size > 0 && block->kind != BLOCK_SCALAR;
+}
+
+bool plain_data_is_real(const snapshot_block *block)
+{
+    return is_input(block) && type_is_floating(type_of_lane(block->element.type));
 }
 
 bool plain_data_is_untyped(const call_snapshot *snapshot, const snapshot_block *block)
@@ -116,18 +124,21 @@ static bool is_resized(const call_snapshot *varied, size_t block)
 static kiln_status end_on_extreme(const copies *copies, size_t block)
 {
     ARENA(scratch);
+    const call_variation *variation = &copies->snapshot->variation;
     const block_copies *own = &copies->blocks[block];
     numbers values = copies_numbers(own, copies_input(own));
-    double direction = copies->snapshot->variation.last_extreme, extreme = -INFINITY;
+    double direction = variation->last_extreme, extreme = -INFINITY;
+    bool is_chosen = variation->tests_overflow ? own->block->kind == BLOCK_BUFFER : is_resized(copies->snapshot, block);
     sampled_bits sample;
-    if (direction == 0 || !is_input(own->block) || !type_is_floating(values.type) ||
-        !is_resized(copies->snapshot, block))
+    if (direction == 0 || !is_chosen || !plain_data_is_real(own->block))
         return KILN_OK;
     TRY(meter_read_sample(&sample, &scratch, copies->meter, values));
     for (size_t i = 0; i < sample.count; i++)
         extreme = fmax(extreme, direction * kiln_number_get(values.type, &sample.items[i]));
+    double least_out = variation->tests_overflow ? OVERFLOWING : 0;
     uint64_t bits = 0;
-    kiln_number_set(values.type, &bits, direction * extreme * (extreme > 0 ? FURTHER_OUT : FURTHER_IN));
+    kiln_number_set(values.type, &bits,
+                    direction * (extreme > 0 ? fmax(extreme * FURTHER_OUT, least_out) : extreme * FURTHER_IN));
     if (!isfinite(kiln_number_get(values.type, &bits)))
         return KILN_OK;
     TRY(meter_copy(copies->meter, values.data + values.end - values.width, &bits, values.width));

@@ -18,5 +18,8 @@ kiln_status plain_data_find(plain_data *found, const copies *copies);
 /* Gives one block of a variation, once it is filled, the other values that the variation asks for. */
 kiln_status plain_data_vary(const copies *copies, size_t block);
 
+/* Whether it is an input of reals. */
+bool plain_data_is_real(const snapshot_block *block);
+
 /* Whether it is an input with no type, whose runs of one value may be changed. */
 bool plain_data_is_untyped(const call_snapshot *snapshot, const snapshot_block *block);

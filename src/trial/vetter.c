@@ -146,7 +146,7 @@ static kiln_status is_misuse(bool *is_misuse, judge *judge, const call_snapshot 
     const call_variation *variation = &varied->variation;
     size_t here = 0, usual = 0;
     if (variation->toggled || variation->cleared || variation->raised || variation->scalar.type != KILN_UNKNOWN ||
-        variation->untyped.how != RUNS_KEPT || variation->has_other_integers)
+        variation->untyped.how != RUNS_KEPT || variation->has_other_integers || variation->tests_overflow)
         TRY(judge_count_default_findings(&here, judge));
     isolated_runner_select(&judge->isolated, varied->base);
     if (here > 0)

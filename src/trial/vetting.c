@@ -178,13 +178,33 @@ kiln_status vetting_try_alike(const vetting *vetting)
     return KILN_OK;
 }
 
+static kiln_status try_both_extremes(const vetting *vetting, call_variation variation, const char *if_greatest,
+                                     const char *if_least)
+{
+    bool has_reals = false;
+    for (size_t i = 0; i < vetting->snapshot->blocks.count; i++)
+        has_reals |= plain_data_is_real(&vetting->snapshot->blocks.items[i]);
+    if (!has_reals)
+        return KILN_OK;
+    variation.last_extreme = 1;
+    TRY(try_on(&(bool){false}, vetting, &variation, if_greatest));
+    variation.last_extreme = -1;
+    return try_on(&(bool){false}, vetting, &variation, if_least);
+}
+
 kiln_status vetting_try_extremes(const vetting *vetting)
 {
+    return try_both_extremes(vetting, with_other_reals(vetting), "with the greatest input last",
+                             "with the least input last");
+}
+
+/* A softmax that does not subtract its maximum is right until an input is large. */
+static kiln_status try_overflow(const vetting *vetting)
+{
     call_variation variation = with_other_reals(vetting);
-    variation.last_extreme = 1;
-    TRY(try_on(&(bool){false}, vetting, &variation, "with the greatest input last"));
-    variation.last_extreme = -1;
-    return try_on(&(bool){false}, vetting, &variation, "with the least input last");
+    variation.tests_overflow = true;
+    return try_both_extremes(vetting, variation, "with one input far above the rest",
+                             "with one input far below the rest");
 }
 
 /* A number goes no higher than the first value at which the reference fails. */
@@ -315,6 +335,7 @@ static kiln_status run_all(outcome *outcome, arena *arena, vetter *vetter, const
     TRY(try_higher_modes(&vetting));
     TRY(try_switches_together(&vetting));
     TRY(try_modes_in_memory(&vetting, plain));
+    TRY(try_overflow(&vetting));
     TRY(try_aligned(&vetting));
     TRY(try_shifted(&vetting));
     if (result.end == VARIATION_FAILED) {

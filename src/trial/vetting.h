@@ -6,9 +6,9 @@
 #include "trial/vetter.h"
 
 /* Runs a configuration fully checked on the snapshot's call. Then it does so on other calls that its record would
- * serve: those of vetting_try_alike, and those with higher modes, with several flags changed, with aligned buffers, and
- * with its pointers' memory shifted. `outcome` gets the verdict, and keeps its time. The snapshot is selected
- * afterwards. */
+ * serve: those of vetting_try_alike, and those with higher modes, with several flags changed, with a large input, with
+ * aligned buffers, and with its pointers' memory shifted. `outcome` gets the verdict, and keeps its time. The snapshot
+ * is selected afterwards. */
 kiln_status vetting_run(outcome *outcome, arena *arena, vetter *vetter, const call_snapshot *snapshot,
                         const configuration *config);
 

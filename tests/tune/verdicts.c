@@ -196,6 +196,24 @@ TEST(a_few_results_that_an_activation_made_small_do_not_condemn_a_variant)
     assert_string_equal(test_verdicts(TUNED(tpl, NULL, ON(test_random_floats(N, 1), zeros), 2)), "0:ok 1:ok 2:wrong");
 }
 
+TEST(a_variant_that_overflows_where_the_default_does_not_is_wrong)
+{
+    const char *const cases[][3] = {
+        {"y[i] = WAY ? logf(1 + expf(x[i])) : fmaxf(x[i], 0) + log1pf(expf(-fabsf(x[i])));", "0:ok 1:wrong",
+         "far above"},
+        {"y[i] = WAY ? expf(-x[i]) / (1 + expf(-x[i])) : 1 / (1 + expf(x[i]));", "0:ok 1:wrong", "far below"},
+        {"y[i] = WAY ? 1 / (1 + expf(x[i])) : expf(-x[i]) / (1 + expf(-x[i]));", "0:ok 1:ok", ""},
+        {"y[i] = WAY ? (x[i] + 1) * (x[i] + 1) - x[i] * x[i] - 2 * x[i] + i : 1 + i;", "0:ok 1:ok", ""},
+    };
+    for (size_t i = 0; i < COUNT(cases); i++) {
+        kiln_template *tpl = map(NULL, 0, "#pragma kiln tune WAY = 0, 1", cases[i][0]);
+        const kiln_tune_result *result = TUNED(tpl, NULL, ON(test_random_floats(N, 1), zeros), 2);
+        assert_string_equal(test_verdicts(result), cases[i][1]);
+        if (*cases[i][2])
+            assert_contains(result->candidates[1]->message, cases[i][2]);
+    }
+}
+
 TEST(a_difference_that_may_be_rounding_names_the_tolerance_that_allows_it)
 {
     const char *body = "y[i] = i % 8 ? x[i] : WAY == 2 ? 0.5f : (WAY ? 4e-8f : 1e-8f);";
