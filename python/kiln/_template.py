@@ -22,6 +22,7 @@ from ._memory import host_bytes
 from ._outputs import Maker
 from ._tuning import Candidate, TuneResult, make_result, progress_callback
 from ._types import (
+    NAME_OF_TYPE,
     Check,
     Defines,
     FilePath,
@@ -62,6 +63,14 @@ class Variant:
     shapes: dict[str, tuple[int, ...]]
 
 
+@dataclass(frozen=True, slots=True)
+class _Write:
+    data: bytes
+    param: str | None = None
+    """The open type `param` that the variable is declared with, which `dtype` must then be."""
+    dtype: str = ""
+
+
 @dataclass
 class _Instance:
     """The library's template for one device and one set of types."""
@@ -69,7 +78,7 @@ class _Instance:
     handle: _core.Handle
     context: Context
     types: tuple[str, ...]
-    unwritten: dict[str, tuple[bytes, ...]]
+    unwritten: dict[str, tuple[_Write, ...]]
     """The writes to each variable that it has yet to get, in order."""
     missed: dict[str, Constant]
     """The constants that calls of other instances have been given since its last."""
@@ -86,9 +95,9 @@ class _Route:
     """The argument whose kind the outputs have."""
 
 
-def _queue(writes: dict[str, tuple[bytes, ...]], variable: str, data: bytes) -> None:
+def _queue(writes: dict[str, tuple[_Write, ...]], variable: str, write: _Write) -> None:
     """Of the earlier writes, only the longer ones still matter."""
-    writes[variable] = *(earlier for earlier in writes.get(variable, ()) if len(earlier) > len(data)), data
+    writes[variable] = *(earlier for earlier in writes.get(variable, ()) if len(earlier.data) > len(write.data)), write
 
 
 def _contents(path: str) -> bytes | None:
@@ -148,7 +157,7 @@ class Template:
         self.context = context or current_context()
         self._instances: dict[tuple[Context, tuple[str, ...]], _Instance] = {}
         self._routes: dict[object, _Route] = {}
-        self._written: dict[str, tuple[bytes, ...]] = {}
+        self._written: dict[str, tuple[_Write, ...]] = {}
         self._given: dict[str, Constant] = {}
         self._files: dict[str, bytes | None] = {}
         self._pin: list[str] | None = None
@@ -272,14 +281,15 @@ class Template:
         if not isinstance(value, np.ndarray | np.generic | bytes):
             raise error("argument-type", f"`{variable}` takes a NumPy value or bytes, not {type(value).__name__}")
         if isinstance(value, bytes):
-            data = value
+            write = _Write(value)
         else:
             data = host_bytes(np.ascontiguousarray(value, value.dtype.newbyteorder("="))).tobytes()
+            write = _Write(data, self._open_type_of(variable), value.dtype.name)
         for instance in list(self._instances.values()):
-            _queue(instance.unwritten, variable, data)
+            _queue(instance.unwritten, variable, write)
             if not self._signature.typed and not instance.missed:
                 self._flush(instance, self._quiet_stream(instance, stream))
-        _queue(self._written, variable, data)
+        _queue(self._written, variable, write)
 
     def read(self, variable: str, dtype: DTypeLike, shape: Shape = (), stream: Any = None) -> NDArray[Any]:
         """Waits, and gives the start of a variable as the latest call's kernels left it."""
@@ -358,15 +368,52 @@ class Template:
         """A write that `write` could not test stays queued if it fails, so that no call runs without it."""
         while instance.unwritten:
             name, writes = instance.unwritten.popitem()
-            for data in writes:
+            for write in writes:
                 try:
-                    self._write(instance, stream, name, data)
+                    self._check_type(instance, name, write)
+                    self._write(instance, stream, name, write.data)
                 except Error as failure:
-                    if data is not writes[-1] and failure.id == "buffer-too-small":
-                        continue  # it was for a wider type, and a later write has taken its place
+                    if write is not writes[-1] and failure.id in ("argument-type", "buffer-too-small"):
+                        continue  # it was for another type, and a later write has taken its place
                     if self._signature.typed and failure.id != "unknown-variable":
                         instance.unwritten.setdefault(name, writes)
                     raise
+
+    def _open_type_of(self, variable: str) -> str | None:
+        """The `param` that gives a variable its type, if that follows the arrays."""
+        signature = self._signature
+        open_params = {operand.type_param for operand in signature.typed}
+        if not open_params:
+            return None
+        if variable in signature.constants:
+            declared = signature.operands[variable]
+        else:
+            # The library reads a constant's type from its declaration, so a contract that makes it one tells that type.
+            params = {operand.type_param for operand in signature.operands.values() if operand.type_param}
+            lines = "kernel probe()", *(f"param {param} = float" for param in params), f"constant {variable}"
+            asking: dict[str, Any] = {"contract": "\n".join(lines), "contract_path": None, "defines": []}
+            probe = _core.template_create(
+                self.context._handle, as_seen_from(self._folder, self._settings) | asking, self._source
+            )
+            declared = Signature(probe, set(), ()).operands[variable]
+        if not declared.type and not declared.type_param:
+            raise error(
+                "argument-type",
+                f"{self.name} declares no `{variable}` with a plain type in its own file, so its type may change with "
+                "the arrays'. Check the name, fix the types with `defines`, or pass `.tobytes()` for all types alike",
+            )
+        return declared.type_param if declared.type_param in open_params else None
+
+    def _check_type(self, instance: _Instance, name: str, write: _Write) -> None:
+        if not write.param:
+            return
+        operands = _core.template_info(instance.handle)["operands"]
+        held = NAME_OF_TYPE.get(next(each["type"] for each in operands if each["type_param"] == write.param))
+        if held != write.dtype:
+            raise error(
+                "argument-type",
+                f"`{name}` holds {held} for this call, and was written as {write.dtype}. Write it again",
+            )
 
     def _write(self, instance: _Instance, stream: int, name: str, data: bytes) -> None:
         if name not in self._signature.constants:

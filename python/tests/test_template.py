@@ -227,11 +227,30 @@ def test_a_write_for_a_wider_type_gives_way_to_a_later_one():
     add, single = kiln.Template(COUNTER), np.zeros(1, np.float32)
     add.write("bias", np.ones(2))
     for _ in range(2):
+        with refused("argument-type", "`bias` holds float32", "float64"):
+            add(single, calls=[0, 0])
+    add.write("bias", np.ones(2).tobytes())
+    for _ in range(2):
         with refused("buffer-too-small", "`bias`"):
             add(single, calls=[0, 0])
     add.write("bias", np.array([2, 2], ">f4"))
     add(single)
     assert single == 2
+
+
+@pytest.mark.parametrize("dtype", ["f8", "i4"])
+def test_a_write_is_never_read_as_another_type(dtype, tmp_path):
+    (tmp_path / "add.cu").write_text(COUNTER + "\nusing Alias = T;\n__device__ Alias hidden;")
+    add, values = kiln.Template(path=tmp_path / "add.cu"), np.zeros(1, dtype)
+    add.write("bias", np.ones(2, np.float32))
+    with refused("argument-type", "`bias`", "float32"):
+        add(values, calls=[0, 0])
+    add.write("bias", np.full(2, 3, dtype))
+    add(values)
+    assert values == 3
+    for name in "hidden", "bais":
+        with refused("argument-type", f"`{name}`", "tobytes"):
+            add.write(name, np.float32(1))
 
 
 def test_a_constant_that_the_kernel_writes_is_set_each_time_that_it_is_given():
