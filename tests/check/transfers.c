@@ -98,6 +98,16 @@ TEST(a_wait_that_cannot_end_is_named_and_a_long_one_is_not)
                  "no wait ended for 5 s");
 }
 
+TEST(a_wait_on_an_unset_counter_is_named_and_a_long_one_is_not)
+{
+    const int64_t beyond_patience = 5500000000;
+    int *out = counting(64);
+    assert_fails(IN_PAIRS(KILN_ON, "late_arrival", 1, 64, output(out, 64), 0, NO_START), KILN_ERROR_DIVERGENT_BARRIER,
+                 "waited for shared memory that did not change");
+    assert_ok(IN_PAIRS(KILN_ON, "late_arrival", 1, 64, output(out, 64), beyond_patience, RIGHT));
+    assert_int_equal(number_at(out, 0), 1);
+}
+
 /* Tensor maps. */
 
 typedef struct tensor {

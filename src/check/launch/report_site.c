@@ -51,8 +51,17 @@ static kiln_status report_barrier(check_run *run, check_record *record)
 static kiln_status report_wait(check_run *run, const guard_site *site)
 {
     location where = check_locate(run, site);
+    kiln_finding finding = {KILN_ERROR_DIVERGENT_BARRIER, .file = where.file, .line = where.line};
+    if (string_is(site->text, GUARD_SITE_OF_FLAG))
+        return check_add_finding(
+            run, finding,
+            say("%s waited for shared memory that did not change, and no wait ended for %d s", run->info->name,
+                GUARD_PATIENCE_SECONDS)
+                .text,
+            "the launch had raced, or read memory that nothing had written. Test that the barrier or lock is "
+            "initialised, and that a __syncthreads() follows that. The threads were stopped there");
     return check_add_finding(
-        run, (kiln_finding){KILN_ERROR_DIVERGENT_BARRIER, .file = where.file, .line = where.line},
+        run, finding,
         say("%s waited at an mbarrier whose phase did not end, and no wait ended for %d s", run->info->name,
             GUARD_PATIENCE_SECONDS)
             .text,

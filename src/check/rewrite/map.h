@@ -8,7 +8,7 @@
 #include <kiln/check.h>
 
 /* Changes with the rewrite, the map or the table, so that no cache or bundle serves what another release guarded. */
-enum { GUARD_VERSION = 10 };
+enum { GUARD_VERSION = 11 };
 
 /* Put before a function's name to give its guarded twin's. */
 #define GUARD_TWIN_PREFIX "kiln_checked_"
@@ -44,7 +44,7 @@ typedef enum guard_site_kind {
     SITE_ACCESS,     /* position; tag | GUARD_WAS_ flags << 16; size */
     SITE_TRAP,       /* nothing */
     SITE_BARRIER,    /* GUARD_WAITS_ELSEWHERE or GUARD_WAS_SKIPPED; the other thread's site; that thread */
-    SITE_WAIT,       /* at an mbarrier, in vain; nothing, not even a thread */
+    SITE_WAIT,       /* in vain; nothing, not even a thread */
     SITE_MEETING,    /* GUARD_LEFT_OUT or GUARD_PARTNER_BARRED; the mask; the lane that is barred */
     SITE_ARITHMETIC, /* the operands */
     SITE_REGISTER,   /* in a replay, as for an access: the first read of a register that may be unwritten */
@@ -66,6 +66,9 @@ typedef struct guard_site {
 /* The `text` of an access to a tensor map's box in global memory, and of one to a matrix of wgmma. */
 #define GUARD_SITE_OF_BOX "box"
 #define GUARD_SITE_OF_MATRIX "matrix"
+
+/* The text of a SITE_WAIT that polls a variable, and not an mbarrier. */
+#define GUARD_SITE_OF_FLAG "flag"
 
 /* What a kernel, with all that it calls, may do. */
 typedef enum guard_trait {

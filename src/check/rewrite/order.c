@@ -33,8 +33,7 @@ void twin_begin(twin *twin)
 {
     EMIT_TEXT(twin, "ld.param.b64 %kiln_table, [kiln_table]");
     EMIT_TEXT(twin, "mov.u32 %kiln_misses, 0");
-    if (is_set_in(twin, TRAIT_ORDER))
-        EMIT_TEXT(twin, "mov.s64 %kiln_deadline, -1");
+    twin_begin_waits(twin);
     if (twin->level < CHECK_FULL)
         return;
     EMIT_TEXT(twin, "setp.ne.u32 %kiln_blank, 0, 0");
@@ -74,62 +73,6 @@ void twin_stop(twin *twin, bytes reason)
     EMIT(twin, "st.volatile.global.u32 [%%kiln_table+%zu], 1", offsetof(guard_table, has_stopped));
     twin_end(twin, true);
     EMIT_TEXT(twin, "exit");
-}
-
-/* Notes in the table that the grid is still moving. A wait that ends at its first test does so only now and then, as
- * all the threads store to one word. */
-static void note_progress(twin *twin, bytes has_passed)
-{
-    enum { SAMPLED_TIME_BITS = 0x3F << 10 };
-    EMIT(twin, "and.b64 %%kiln_y, %%kiln_x, %d", SAMPLED_TIME_BITS);
-    EMIT_TEXT(twin, "setp.eq.u64 %kiln_p, %kiln_y, 0");
-    EMIT_TEXT(twin, "setp.ne.or.s64 %kiln_p, %kiln_deadline, -1, %kiln_p");
-    EMIT(twin, "and.pred %%kiln_p, %%kiln_p, %.*s", BYTES_ARGS(has_passed));
-    EMIT(twin, "@%%kiln_p st.volatile.global.u64 [%%kiln_table+%zu], %%kiln_x", offsetof(guard_table, last_progress));
-}
-
-/* Ends a thread that waits at an mbarrier in vain: for GUARD_PATIENCE_SECONDS, in which no other wait has ended either.
- * Once a signal is known to be lost, it waits only a moment. It does wait, since the other blocks of its cluster would
- * fault if they used the shared memory of one that had ended. There is no branch and no call: in every wait of a
- * pipeline, those leave the assembler short of convergence barriers. */
-static void stop_if_stuck(twin *twin)
-{
-    const long long patience = GUARD_PATIENCE_SECONDS * 1000000000LL, moment = 20000000;
-    bytes has_passed = twin_instruction(twin)->operands->text;
-    size_t fault = twin_site(twin, SITE_WAIT, PTX_NO_TYPE, bytes_of("")) * sizeof(guard_fault);
-    EMIT_TEXT(twin, "mov.u64 %kiln_x, %globaltimer");
-    note_progress(twin, has_passed);
-
-    EMIT_TEXT(twin, "mov.u32 %kiln_low, 0");
-    EMIT(twin, "@!%.*s ld.volatile.global.u32 %%kiln_low, [%%kiln_table+%zu]", BYTES_ARGS(has_passed),
-         offsetof(guard_table, lost_signal));
-    EMIT_TEXT(twin, "setp.ne.u32 %kiln_ok, %kiln_low, 0");
-    EMIT(twin, "selp.u64 %%kiln_y, %lld, %lld, %%kiln_ok", moment, patience);
-    EMIT_TEXT(twin, "add.u64 %kiln_y, %kiln_y, %kiln_x");
-    EMIT_TEXT(twin, "min.u64 %kiln_deadline, %kiln_deadline, %kiln_y");
-    EMIT(twin, "selp.s64 %%kiln_deadline, -1, %%kiln_deadline, %.*s", BYTES_ARGS(has_passed));
-
-    EMIT_TEXT(twin, "setp.ge.u64 %kiln_p, %kiln_x, %kiln_deadline");
-    EMIT(twin, "@%%kiln_p ld.volatile.global.u64 %%kiln_y, [%%kiln_table+%zu]", offsetof(guard_table, last_progress));
-    EMIT(twin, "add.u64 %%kiln_y, %%kiln_y, %lld", patience);
-    EMIT_TEXT(twin, "setp.ge.or.u64 %kiln_ok, %kiln_x, %kiln_y, %kiln_ok");
-    EMIT_TEXT(twin, "and.pred %kiln_p, %kiln_p, %kiln_ok");
-
-    EMIT(twin, "@%%kiln_p ld.global.u64 %%kiln_y, [%%kiln_table+%zu]", offsetof(guard_table, faults));
-    EMIT(twin, "@%%kiln_p st.global.u64 [%%kiln_y+%zu], 1", fault + offsetof(guard_fault, count));
-    const size_t flags[] = {offsetof(guard_table, has_faults), offsetof(guard_table, has_stopped),
-                            offsetof(guard_table, lost_signal)};
-    for (size_t i = 0; i < COUNT(flags); i++)
-        EMIT(twin, "@%%kiln_p st.volatile.global.u32 [%%kiln_table+%zu], 1", flags[i]);
-    EMIT_TEXT(twin, "@%kiln_p exit");
-}
-
-/* Ends a thread that polls once another was stopped, since that one may have been about to end the wait. */
-static void stop_if_another_has(twin *twin)
-{
-    EMIT(twin, "ld.volatile.global.u32 %%kiln_low, [%%kiln_table+%zu]", offsetof(guard_table, has_stopped));
-    EMIT_TEXT(twin, "setp.ne.u32 %kiln_p, %kiln_low, 0");
-    EMIT_TEXT(twin, "@%kiln_p exit");
 }
 
 /* Meetings. */
@@ -328,8 +271,6 @@ void twin_write_ordered(twin *twin, const memory_use *use, sync_step sync)
         write_in_full(twin, use, sync);
     else
         write_as_is(twin);
-    if (twin_facts(twin)->polls && is_set_in(twin, TRAIT_TRAPS))
-        stop_if_another_has(twin);
-    if (twin_facts(twin)->polls && sync.kind == SYNC_MBARRIER_TEST)
-        stop_if_stuck(twin);
+    if (twin_facts(twin)->polls)
+        twin_limit_wait(twin, use->accesses, sync);
 }

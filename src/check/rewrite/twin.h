@@ -42,13 +42,14 @@ typedef struct twin {
  * The others serve one instruction. `ok` is a test's verdict, and twin_describe says what five of them hold.
  * `map` and `box_bytes` are twin_open_map's, and `rank` and `ranks` are twin_begin_ranks'. */
 #define TWIN_REGISTERS                                                                                     \
-    "\t.reg .pred %kiln_ok, %kiln_p, %kiln_blank, %kiln_met_nan;\n"                                        \
+    "\t.reg .pred %kiln_ok, %kiln_p, %kiln_blank, %kiln_met_nan, %kiln_changed;\n"                         \
     "\t.reg .b16 %kiln_half;\n"                                                                            \
     "\t.reg .b32 %kiln_low, %kiln_count, %kiln_misses, %kiln_origin, %kiln_how, %kiln_mask, %kiln_step;\n" \
     "\t.reg .b32 %kiln_offset, %kiln_start, %kiln_beyond, %kiln_work, %kiln_time, %kiln_warp_offset;\n"    \
     "\t.reg .b64 %kiln_table, %kiln_warp, %kiln_at, %kiln_base, %kiln_x, %kiln_y, %kiln_z;\n"              \
     "\t.reg .b32 %kiln_box_bytes, %kiln_rank, %kiln_ranks;\n"                                              \
-    "\t.reg .b64 %kiln_a, %kiln_b, %kiln_c, %kiln_taint, %kiln_passed, %kiln_map, %kiln_deadline;\n"
+    "\t.reg .b64 %kiln_a, %kiln_b, %kiln_c, %kiln_taint, %kiln_passed, %kiln_map;\n"                       \
+    "\t.reg .b64 %kiln_phase_deadline, %kiln_flag_deadline, %kiln_polled;\n"
 
 static inline const char *end_of(bytes text)
 {
@@ -168,6 +169,14 @@ void twin_write_ordered(twin *twin, const memory_use *use, sync_step sync);
 
 /* A meeting of the whole warp, for an instruction that moves a matrix. */
 void twin_meet_for_matrix(twin *twin);
+
+/* wait.c */
+
+/* Goes at the start of a function. */
+void twin_begin_waits(twin *twin);
+
+/* Follows an instruction that polls, and ends the thread if it waits in vain. */
+void twin_limit_wait(twin *twin, const memory_access *polled, sync_step sync);
 
 /* poison.c */
 

@@ -116,3 +116,16 @@ __global__ void slow_arrival(int *out, int count, int arrivals)
     ASM("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p nanosleep.u32 1000000; @!p bra again; }" ::"r"(SHARED(&done)));
     out[threadIdx.x] = counted;
 }
+
+// A barrier of atomics, to which the last thread comes late. Unchecked, a counter that nothing set is often zero.
+__global__ void late_arrival(int *out, long long nanoseconds, int mode)
+{
+    __shared__ unsigned arrived;
+    if (threadIdx.x == 0 && mode != NO_START) arrived = 0;
+    __syncthreads();
+    auto now = [] { long long time; ASM("mov.u64 %0, %%globaltimer;" : "=l"(time) :); return time; };
+    if (threadIdx.x == blockDim.x - 1) for (long long start = now(); now() - start < nanoseconds;) __nanosleep(1000000);
+    atomicAdd(&arrived, 1);
+    while (*(volatile unsigned *)&arrived != blockDim.x) __nanosleep(1000000);
+    out[threadIdx.x] = 1;
+}
