@@ -4,7 +4,7 @@ import os
 import threading
 from collections.abc import Iterable, Mapping
 from contextlib import AbstractContextManager, nullcontext
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
@@ -15,14 +15,13 @@ from . import _core
 from ._adapters import In
 from ._array import Shape, shape_tuple
 from ._call import Call, Signature
-from ._constants import Constant
 from ._context import Context, current_context, stream_handle, templates
 from ._errors import Error, error
+from ._instance import Backlog, Instance, Write
 from ._memory import host_bytes
 from ._outputs import Maker
 from ._tuning import Candidate, TuneResult, make_result, progress_callback
 from ._types import (
-    NAME_OF_TYPE,
     Check,
     Defines,
     FilePath,
@@ -64,28 +63,6 @@ class Variant:
 
 
 @dataclass(frozen=True, slots=True)
-class _Write:
-    data: bytes
-    param: str | None = None
-    """The open type `param` that the variable is declared with, which `dtype` must then be."""
-    dtype: str = ""
-
-
-@dataclass
-class _Instance:
-    """The library's template for one device and one set of types."""
-
-    handle: _core.Handle
-    context: Context
-    types: tuple[str, ...]
-    unwritten: dict[str, tuple[_Write, ...]]
-    """The writes to each variable that it has yet to get, in order."""
-    missed: dict[str, Constant]
-    """The constants that calls of other instances have been given since its last."""
-    constant_sizes: dict[str, int] = field(default_factory=dict)
-
-
-@dataclass(frozen=True, slots=True)
 class _Route:
     """How a kind of call was served, so that the next is bound with no more work."""
 
@@ -93,11 +70,6 @@ class _Route:
     makers: dict[str, Maker]
     like: str
     """The argument whose kind the outputs have."""
-
-
-def _queue(writes: dict[str, tuple[_Write, ...]], variable: str, write: _Write) -> None:
-    """Of the earlier writes, only the longer ones still matter."""
-    writes[variable] = *(earlier for earlier in writes.get(variable, ()) if len(earlier.data) > len(write.data)), write
 
 
 def _contents(path: str) -> bytes | None:
@@ -155,10 +127,9 @@ class Template:
         self._source = texts_by_name(name, source, headers) | texts_by_name("contract", contract, None)
         self._folder = working_folder()
         self.context = context or current_context()
-        self._instances: dict[tuple[Context, tuple[str, ...]], _Instance] = {}
+        self._instances: dict[tuple[Context, tuple[str, ...]], Instance] = {}
         self._routes: dict[object, _Route] = {}
-        self._written: dict[str, tuple[_Write, ...]] = {}
-        self._given: dict[str, Constant] = {}
+        self._first_backlog = Backlog()  # what a new instance starts with
         self._files: dict[str, bytes | None] = {}
         self._pin: list[str] | None = None
         self._latest: tuple[Context, tuple[str, ...]] = self.context, ()
@@ -191,14 +162,14 @@ class Template:
             key = None  # binding the call either converts that argument, or refuses it by name
         route = self._routes.get(key) if like is None else None
         instance = route and self._instances.get(route.instance)
-        if not route or not instance or instance.unwritten or instance.missed:
+        if not route or not instance or instance.backlog.writes or instance.backlog.constants:
             return self._call_anew(key if like is None else None, given, stream, like)
         for name, make in route.makers.items():
             given[name] = values[name] = make(given.get(route.like))
         self._run(instance, values, stream)
         return signature.results(given)
 
-    def _run(self, instance: _Instance, values: dict[str, Any], stream: Any) -> None:
+    def _run(self, instance: Instance, values: dict[str, Any], stream: Any) -> None:
         earlier, self._latest = self._latest, (instance.context, instance.types)
         try:
             _core.template_run(instance.handle, values, stream)
@@ -281,21 +252,21 @@ class Template:
         if not isinstance(value, np.ndarray | np.generic | bytes):
             raise error("argument-type", f"`{variable}` takes a NumPy value or bytes, not {type(value).__name__}")
         if isinstance(value, bytes):
-            write = _Write(value)
+            write = Write(value)
         else:
             data = host_bytes(np.ascontiguousarray(value, value.dtype.newbyteorder("="))).tobytes()
-            write = _Write(data, self._open_type_of(variable), value.dtype.name)
+            write = Write(data, self._open_type_of(variable), value.dtype.name)
         for instance in list(self._instances.values()):
-            _queue(instance.unwritten, variable, write)
-            if not self._signature.typed and not instance.missed:
-                self._flush(instance, self._quiet_stream(instance, stream))
-        _queue(self._written, variable, write)
+            instance.backlog.add_write(variable, write)
+            if not self._signature.typed and not instance.backlog.constants:
+                instance.flush(self._signature, self._quiet_stream(instance, stream))
+        self._first_backlog.add_write(variable, write)
 
     def read(self, variable: str, dtype: DTypeLike, shape: Shape = (), stream: Any = None) -> NDArray[Any]:
         """Waits, and gives the start of a variable as the latest call's kernels left it."""
         instance, value = self._instance(*self._latest), np.empty(shape_tuple(shape), numpy_dtype(dtype))
         on = self._quiet_stream(instance, stream)
-        self._flush(instance, on)
+        instance.flush(self._signature, on)
         _core.template_read(instance.handle, on, variable, host_bytes(value).ctypes.data, value.nbytes)
         return value
 
@@ -315,69 +286,43 @@ class Template:
         settings = as_seen_from(self._folder, self._settings) | {"defines": [*self._defines, *types]}
         return _core.template_create(context._handle, settings, self._source)
 
-    def _instance(self, context: Context, types: tuple[str, ...]) -> _Instance:
+    def _instance(self, context: Context, types: tuple[str, ...]) -> Instance:
         if found := self._instances.get((context, types)):
             return found
-        made = _Instance(self._create(context, types), context, types, dict(self._written), dict(self._given))
+        made = Instance(self._create(context, types), context, types, self._first_backlog.copy())
         if self._pin:
             _core.template_pin(made.handle, self._pin)
         return self._instances.setdefault((context, types), made)
 
-    def _ready(self, call: Call, like: Any, stream: int, is_tuning: bool = False) -> _Instance:
+    def _ready(self, call: Call, like: Any, stream: int, is_tuning: bool = False) -> Instance:
         """Finds the call's instance, allocates the outputs that it lacks and sets its variables."""
         if like is not None:
             if (view := _core.view_of(like)) is None:
                 raise error("argument-type", f"`like` is {like!r}. Give an array of the kind that you want back")
             call.like, call.device = like, max(call.device, view.device)
         instance = self._instance(self.context._on_device(call.device), call.types())
-        given = dict(call.constants)
-        for name in instance.missed.keys() - given.keys():
-            call.add_constant(name, instance.missed[name])
+        given, backlog = dict(call.constants), instance.backlog
+        for name in backlog.constants.keys() - given.keys():
+            call.add_constant(name, backlog.constants[name])
         if call.lacking or call.constants:
             variant = call.prepare(self._reference(instance) if is_tuning else instance.handle)
             call.allocate(variant, instance.context)
             for name, data in call.constant_bytes(variant).items() if call.constants else ():
-                self._set_constant(instance, name, data)
-                if name in given:  # otherwise what is unwritten came after it
-                    instance.unwritten.pop(name, None)
-            instance.missed.clear()
-            self._share(given, instance)
-        if instance.unwritten:
-            self._flush(instance, stream)
+                instance.set_constant(name, data)
+            for name, constant in given.items():
+                for each in self._first_backlog, *(other.backlog for other in list(self._instances.values())):
+                    each.add_constant(name, constant)
+            backlog.constants.clear()
+        instance.flush(self._signature, stream)
         return instance
 
-    def _share(self, constants: dict[str, Constant], source: _Instance) -> None:
-        """Keeps a call's constants for the other instances, in place of any earlier writes to them."""
-        for name, constant in constants.items():
-            self._given[name] = constant
-            self._written.pop(name, None)
-            for other in list(self._instances.values()):
-                if other is not source:
-                    other.missed[name] = constant
-                    other.unwritten.pop(name, None)
-
-    def _reference(self, instance: _Instance) -> _core.Handle:
+    def _reference(self, instance: Instance) -> _core.Handle:
         """The template pinned to its reference, so that outputs can be sized even if the default does not compile."""
         if not self._signature.reference:
             return instance.handle
         handle = self._create(instance.context, instance.types)
         _core.template_pin(handle, [self._signature.reference])
         return handle
-
-    def _flush(self, instance: _Instance, stream: int) -> None:
-        """A write that `write` could not test stays queued if it fails, so that no call runs without it."""
-        while instance.unwritten:
-            name, writes = instance.unwritten.popitem()
-            for write in writes:
-                try:
-                    self._check_type(instance, name, write)
-                    self._write(instance, stream, name, write.data)
-                except Error as failure:
-                    if write is not writes[-1] and failure.id in ("argument-type", "buffer-too-small"):
-                        continue  # it was for another type, and a later write has taken its place
-                    if self._signature.typed and failure.id != "unknown-variable":
-                        instance.unwritten.setdefault(name, writes)
-                    raise
 
     def _open_type_of(self, variable: str) -> str | None:
         """The `param` that gives a variable its type, if that follows the arrays."""
@@ -404,32 +349,7 @@ class Template:
             )
         return declared.type_param if declared.type_param in open_params else None
 
-    def _check_type(self, instance: _Instance, name: str, write: _Write) -> None:
-        if not write.param:
-            return
-        operands = _core.template_info(instance.handle)["operands"]
-        held = NAME_OF_TYPE.get(next(each["type"] for each in operands if each["type_param"] == write.param))
-        if held != write.dtype:
-            raise error(
-                "argument-type",
-                f"`{name}` holds {held} for this call, and was written as {write.dtype}. Write it again",
-            )
-
-    def _write(self, instance: _Instance, stream: int, name: str, data: bytes) -> None:
-        if name not in self._signature.constants:
-            _core.template_write(instance.handle, stream, name, data)
-            return
-        # A constant is set whole, so a short write is laid over what it holds.
-        held = np.empty(instance.constant_sizes.get(name, 0), np.uint8)
-        if held.size > len(data):
-            _core.template_read(instance.handle, stream, name, held.ctypes.data, held.size)
-        self._set_constant(instance, name, data + held[len(data) :].tobytes())
-
-    def _set_constant(self, instance: _Instance, name: str, data: bytes) -> None:
-        _core.template_set_constant(instance.handle, name, data)
-        instance.constant_sizes[name] = len(data)
-
-    def _quiet_stream(self, instance: _Instance, stream: Any) -> int:
+    def _quiet_stream(self, instance: Instance, stream: Any) -> int:
         """The caller's stream. With none, waits for all streams, as earlier calls may be on any, and gives 0."""
         if stream is None:
             instance.context.synchronize()
