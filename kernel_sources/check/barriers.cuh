@@ -63,7 +63,7 @@ ENTRY_POINT void kiln_guard_barrier(guard_table *table, guard_warp *warp, uint32
 }
 
 // Takes the place of that where a kernel has no way to synchronise but barriers that all its threads reach together.
-// The time is then the count of those, which each thread keeps. This goes after the barrier.
+// The time is then the count of those, which each thread keeps. This goes between a barrier and the next stamp.
 ENTRY_POINT void kiln_guard_set_time(guard_table *table, guard_warp *warp, uint32_t offset, uint32_t time)
 {
     if (offset)

@@ -55,11 +55,16 @@ ENTRY_POINT guard_warp *kiln_guard_enter(guard_table *table, uint64_t dynamic_sh
         if (thread_index() < bytes / 4 % 4)
             in_shared<uint32_t>(window_address(start))[bytes / 16 * 4 + thread_index()] = poison;
     }
+    // Loaded here, so that no load has to wait for a store that might have changed it.
+    const guard_stamps stamps = shadow.stamps;
+    const uint32_t traits = shadow.traits;
+    guard_short_cut short_cut = {};
+    if (has_cells && !shadow.cells.stride && !shadow.shared.updates)
+        short_cut = place_short_cut(shadow.shared, window_address(cells), shared_offset(start));
     wait_for_block();
 
     guard_warp *warp = warps_of(block) + index;
     if (lane_index() == 0) {
-        const guard_stamps &stamps = shadow.stamps;
         warp->stamp = (uint64_t)number << stamps.block_shift | (uint64_t)index << stamps.warp_shift |
                       (uint64_t)1 << stamps.major_shift;
         warp->floor = (uint64_t)number << stamps.block_shift;
@@ -67,14 +72,13 @@ ENTRY_POINT guard_warp *kiln_guard_enter(guard_table *table, uint64_t dynamic_sh
         warp->of_block = stamps.block;
         warp->major = stamps.major;
         warp->major_shift = stamps.major_shift;
-        warp->traits = shadow.traits;
+        warp->traits = traits;
         warp->block = (uint64_t)block;
         if (module_has(GUARD_HAS_SHARED)) {
             warp->cells = cells;
             warp->shared_start = shared_offset(start);
+            warp->short_cut = short_cut;
         }
-        if (has_cells && !shadow.cells.stride && !shadow.shared.updates)
-            warp->short_cut = place_short_cut(shadow.shared, window_address(cells), shared_offset(start));
         warp->gone = threads - index * 32 < 32 ? UINT32_MAX << threads % 32 : 0;
         block->cluster = (uint64_t)block - (module_has(GUARD_HAS_CLUSTERS) ? rank * shadow.blocks.stride : 0);
     }

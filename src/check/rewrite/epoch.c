@@ -55,6 +55,52 @@ kiln_status epoch_find_quiet_reads(function_facts *facts, trace *trace, bool cal
     return KILN_OK;
 }
 
+/* Setting the time. Where each thread counts the barriers itself, a warp's clock matters only to its own stamps. So it
+ * is left alone in an epoch that has none, and in the warps that a branch takes past them all, as in a reduction. */
+
+static bool may_stamp(const function_facts *facts, size_t index)
+{
+    const ptx_instruction *instruction = instruction_at(&facts->flow, index);
+    memory_use use = memory_use_of(instruction);
+    return opcode_among(instruction, "call ") || use.count > 1 ||
+           (use.count == 1 && !needs_no_stamp(&facts->instructions[index], use.accesses));
+}
+
+/* The first branch after the barrier, if only the threads that do not take it may stamp; else the barrier. */
+static size_t last_before_stamps(const function_facts *facts, const uint64_t *leads_to_stamp, size_t barrier)
+{
+    const flow *flow = &facts->flow;
+    for (size_t i = barrier + 1; i < flow->count && !flow->is_joined[i] && !may_stamp(facts, i); i++) {
+        if (!opcode_among(instruction_at(flow, i), "bra brx "))
+            continue;
+        size_t stamping_ways = 0;
+        for (size_t edge = flow->first[i]; edge < flow->first[i + 1]; edge++)
+            stamping_ways += leads_to_stamp[flow->successors.items[edge]];
+        bool may_go_on = opcode_among(instruction_at(flow, i), "bra ") && instruction_at(flow, i)->guard;
+        return may_go_on && stamping_ways == 1 && leads_to_stamp[i + 1] ? i : barrier;
+    }
+    return barrier;
+}
+
+kiln_status epoch_place_times(function_facts *facts)
+{
+    ARENA(scratch);
+    const flow *flow = &facts->flow;
+    uint64_t *leads_to_stamp;
+    bool *is_barrier;
+    NEED(leads_to_stamp = NEW(&scratch, uint64_t, flow->count + 1));
+    NEED(is_barrier = NEW(&scratch, bool, flow->count + 1));
+    for (size_t i = 0; i < flow->count; i++) {
+        is_barrier[i] = sync_is_syncthreads(sync_of(instruction_at(flow, i)));
+        leads_to_stamp[i] = may_stamp(facts, i);
+    }
+    flow_spread_backward(leads_to_stamp, flow, is_barrier);
+    for (size_t i = 0; i < flow->count; i++)
+        if (is_barrier[i] && leads_to_stamp[i + 1])
+            facts->instructions[last_before_stamps(facts, leads_to_stamp, i)].sets_time = true;
+    return KILN_OK;
+}
+
 /* Later work. A thread that returns early misses a barrier, and that is no mistake. One that skips a barrier and
  * joins the others again, where the branch or loop around it ends, is a mistake. The two differ in whether the
  * thread goes on to store something after that join, and such stores are called the barrier's later work. */

@@ -241,7 +241,6 @@ static void write_in_full(twin *twin, const memory_use *use, sync_step sync)
     if (sync_is_syncthreads(sync) && twin->facts->counts_barriers) {
         write_unaligned(twin);
         EMIT_TEXT(twin, "add.u32 %kiln_time, %kiln_time, 1");
-        EMIT_TEXT(twin, "call kiln_guard_set_time, (%kiln_table, %kiln_warp, %kiln_warp_offset, %kiln_time)");
     } else if (sync_is_syncthreads(sync) && !is_set_in(twin, TRAIT_PARTIAL_BARRIER)) {
         EMIT(twin, "call kiln_guard_barrier, (%%kiln_table, %%kiln_warp, %%kiln_warp_offset, %u, %u)",
              twin_site(twin, SITE_BARRIER, PTX_NO_TYPE, bytes_of("")), twin_facts(twin)->barrier);
@@ -271,6 +270,8 @@ void twin_write_ordered(twin *twin, const memory_use *use, sync_step sync)
         write_in_full(twin, use, sync);
     else
         write_as_is(twin);
+    if (twin_facts(twin)->sets_time && twin->level == CHECK_FULL)
+        EMIT_TEXT(twin, "call kiln_guard_set_time, (%kiln_table, %kiln_warp, %kiln_warp_offset, %kiln_time)");
     if (twin_facts(twin)->polls)
         twin_limit_wait(twin, use->accesses, sync);
 }

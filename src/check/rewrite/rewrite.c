@@ -134,9 +134,9 @@ static void copy_between(builder *out, const char *from, const char *to)
     builder_add(out, from, (size_t)(to - from));
 }
 
-/* A full check's device code needs about 64 registers, and any block can run with that many. But where blocks wait
- * for each other, as many must fit on the GPU as did before. Then, as in the quick check, a twin gets only its
- * kernel's registers, and its guards spill. */
+/* A full check's device code would take 64 registers, and any block can run with that many. It gets only 16 beyond
+ * the kernel's, and spills: on an H200, a small kernel gains more from the blocks that then fit. Where blocks wait for
+ * each other, as many must fit on the GPU as did before, so it gets none, as in the quick check. */
 static int twin_registers(const rewrite *rewrite, const ptx_function *kernel)
 {
     const kiln_kernel_info *info = guard_hint_for(rewrite->hints, kernel);
@@ -145,7 +145,9 @@ static int twin_registers(const rewrite *rewrite, const ptx_function *kernel)
     int own = info && info->registers > 0 ? (info->registers + 7) / 8 * 8 : 64;
     if (rewrite->trace.pointed_to.count > 0)
         own = MAX(own, GUARD_POINTED_TO_REGISTERS);
-    return MIN(MAX(own, is_roomy ? 64 : 32), 255);
+    if (is_roomy)
+        own = MAX(own, MIN(own + 16, 64));
+    return MIN(MAX(own, 32), 255);
 }
 
 static void write_kernel_heading(rewrite *rewrite, const ptx_function *kernel)

@@ -251,9 +251,9 @@ static kiln_status survey_epochs(function_facts *kernel, trace *trace, uint32_t 
         TRY(epoch_are_uniform(&kernel->counts_barriers, &kernel->flow));
     if (!kernel->counts_barriers)
         TRY(epoch_find_later_work(kernel));
-    if (traits & (TRAIT_COPIES | TRAIT_CLUSTER_MEMORY))
-        return KILN_OK;
-    return epoch_find_quiet_reads(kernel, trace, called.shared.writes || called.shared.updates);
+    if (!(traits & (TRAIT_COPIES | TRAIT_CLUSTER_MEMORY)))
+        TRY(epoch_find_quiet_reads(kernel, trace, called.shared.writes || called.shared.updates));
+    return kernel->counts_barriers ? epoch_place_times(kernel) : KILN_OK;
 }
 
 static kiln_status survey_kernel(survey *survey, trace *trace, const ptx_function *kernel, uint32_t of_module)

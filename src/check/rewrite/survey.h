@@ -14,6 +14,7 @@ typedef struct instruction_facts {
     bool is_observed; /* a strong or volatile read whose result is used */
     bool modifies;    /* the load or the store of `x += y`; only the store leaves a stamp */
     bool is_quiet;    /* a read of a shared variable that nothing writes between the same two barriers */
+    bool sets_time;   /* with `counts_barriers`: a thread that goes on to the next instruction sets its warp's clock */
     bool reads_unset; /* it may compute with, or store, a register that nothing has written */
     kiln_access on_mbarrier; /* where it may race with an initialisation: a write if it is one, and else a read */
     uint32_t barrier;        /* of a __syncthreads that a thread could skip: a bit that stands for it */
@@ -67,6 +68,9 @@ kiln_status role_find_all(function_facts *facts, trace *trace);
 /* `calls_write` says whether something that the kernel calls may write shared memory. */
 kiln_status epoch_find_quiet_reads(function_facts *facts, trace *trace, bool calls_write);
 kiln_status epoch_find_later_work(function_facts *facts);
+
+/* Fills `sets_time`, once the quiet reads are known. */
+kiln_status epoch_place_times(function_facts *facts);
 
 /* Whether the threads of a block all pass the same __syncthreads in the same order, whatever the data. */
 kiln_status epoch_are_uniform(bool *are_uniform, const flow *flow);
