@@ -79,10 +79,9 @@ ENTRY_POINT void kiln_guard_leave(guard_warp *warp, uint32_t beyond, uint32_t si
     if (!warp)
         return;
     guard_block *block = block_of(warp);
-    uint32_t together = __activemask();
+    uint32_t together = __activemask(), skippers = __ballot_sync(together, beyond);
     if (is_lowest_of(together))
         atomicOr(&warp->gone, together);
-    uint32_t skippers = __ballot_sync(together, beyond);
     if (beyond && (is_lowest_of(skippers) || (beyond & ~live(block->skipped)))) {
         atomicOr(&block->skipped, beyond);
         raise_to(&block->skipper, (~thread_index() & 1023) << GUARD_SITE_BITS | site);

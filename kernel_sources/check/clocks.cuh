@@ -130,7 +130,6 @@ ENTRY_POINT void kiln_guard_order(guard_table *table, guard_warp *warp, uint32_t
     if (!warp)
         return;
     table = in_global(table);
-    uint32_t together = __activemask();
     guard_block *block = block_of(warp), *cluster = cluster_of(warp);
     uint32_t next = time_of(table->shadow.stamps, live(warp->stamp)) + 1, reached = 0;
     if (actions & GUARD_FOR_ALL)
@@ -173,5 +172,4 @@ ENTRY_POINT void kiln_guard_order(guard_table *table, guard_warp *warp, uint32_t
         reached = max(reached, near);
     }
     advance(table, warp, reached);
-    __syncwarp(together);
 }

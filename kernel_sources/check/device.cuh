@@ -2,6 +2,10 @@
 // that is generated from it, so that neither the build nor a checked launch needs a compiler:
 //     cmake --build build --target device_ptx
 // This header has what every level shares: who a thread is, and how it records a finding.
+//
+// Lanes may wait for those of __activemask() only at once, before any branch. The assembler takes that mask to be the
+// same in all lanes that run together. After a branch, lanes that came with different masks can have joined; they
+// then all go on when one mask is complete, and a lane of the other waits for ever.
 #pragma once
 
 #include "../../src/check/rewrite/layout.h"

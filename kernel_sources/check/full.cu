@@ -32,9 +32,6 @@ static __device__ void note_global_write(access access, stored_value value, bool
 }
 
 // Tests any access, finds its races, and says whether it may be made. `low` and `high` are what it stores.
-//
-// Neither this nor a function that calls it may end by waiting for the lanes that it came with: on Hopper, lanes that
-// have drifted far apart in here then hang.
 ENTRY_POINT uint32_t kiln_guard_track(guard_table *table, guard_warp *warp, uint32_t site, uint32_t tag,
                                       uint64_t address, uint64_t base, uint32_t size, uint32_t how, uint32_t misses,
                                       uint64_t low, uint64_t high)

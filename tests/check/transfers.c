@@ -108,6 +108,14 @@ TEST(a_wait_on_an_unset_counter_is_named_and_a_long_one_is_not)
     assert_int_equal(number_at(out, 0), 1);
 }
 
+TEST(every_lane_of_a_warp_may_issue_the_same_store)
+{
+    enum { ROUNDS = 4, WORDS = 1024 };
+    int blocks = test_has_gpu() ? 264 : 1, count = blocks * ROUNDS * WORDS, *out = counting(count);
+    assert_ok(IN_PAIRS(KILN_ON, "whole_warp_stores", blocks, 256, output(out, count), ROUNDS));
+    assert_int_equal(number_at(out, count - 1), ROUNDS - 1);
+}
+
 /* Tensor maps. */
 
 typedef struct tensor {
@@ -326,13 +334,13 @@ static kiln_status multiply_box(float *out, kiln_module *module, size_t words)
                        map, KILN_OUT(out, 2048), describe(0, 128, 256, 0));
 }
 
-TEST(wgmma_on_a_box_is_checked_for_bounds_and_says_so)
+TEST(wgmma_on_a_box_gets_the_full_check)
 {
     kiln_module *module = load_products();
     float out[2048];
     assert_ok(multiply_box(out, module, BOX_WORDS));
     assert_true(out[0] == 16 && out[2047] == 16);
-    assert_contains(test_logged(), "both wgmma and tensor maps");
+    assert_lacks(test_logged(), "only for bounds");
     assert_fails(multiply_box(out, module, BOX_WORDS - BOX_WIDTH), KILN_ERROR_OUT_OF_BOUNDS,
                  "the tensor map says that its tensor goes on there");
 }

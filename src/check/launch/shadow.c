@@ -278,12 +278,7 @@ static kiln_status allocate(const char **obstacle, check_run *run)
 
 kiln_status check_make_shadow(const char **obstacle, check_run *run)
 {
-    /* With a shadow, CUTLASS's pingpong GEMM does not end on an H200, for a reason that is not known. Most races in
-     * such a kernel would be with what wgmma reads, which leaves no stamp. */
-    bool is_pipeline = (run->guarded->traits & TRAIT_WGMMA) && (run->guarded->traits & TRAIT_TENSOR_MAPS);
-    *obstacle = is_pipeline ? "the full check cannot follow a kernel that has both wgmma and tensor maps" : NULL;
-    if (*obstacle)
-        return KILN_OK;
+    *obstacle = NULL;
     TRY(list_candidates(run));
     merge_regions(run);
     run->shadow =

@@ -8,7 +8,7 @@
 #include <kiln/check.h>
 
 /* Changes with the rewrite, the map or the table, so that no cache or bundle serves what another release guarded. */
-enum { GUARD_VERSION = 11 };
+enum { GUARD_VERSION = 12 };
 
 /* Put before a function's name to give its guarded twin's. */
 #define GUARD_TWIN_PREFIX "kiln_checked_"
@@ -96,7 +96,6 @@ typedef enum guard_trait {
     TRAIT_SYNCTHREADS = 1 << 21,
     TRAIT_ORDER = 1 << 22, /* it synchronises by more than __syncthreads and a warp's meetings */
     TRAIT_TENSOR_MAPS = 1 << 23,
-    TRAIT_WGMMA = 1 << 24,
 } guard_trait;
 
 typedef struct guard_kernel {

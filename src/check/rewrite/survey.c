@@ -122,7 +122,6 @@ static uint32_t traits_of_operation(const ptx_instruction *instruction)
     bool is_remote = opcode_among(instruction, "mapa ") || ptx_has_modifier(instruction, "multicast::cluster");
     return (is_remote ? TRAIT_CLUSTER_MEMORY | TRAIT_IN_CLUSTERS : 0) |
            (ptx_has_modifier(instruction, "cluster") ? TRAIT_IN_CLUSTERS : 0) |
-           (opcode_among(instruction, "wgmma ") ? TRAIT_WGMMA : 0) |
            (instruction_traps(instruction) ? TRAIT_TRAPS : 0) |
            (instruction_makes_nans(instruction) ? TRAIT_MAKES_NANS : 0);
 }

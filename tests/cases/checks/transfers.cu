@@ -117,6 +117,20 @@ __global__ void slow_arrival(int *out, int count, int arrivals)
     out[threadIdx.x] = counted;
 }
 
+// Every lane of one warp issues the same store. In the check they fight over its cells, and leave at different times.
+__global__ void whole_warp_stores(int *out, int rounds)
+{
+    __shared__ alignas(16) int tile[1024];
+    for (int round = 0; round < rounds; round++) {
+        for (int i = threadIdx.x; i < 1024; i += 256) tile[i] = round;
+        ASM("fence.proxy.async; bar.sync 1, 256;" ::);
+        if (threadIdx.x < 32)
+            ASM("cp.async.bulk.global.shared::cta.bulk_group [%0], [%1], 4096; cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;"
+                ::"l"(out + (blockIdx.x * rounds + round) * 1024), "r"(SHARED(tile)));
+        ASM("bar.sync 1, 256;" ::);
+    }
+}
+
 // A barrier of atomics, to which the last thread comes late. Unchecked, a counter that nothing set is often zero.
 __global__ void late_arrival(int *out, long long nanoseconds, int mode)
 {
