@@ -82,7 +82,7 @@ ENTRY_POINT guard_warp *kiln_guard_enter(guard_table *table, uint64_t dynamic_sh
         warp->gone = threads - index * 32 < 32 ? UINT32_MAX << threads % 32 : 0;
         block->cluster = (uint64_t)block - (module_has(GUARD_HAS_CLUSTERS) ? rank * shadow.blocks.stride : 0);
     }
-    wait_for_block();
+    __syncwarp();
     return warp;
 }
 
