@@ -48,14 +48,17 @@ static __device__ bool is_strong(uint32_t manner, uint32_t level)
 }
 
 // Whether two unordered accesses are no race all the same. Two volatile ones are a race, which the host words as a
-// warning. A plain store is none against atomics in a kernel that reads their results: that is how a counter is
-// reset.
+// warning, unless both are stores in a kernel that fences and polls: that is how a flag is handed on. A plain store is
+// none against atomics in a kernel that reads their results: that is how a counter is reset.
 static __device__ bool may_overlap(const guard_shadow &shadow, uint32_t ours, uint32_t theirs, uint32_t level)
 {
+    const uint32_t signals = GUARD_HAS_FENCES | GUARD_OBSERVES;
     bool we_write = ours & GUARD_MANNER_WRITES;
+    bool hands_on =
+        module_has(GUARD_HAS_FENCES) && (ours & theirs & GUARD_MANNER_WRITES) && !(~shadow.traits & signals);
     ours %= GUARD_MANNER_WRITES;
     theirs %= GUARD_MANNER_WRITES;
-    if (!is_strong(theirs, level) || (ours == GUARD_VOLATILE && theirs == GUARD_VOLATILE))
+    if (!is_strong(theirs, level) || (ours == GUARD_VOLATILE && theirs == GUARD_VOLATILE && !hands_on))
         return false;
     return is_strong(ours, level) ||
            (ours == GUARD_PLAIN && we_write && (shadow.traits & GUARD_OBSERVES) && theirs != GUARD_VOLATILE);

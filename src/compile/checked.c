@@ -8,26 +8,34 @@
 
 #define PTX_SOURCE_NAME "<PTX>"
 
-/* Lists the lines that call pow or fmod, which give a NaN for some arguments. A line that mentions NaN or reinterprets
- * bits is skipped, since it may make one on purpose. */
+static kiln_status note_word(table *lines, arena *arena, const source_file *file, int number, bytes word)
+{
+    char *place, *name;
+    NEED(place = arena_format(arena, "%d:%s", number, file->name));
+    NEED(name = arena_copy(arena, word.data, word.size));
+    NEED(table_put(lines, arena, bytes_of(place), name));
+    return KILN_OK;
+}
+
+/* Lists the lines that return, and those that call pow or fmod, which give a NaN for some arguments. A line that
+ * mentions NaN or reinterprets bits is not among the latter, since it may make one on purpose. */
 static kiln_status gather_file(guard_hints *hints, arena *arena, const source_file *file)
 {
     NEED(PUSH(arena, &hints->user_files, file->name));
     bytes rest = file->text, line;
     for (int number = 1; !string_is(file->name, SOURCE_COMPILED_NAME) && next_line(&line, &rest); number++) {
-        if (bytes_hold(line, "NAN") || bytes_hold(line, "nan(") || bytes_hold(line, "nanf(") ||
-            bytes_hold(line, "NaN") || bytes_hold(line, "_as_"))
-            continue;
+        bool means_nan = bytes_hold(line, "NAN") || bytes_hold(line, "nan(") || bytes_hold(line, "nanf(") ||
+                         bytes_hold(line, "NaN") || bytes_hold(line, "_as_");
         lexer words = lexer_of_phrase(line);
         for (token word; (word = lexer_next(&words)).kind != TOKEN_END;) {
+            if (token_is(word, "return"))
+                TRY(note_word(&hints->returns, arena, file, number, word.text));
             bool is_remainder = word_is_among(word.text, " fmod fmodf remainder remainderf remquo remquof ");
-            if (!(is_remainder || word_is_among(word.text, " pow powf ")) || !token_is(lexer_peek(words), "("))
+            if (means_nan || !(is_remainder || word_is_among(word.text, " pow powf ")) ||
+                !token_is(lexer_peek(words), "("))
                 continue;
             hints->has_remainders |= is_remainder;
-            char *place, *name;
-            NEED(place = arena_format(arena, "%d:%s", number, file->name));
-            NEED(name = arena_copy(arena, word.text.data, word.text.size));
-            NEED(table_put(&hints->partial_functions, arena, bytes_of(place), name));
+            TRY(note_word(&hints->partial_functions, arena, file, number, word.text));
         }
     }
     return KILN_OK;

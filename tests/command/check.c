@@ -104,6 +104,11 @@ TEST(wrong_kernels_are_caught_and_right_ones_pass)
     run_table("tests/cases/checks", "cases.tsv");
 }
 
+TEST(what_the_compiler_hoists_or_merges_is_no_finding_and_unset_flags_are)
+{
+    run_table("tests/cases/checks", "idioms.tsv");
+}
+
 TEST(races_barriers_and_bad_values_are_named_and_their_cures_pass)
 {
     need_cub();

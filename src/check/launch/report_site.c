@@ -58,8 +58,10 @@ static kiln_status report_wait(check_run *run, const guard_site *site)
             say("%s waited for shared memory that did not change, and no wait ended for %d s", run->info->name,
                 GUARD_PATIENCE_SECONDS)
                 .text,
-            "the launch had raced, or read memory that nothing had written. Test that the barrier or lock is "
-            "initialised, and that a __syncthreads() follows that. The threads were stopped there");
+            say("the launch had %s. Test that the barrier, lock or flag is initialised, and that a __syncthreads() "
+                "follows that. The threads were stopped there",
+                run->table->read_blank ? "read memory that nothing had written" : "raced")
+                .text);
     return check_add_finding(
         run, finding,
         say("%s waited at an mbarrier whose phase did not end, and no wait ended for %d s", run->info->name,

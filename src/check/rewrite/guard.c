@@ -271,7 +271,8 @@ uint32_t twin_flags(const twin *twin, const memory_access *access, ptx_space spa
     const ptx_operand *first =
         access->value && access->value->kind == PTX_VECTOR ? access->value->items : access->value;
     ptx_type type = first && first->kind == PTX_REGISTER ? first->variable->type : access->type;
-    bool may_be_blank = !access->value || ptx_has_modifier(twin_instruction(twin), "exch");
+    bool may_be_blank =
+        !access->value || (ptx_has_modifier(twin_instruction(twin), "exch") && !twin_facts(twin)->polls);
     return (access->alignment - 1) | (access->kind == KILN_ACCESS_READ ? 0 : GUARD_WRITES) |
            (access->kind == KILN_ACCESS_UPDATE ? GUARD_UPDATES : 0) | (may_be_blank ? GUARD_MAY_BE_BLANK : 0) |
            (type == PTX_F32 ? GUARD_OF_F32 : 0) | (type == PTX_F64 ? GUARD_OF_F64 : 0) |

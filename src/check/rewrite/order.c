@@ -37,6 +37,7 @@ void twin_begin(twin *twin)
     if (twin->level < CHECK_FULL)
         return;
     EMIT_TEXT(twin, "setp.ne.u32 %kiln_blank, 0, 0");
+    EMIT_TEXT(twin, "setp.ne.u32 %kiln_returned, 0, 0");
     EMIT_TEXT(twin, "mov.u32 %kiln_beyond, 0");
     EMIT_TEXT(twin, "mov.u32 %kiln_work, 0");
     EMIT_TEXT(twin, "mov.u32 %kiln_time, 1");
@@ -57,6 +58,7 @@ void twin_end(twin *twin, bool ends_thread)
     EMIT(twin, "@%%kiln_blank st.global.u32 [%%kiln_table+%zu], 1", offsetof(guard_table, read_blank));
     if (!ends_thread || !(twin->facts->has_skippable_barrier || is_set_in(twin, TRAIT_MEETINGS)))
         return;
+    EMIT_TEXT(twin, "@%kiln_returned mov.u32 %kiln_beyond, 0");
     EMIT_TEXT(twin, "setp.ne.u32 %kiln_p, %kiln_beyond, 0");
     EMIT(twin, "%scall kiln_guard_leave, (%%kiln_warp, %%kiln_beyond, %%kiln_work)",
          is_set_in(twin, TRAIT_MEETINGS) ? "" : "@%kiln_p ");

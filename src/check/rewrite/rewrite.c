@@ -67,6 +67,11 @@ static bool write_substitute(twin *twin)
 
 static void note_later_work(twin *twin, const memory_use *use)
 {
+    const ptx_operand *guard = twin_instruction(twin)->guard;
+    early_return returns = twin_facts(twin)->returns;
+    if (returns && twin->level == CHECK_FULL)
+        EMIT(twin, "@%s%.*s setp.eq.u32 %%kiln_returned, 0, 0",
+             guard->negated == (returns == RETURNS_IF_TAKEN) ? "!" : "", BYTES_ARGS(twin_name_of(guard)));
     if (!twin_facts(twin)->beyond)
         return;
     EMIT(twin, "or.b32 %%kiln_beyond, %%kiln_beyond, %u", twin_facts(twin)->beyond);

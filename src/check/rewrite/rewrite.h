@@ -24,7 +24,11 @@ typedef struct guard_hints {
      * "LINE:FILE". */
     table partial_functions;
     bool has_remainders; /* fmod is among them, or another that gives that constant for a NaN too */
+    table returns;       /* the lines that have a `return`, likewise */
 } guard_hints;
+
+/* What one of those tables has for a line, or NULL. */
+const char *guard_hint_at(const table *lines, const char *file, uint32_t line);
 
 kiln_status guard_rewrite(bytes *guarded, guard_map *map, arena *arena, const ptx_module *module,
                           const guard_hints *hints, check_level level);

@@ -1,5 +1,15 @@
 #include "check/rewrite/site.h"
 
+#include <limits.h>
+#include <stdio.h>
+
+const char *guard_hint_at(const table *lines, const char *file, uint32_t line)
+{
+    char place[PATH_MAX + 16];
+    snprintf(place, sizeof place, "%u:%s", line, file);
+    return table_find(lines, bytes_of(place));
+}
+
 /* The name that the user knows a file by, or NULL if it is not theirs. */
 static const char *user_file(const site_book *book, uint32_t number)
 {

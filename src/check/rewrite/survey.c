@@ -160,7 +160,8 @@ static kiln_status survey_function(function_facts *facts, trace *trace, site_boo
         facts->instructions[i].place = place;
         TRY(find_traits(facts, trace, i, is_workspace));
     }
-    return role_find_all(facts, trace);
+    TRY(role_find_all(facts, trace));
+    return trace->map->level == CHECK_FULL ? choice_find_all(facts) : KILN_OK;
 }
 
 /* Usage. */
@@ -249,7 +250,7 @@ static kiln_status survey_epochs(function_facts *kernel, trace *trace, uint32_t 
     if (!(traits & (TRAIT_ORDER | TRAIT_MEETINGS)) && !(called.traits & TRAIT_SYNCTHREADS))
         TRY(epoch_are_uniform(&kernel->counts_barriers, &kernel->flow));
     if (!kernel->counts_barriers)
-        TRY(epoch_find_later_work(kernel));
+        TRY(epoch_find_later_work(kernel, trace->hints));
     if (!(traits & (TRAIT_COPIES | TRAIT_CLUSTER_MEMORY)))
         TRY(epoch_find_quiet_reads(kernel, trace, called.shared.writes || called.shared.updates));
     return kernel->counts_barriers ? epoch_place_times(kernel) : KILN_OK;

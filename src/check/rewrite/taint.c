@@ -7,7 +7,6 @@
 #include "check/rewrite/twin.h"
 
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 
 /* Calls hand on the taints of this many scalar arguments, and then a result's, in an array of the kernel's. */
@@ -128,12 +127,27 @@ static void use_value(twin *twin, const ptx_operand *operand)
          twin_site(twin, SITE_BRANCH, PTX_NO_TYPE, bytes_of("")), taint_of(twin, operand).text);
 }
 
+/* Whether the branch repeats, or leads past, a loop that polls. */
+static bool decides_wait(const function_facts *facts, size_t branch)
+{
+    const flow *flow = &facts->flow;
+    flow_span span = flow_span_of_branch(flow, branch);
+    bool polls = false, repeats = false;
+    for (size_t i = span.start; i < MIN(span.end, flow->count); i++) {
+        polls |= facts->instructions[i].polls;
+        for (size_t edge = flow->first[i]; edge < flow->first[i + 1]; edge++)
+            repeats |= flow->successors.items[edge] <= i;
+    }
+    return polls && repeats;
+}
+
 void twin_taint_predicate(twin *twin)
 {
     const ptx_instruction *instruction = twin_instruction(twin);
     if (instruction->guard &&
-        (opcode_among(instruction, "bra ") ? flow_branch_has_effect(&twin->facts->flow, twin->index)
-                                           : opcode_among(instruction, "st atom red ")))
+        (opcode_among(instruction, "bra ")
+             ? flow_branch_has_effect(&twin->facts->flow, twin->index) || decides_wait(twin->facts, twin->index)
+             : opcode_among(instruction, "st atom red ")))
         use_value(twin, instruction->guard);
     if (opcode_among(instruction, "brx ") && instruction->operand_count > 0)
         use_value(twin, instruction->operands);
@@ -276,9 +290,7 @@ static bytes nan_maker(const twin *twin, const ptx_instruction *instruction)
     if (!opcode_among(instruction, "mov selp "))
         return instruction->opcode;
     guard_site site = twin_facts(twin)->place;
-    char place[PATH_MAX + 16];
-    snprintf(place, sizeof place, "%u:%s", site.line, site.file);
-    const char *function = table_find(&twin->book->hints->partial_functions, bytes_of(place));
+    const char *function = guard_hint_at(&twin->book->hints->partial_functions, site.file, site.line);
     return bytes_of(function ? function : "");
 }
 

@@ -42,7 +42,7 @@ typedef struct twin {
  * The others serve one instruction. `ok` is a test's verdict, and twin_describe says what five of them hold.
  * `map` and `box_bytes` are twin_open_map's, and `rank` and `ranks` are twin_begin_ranks'. */
 #define TWIN_REGISTERS                                                                                     \
-    "\t.reg .pred %kiln_ok, %kiln_p, %kiln_blank, %kiln_met_nan, %kiln_changed;\n"                         \
+    "\t.reg .pred %kiln_ok, %kiln_p, %kiln_blank, %kiln_met_nan, %kiln_changed, %kiln_returned;\n"         \
     "\t.reg .b16 %kiln_half;\n"                                                                            \
     "\t.reg .b32 %kiln_low, %kiln_count, %kiln_misses, %kiln_origin, %kiln_how, %kiln_mask, %kiln_step;\n" \
     "\t.reg .b32 %kiln_offset, %kiln_start, %kiln_beyond, %kiln_work, %kiln_time, %kiln_warp_offset;\n"    \

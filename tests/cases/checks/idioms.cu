@@ -1,0 +1,79 @@
+// Right kernels that look wrong once compiled, and hand-made waits. A `mistake` of 1 makes each truly wrong.
+
+// The compiler has every thread load s[0], and then choose.
+template <typename T> __global__ void chosen_load(T *out, int mistake)
+{
+    __shared__ T s[64];
+    int t = threadIdx.x;
+    T v = s[t] = out[t];
+    __syncthreads();
+    if (t < 32) s[t] += s[t + 32];
+    if (t == 40 * mistake) v += s[0];
+    out[t] = v;
+}
+
+__global__ void load_in_a_condition(int *out, int mistake)
+{
+    __shared__ int s[64];
+    int t = threadIdx.x;
+    s[t] = out[t];
+    out[t] = t == 5 + mistake && s[5] > 0;
+}
+
+// A return excuses only the threads that take it.
+__global__ void stores_and_returns(int *out, int rounds, int mistake)
+{
+    __shared__ int s[32];
+    int t = threadIdx.x, sum = 0;
+    if (t >= 32) {
+        out[t] = 0;
+        return;
+    }
+#pragma unroll 1
+    for (int i = 0; i < rounds - mistake * (t > 15); i++) {
+        s[t] = i;
+        __syncthreads();
+        sum += s[t % 16];
+        __syncthreads();
+    }
+    out[t] = sum;
+}
+
+__global__ void stores_and_returns_at_once(int *out) // the compiler merges its two stores to `out`
+{
+    __shared__ int s[32];
+    int t = threadIdx.x;
+    if (t >= 32) { out[t] = 0; return; }
+    s[t] = t;
+    __syncthreads();
+    out[t] = s[31 - t];
+}
+
+__global__ void takes_turns(int *total, int mistake)
+{
+    __shared__ volatile int turn;
+    if (threadIdx.x == 0) turn = 0;
+    __syncthreads();
+    if (threadIdx.x % 32) return;
+    while (turn != threadIdx.x / 32 && !mistake) {}
+    __threadfence_block();
+    *total += 1;
+    __threadfence_block();
+    turn = threadIdx.x / 32 + 1;
+}
+
+__global__ void exchanged_lock(int *out, int mistake)
+{
+    __shared__ int lock;
+    if (!mistake) lock = 0;
+    while (atomicExch(&lock, 1)) __nanosleep(1000000);
+    *out = 1;
+}
+
+__global__ void waits_for_a_flag(int *out, int mistake)
+{
+    __shared__ volatile int flag;
+    if (!mistake) flag = 1;
+    while (!flag) {}
+    *out = 1;
+}
