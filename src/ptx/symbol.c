@@ -14,12 +14,13 @@ static bytes read_name(const char *text)
     return strnlen(name, size) == size ? (bytes){name, size} : (bytes){0};
 }
 
-/* The function's signature comes first. Rather than parse it, look for the E that has only a name after it. */
+/* The function's signature comes first. Rather than parse it, look for the E that has only a name after it,
+ * and perhaps a number, as in the "_$_0" of an array that the compiler has split. */
 static bytes name_in_function(const char *symbol)
 {
     for (const char *end = strchr(symbol, 'E'); end; end = strchr(end + 1, 'E')) {
         bytes name = read_name(end + 1);
-        if (name.size && strspn(name.data + name.size, "_0123456789") == strlen(name.data + name.size))
+        if (name.size && strspn(name.data + name.size, "_$0123456789") == strlen(name.data + name.size))
             return name;
     }
     return (bytes){0};

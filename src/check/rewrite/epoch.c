@@ -145,32 +145,16 @@ static kiln_status mark_join(uint64_t *beyond, const flow *flow, const uint64_t 
     return KILN_OK;
 }
 
-/* Whether the source has a `return` from the branch's line up to the next line on the way to a barrier. */
-static bool has_return_at(const function_facts *facts, const guard_hints *hints, const uint64_t *ahead, size_t branch)
-{
-    guard_site start = facts->instructions[branch].place;
-    uint32_t end = 0;
-    for (size_t i = branch + 1; i < facts->flow.count && !facts->instructions[i - 1].barrier; i++) {
-        guard_site place = facts->instructions[i].place;
-        if (ahead[i] && place.file == start.file && place.line > start.line && (end == 0 || place.line < end))
-            end = place.line;
-    }
-    for (uint32_t line = start.line; line < end; line++)
-        if (guard_hint_at(&hints->returns, start.file, line))
-            return true;
-    return false;
-}
-
 /* The compiler may merge a store before an early return with one after a barrier, and the code then looks as if the
- * threads joined again. Only the source tells the two apart. A `return` in an inlined function ends no thread. */
+ * threads joined again. Only the source tells the two apart. */
 static void find_early_return(function_facts *facts, const guard_hints *hints, const uint64_t *ahead, size_t index)
 {
     const flow *flow = &facts->flow;
-    const ptx_instruction *branch = instruction_at(flow, index);
-    if (!opcode_among(branch, "bra ") || !branch->guard || !branch->location || branch->location->inlined_at)
+    guard_site place = facts->instructions[index].place;
+    if (!opcode_among(instruction_at(flow, index), "bra ") || !instruction_at(flow, index)->guard)
         return;
     bool taken_leaves = !ahead[flow->successors.items[flow->first[index + 1] - 1]], other_leaves = !ahead[index + 1];
-    if (taken_leaves != other_leaves && has_return_at(facts, hints, ahead, index))
+    if (taken_leaves != other_leaves && guard_hint_at(&hints->early_returns, place.file, place.line))
         facts->instructions[index].returns = taken_leaves ? RETURNS_IF_TAKEN : RETURNS_IF_NOT_TAKEN;
 }
 

@@ -165,23 +165,9 @@ static void write_stand_in(twin *twin, const memory_use *use, const memory_acces
         twin_write_zero(twin, &operands[0]);
 }
 
-/* A thread that will drop what it loads goes on at label `pass`, with no stamp, if the load is within bounds. */
-static void pass_if_dropped(twin *twin, const memory_access *access, load_choice choice, size_t pass)
-{
-    size_t kept = twin->label++;
-    EMIT(twin, "@%s%.*s bra $kiln_%zu", choice.keeps_if_false ? "!" : "", BYTES_ARGS(twin_name_of(choice.predicate)),
-         kept);
-    if (twin_test_quickly(twin, access))
-        EMIT(twin, "@%%kiln_ok bra $kiln_%zu", pass);
-    EMIT_LABEL(twin, kept);
-}
-
-/* Sets %kiln_ok, and may go on at label `pass` where that is true. */
-static void test_access(twin *twin, const memory_access *access, size_t pass)
+void twin_test_access(twin *twin, const memory_access *access, size_t pass)
 {
     bool always = twin_always_tracks(twin, access, twin_facts(twin)), has_offset = twin_has_offset(twin, access);
-    if (always && twin_facts(twin)->choice.predicate)
-        pass_if_dropped(twin, access, twin_facts(twin)->choice, pass);
     if (!always && twin_test_quickly(twin, access))
         EMIT(twin, "@%%kiln_ok bra $kiln_%zu", pass);
     if (access->corner && twin->level == CHECK_FULL)
@@ -203,7 +189,7 @@ static void guard_access(twin *twin, const memory_use *use, const memory_access 
     if (!twin_must_test(twin, access) && !twin_always_tracks(twin, access, twin_facts(twin)))
         return;
     size_t loop = twin_begin_ranks(twin, access), pass = twin->label++;
-    test_access(twin, access, pass);
+    twin_test_access(twin, access, pass);
     EMIT(twin, "@%%kiln_ok bra $kiln_%zu", pass);
     write_stand_in(twin, use, access);
     EMIT(twin, "bra $kiln_%zu", skip);
@@ -231,7 +217,7 @@ static void guard_matrix(twin *twin, const memory_use *use, size_t skip)
     size_t tested = twin->label++, pass = twin->label++;
     if (meets)
         twin_meet_for_matrix(twin);
-    test_access(twin, access, tested);
+    twin_test_access(twin, access, tested);
     EMIT_LABEL(twin, tested);
     if (meets)
         twin_meet_for_matrix(twin);

@@ -87,7 +87,7 @@ static void write_with_additions(twin *twin, const memory_use *use, sync_step sy
     note_later_work(twin, use);
     if (twin->level == CHECK_FULL)
         twin_inspect_operands(twin);
-    if (!is_grouped)
+    if (!is_grouped && !twin->hoisted[twin->index].bit)
         twin_guard_use(twin, use, skip);
     if (sync.kind == SYNC_MEETING)
         twin_test_mask(twin, sync);
@@ -119,6 +119,7 @@ static kiln_status write_instruction(twin *twin)
                          (is_replay && !opcode_among(instruction, "bra brx "));
     if (is_replay)
         twin_taint_predicate(twin);
+    twin_follow_hoisted(twin);
     size_t skip = twin->label++;
     if (guard && has_additions)
         EMIT(twin, "@%s%.*s bra $kiln_%zu", guard->negated ? "" : "!", BYTES_ARGS(twin_name_of(guard)), skip);
@@ -215,6 +216,7 @@ static kiln_status write_twin(rewrite *rewrite, const ptx_function *function)
     twin_begin(&twin);
     twin_declare_origins(&twin);
     TRY(twin_find_groups(&twin, &scratch));
+    TRY(twin_find_hoisted(&twin, &scratch));
     if (twin.level == CHECK_REPLAY)
         TRY(twin_declare_taints(&twin, &scratch));
 

@@ -24,7 +24,8 @@ typedef struct guard_hints {
      * "LINE:FILE". */
     table partial_functions;
     bool has_remainders; /* fmod is among them, or another that gives that constant for a NaN too */
-    table returns;       /* the lines that have a `return`, likewise */
+    /* Likewise, the lines that test an `if` of which one arm does something and then returns. */
+    table early_returns;
 } guard_hints;
 
 /* What one of those tables has for a line, or NULL. */

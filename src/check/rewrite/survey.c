@@ -160,8 +160,7 @@ static kiln_status survey_function(function_facts *facts, trace *trace, site_boo
         facts->instructions[i].place = place;
         TRY(find_traits(facts, trace, i, is_workspace));
     }
-    TRY(role_find_all(facts, trace));
-    return trace->map->level == CHECK_FULL ? choice_find_all(facts) : KILN_OK;
+    return role_find_all(facts, trace);
 }
 
 /* Usage. */

@@ -6,13 +6,6 @@
 #include "check/rewrite/site.h"
 #include "check/rewrite/sync.h"
 
-/* The compiler turns `c ? s[0] : v` into a load by every thread, and then a choice. Only the threads that keep the
- * value can race. */
-typedef struct load_choice {
-    const ptx_operand *predicate; /* NULL where every thread may use the value */
-    bool keeps_if_false;
-} load_choice;
-
 typedef enum early_return { NO_RETURN, RETURNS_IF_TAKEN, RETURNS_IF_NOT_TAKEN } early_return;
 
 typedef struct instruction_facts {
@@ -26,10 +19,9 @@ typedef struct instruction_facts {
     bool sets_time;   /* with `counts_barriers`: a thread that goes on to the next instruction sets its warp's clock */
     bool reads_unset; /* it may compute with, or store, a register that nothing has written */
     kiln_access on_mbarrier; /* where it may race with an initialisation: a write if it is one, and else a read */
-    load_choice choice;
-    early_return returns; /* of a branch, past all barriers */
-    uint32_t barrier;     /* of a __syncthreads that a thread could skip: a bit that stands for it */
-    uint32_t beyond;      /* of a store: the bits of the barriers that it follows; see epoch.c */
+    early_return returns;    /* of a branch, past all barriers */
+    uint32_t barrier;        /* of a __syncthreads that a thread could skip: a bit that stands for it */
+    uint32_t beyond;         /* of a store: the bits of the barriers that it follows; see epoch.c */
 } instruction_facts;
 
 /* A load that is only tested for its bounds, since nothing could come of finding its races. */
@@ -73,11 +65,6 @@ bool access_may_be_in(trace *trace, const ptx_function *function, const memory_a
 
 /* Fills each instruction's facts from `polls` to `modifies`, its `on_mbarrier`, and its place's `is_spare`. */
 kiln_status role_find_all(function_facts *facts, trace *trace);
-
-/* choice.c */
-
-/* Fills each load's `choice`. */
-kiln_status choice_find_all(function_facts *facts);
 
 /* epoch.c. Each looks at a kernel's own __syncthreads, and fills in its instructions' facts. */
 

@@ -10,6 +10,18 @@ typedef struct load_group {
     size_t first_offset; /* in the map's */
 } load_group;
 
+/* An instruction that uses the value of a load that may have been hoisted. */
+typedef struct hoisted_use {
+    size_t load, index;
+    const ptx_operand *predicate; /* that says whether the value is kept; NULL where it always is */
+    bool keeps_if_false;
+} hoisted_use;
+
+typedef struct hoisted_facts {
+    uint32_t bit; /* of such a load, in %kiln_pending */
+    LIST(hoisted_use) uses;
+} hoisted_facts;
+
 typedef struct twin {
     builder *out;
     trace *trace;
@@ -18,7 +30,9 @@ typedef struct twin {
     check_level level;
     const ptx_function *function;
     const function_facts *facts;
-    load_group *groups;         /* for each instruction */
+    load_group *groups;     /* for each instruction */
+    hoisted_facts *hoisted; /* likewise */
+    bool has_hoisted;
     bool *may_taint, *is_field; /* in a replay, for each register */
     size_t label;               /* the next that is free */
     size_t index;               /* of the instruction that is being written */
@@ -36,7 +50,10 @@ typedef struct twin {
  *   blank          whether a value looked like the poison
  *   beyond, work   the barriers whose later work the thread has done, and the site of the latest such store
  *   time           the clock, in a kernel that only counts barriers
- *   deadline       when the thread may give up its wait at an mbarrier; or -1 where it is not waiting
+ *   returned       whether it has taken an early return, and so has skipped no barrier
+ *   pending        the hoisted loads that have yet to leave their stamps
+ *   phase_deadline when the thread may give up its wait at an mbarrier; or -1 where it is not waiting
+ *   flag_deadline  the same for a wait on shared memory, whose latest value is `polled`
  *   met_nan        in a replay, whether a NaN was compared
  *   passed         in a replay, the address of the taints that calls hand on
  * The others serve one instruction. `ok` is a test's verdict, and twin_describe says what five of them hold.
@@ -47,7 +64,7 @@ typedef struct twin {
     "\t.reg .b32 %kiln_low, %kiln_count, %kiln_misses, %kiln_origin, %kiln_how, %kiln_mask, %kiln_step;\n" \
     "\t.reg .b32 %kiln_offset, %kiln_start, %kiln_beyond, %kiln_work, %kiln_time, %kiln_warp_offset;\n"    \
     "\t.reg .b64 %kiln_table, %kiln_warp, %kiln_at, %kiln_base, %kiln_x, %kiln_y, %kiln_z;\n"              \
-    "\t.reg .b32 %kiln_box_bytes, %kiln_rank, %kiln_ranks;\n"                                              \
+    "\t.reg .b32 %kiln_box_bytes, %kiln_rank, %kiln_ranks, %kiln_pending;\n"                               \
     "\t.reg .b64 %kiln_a, %kiln_b, %kiln_c, %kiln_taint, %kiln_passed, %kiln_map;\n"                       \
     "\t.reg .b64 %kiln_phase_deadline, %kiln_flag_deadline, %kiln_polled;\n"
 
@@ -136,6 +153,9 @@ void twin_guard_matrices(twin *twin, const memory_use *use, size_t skip);
 /* Goes before the instruction, and goes on at label `skip` where that is not to be run. */
 void twin_guard_use(twin *twin, const memory_use *use, size_t skip);
 
+/* Tests one access, and tracks it if it may be. Sets %kiln_ok, and may go on at label `pass` where that is true. */
+void twin_test_access(twin *twin, const memory_access *access, size_t pass);
+
 /* To track an access is to stamp it and find its races. Stores and most accesses to shared memory always are. A load
  * through an argument may be: where its buffer is also written, the launch makes its quick test fail. */
 bool twin_always_tracks(twin *twin, const memory_access *access, const instruction_facts *facts);
@@ -169,6 +189,14 @@ void twin_write_ordered(twin *twin, const memory_use *use, sync_step sync);
 
 /* A meeting of the whole warp, for an instruction that moves a matrix. */
 void twin_meet_for_matrix(twin *twin);
+
+/* hoisted.c */
+
+/* Fills `hoisted`, at the start of a function. A load that gets a `bit` there takes no guard of its own. */
+kiln_status twin_find_hoisted(twin *twin, arena *arena);
+
+/* Goes before each instruction, and stamps the hoisted loads that it uses. */
+void twin_follow_hoisted(twin *twin);
 
 /* wait.c */
 

@@ -77,3 +77,49 @@ __global__ void waits_for_a_flag(int *out, int mistake)
     while (!flag) {}
     *out = 1;
 }
+
+// The load is hoisted out of the loop, and the tests come after it.
+__global__ void hoisted_out_of_a_loop(const int *in, int *out, int count, int mistake)
+{
+    __shared__ int limits[4];
+    int i = blockIdx.x * blockDim.x + threadIdx.x, sum = 0;
+    if (threadIdx.x == 0) limits[2] = in[i];
+    __syncwarp();
+    for (int k = 0; k < count; k++) sum += threadIdx.x < 32 + mistake ? min(in[i + k], limits[2]) : in[i + k];
+    out[i] = sum;
+}
+
+__device__ int mirrored(int value, int count)
+{
+    __shared__ int s[64];
+    s[threadIdx.x] = value;
+    __syncthreads();
+    return s[count - 1 - threadIdx.x];
+}
+
+#define PASS_ON_IF(condition) if (condition) { out[t] = v; return; }
+
+// Each FORM but the last returns early, and the compiler merges its two stores.
+template <int FORM> __global__ void returns_early(const int *in, int *out, int count)
+{
+    int t = threadIdx.x, v = in[t];
+    if constexpr (FORM == 0) {
+        PASS_ON_IF(t >= count)
+        v = mirrored(v, count);
+    } else if constexpr (FORM == 1) {
+        if (t < count) {
+            v += 1;
+        } else {
+            out[t] = v;
+            return;
+        }
+        v = mirrored(v, count);
+    } else {
+        if (t >= count) {
+            if (v < 0) return;
+        } else {
+            v = mirrored(v, count);
+        }
+    }
+    out[t] = v;
+}
