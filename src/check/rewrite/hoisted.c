@@ -121,11 +121,18 @@ static bool may_be_hoisted(twin *twin, size_t index)
            twin_always_tracks(twin, use.accesses, &twin->facts->instructions[index]);
 }
 
+/* The %kiln_pending registers have a bit for each hoisted load, which is set while it has yet to leave its stamp. */
+static void clear_pending(twin *twin)
+{
+    for (uint32_t word = 0; word < twin->pending_words; word++)
+        EMIT(twin, "mov.u32 %%kiln_pending%u, 0", word);
+}
+
 kiln_status twin_find_hoisted(twin *twin, arena *arena)
 {
     const ptx_function *function = twin->function;
-    size_t count = function->instructions.count, *derived_from, found = 0;
-    uint32_t *reads;
+    size_t count = function->instructions.count, *derived_from;
+    uint32_t *reads, found = 0;
     NEED(twin->hoisted = NEW(arena, hoisted_facts, count + 1));
     NEED(reads = NEW(arena, uint32_t, function->register_count + 1));
     NEED(derived_from = NEW(arena, size_t, function->register_count + 1));
@@ -139,13 +146,15 @@ kiln_status twin_find_hoisted(twin *twin, arena *arena)
         walk walk = {twin->facts, reads, derived_from, i};
         if (!may_be_hoisted(twin, i) || !find_uses(&walk))
             continue;
+        twin->hoisted[i].word = found / PENDING_BITS;
         twin->hoisted[i].bit = 1u << found++ % PENDING_BITS;
         for (size_t j = 0; j < walk.use_count; j++)
             NEED(PUSH(arena, &twin->hoisted[walk.uses[j].index].uses, walk.uses[j]));
     }
-    twin->has_hoisted = found > 0;
-    if (twin->has_hoisted)
-        EMIT_TEXT(twin, "mov.u32 %kiln_pending, 0");
+    twin->pending_words = (found + PENDING_BITS - 1) / PENDING_BITS;
+    if (found > 0)
+        EMIT(twin, ".reg .b32 %%kiln_pending<%u>", twin->pending_words);
+    clear_pending(twin);
     return KILN_OK;
 }
 
@@ -153,15 +162,15 @@ static void stamp_if_pending(twin *twin, hoisted_use use)
 {
     twin->index = use.load;
     memory_use load = memory_use_of(twin_instruction(twin));
-    uint32_t bit = twin->hoisted[use.load].bit;
+    uint32_t word = twin->hoisted[use.load].word, bit = twin->hoisted[use.load].bit;
     size_t done = twin->label++;
     if (use.predicate)
         EMIT(twin, "@%s%.*s bra $kiln_%zu", use.keeps_if_false ? "" : "!", BYTES_ARGS(twin_name_of(use.predicate)),
              done);
-    EMIT(twin, "and.b32 %%kiln_low, %%kiln_pending, %u", bit);
+    EMIT(twin, "and.b32 %%kiln_low, %%kiln_pending%u, %u", word, bit);
     EMIT_TEXT(twin, "setp.eq.u32 %kiln_p, %kiln_low, 0");
     EMIT(twin, "@%%kiln_p bra $kiln_%zu", done);
-    EMIT(twin, "xor.b32 %%kiln_pending, %%kiln_pending, %u", bit);
+    EMIT(twin, "xor.b32 %%kiln_pending%u, %%kiln_pending%u, %u", word, word, bit);
     twin_test_access(twin, load.accesses, done);
     EMIT_LABEL(twin, done);
     twin->index = use.index;
@@ -173,7 +182,7 @@ void twin_follow_hoisted(twin *twin)
     for (size_t i = 0; i < own->uses.count; i++)
         stamp_if_pending(twin, own->uses.items[i]);
     if (own->bit)
-        EMIT(twin, "or.b32 %%kiln_pending, %%kiln_pending, %u", own->bit);
-    if (twin->has_hoisted && may_give_order(twin->facts, twin->index))
-        EMIT_TEXT(twin, "mov.u32 %kiln_pending, 0");
+        EMIT(twin, "or.b32 %%kiln_pending%u, %%kiln_pending%u, %u", own->word, own->word, own->bit);
+    if (twin->pending_words > 0 && may_give_order(twin->facts, twin->index))
+        clear_pending(twin);
 }

@@ -18,7 +18,7 @@ typedef struct hoisted_use {
 } hoisted_use;
 
 typedef struct hoisted_facts {
-    uint32_t bit; /* of such a load, in %kiln_pending */
+    uint32_t word, bit; /* of such a load, in the %kiln_pending registers */
     LIST(hoisted_use) uses;
 } hoisted_facts;
 
@@ -32,7 +32,7 @@ typedef struct twin {
     const function_facts *facts;
     load_group *groups;     /* for each instruction */
     hoisted_facts *hoisted; /* likewise */
-    bool has_hoisted;
+    uint32_t pending_words;
     bool *may_taint, *is_field; /* in a replay, for each register */
     size_t label;               /* the next that is free */
     size_t index;               /* of the instruction that is being written */
@@ -51,7 +51,6 @@ typedef struct twin {
  *   beyond, work   the barriers whose later work the thread has done, and the site of the latest such store
  *   time           the clock, in a kernel that only counts barriers
  *   returned       whether it has taken an early return, and so has skipped no barrier
- *   pending        the hoisted loads that have yet to leave their stamps
  *   phase_deadline when the thread may give up its wait at an mbarrier; or -1 where it is not waiting
  *   flag_deadline  the same for a wait on shared memory, whose latest value is `polled`
  *   met_nan        in a replay, whether a NaN was compared
@@ -64,7 +63,7 @@ typedef struct twin {
     "\t.reg .b32 %kiln_low, %kiln_count, %kiln_misses, %kiln_origin, %kiln_how, %kiln_mask, %kiln_step;\n" \
     "\t.reg .b32 %kiln_offset, %kiln_start, %kiln_beyond, %kiln_work, %kiln_time, %kiln_warp_offset;\n"    \
     "\t.reg .b64 %kiln_table, %kiln_warp, %kiln_at, %kiln_base, %kiln_x, %kiln_y, %kiln_z;\n"              \
-    "\t.reg .b32 %kiln_box_bytes, %kiln_rank, %kiln_ranks, %kiln_pending;\n"                               \
+    "\t.reg .b32 %kiln_box_bytes, %kiln_rank, %kiln_ranks;\n"                                              \
     "\t.reg .b64 %kiln_a, %kiln_b, %kiln_c, %kiln_taint, %kiln_passed, %kiln_map;\n"                       \
     "\t.reg .b64 %kiln_phase_deadline, %kiln_flag_deadline, %kiln_polled;\n"
 

@@ -123,3 +123,18 @@ template <int FORM> __global__ void returns_early(const int *in, int *out, int c
     }
     out[t] = v;
 }
+
+// All the loads are hoisted before any is used. Thread 0 writes the one numbered `raced`, or with 48 none of them.
+__global__ void many_hoisted(int *out, int raced)
+{
+    __shared__ int s[49 * 5];
+    int t = threadIdx.x, v[48], sum = 0;
+    for (int i = t; i < 49 * 5; i += 64) s[i] = out[t];
+    __syncthreads();
+    if (t == 0) s[raced * 5] = 7;
+#pragma unroll
+    for (int k = 0; k < 48; k++) v[k] = s[k * 5];
+#pragma unroll
+    for (int k = 0; k < 48; k++) sum = sum * 3 + v[k];
+    out[t] = t == 40 ? sum : 1;
+}
