@@ -40,6 +40,25 @@ static bool holds_pointers(const declarator *variable, bytes source)
     return variable->stars > token_is(lexer_next(&rest), "[");
 }
 
+/* Declarations may differ, as in the branches of an #if. The text does not say which holds, so the type stays unknown.
+ */
+static kiln_status take_variable(symbol *constant, arena *arena, const outline *outline, bytes source)
+{
+    for (size_t i = 0; i < outline->variables.count; i++) {
+        const declarator *variable = &outline->variables.items[i];
+        if (!bytes_is(variable->name, constant->name))
+            continue;
+        const char *earlier = constant->type;
+        constant->type = holds_pointers(variable, source) ? "unsigned long long" : NULL;
+        TRY(take_type(constant, arena, variable));
+        if (!constant->type || (earlier && !string_is(earlier, constant->type))) {
+            constant->type = NULL;
+            break;
+        }
+    }
+    return KILN_OK;
+}
+
 kiln_status declared_types_take(contract *contract, arena *arena, bytes source)
 {
     ARENA(temporary);
@@ -48,13 +67,8 @@ kiln_status declared_types_take(contract *contract, arena *arena, bytes source)
     for (size_t i = 0; i < contract->sections.count; i++)
         for (size_t j = 0; j < contract->sections.items[i].passes.count; j++)
             TRY(take_parameters(&contract->sections.items[i].passes.items[j], arena, &outline));
-    for (size_t i = 0; i < outline.variables.count; i++) {
-        symbol *constant = contract_find(contract, 0, outline.variables.items[i].name);
-        if (!constant || constant->kind != SYMBOL_CONSTANT)
-            continue;
-        if (!constant->type && holds_pointers(&outline.variables.items[i], source))
-            constant->type = "unsigned long long";
-        TRY(take_type(constant, arena, &outline.variables.items[i]));
-    }
+    for (size_t i = 0; i < contract->symbols.count; i++)
+        if (contract->symbols.items[i]->kind == SYMBOL_CONSTANT && !contract->symbols.items[i]->type)
+            TRY(take_variable(contract->symbols.items[i], arena, &outline, source));
     return KILN_OK;
 }
