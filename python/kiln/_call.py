@@ -18,7 +18,7 @@ from ._types import NAME_OF_TYPE, TYPE_OF_NAME
 _SCALAR, _IN, _OUT, _INOUT, _CONSTANT = range(5)
 """The values of kiln_role."""
 _PLACES = {_IN: HOST_IN, _OUT: HOST_OUT, _INOUT: HOST_INOUT}
-_LANE_OF_COMPLEX = {TYPE_OF_NAME[f"complex{2 * bits}"]: TYPE_OF_NAME[f"float{bits}"] for bits in (32, 64)}
+LANE_OF_COMPLEX = {TYPE_OF_NAME[f"complex{2 * bits}"]: TYPE_OF_NAME[f"float{bits}"] for bits in (32, 64)}
 _ALIGNED = 256
 """Stands for the address of memory that is yet to be allocated."""
 
@@ -194,7 +194,7 @@ class Call:
         for name in self.arrays:
             view, param = self.values[name], self.signature.operands[name].type_param
             is_record = view.type == _core.STRUCT and param == output["type_param"]
-            is_alike = is_record or output["type"] in (view.type, _LANE_OF_COMPLEX.get(view.type))
+            is_alike = is_record or output["type"] in (view.type, LANE_OF_COMPLEX.get(view.type))
             if is_alike and view.element_size == output["element_size"]:
                 return name
         return None

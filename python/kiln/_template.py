@@ -14,7 +14,7 @@ from numpy.typing import DTypeLike, NDArray
 from . import _core
 from ._adapters import In
 from ._array import Shape, shape_tuple
-from ._call import Call, Signature
+from ._call import LANE_OF_COMPLEX, Call, Operand, Signature
 from ._context import Context, current_context, stream_handle, templates
 from ._errors import Error, error
 from ._instance import Backlog, Instance, Write
@@ -22,6 +22,8 @@ from ._memory import host_bytes
 from ._outputs import Maker
 from ._tuning import Candidate, TuneResult, make_result, progress_callback
 from ._types import (
+    NAME_OF_TYPE,
+    TYPE_OF_NAME,
     Check,
     Defines,
     FilePath,
@@ -130,6 +132,7 @@ class Template:
         self._instances: dict[tuple[Context, tuple[str, ...]], Instance] = {}
         self._routes: dict[object, _Route] = {}
         self._first_backlog = Backlog()  # what a new instance starts with
+        self._declarations: dict[str, Operand] = {}
         self._files: dict[str, bytes | None] = {}
         self._pin: list[str] | None = None
         self._latest: tuple[Context, tuple[str, ...]] = self.context, ()
@@ -245,7 +248,7 @@ class Template:
         self._pin = pin
 
     def write(self, variable: str, value: Any, stream: Any = None) -> None:
-        """Copies the bytes of a NumPy array or scalar, or bytes, to the start of a __device__ or __constant__ variable.
+        """Copies a NumPy value of its type, or bytes, to the start of a __device__ or __constant__ variable.
 
         Where types follow the arrays, each set of types has variables of its own, which get the value at its next call.
         """
@@ -254,8 +257,7 @@ class Template:
         if isinstance(value, bytes):
             write = Write(value)
         else:
-            data = host_bytes(np.ascontiguousarray(value, value.dtype.newbyteorder("="))).tobytes()
-            write = Write(data, self._open_type_of(variable), value.dtype.name)
+            write = self._typed_write(variable, np.ascontiguousarray(value, value.dtype.newbyteorder("=")))
         for instance in list(self._instances.values()):
             instance.backlog.add_write(variable, write)
             if not self._signature.typed and not instance.backlog.constants:
@@ -324,30 +326,42 @@ class Template:
         _core.template_pin(handle, [self._signature.reference])
         return handle
 
-    def _open_type_of(self, variable: str) -> str | None:
-        """The `param` that gives a variable its type, if that follows the arrays."""
+    def _declaration(self, variable: str) -> Operand:
+        """The library reads a constant's type from its declaration, so a contract that makes the variable one tells."""
         signature = self._signature
-        open_params = {operand.type_param for operand in signature.typed}
-        if not open_params:
-            return None
         if variable in signature.constants:
-            declared = signature.operands[variable]
-        else:
-            # The library reads a constant's type from its declaration, so a contract that makes it one tells that type.
+            return signature.operands[variable]
+        if variable not in self._declarations:
             params = {operand.type_param for operand in signature.operands.values() if operand.type_param}
             lines = "kernel probe()", *(f"param {param} = float" for param in params), f"constant {variable}"
             asking: dict[str, Any] = {"contract": "\n".join(lines), "contract_path": None, "defines": []}
             probe = _core.template_create(
                 self.context._handle, as_seen_from(self._folder, self._settings) | asking, self._source
             )
-            declared = Signature(probe, set(), ()).operands[variable]
-        if not declared.type and not declared.type_param:
+            self._declarations[variable], *_ = Signature(probe, set(), ()).operands.values()
+        return self._declarations[variable]
+
+    def _typed_write(self, variable: str, value: NDArray[Any]) -> Write:
+        """Refuses a value of another type. Where the variable's follows the arrays, each instance does that."""
+        signature, declared = self._signature, self._declaration(variable)
+        data, dtype = host_bytes(value).tobytes(), value.dtype.name
+        if any(operand.type_param == declared.type_param for operand in signature.typed):
+            return Write(data, declared.type_param, dtype)
+        held = declared.type
+        if declared.type_param:
+            held = next(each.type for each in signature.operands.values() if each.type_param == declared.type_param)
+        if held in NAME_OF_TYPE:
+            if TYPE_OF_NAME.get(dtype) not in (held, LANE_OF_COMPLEX.get(held, held)):
+                raise error("argument-type", f"`{variable}` holds {NAME_OF_TYPE[held]}, and was given {dtype}")
+        elif signature.typed or not value.dtype.names:
+            if not signature.typed:
+                self.read(variable, np.uint8)  # so that a misspelt name is refused as that
             raise error(
                 "argument-type",
-                f"{self.name} declares no `{variable}` with a plain type in its own file, so its type may change with "
-                "the arrays'. Check the name, fix the types with `defines`, or pass `.tobytes()` for all types alike",
+                f"{self.name} declares no `{variable}` with one plain type in its own file, so {dtype} may be wrong "
+                "for it. Check the name, and pass `.tobytes()` of a value of its type",
             )
-        return declared.type_param if declared.type_param in open_params else None
+        return Write(data)
 
     def _quiet_stream(self, instance: Instance, stream: Any) -> int:
         """The caller's stream. With none, waits for all streams, as earlier calls may be on any, and gives 0."""

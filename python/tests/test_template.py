@@ -253,6 +253,52 @@ def test_a_write_is_never_read_as_another_type(dtype, tmp_path):
             add.write(name, np.float32(1))
 
 
+FIXED = """
+#pragma kiln kernel add(inout T values[1])
+#pragma kiln param T = float
+struct Pair { int count; float step; };
+using Real = float;
+__device__ float gain;
+__device__ T bias;
+__device__ float2 point;
+__device__ Pair pair;
+__device__ Real aliased;
+#ifdef WHOLE
+__constant__ int scale;
+#else
+__constant__ float scale;
+#endif
+__global__ void add(T *values) { *values += gain + bias + point.y + pair.step + aliased + scale; }"""
+
+
+def test_nor_is_it_where_the_types_are_fixed():
+    add, values = kiln.Template(FIXED, defines=["T=double"]), np.zeros(1)
+    for name, words in ("gain", "float32"), ("bias", "float64"), ("point", "complex64"):
+        with refused("argument-type", f"`{name}` holds {words}", "int32"):
+            add.write(name, np.int32(1))
+    for name in "pair", "aliased", "scale":
+        with refused("argument-type", f"`{name}`", "tobytes"):
+            add.write(name, np.int32(1))
+    with refused("argument-type", "`gain` holds float32"):
+        kiln.Template(FIXED).write("gain", np.int32(1))
+    add.write("gain", np.float32(1))
+    add.write("bias", np.float64(2))
+    add.write("point", np.float32([0, 4]))
+    add.write("pair", np.array((0, 8), "i4,f4"))
+    add.write("aliased", np.float32(16).tobytes())
+    add.write("scale", np.float32(32).tobytes())
+    add(values)
+    assert values == 63
+
+
+def test_a_constant_does_not_take_its_type_from_a_branch_that_is_not_compiled():
+    add, values = kiln.Template("#pragma kiln constant scale" + FIXED), np.zeros(1, np.float32)
+    with refused("argument-type", "`scale`", "not known"):
+        add(values, scale=2)
+    add(values, scale=np.float32(2))
+    assert values == 2
+
+
 def test_a_constant_that_the_kernel_writes_is_set_each_time_that_it_is_given():
     add, single = kiln.Template(COUNTER), np.zeros(1, np.float32)
     for _ in range(2):
