@@ -3,11 +3,6 @@
 
 enum { BARRIER_BITS = 32, MOST_BARRIERS_FOLLOWED = 256 };
 
-static const ptx_instruction *instruction_at(const flow *flow, size_t index)
-{
-    return &flow->function->instructions.items[index];
-}
-
 /* Quiet reads. Most of a tiled kernel's accesses are reads in an epoch that has no write, and can be in no race. */
 
 /* A bit that stands for the shared variable that the access is in, or all bits if that is not known. All dynamic

@@ -18,7 +18,7 @@ static kiln_status add_branch(flow *flow, arena *arena, size_t from, const ptx_o
 
 static kiln_status add_successors(flow *flow, arena *arena, size_t index)
 {
-    const ptx_instruction *instruction = &flow->function->instructions.items[index];
+    const ptx_instruction *instruction = instruction_at(flow, index);
     const ptx_operand *last =
         instruction->operand_count ? &instruction->operands[instruction->operand_count - 1] : NULL;
     if (instruction->guard || !(opcode_among(instruction, "bra brx ret exit ") || instruction_traps(instruction)))
@@ -145,7 +145,7 @@ flow_span flow_span_of_branch(const flow *flow, size_t branch)
 
 bool flow_breaks_after(const flow *flow, size_t index, const ptx_operand *address)
 {
-    const ptx_instruction *instruction = &flow->function->instructions.items[index];
+    const ptx_instruction *instruction = instruction_at(flow, index);
     register_list written, read;
     instruction_registers(&written, &read, instruction);
     for (size_t i = 0; i < written.count && address->kind == PTX_REGISTER; i++)
@@ -169,7 +169,7 @@ bool flow_branch_has_effect(const flow *flow, size_t branch)
     for (size_t edge = flow->first[branch]; edge < flow->first[branch + 1]; edge++)
         start = MIN(start, flow->successors.items[edge]);
     for (size_t i = start; i < MIN(end, flow->count); i++) {
-        if (has_effect(&flow->function->instructions.items[i]))
+        if (has_effect(instruction_at(flow, i)))
             return true;
         for (size_t edge = flow->first[i]; edge < flow->first[i + 1]; edge++)
             end = MAX(end, flow->successors.items[edge]);

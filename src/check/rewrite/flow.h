@@ -15,6 +15,11 @@ typedef struct flow {
 
 kiln_status flow_build(flow *flow, arena *arena, const ptx_function *function);
 
+static inline const ptx_instruction *instruction_at(const flow *flow, size_t index)
+{
+    return &flow->function->instructions.items[index];
+}
+
 /* `masks` has an entry for every instruction and one for the end. Spreading forward adds to each the bits of all that
  * lead to it, and spreading backward those of all that it leads to. No bit enters or leaves an instruction whose entry
  * in `stops`, which may be NULL, is true. */

@@ -16,11 +16,6 @@ typedef struct walk {
     size_t use_count;
 } walk;
 
-static const ptx_instruction *instruction_at(const function_facts *facts, size_t index)
-{
-    return &facts->flow.function->instructions.items[index];
-}
-
 /* As instruction_registers, with the guard among those that are read. */
 static void list_registers(register_list *written, register_list *read, const ptx_instruction *instruction)
 {
@@ -32,7 +27,7 @@ static void list_registers(register_list *written, register_list *read, const pt
 
 static bool may_give_order(const function_facts *facts, size_t index)
 {
-    const ptx_instruction *instruction = instruction_at(facts, index);
+    const ptx_instruction *instruction = instruction_at(&facts->flow, index);
     memory_use use = memory_use_of(instruction);
     return sync_of(instruction).kind || opcode_among(instruction, "call ") || facts->instructions[index].is_strong ||
            (use.count > 0 && use.accesses[0].manner != GUARD_PLAIN);
@@ -85,11 +80,11 @@ static bool find_uses(walk *walk)
 {
     const flow *flow = &walk->facts->flow;
     register_list written, read;
-    list_registers(&written, &read, instruction_at(walk->facts, walk->load));
+    list_registers(&written, &read, instruction_at(flow, walk->load));
     derive(walk, &written);
     bool has_branched = false;
     for (size_t i = walk->load + 1; i < MIN(flow->count, walk->load + FARTHEST_USE) && walk->unseen_reads > 0; i++) {
-        const ptx_instruction *instruction = instruction_at(walk->facts, i);
+        const ptx_instruction *instruction = instruction_at(flow, i);
         hoisted_use use = {walk->load, i};
         size_t derived = 0;
         list_registers(&written, &read, instruction);
@@ -113,7 +108,7 @@ static bool find_uses(walk *walk)
 
 static bool may_be_hoisted(twin *twin, size_t index)
 {
-    const ptx_instruction *instruction = instruction_at(twin->facts, index);
+    const ptx_instruction *instruction = instruction_at(&twin->facts->flow, index);
     memory_use use = memory_use_of(instruction);
     return use.count == 1 && opcode_among(instruction, "ld ") && !instruction->guard &&
            use.accesses[0].address->kind == PTX_VARIABLE && !may_give_order(twin->facts, index) &&

@@ -47,7 +47,7 @@ static bool is_any_marked(const bool *marked, const register_list *registers)
 
 static void find_observer(function_facts *facts, const register_roles *roles, size_t index)
 {
-    const ptx_instruction *instruction = &facts->flow.function->instructions.items[index];
+    const ptx_instruction *instruction = instruction_at(&facts->flow, index);
     instruction_facts *own = &facts->instructions[index];
     if (!opcode_among(instruction, "ld atom mbarrier "))
         return;
@@ -90,7 +90,7 @@ static bool is_spare_load(const function_facts *facts, const register_roles *rol
 /* "After" is by the order of the text. `stored` has a bit for each origin that was stored to since the last barrier. */
 static void find_read_back(uint64_t *stored, function_facts *facts, trace *trace, size_t index)
 {
-    const ptx_instruction *instruction = &facts->flow.function->instructions.items[index];
+    const ptx_instruction *instruction = instruction_at(&facts->flow, index);
     memory_use use = memory_use_of(instruction);
     const memory_access *access = use.accesses;
     if (sync_is_syncthreads(sync_of(instruction)))
@@ -113,7 +113,7 @@ static bool is_same_place(const memory_access *a, const memory_access *b)
 static bool is_plain(const function_facts *facts, size_t index, const memory_use *use)
 {
     return use->count == 1 && use->accesses[0].value && use->accesses[0].manner == GUARD_PLAIN &&
-           !facts->instructions[index].is_strong && !facts->flow.function->instructions.items[index].guard;
+           !facts->instructions[index].is_strong && !instruction_at(&facts->flow, index)->guard;
 }
 
 /* A load that a store to the same place always follows, on the same line and with no order between, is in no race
