@@ -72,15 +72,15 @@ ENTRY_POINT void kiln_guard_set_time(guard_table *table, guard_warp *warp, uint3
         pass_barrier(table, warp, live(warp->stamp), time);
 }
 
-// Goes before a thread ends. `beyond` has a bit for each barrier after which the thread stored something, last at
-// `site`. If another thread waits at one of those from now on, this one has skipped it.
-ENTRY_POINT void kiln_guard_leave(guard_warp *warp, uint32_t beyond, uint32_t site)
+// Goes before a thread leaves a function, or `ends`. `beyond` has a bit for each barrier after which it stored
+// something, last at `site`. If another thread waits at one of those from now on, this one has skipped it.
+ENTRY_POINT void kiln_guard_leave(guard_warp *warp, uint32_t beyond, uint32_t site, uint32_t ends)
 {
     if (!warp)
         return;
     guard_block *block = block_of(warp);
     uint32_t together = __activemask(), skippers = __ballot_sync(together, beyond);
-    if (is_lowest_of(together))
+    if (ends && is_lowest_of(together))
         atomicOr(&warp->gone, together);
     if (beyond && (is_lowest_of(skippers) || (beyond & ~live(block->skipped)))) {
         atomicOr(&block->skipped, beyond);

@@ -121,6 +121,11 @@ TEST(each_way_to_order_accesses_is_honoured_and_missed_where_it_is_left_out)
     run_table("tests/cases/checks", "order.tsv");
 }
 
+TEST(a_skipped_barrier_is_found_across_calls)
+{
+    run_table("tests/cases/checks", "calls.tsv");
+}
+
 TEST(a_suspect_value_is_a_mistake_only_where_it_is_used)
 {
     run_table("tests/cases/checks", "values.tsv");

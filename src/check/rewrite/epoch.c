@@ -1,8 +1,6 @@
 /* What a kernel's barriers say of the code between them. An epoch is a block's time from one barrier to the next. */
 #include "check/rewrite/survey.h"
 
-enum { BARRIER_BITS = 32, MOST_BARRIERS_FOLLOWED = 256 };
-
 /* Quiet reads. Most of a tiled kernel's accesses are reads in an epoch that has no write, and can be in no race. */
 
 /* A bit that stands for the shared variable that the access is in, or all bits if that is not known. All dynamic
@@ -93,97 +91,6 @@ kiln_status epoch_place_times(function_facts *facts)
     for (size_t i = 0; i < flow->count; i++)
         if (is_barrier[i] && leads_to_stamp[i + 1])
             facts->instructions[last_before_stamps(facts, leads_to_stamp, i)].sets_time = true;
-    return KILN_OK;
-}
-
-/* Later work. A thread that returns early misses a barrier, and that is no mistake. One that skips a barrier and
- * joins the others again, where the branch or loop around it ends, is a mistake. The two differ in whether the
- * thread goes on to store something after that join, and such stores are called the barrier's later work. */
-
-/* The copies of one line's barrier, which unrolling makes, share a bit. */
-static void number_barriers(function_facts *facts)
-{
-    guard_site places[BARRIER_BITS];
-    size_t count = 0;
-    for (size_t i = 0; i < facts->flow.count; i++) {
-        guard_site place = facts->instructions[i].place;
-        if (!sync_is_syncthreads(sync_of(instruction_at(&facts->flow, i))))
-            continue;
-        size_t bit = 0;
-        while (bit < count && (places[bit].file != place.file || places[bit].line != place.line))
-            bit++;
-        if (bit == BARRIER_BITS)
-            continue;
-        places[bit] = place;
-        count = MAX(count, bit + 1);
-        facts->instructions[i].barrier = (uint32_t)1 << bit;
-    }
-}
-
-/* Sets the barrier's bit in `beyond` where threads that passed it join any that did not. `ahead` has the barriers
- * that each instruction leads to. */
-static kiln_status mark_join(uint64_t *beyond, const flow *flow, const uint64_t *ahead, size_t barrier, uint32_t bit)
-{
-    ARENA(scratch);
-    flow_path unavoidable;
-    uint64_t *bypasses;
-    bool *stops;
-    NEED((bypasses = NEW(&scratch, uint64_t, flow->count + 1)) && (stops = NEW(&scratch, bool, flow->count + 1)));
-    stops[barrier] = !instruction_at(flow, barrier)->guard;
-    bypasses[0] = 1;
-    flow_spread_forward(bypasses, flow, stops);
-    TRY(flow_list_unavoidable(&unavoidable, &scratch, flow, barrier));
-    bool repeats = ahead[barrier + 1] & bit;
-    for (size_t i = 0; i < unavoidable.count; i++)
-        if (!(ahead[unavoidable.items[i]] & bit) && (repeats || bypasses[unavoidable.items[i]]))
-            beyond[unavoidable.items[i]] |= bit;
-    return KILN_OK;
-}
-
-/* The compiler may merge a store before an early return with one after a barrier, and the code then looks as if the
- * threads joined again. Only the source tells the two apart. */
-static void find_early_return(function_facts *facts, const guard_hints *hints, const uint64_t *ahead, size_t index)
-{
-    const flow *flow = &facts->flow;
-    guard_site place = facts->instructions[index].place;
-    if (!opcode_among(instruction_at(flow, index), "bra ") || !instruction_at(flow, index)->guard)
-        return;
-    bool taken_leaves = !ahead[flow->successors.items[flow->first[index + 1] - 1]], other_leaves = !ahead[index + 1];
-    if (taken_leaves != other_leaves && guard_hint_at(&hints->early_returns, place.file, place.line))
-        facts->instructions[index].returns = taken_leaves ? RETURNS_IF_TAKEN : RETURNS_IF_NOT_TAKEN;
-}
-
-/* A store with no line does not count. The compiler merged it from several, perhaps with one before an early return. */
-static bool is_work(const ptx_instruction *instruction)
-{
-    memory_use use = memory_use_of(instruction);
-    return use.count == 1 && use.accesses[0].kind != KILN_ACCESS_READ && use.accesses[0].space != PTX_LOCAL &&
-           !use.accesses[0].is_mbarrier && (!instruction->location || instruction->location->line > 0);
-}
-
-kiln_status epoch_find_later_work(function_facts *facts, const guard_hints *hints)
-{
-    ARENA(scratch);
-    const flow *flow = &facts->flow;
-    uint64_t *ahead, *beyond;
-    NEED((ahead = NEW(&scratch, uint64_t, flow->count + 1)) && (beyond = NEW(&scratch, uint64_t, flow->count + 1)));
-    number_barriers(facts);
-    for (size_t i = 0; i < flow->count; i++)
-        ahead[i] = facts->instructions[i].barrier;
-    flow_spread_backward(ahead, flow, NULL);
-    for (size_t i = 0, followed = 0; i < flow->count && followed < MOST_BARRIERS_FOLLOWED; i++) {
-        if (!facts->instructions[i].barrier)
-            continue;
-        TRY(mark_join(beyond, flow, ahead, i, facts->instructions[i].barrier));
-        followed++;
-    }
-    flow_spread_forward(beyond, flow, NULL);
-    for (size_t i = 0; i < flow->count; i++) {
-        facts->instructions[i].beyond = beyond[i] && is_work(instruction_at(flow, i)) ? (uint32_t)beyond[i] : 0;
-        facts->has_skippable_barrier |= facts->instructions[i].beyond != 0;
-    }
-    for (size_t i = 0; i < flow->count && facts->has_skippable_barrier; i++)
-        find_early_return(facts, hints, ahead, i);
     return KILN_OK;
 }
 

@@ -27,6 +27,17 @@ static void enter_kernel(twin *twin)
     EMIT_TEXT(twin, "mov.u64 %kiln_x, kiln_dynamic_shared");
     EMIT_TEXT(twin, "cvta.shared.u64 %kiln_x, %kiln_x");
     EMIT_TEXT(twin, "call (%kiln_warp), kiln_guard_enter, (%kiln_table, %kiln_x, %kiln_count, %kiln_low)");
+    EMIT_TEXT(twin, "mov.u32 %kiln_inherited, 0");
+    EMIT_TEXT(twin, "mov.u32 %kiln_out_of_reach, 0xFFFFFFFF");
+}
+
+static void enter_function(twin *twin)
+{
+    EMIT_TEXT(twin, "ld.param.b64 %kiln_warp, [kiln_warp]");
+    if (twin->level != CHECK_FULL)
+        return;
+    EMIT_TEXT(twin, "ld.param.b32 %kiln_inherited, [kiln_inherited]");
+    EMIT_TEXT(twin, "ld.param.b32 %kiln_out_of_reach, [kiln_out_of_reach]");
 }
 
 void twin_begin(twin *twin)
@@ -37,14 +48,13 @@ void twin_begin(twin *twin)
     if (twin->level < CHECK_FULL)
         return;
     EMIT_TEXT(twin, "setp.ne.u32 %kiln_blank, 0, 0");
-    EMIT_TEXT(twin, "setp.ne.u32 %kiln_returned, 0, 0");
     EMIT_TEXT(twin, "mov.u32 %kiln_beyond, 0");
     EMIT_TEXT(twin, "mov.u32 %kiln_work, 0");
     EMIT_TEXT(twin, "mov.u32 %kiln_time, 1");
     if (twin->function->entry)
         enter_kernel(twin);
     else
-        EMIT_TEXT(twin, "ld.param.b64 %kiln_warp, [kiln_warp]");
+        enter_function(twin);
     EMIT_TEXT(twin, "isspacep.shared %kiln_p, %kiln_warp");
     EMIT_TEXT(twin, "cvta.to.shared.u64 %kiln_x, %kiln_warp");
     EMIT_TEXT(twin, "cvt.u32.u64 %kiln_warp_offset, %kiln_x");
@@ -56,12 +66,27 @@ void twin_end(twin *twin, bool ends_thread)
     if (twin->level != CHECK_FULL)
         return;
     EMIT(twin, "@%%kiln_blank st.global.u32 [%%kiln_table+%zu], 1", offsetof(guard_table, read_blank));
-    if (!ends_thread || !(twin->facts->has_skippable_barrier || is_set_in(twin, TRAIT_MEETINGS)))
+    bool notes_end = ends_thread && is_set_in(twin, TRAIT_MEETINGS);
+    if (!notes_end && !twin->facts->has_later_work)
         return;
-    EMIT_TEXT(twin, "@%kiln_returned mov.u32 %kiln_beyond, 0");
+    EMIT_TEXT(twin, "and.b32 %kiln_beyond, %kiln_beyond, %kiln_out_of_reach");
     EMIT_TEXT(twin, "setp.ne.u32 %kiln_p, %kiln_beyond, 0");
-    EMIT(twin, "%scall kiln_guard_leave, (%%kiln_warp, %%kiln_beyond, %%kiln_work)",
-         is_set_in(twin, TRAIT_MEETINGS) ? "" : "@%kiln_p ");
+    EMIT(twin, "%scall kiln_guard_leave, (%%kiln_warp, %%kiln_beyond, %%kiln_work, %d)", notes_end ? "" : "@%kiln_p ",
+         notes_end);
+}
+
+void twin_note_later_work(twin *twin, const memory_use *use)
+{
+    const ptx_operand *guard = twin_instruction(twin)->guard;
+    const instruction_facts *facts = twin_facts(twin);
+    if (facts->returns)
+        EMIT(twin, "@%s%.*s mov.u32 %%kiln_out_of_reach, 0",
+             guard->negated == (facts->returns == RETURNS_IF_TAKEN) ? "!" : "", BYTES_ARGS(twin_name_of(guard)));
+    if (!facts->is_later_work)
+        return;
+    EMIT(twin, "or.b32 %%kiln_beyond, %%kiln_beyond, %u", facts->beyond);
+    EMIT_TEXT(twin, "or.b32 %kiln_beyond, %kiln_beyond, %kiln_inherited");
+    EMIT(twin, "mov.u32 %%kiln_work, %u", twin_access_site(twin, use->accesses));
 }
 
 static void record(twin *twin, uint32_t site, int what, const char *detail)
@@ -245,7 +270,7 @@ static void write_in_full(twin *twin, const memory_use *use, sync_step sync)
         EMIT_TEXT(twin, "add.u32 %kiln_time, %kiln_time, 1");
     } else if (sync_is_syncthreads(sync) && !is_set_in(twin, TRAIT_PARTIAL_BARRIER)) {
         EMIT(twin, "call kiln_guard_barrier, (%%kiln_table, %%kiln_warp, %%kiln_warp_offset, %u, %u)",
-             twin_site(twin, SITE_BARRIER, PTX_NO_TYPE, bytes_of("")), twin_facts(twin)->barrier);
+             twin_site(twin, SITE_BARRIER, PTX_NO_TYPE, bytes_of("")), twin_facts(twin)->barriers);
         write_unaligned(twin);
     } else if (sync.kind == SYNC_BARRIER || sync.kind == SYNC_BARRIER_ARRIVAL) {
         write_named_barrier(twin, sync);

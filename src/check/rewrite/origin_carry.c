@@ -91,7 +91,9 @@ void twin_carry_origins(twin *twin, const ptx_instruction *instruction)
 void twin_list_parameters(builder *out, const ptx_function *function, check_level level)
 {
     builder_format(out, "(.param .b64 kiln_table%s%s", level >= CHECK_FULL ? ", .param .b64 kiln_warp" : "",
-                   level == CHECK_REPLAY ? ", .param .b64 kiln_passed" : "");
+                   level == CHECK_FULL     ? ", .param .b32 kiln_inherited, .param .b32 kiln_out_of_reach"
+                   : level == CHECK_REPLAY ? ", .param .b64 kiln_passed"
+                                           : "");
     for (size_t i = 0; i < function->parameters.count; i++)
         if (trace_holder_of_parameter(function, function->parameters.items[i]) != NO_HOLDER)
             builder_format(out, ", .param .b32 kiln_tag%zu, .param .b64 kiln_base%zu", i, i);
@@ -103,7 +105,9 @@ void twin_list_parameters(builder *out, const ptx_function *function, check_leve
 static void list_arguments(twin *twin, const ptx_call *call, const ptx_function *callee)
 {
     builder_format(twin->out, "(%%kiln_table%s%s", twin->level >= CHECK_FULL ? ", %kiln_warp" : "",
-                   twin->level == CHECK_REPLAY ? ", %kiln_passed" : "");
+                   twin->level == CHECK_FULL     ? ", %kiln_start, %kiln_offset"
+                   : twin->level == CHECK_REPLAY ? ", %kiln_passed"
+                                                 : "");
     for (size_t i = 0; i < callee->parameters.count; i++) {
         if (trace_holder_of_parameter(callee, callee->parameters.items[i]) == NO_HOLDER)
             continue;
@@ -160,6 +164,10 @@ bool twin_call(twin *twin, const ptx_instruction *instruction, const ptx_call *c
     const ptx_function *callee = is_direct ? call->target.function : choose_twin(twin, call);
     if (!callee || !trace_may_call(call, callee))
         return false;
+    if (twin->level == CHECK_FULL) {
+        EMIT(twin, "or.b32 %%kiln_start, %%kiln_inherited, %u", twin_facts(twin)->beyond);
+        EMIT(twin, "and.b32 %%kiln_offset, %%kiln_out_of_reach, %u", twin_facts(twin)->out_of_reach);
+    }
     const char *name = instruction->name.data;
     builder_format(twin->out, "\t%.*scall ", (int)(name - instruction->text.data), instruction->text.data);
     if (call->results.count > 0)

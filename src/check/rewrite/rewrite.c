@@ -65,26 +65,13 @@ static bool write_substitute(twin *twin)
            (twin->level == CHECK_REPLAY && callee && string_is(callee->name, "vprintf"));
 }
 
-static void note_later_work(twin *twin, const memory_use *use)
-{
-    const ptx_operand *guard = twin_instruction(twin)->guard;
-    early_return returns = twin_facts(twin)->returns;
-    if (returns && twin->level == CHECK_FULL)
-        EMIT(twin, "@%s%.*s setp.eq.u32 %%kiln_returned, 0, 0",
-             guard->negated == (returns == RETURNS_IF_TAKEN) ? "!" : "", BYTES_ARGS(twin_name_of(guard)));
-    if (!twin_facts(twin)->beyond)
-        return;
-    EMIT(twin, "or.b32 %%kiln_beyond, %%kiln_beyond, %u", twin_facts(twin)->beyond);
-    EMIT(twin, "mov.u32 %%kiln_work, %u", twin_access_site(twin, use->accesses));
-}
-
 /* `skip` is the label that follows the instruction. */
 static void write_with_additions(twin *twin, const memory_use *use, sync_step sync, size_t skip)
 {
     const ptx_instruction *instruction = twin_instruction(twin);
     bool is_grouped = twin->groups[twin->index].number;
     ptx_call call;
-    note_later_work(twin, use);
+    twin_note_later_work(twin, use);
     if (twin->level == CHECK_FULL)
         twin_inspect_operands(twin);
     if (!is_grouped && !twin->hoisted[twin->index].bit)

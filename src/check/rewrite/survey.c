@@ -248,8 +248,6 @@ static kiln_status survey_epochs(function_facts *kernel, trace *trace, uint32_t 
 {
     if (!(traits & (TRAIT_ORDER | TRAIT_MEETINGS)) && !(called.traits & TRAIT_SYNCTHREADS))
         TRY(epoch_are_uniform(&kernel->counts_barriers, &kernel->flow));
-    if (!kernel->counts_barriers)
-        TRY(epoch_find_later_work(kernel, trace->hints));
     if (!(traits & (TRAIT_COPIES | TRAIT_CLUSTER_MEMORY)))
         TRY(epoch_find_quiet_reads(kernel, trace, called.shared.writes || called.shared.updates));
     return kernel->counts_barriers ? epoch_place_times(kernel) : KILN_OK;
@@ -299,5 +297,5 @@ kiln_status survey_module(survey *survey, trace *trace, site_book *book)
     for (size_t i = 0; i < module->functions.count && trace->map->level >= CHECK_FULL; i++)
         if (!(survey->functions[i].setting & TRAIT_IRREVERSIBLE))
             TRY(unset_find(&survey->functions[i]));
-    return KILN_OK;
+    return trace->map->level == CHECK_FULL ? skip_find_all(survey, trace) : KILN_OK;
 }

@@ -20,8 +20,10 @@ typedef struct instruction_facts {
     bool reads_unset; /* it may compute with, or store, a register that nothing has written */
     kiln_access on_mbarrier; /* where it may race with an initialisation: a write if it is one, and else a read */
     early_return returns;    /* of a branch, past all barriers */
-    uint32_t barrier;        /* of a __syncthreads that a thread could skip: a bit that stands for it */
-    uint32_t beyond;         /* of a store: the bits of the barriers that it follows; see epoch.c */
+    bool is_later_work;      /* a store that may follow a skipped barrier; see skip.c */
+    uint32_t barriers;       /* a bit for the __syncthreads that it is, or for each that it calls */
+    uint32_t beyond;         /* of such a store, or of a call: the bits of the barriers that it follows */
+    uint32_t out_of_reach;   /* of a call: the bits of those that its caller cannot come to afterwards */
 } instruction_facts;
 
 /* A load that is only tested for its bounds, since nothing could come of finding its races. */
@@ -40,7 +42,8 @@ typedef struct function_facts {
     guard_kernel own;
     uint32_t setting;      /* the traits of all the kernels that can call it */
     uint8_t local_granule; /* the smallest element of its local arrays; 0 if it loads none */
-    bool has_skippable_barrier;
+    uint32_t barriers;     /* of all its instructions */
+    bool has_later_work;
     bool counts_barriers;  /* its only way to synchronise is __syncthreads that all its threads reach together */
     bool may_write_unseen; /* to its local arrays, through a pointer */
 } function_facts;
@@ -70,13 +73,17 @@ kiln_status role_find_all(function_facts *facts, trace *trace);
 
 /* `calls_write` says whether something that the kernel calls may write shared memory. */
 kiln_status epoch_find_quiet_reads(function_facts *facts, trace *trace, bool calls_write);
-kiln_status epoch_find_later_work(function_facts *facts, const guard_hints *hints);
 
 /* Fills `sets_time`, once the quiet reads are known. */
 kiln_status epoch_place_times(function_facts *facts);
 
 /* Whether the threads of a block all pass the same __syncthreads in the same order, whatever the data. */
 kiln_status epoch_are_uniform(bool *are_uniform, const flow *flow);
+
+/* skip.c */
+
+/* Fills each instruction's facts from `returns` on, once the kernels are surveyed. */
+kiln_status skip_find_all(survey *survey, trace *trace);
 
 /* unset.c */
 

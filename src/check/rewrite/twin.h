@@ -49,8 +49,9 @@ typedef struct twin {
  *   misses         how many accesses have failed
  *   blank          whether a value looked like the poison
  *   beyond, work   the barriers whose later work the thread has done, and the site of the latest such store
+ *   inherited      the barriers that its callers were beyond
+ *   out_of_reach   those that its callers cannot come to; none after an early return, which skips no barrier
  *   time           the clock, in a kernel that only counts barriers
- *   returned       whether it has taken an early return, and so has skipped no barrier
  *   phase_deadline when the thread may give up its wait at an mbarrier; or -1 where it is not waiting
  *   flag_deadline  the same for a wait on shared memory, whose latest value is `polled`
  *   met_nan        in a replay, whether a NaN was compared
@@ -58,12 +59,12 @@ typedef struct twin {
  * The others serve one instruction. `ok` is a test's verdict, and twin_describe says what five of them hold.
  * `map` and `box_bytes` are twin_open_map's, and `rank` and `ranks` are twin_begin_ranks'. */
 #define TWIN_REGISTERS                                                                                     \
-    "\t.reg .pred %kiln_ok, %kiln_p, %kiln_blank, %kiln_met_nan, %kiln_changed, %kiln_returned;\n"         \
+    "\t.reg .pred %kiln_ok, %kiln_p, %kiln_blank, %kiln_met_nan, %kiln_changed;\n"                         \
     "\t.reg .b16 %kiln_half;\n"                                                                            \
     "\t.reg .b32 %kiln_low, %kiln_count, %kiln_misses, %kiln_origin, %kiln_how, %kiln_mask, %kiln_step;\n" \
     "\t.reg .b32 %kiln_offset, %kiln_start, %kiln_beyond, %kiln_work, %kiln_time, %kiln_warp_offset;\n"    \
     "\t.reg .b64 %kiln_table, %kiln_warp, %kiln_at, %kiln_base, %kiln_x, %kiln_y, %kiln_z;\n"              \
-    "\t.reg .b32 %kiln_box_bytes, %kiln_rank, %kiln_ranks;\n"                                              \
+    "\t.reg .b32 %kiln_box_bytes, %kiln_rank, %kiln_ranks, %kiln_inherited, %kiln_out_of_reach;\n"         \
     "\t.reg .b64 %kiln_a, %kiln_b, %kiln_c, %kiln_taint, %kiln_passed, %kiln_map;\n"                       \
     "\t.reg .b64 %kiln_phase_deadline, %kiln_flag_deadline, %kiln_polled;\n"
 
@@ -176,6 +177,9 @@ void twin_begin(twin *twin);
 
 /* Goes before `ret` or `exit`. */
 void twin_end(twin *twin, bool ends_thread);
+
+/* Goes before each instruction, and keeps what twin_end needs to tell whether the thread has skipped a barrier. */
+void twin_note_later_work(twin *twin, const memory_use *use);
 
 /* Records a finding at a trap's site, and ends the thread. */
 void twin_stop(twin *twin, bytes reason);

@@ -1,0 +1,45 @@
+// Barriers in functions that are not inlined. With `count` at the block's size, no thread misses one.
+#define CALLED __device__ __noinline__
+
+CALLED void meet() { __syncthreads(); }
+CALLED void meet_below(int count) { if (threadIdx.x < count) __syncthreads(); }
+CALLED void meet_at_depth(int count, int depth) { if (depth > 0) meet_at_depth(count, depth - 1); meet_below(count); }
+CALLED void store(int *out) { out[threadIdx.x] = 1; }
+CALLED void store_later(int *out) { store(out); }
+
+CALLED void meet_and_store(int *out, int count)
+{
+    if (threadIdx.x < count) __syncthreads();
+    out[threadIdx.x] = 2;
+}
+
+CALLED void return_or_meet(int *out, int count)
+{
+    if (threadIdx.x >= count) { out[threadIdx.x] = 0; return; }
+    __syncthreads();
+    out[threadIdx.x] = count;
+}
+
+__global__ void all_in_the_call(int *out, int count) { meet_and_store(out, count); }
+__global__ void call_skipped(int *out, int count) { if (threadIdx.x < count) meet(); out[threadIdx.x] = 1; }
+__global__ void skipped_in_the_call(int *out, int count, int depth) { meet_at_depth(count, depth); out[threadIdx.x] = 1; }
+__global__ void work_in_the_call(int *out, int count) { if (threadIdx.x < count) __syncthreads(); store_later(out); }
+
+__device__ void (*meetings[])(int) = {meet_below};
+__global__ void through_a_pointer(int *out, int count) { meetings[blockIdx.x](count); store(out); }
+
+// Returning from a function ends a thread's work only if its caller has no more.
+__global__ void return_from_the_call(int *out, int count, int goes_on)
+{
+    return_or_meet(out, count);
+    if (goes_on) out[threadIdx.x] += 1;
+}
+
+// A thread that has passed a barrier and stored may return while the others call it again.
+__global__ void return_between_calls(int *out, int count)
+{
+    meet_and_store(out, blockDim.x);
+    store(out);
+    if (threadIdx.x >= count) return;
+    for (int turn = 0; turn < count; turn++) meet_and_store(out, blockDim.x);
+}
