@@ -1,4 +1,4 @@
-// What orders one access before another: barriers, fences, releases and acquires, and waits for copies.
+// What orders one access before another: barriers, fences, releases and acquires.
 //
 // Each warp has a Lamport clock. A release moves it on and leaves the time in an object; an acquire raises what the
 // warp knows to that time. If one access happens before another, its time is below what the other's warp knows. So a
@@ -45,33 +45,6 @@ static __device__ void advance(guard_table *table, guard_warp *warp, uint32_t ti
     for (uint64_t old = live(warp->stamp), seen, fresh; (fresh = with_time(table, old, time)) > old; old = seen)
         if ((seen = atomicCAS((unsigned long long *)&warp->stamp, old, fresh)) == old)
             break;
-}
-
-static __device__ void commit_copies(guard_warp *warp, uint32_t end)
-{
-    uint32_t commits = live(warp->commits);
-    raise_to(&warp->group_ends[commits % GUARD_COPY_GROUPS], end);
-    raise_to(&warp->commits, commits + 1);
-}
-
-// Notes that the warp's copies from before the time `end` are complete. has_landed reads these words in the opposite
-// order, so no lock is needed.
-static __device__ void land_copies(guard_warp *warp, uint32_t end)
-{
-    uint32_t landed = live(warp->landed);
-    if (end <= landed)
-        return;
-    raise_to(&warp->landed_earlier, landed);
-    __threadfence_block();
-    live(warp->landed_at) = live(warp->stamp);
-    raise_to(&warp->landed, end);
-}
-
-static __device__ uint32_t end_of_group(guard_warp *warp, uint32_t pending)
-{
-    uint32_t commits = live(warp->commits);
-    pending = min(pending, GUARD_COPY_GROUPS - 1);
-    return commits > pending ? live(warp->group_ends[(commits - 1 - pending) % GUARD_COPY_GROUPS]) : 0;
 }
 
 static __device__ uint32_t hash_address(uint64_t address)
@@ -134,15 +107,11 @@ ENTRY_POINT void kiln_guard_order(guard_table *table, guard_warp *warp, uint32_t
     uint32_t next = time_of(table->shadow.stamps, live(warp->stamp)) + 1, reached = 0;
     if (actions & GUARD_FOR_ALL)
         next = max(next, live(block->latest) + 1);
-    if (module_has(GUARD_HAS_COPIES) && (actions & GUARD_COMMIT))
-        commit_copies(warp, next);
-    if (module_has(GUARD_HAS_COPIES) && (actions & GUARD_LAND))
-        land_copies(warp, actions & GUARD_RELEASE ? next : end_of_group(warp, (uint32_t)object));
     if (actions & GUARD_FENCE)
         raise_to(&cluster->fenced, next);
     if (actions & GUARD_FOR_GRID)
         raise_to(&cluster->fenced_grid, next);
-    if (actions & (GUARD_COMMIT | GUARD_FENCE | GUARD_RELEASE))
+    if (actions & (GUARD_FENCE | GUARD_RELEASE))
         reached = next;
 
     bool is_far = !(actions & (GUARD_BY_NUMBER | GUARD_AT_MBARRIER)) && __isGlobal((const void *)object);

@@ -180,21 +180,45 @@ ENTRY_POINT uint32_t kiln_guard_decide_box(guard_table *table, uint32_t site, ui
                       });
 }
 
-// Tests a matrix that wgmma reads from shared memory. It has `rows` along M or N, and `columns` of 16 bytes along K; if
-// it is transposed, its elements have two bytes. PTX gives these layouts under "Canonical Layouts". A swizzle moves
-// bytes within their line, so only the start of the last line is certain to be reached.
+// A matrix that wgmma reads from shared memory. It has rows along M or N, and columns of 16 bytes along K. It is stored
+// in atoms of eight lines. A transposed one, whose elements have two bytes, has each 8x8 of them transposed, so its
+// pieces of 16 bytes are numbered in the same way. PTX gives these layouts under "Canonical Layouts".
+struct matrix_layout {
+    static constexpr uint32_t unit = 16, lines = 8;
+    uint32_t start, leading, stride, line;
+    bool is_transposed;
+    bool is_shifted; // by a base offset, for a swizzle that does not begin with its atom
+
+    __device__ matrix_layout(uint64_t descriptor, bool is_transposed) : is_transposed(is_transposed)
+    {
+        const uint32_t field = 0x3FFF, swizzle = descriptor >> 62;
+        start = (descriptor & field) * unit;
+        leading = (descriptor >> 16 & field) * unit;
+        stride = (descriptor >> 32 & field) * unit;
+        line = swizzle ? 256 >> swizzle : unit;
+        is_shifted = swizzle && (descriptor >> 49 & 7);
+    }
+
+    // The offset of a piece, before its swizzle.
+    __device__ uint32_t locate(uint32_t row, uint32_t column) const
+    {
+        uint32_t in_atom = start + row % lines * line, atom = row / lines;
+        if (line == unit)
+            return in_atom + atom * stride + column * leading;
+        if (is_transposed)
+            return in_atom + atom * unit % line + atom * unit / line * leading + column * stride;
+        return in_atom + atom * stride + column * unit;
+    }
+};
+
+// A swizzle moves bytes within their line, so only the start of the last line is certain to be reached.
 ENTRY_POINT uint32_t kiln_guard_decide_matrix(guard_table *table, uint32_t site, uint64_t descriptor, uint32_t rows,
                                               uint32_t columns, uint32_t is_transposed)
 {
-    const uint32_t field = 0x3FFF, unit = 16, lines = 8, swizzle = descriptor >> 62;
-    uint32_t start = (descriptor & field) * unit, line = swizzle ? 256 >> swizzle : unit;
-    uint32_t leading = (descriptor >> 16 & field) * unit, stride = (descriptor >> 32 & field) * unit;
-    uint32_t last_atom = !swizzle        ? (rows / lines - 1) * stride + (columns - 1) * leading
-                         : is_transposed ? (2 * rows - 1) / line * leading + (columns - 1) * stride
-                                         : (rows / lines - 1) * stride;
-    uint32_t end = ((start + last_atom + (lines - 1) * line) & -line) + unit;
+    matrix_layout layout(descriptor, is_transposed);
+    uint32_t end = (layout.locate(rows - 1, columns - 1) & -layout.line) + layout.unit;
     if (end <= in_global(table)->shared_limit)
         return true;
-    record(table, site, start, GUARD_WAS_SHARED << 16, end > start ? end - start : unit);
+    record(table, site, layout.start, GUARD_WAS_SHARED << 16, end > layout.start ? end - layout.start : layout.unit);
     return false;
 }

@@ -2,7 +2,7 @@
 // conflicts with. In that order, one of two racing accesses must see the other, whichever comes first.
 #pragma once
 
-#include "clocks.cuh"
+#include "queues.cuh"
 
 static __device__ uint32_t site_of(uint64_t stamp)
 {
@@ -64,26 +64,6 @@ static __device__ bool may_overlap(const guard_shadow &shadow, uint32_t ours, ui
            (ours == GUARD_PLAIN && we_write && (shadow.traits & GUARD_OBSERVES) && theirs != GUARD_VOLATILE);
 }
 
-// False if their access is an asynchronous copy that nobody has waited for. Else `*theirs` becomes the stamp of the
-// wait, where that is known.
-static __device__ bool has_landed(uint64_t *theirs, const guard_stamps &stamps, const guard_warp *warp, uint32_t manner,
-                                  uint32_t level)
-{
-    uint32_t time = time_of(stamps, *theirs);
-    if (manner == (GUARD_BULK_COPY | GUARD_MANNER_WRITES))
-        return time < live(cluster_of(warp)->awaited);
-    if (manner != (GUARD_COPY | GUARD_MANNER_WRITES) || level > GUARD_BLOCK)
-        return true;
-    guard_warp *copier = warps_of(block_of(warp)) + (*theirs >> stamps.warp_shift) % 32;
-    if (time >= live(copier->landed))
-        return false;
-    uint64_t landed_at = live(copier->landed_at);
-    __threadfence_block();
-    if (time >= live(copier->landed_earlier))
-        *theirs = landed_at;
-    return true;
-}
-
 static __device__ uint32_t lane_of(uint64_t stamp)
 {
     return (stamp >> (module_site_bits() + GUARD_VALUE_BITS)) % 32;
@@ -118,8 +98,14 @@ SHARED_FUNCTION uint32_t kiln_guard_compare(const guard_table *table, guard_warp
     if (may_overlap(shadow, our_manner, their_manner, level) ||
         (reads_back && level > GUARD_THREAD && spread_for(level) <= spread))
         return GUARD_ORDERED;
-    if (module_has(GUARD_HAS_COPIES) && !has_landed(&theirs, stamps, warp, their_manner, level))
-        return level;
+    if (module_has(GUARD_HAS_COPIES)) {
+        // A product is the work of a whole warp, and has ended for all its warpgroup when one warp has waited.
+        bool is_one_warpgroup = level <= GUARD_BLOCK && ((ours ^ theirs) >> stamps.warp_shift) % 32 < WARPGROUP;
+        if (!has_landed(&theirs, shadow, warp, their_manner, level))
+            return level;
+        if ((their_manner == GUARD_PRODUCT && is_one_warpgroup) || (our_manner == GUARD_PRODUCT && level == GUARD_WARP))
+            return GUARD_ORDERED;
+    }
     // The block's knowledge would come from the initialising warp's own wait at that mbarrier, so it does not count.
     bool is_alone = level == GUARD_BLOCK && our_manner == GUARD_MBARRIER;
     uint32_t known = is_alone ? live(warp->known) : known_to(warp, level);

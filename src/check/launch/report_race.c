@@ -131,7 +131,7 @@ static int by_subject(const void *left, const void *right)
 
 static bool is_copy(const guard_site *site)
 {
-    return site->manner == GUARD_COPY || site->manner == GUARD_BULK_COPY;
+    return site->manner >= GUARD_COPY && site->manner <= GUARD_BULK_STORE;
 }
 
 static bool is_early_mbarrier(const race *race)
@@ -204,19 +204,45 @@ static const char *order_for(guard_level level)
            "atomic";
 }
 
+/* NULL where neither side is asynchronous. */
+static const char *advise_on_waiting(const guard_site *writer, const guard_site *other)
+{
+    if (other->manner == GUARD_PRODUCT)
+        return "that read is by wgmma, which goes on reading until wgmma.wait_group. Wait for the matrix to be written "
+               "before the wgmma. Write it again only after that wait, and after a barrier or an mbarrier that follows "
+               "it";
+    if (is_copy(other) && other->access == KILN_ACCESS_READ)
+        return other->manner == GUARD_BULK_STORE
+                   ? "that read is by a bulk copy, which goes on reading until its thread's cp.async.bulk.wait_group. "
+                     "Put a "
+                     "barrier between the writes and the copy, and another between that wait and the next writes"
+                   : "that read is by a bulk copy, which goes on reading until its mbarrier's phase ends. Put a "
+                     "barrier "
+                     "between the writes and the copy, and write again only after the other block has waited";
+    if (is_copy(writer) && is_copy(other))
+        return "both are asynchronous copies, which may land in either order, and they bring different values. Wait "
+               "for one "
+               "before the other begins, or give each its own place";
+    const guard_site *copy = is_copy(other) ? other : writer;
+    if (copy->manner == GUARD_BULK_STORE)
+        return "that write is an asynchronous copy. Its thread must wait for it with cp.async.bulk.wait_group, without "
+               ".read, before its bytes are used or written again. Other threads must then be ordered after that wait";
+    if (copy->manner == GUARD_BULK_COPY)
+        return "that write is an asynchronous copy. Wait for it before its bytes are used. If it signals an mbarrier, "
+               "initialise that before a barrier of the block or cluster, and have each reader wait at it";
+    return is_copy(copy) ? "that write is an asynchronous copy. Wait for it before its bytes are used, and put "
+                           "__syncthreads() between it and other threads' uses of them"
+                         : NULL;
+}
+
 static phrase advise(const race *race)
 {
     const guard_site *writer = race->sides[0].site, *other = race->sides[1].site;
     if (is_early_mbarrier(race))
         return say("that write initialises an mbarrier, which no other thread may use before then. Put %s after it",
                    race->level == GUARD_CLUSTER ? "cluster.sync()" : "__syncthreads()");
-    if (writer->manner == GUARD_BULK_COPY)
-        return say(
-            "that write is an asynchronous copy. Wait for it before its bytes are used. If it signals an "
-            "mbarrier, initialise that before a barrier of the block or cluster, and have each reader wait at it");
-    if (is_copy(writer) || race->level == GUARD_THREAD)
-        return say("that write is an asynchronous copy. Wait for it before its bytes are used, and put __syncthreads() "
-                   "between it and other threads' uses of them");
+    if (race->level < GUARD_GRID && advise_on_waiting(writer, other))
+        return say("%s", advise_on_waiting(writer, other));
     if (writer->manner >= GUARD_ATOMIC_IN_BLOCK && other->manner >= GUARD_ATOMIC_IN_BLOCK)
         return say("the atomics' scope does not hold both threads. Use the device's, as atomicAdd does");
     if (compare_lines(writer, other) != 0 || writer->access == KILN_ACCESS_UPDATE || is_only_volatile(race))
@@ -269,7 +295,8 @@ static kiln_status report(check_run *run, const race *race)
 static bool may_follow_from_skipping(const check_run *run, const race *race)
 {
     return (run->table->has_stopped && !is_early_mbarrier(race)) ||
-           (run->has_skipped && race->sides[0].site->manner == GUARD_BULK_COPY);
+           (run->has_skipped &&
+            (race->sides[0].site->manner == GUARD_BULK_COPY || race->sides[1].site->manner == GUARD_BULK_COPY));
 }
 
 kiln_status check_report_races(check_run *run)

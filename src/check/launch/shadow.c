@@ -176,7 +176,8 @@ static bool lay_out_stamps(check_run *run)
 
 static size_t size_of_block_record(const check_run *run)
 {
-    return round_up(sizeof(guard_block) + (volume(run->launch->block) + 31) / 32 * sizeof(guard_warp), PART_ALIGNMENT);
+    size_t warps = (volume(run->launch->block) + 31) / 32;
+    return round_up(GUARD_BLOCK_BYTES(warps, run->shadow.traits & GUARD_HAS_COPIES), PART_ALIGNMENT);
 }
 
 static void plan_shared_cells(check_run *run)

@@ -164,7 +164,9 @@ static memory_use bulk_use(const ptx_instruction *instruction)
     for (size_t i = 0; i < use.count; i++)
         if (!use.accesses[i].address)
             return unguarded_use(instruction);
-    use.accesses[0].manner = reduces ? GUARD_ATOMIC : signals ? GUARD_BULK_COPY : GUARD_PLAIN;
+    guard_manner manner = signals ? GUARD_BULK_COPY : GUARD_BULK_STORE;
+    use.accesses[0].manner = reduces ? GUARD_ATOMIC : manner;
+    use.accesses[1].manner = use.accesses[1].space == PTX_SHARED ? manner : GUARD_PLAIN;
     use.accesses[0].ranks = use.accesses[2].ranks = multicasts ? &instruction->operands[next + 1] : NULL;
     return use;
 }

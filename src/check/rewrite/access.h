@@ -32,6 +32,12 @@ static inline bool is_settled_mbarrier(const memory_access *access)
     return access->is_mbarrier && access->manner != GUARD_MBARRIER;
 }
 
+/* What a bulk copy stores is known only from its source, so its target leaves no stamps until both are tested. */
+static inline bool is_bulk_target(const memory_access *access)
+{
+    return access->length && access->kind == KILN_ACCESS_WRITE;
+}
+
 /* What wgmma reads from shared memory: `rows` along M or N, and `columns` of 16 bytes along K. */
 typedef struct described_matrix {
     const ptx_operand *descriptor;
@@ -42,7 +48,7 @@ typedef struct described_matrix {
 typedef struct memory_use {
     memory_access accesses[3]; /* a copy has its destination first, then its source, then its mbarrier */
     size_t count;
-    described_matrix matrices[2]; /* these are only tested for their bounds */
+    described_matrix matrices[2]; /* the right one, then the left unless that is in registers */
     size_t matrix_count;
     bool is_unguarded;                    /* it touches memory in a way that cannot be tested or skipped */
     bool is_hidden_write, is_hidden_fill; /* to global and to shared memory */

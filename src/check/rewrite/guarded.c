@@ -4,10 +4,15 @@
 
 #include <inttypes.h>
 
+static bool can_track(const twin *twin, const memory_access *access, const instruction_facts *facts)
+{
+    return twin->level == CHECK_FULL && !is_settled_mbarrier(access) && !is_bulk_target(access) &&
+           !needs_no_stamp(facts, access);
+}
+
 bool twin_always_tracks(twin *twin, const memory_access *access, const instruction_facts *facts)
 {
-    if (twin->level != CHECK_FULL || is_settled_mbarrier(access) || needs_no_stamp(facts, access) ||
-        twin_is_in(twin, access, PTX_LOCAL) || twin_is_in(twin, access, PTX_CONST))
+    if (!can_track(twin, access, facts) || twin_is_in(twin, access, PTX_LOCAL) || twin_is_in(twin, access, PTX_CONST))
         return false;
     lineage origin = trace_operand(twin->trace, twin->function, access->address);
     guard_usage usage = twin->trace->map->origins.items[origin.tag].usage;
@@ -18,8 +23,8 @@ bool twin_always_tracks(twin *twin, const memory_access *access, const instructi
 bool twin_may_track(twin *twin, const memory_access *access, const instruction_facts *facts)
 {
     lineage origin = trace_operand(twin->trace, twin->function, access->address);
-    return twin->level == CHECK_FULL && !is_settled_mbarrier(access) && !needs_no_stamp(facts, access) &&
-           !trace_variable(twin->trace, origin) && access_may_be_in(twin->trace, twin->function, access, PTX_GLOBAL);
+    return can_track(twin, access, facts) && !trace_variable(twin->trace, origin) &&
+           access_may_be_in(twin->trace, twin->function, access, PTX_GLOBAL);
 }
 
 /* Puts the first 16 bytes of what is stored in %kiln_a and %kiln_b, and gives the two as a call's arguments. */
@@ -170,7 +175,7 @@ void twin_test_access(twin *twin, const memory_access *access, size_t pass)
     bool always = twin_always_tracks(twin, access, twin_facts(twin)), has_offset = twin_has_offset(twin, access);
     if (!always && twin_test_quickly(twin, access))
         EMIT(twin, "@%%kiln_ok bra $kiln_%zu", pass);
-    if (access->corner && twin->level == CHECK_FULL)
+    if (access->corner && can_track(twin, access, twin_facts(twin)))
         twin_call_for_box(twin, access, "kiln_guard_track_box", true);
     else if (access->corner)
         twin_call_for_box(twin, access, "kiln_guard_decide_box", false);
@@ -208,6 +213,21 @@ static void guard_map_of(twin *twin, const memory_use *use, const memory_access 
     EMIT_LABEL(twin, pass);
 }
 
+static void stamp_bulk_target(twin *twin, const memory_access *target, const memory_access *source)
+{
+    size_t loop = twin_begin_ranks(twin, target);
+    if (target->corner || source->corner) {
+        twin_stamp_box(twin, target, source);
+    } else {
+        twin_take_address(twin, source);
+        EMIT_TEXT(twin, "mov.u64 %kiln_a, %kiln_at");
+        twin_describe(twin, target);
+        EMIT(twin, "call kiln_guard_stamp_copy, (%%kiln_table, %%kiln_warp, %u, " TWIN_DESCRIPTION ", %%kiln_a)",
+             twin_access_site(twin, target));
+    }
+    twin_end_ranks(twin, target, loop);
+}
+
 /* The whole warp must run the instruction, so all of it is skipped if any row is bad. The lane that tests a row is
  * not the one that moves it, so the warp meets on either side, and the rows count as the whole warp's. */
 static void guard_matrix(twin *twin, const memory_use *use, size_t skip)
@@ -242,5 +262,7 @@ void twin_guard_use(twin *twin, const memory_use *use, size_t skip)
             guard_map_of(twin, use, &use->accesses[i], skip);
     for (size_t i = 0; i < use->count - (mbarrier != NULL); i++)
         guard_access(twin, use, &use->accesses[i], skip);
+    if (use->count > 1 && is_bulk_target(use->accesses) && twin->level == CHECK_FULL)
+        stamp_bulk_target(twin, &use->accesses[0], &use->accesses[1]);
     twin_guard_matrices(twin, use, skip);
 }

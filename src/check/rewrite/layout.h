@@ -114,6 +114,7 @@ enum {
     GUARD_OF_F64 = 1 << 15,
     GUARD_OF_BITS = 1 << 16,     /* it stores bits, and no floating number */
     GUARD_IN_NO_BLOCK = 1 << 17, /* the cluster has no such owner */
+    GUARD_IS_TESTED = 1 << 18,   /* it is part of an access whose bounds have been tested */
     GUARD_SHIFT_AT = 20,         /* in a replay, four bits give the size of a local array's cells */
     GUARD_OWNER_AT = 24,         /* the rank, plus one, of the cluster's block whose shared memory it is; or 0 */
 };

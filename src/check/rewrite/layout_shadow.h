@@ -65,10 +65,12 @@ typedef enum guard_manner {
     GUARD_PLAIN,
     GUARD_READ_BACK, /* a plain read that may be of what its own thread has just stored */
     GUARD_VOLATILE,
-    GUARD_MODIFY,    /* the plain store of `x += y`, whose stamp stands for the load before it too */
-    GUARD_COPY,      /* cp.async, which lands when its thread has waited for it */
-    GUARD_BULK_COPY, /* or st.async; it lands when an mbarrier has been waited for */
-    GUARD_MBARRIER,  /* an mbarrier's initialisation, as a write, or a use that may come too soon, as a read */
+    GUARD_MODIFY,     /* the plain store of `x += y`, whose stamp stands for the load before it too */
+    GUARD_COPY,       /* cp.async, which lands when its thread has waited for it */
+    GUARD_BULK_COPY,  /* or st.async; it lands when an mbarrier has been waited for */
+    GUARD_BULK_STORE, /* a bulk copy to global memory, which its thread waits for */
+    GUARD_PRODUCT,    /* what wgmma reads, until some warp of its warpgroup has waited */
+    GUARD_MBARRIER,   /* an mbarrier's initialisation, as a write, or a use that may come too soon, as a read */
     GUARD_ATOMIC_IN_BLOCK,
     GUARD_ATOMIC_IN_CLUSTER,
     GUARD_ATOMIC,
@@ -86,7 +88,24 @@ typedef struct guard_race {
 } guard_race;
 enum { GUARD_RACES = 256, GUARD_SHARED_WHO_BITS = 14, GUARD_OFFSET_BITS = 19, GUARD_SITE_BITS = 20 };
 
-enum { GUARD_COPY_GROUPS = 8 };
+/* Asynchronous work that is committed in groups, and waited for by their count. A bulk store has read its source
+ * before it has written its target, and a thread may wait for only the first. */
+typedef enum guard_queue_kind {
+    GUARD_COPIES,
+    GUARD_STORE_SOURCES,
+    GUARD_STORE_TARGETS,
+    GUARD_PRODUCTS,
+    GUARD_QUEUES
+} guard_queue_kind;
+enum { GUARD_GROUPS = 8 };
+
+/* A warp's work of one kind. What it began before the time `landed` is complete, and what it began from
+ * `landed_earlier` on became so at the stamp `landed_at`. */
+typedef struct guard_queue {
+    uint64_t landed_at;
+    uint32_t landed, landed_earlier, commits;
+    uint32_t group_ends[GUARD_GROUPS]; /* the time just after each of the latest groups, by its number */
+} guard_queue;
 
 /* A warp divides into aligned tiles of 2, 4, 8, 16 and 32 lanes, which are widths 0 to 4. The width of some lanes is
  * that of the smallest tile that holds them all. */
@@ -104,12 +123,7 @@ typedef struct GUARD_ALIGNED guard_warp {
     uint32_t known;        /* what the block did before this time happened before the warp's present */
     uint32_t shared_start;
     uint32_t gone, barred, meeting; /* lanes that have ended, wait for the block, and wait for each other */
-
-    /* Copies from before `landed` are complete. Those from `landed_earlier` on became so at the stamp `landed_at`. */
-    uint32_t landed, landed_earlier, commits;
-    uint64_t landed_at;
-    uint32_t group_ends[GUARD_COPY_GROUPS];
-    uint64_t met[GUARD_WIDTHS]; /* `stamp` just after the latest meeting whose mask has that width */
+    uint64_t met[GUARD_WIDTHS];     /* `stamp` just after the latest meeting whose mask has that width */
 } guard_warp;
 
 /* A release leaves its time in an object, where an acquire finds it. Near objects are a cluster's own: a pair for
@@ -123,7 +137,8 @@ enum {
     GUARD_FAR_OBJECTS = 4096,
 };
 
-/* The state of one block. A guard_warp for each of its warps follows it. */
+/* The state of one block. A guard_warp for each of its warps follows it; and then, if the kernel has asynchronous work,
+ * a guard_queue of each kind for each warp. */
 typedef struct GUARD_ALIGNED guard_block {
     uint64_t cluster;       /* the guard_block of its cluster's first block, whose last five members serve them all */
     uint32_t latest;        /* of its warps' times */
@@ -134,6 +149,8 @@ typedef struct GUARD_ALIGNED guard_block {
     uint32_t known_grid, fenced, fenced_grid;
     uint32_t objects[GUARD_NEAR_OBJECTS];
 } guard_block;
+#define GUARD_BLOCK_BYTES(warps, has_queues) \
+    (sizeof(guard_block) + (warps) * (sizeof(guard_warp) + ((has_queues) ? GUARD_QUEUES * sizeof(guard_queue) : 0)))
 
 /* How much of a block's work other blocks can know of, through its atomic and volatile writes to global memory: what
  * any warp did before the time `all`, and what one warp did before its own time. */
@@ -143,18 +160,16 @@ typedef struct guard_publications {
 
 /* What kiln_guard_order is asked to do, in this order. */
 enum {
-    GUARD_COMMIT = 1,      /* ends a group of copies */
-    GUARD_LAND = 2,        /* all but the latest `object` groups, or with GUARD_RELEASE all, are complete */
-    GUARD_FENCE = 4,       /* the thread's next strong writes release what it has done */
-    GUARD_FOR_GRID = 8,    /* to other clusters too */
-    GUARD_PUBLISH = 16,    /* such a write, to the address `object` */
-    GUARD_RELEASE = 32,    /* an arrival at a barrier, or at the mbarrier `object` */
-    GUARD_ACQUIRE = 64,    /* a strong read, or the end of a wait */
-    GUARD_BY_NUMBER = 128, /* `object` is an index among the near objects */
-    GUARD_FOR_ALL = 256,   /* the barrier also counts threads that have ended */
-    GUARD_AT_MBARRIER = 512,
-    GUARD_EVEN_PHASE = 1024, /* of the mbarrier, where it is known */
-    GUARD_ODD_PHASE = 2048,
+    GUARD_FENCE = 1,      /* the thread's next strong writes release what it has done */
+    GUARD_FOR_GRID = 2,   /* to other clusters too */
+    GUARD_PUBLISH = 4,    /* such a write, to the address `object` */
+    GUARD_RELEASE = 8,    /* an arrival at a barrier, or at the mbarrier `object` */
+    GUARD_ACQUIRE = 16,   /* a strong read, or the end of a wait */
+    GUARD_BY_NUMBER = 32, /* `object` is an index among the near objects */
+    GUARD_FOR_ALL = 64,   /* the barrier also counts threads that have ended */
+    GUARD_AT_MBARRIER = 128,
+    GUARD_EVEN_PHASE = 256, /* of the mbarrier, where it is known */
+    GUARD_ODD_PHASE = 512,
 };
 
 typedef enum guard_shuffle { GUARD_NO_SHUFFLE, GUARD_UP, GUARD_DOWN, GUARD_BUTTERFLY, GUARD_INDEXED } guard_shuffle;
@@ -179,7 +194,7 @@ typedef struct guard_shadow {
 
 /* What the kernel does, of the things that cost every access or barrier something. */
 enum {
-    GUARD_HAS_COPIES = 1,     /* asynchronous ones */
+    GUARD_HAS_COPIES = 1,     /* asynchronous ones, or wgmma */
     GUARD_HAS_MEETINGS = 2,   /* of a warp */
     GUARD_OBSERVES = 4,       /* it uses the result of a strong read */
     GUARD_FILLS_UNSEEN = 8,   /* it writes shared memory in a way that leaves no stamp */

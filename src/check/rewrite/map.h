@@ -78,7 +78,7 @@ typedef enum guard_trait {
     TRAIT_HIDDEN_FILLS = 1 << 3,  /* or to shared memory */
     TRAIT_IRREVERSIBLE = 1 << 4,  /* it does more than write memory, so it cannot be run again */
     TRAIT_TRAPS = 1 << 5,         /* or asserts */
-    TRAIT_COPIES = 1 << 6,        /* asynchronously */
+    TRAIT_COPIES = 1 << 6,        /* asynchronously, or it has wgmma */
     TRAIT_MEETINGS = 1 << 7,      /* of a warp */
     TRAIT_FENCES = 1 << 8,        /* or releases */
     TRAIT_CLUSTER_ORDER = 1 << 9, /* it has a cluster's barrier, or an mbarrier */

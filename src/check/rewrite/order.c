@@ -211,6 +211,15 @@ static void write_cluster_barrier(twin *twin, sync_step sync)
     }
 }
 
+/* A wait for all the work first commits what is in no group. */
+static void note_in_queues(twin *twin, sync_step sync)
+{
+    for (uint32_t kind = 0; kind < GUARD_QUEUES; kind++)
+        if (sync.queues >> kind & 1)
+            EMIT(twin, "call kiln_guard_queue, (%%kiln_table, %%kiln_warp, %u, %d, %d, %.*s)", kind, !sync.number,
+                 sync.kind != SYNC_COMMIT, BYTES_ARGS(sync.number ? sync.number->text : bytes_of("0")));
+}
+
 /* Calls kiln_guard_order with the parity of the mbarrier at %kiln_at: of its present phase, or with `has_ended` of
  * the one before. */
 static void order_in_phase(twin *twin, const char *guard, uint32_t actions, bool has_ended)
@@ -226,13 +235,14 @@ static void write_mbarrier(twin *twin, const memory_access *mbarrier, sync_step 
     const ptx_instruction *instruction = twin_instruction(twin);
     memory_access in_any_block = *mbarrier; /* those at one offset share their object */
     in_any_block.ranks = NULL;
+    if (sync.kind == SYNC_COPY_ARRIVAL)
+        note_in_queues(twin, sync);
     twin_describe(twin, &in_any_block);
     if (sync.kind == SYNC_MBARRIER_ARRIVAL && !ptx_has_modifier(instruction, "shared::cluster") &&
         !is_set_in(twin, TRAIT_CLUSTER_MEMORY))
         order_in_phase(twin, "", GUARD_RELEASE | GUARD_AT_MBARRIER, false);
     else if (sync.kind != SYNC_MBARRIER_TEST)
-        order(twin, "", GUARD_RELEASE | GUARD_AT_MBARRIER | (sync.kind == SYNC_COPY_ARRIVAL ? GUARD_LAND : 0),
-              "%kiln_at");
+        order(twin, "", GUARD_RELEASE | GUARD_AT_MBARRIER, "%kiln_at");
     write_as_is(twin);
     if (sync.kind != SYNC_MBARRIER_TEST)
         return;
@@ -253,13 +263,6 @@ static void write_strong_access(twin *twin, const memory_access *access, sync_st
         order(twin, "", GUARD_ACQUIRE, "%kiln_at");
 }
 
-static void write_copy_step(twin *twin, sync_step sync)
-{
-    EMIT(twin, "mov.u64 %%kiln_z, %.*s", BYTES_ARGS(sync.number ? sync.number->text : bytes_of("0")));
-    write_as_is(twin);
-    order(twin, "", (sync.number ? 0 : GUARD_COMMIT) | (sync.kind == SYNC_COPY_WAIT ? GUARD_LAND : 0), "%kiln_z");
-}
-
 static void write_in_full(twin *twin, const memory_use *use, sync_step sync)
 {
     const memory_access *access = use->accesses;
@@ -276,8 +279,9 @@ static void write_in_full(twin *twin, const memory_use *use, sync_step sync)
         write_named_barrier(twin, sync);
     } else if (sync.kind == SYNC_CLUSTER_ARRIVAL || sync.kind == SYNC_CLUSTER_WAIT) {
         write_cluster_barrier(twin, sync);
-    } else if (sync.kind == SYNC_COPY_COMMIT || sync.kind == SYNC_COPY_WAIT) {
-        write_copy_step(twin, sync);
+    } else if (sync.kind == SYNC_COMMIT || sync.kind == SYNC_GROUP_WAIT) {
+        write_as_is(twin);
+        note_in_queues(twin, sync);
     } else if (memory_use_signal(use) || (use->count == 1 && access->is_mbarrier && sync.kind)) {
         write_mbarrier(twin, &access[use->count - 1], sync);
     } else if (is_strong && is_set_in(twin, TRAIT_FENCES)) {

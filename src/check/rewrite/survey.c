@@ -104,7 +104,7 @@ static uint32_t traits_of_access(trace *trace, const ptx_function *function, con
                        !(holder < function->register_count && is_workspace[holder]);
     if (access->corner)
         return TRAIT_TENSOR_MAPS | (access->kind == KILN_ACCESS_UPDATE ? TRAIT_ATOMICS : 0);
-    bool is_copied = access->manner == GUARD_COPY || access->manner == GUARD_BULK_COPY;
+    bool is_copied = access->manner >= GUARD_COPY && access->manner <= GUARD_BULK_STORE;
     return (is_untraced && access_may_be_in(trace, function, access, PTX_GLOBAL) ? TRAIT_UNTRACED : 0) |
            (is_copied ? TRAIT_COPIES | TRAIT_ORDER : 0) | (access->rows ? TRAIT_MEETINGS : 0) |
            (access->kind == KILN_ACCESS_UPDATE && !access->is_mbarrier ? TRAIT_ATOMICS : 0);
@@ -134,7 +134,8 @@ static kiln_status find_traits(function_facts *facts, trace *trace, size_t index
     const ptx_function *callee = instruction_callee(instruction);
     uint32_t traits = traits_of_call(callee) | traits_of_sync(function, index) | traits_of_operation(instruction) |
                       (use.is_hidden_write ? TRAIT_HIDDEN_WRITES | TRAIT_IRREVERSIBLE : 0) |
-                      (use.is_hidden_fill ? TRAIT_HIDDEN_FILLS : 0);
+                      (use.is_hidden_fill ? TRAIT_HIDDEN_FILLS : 0) |
+                      (use.matrix_count ? TRAIT_COPIES | TRAIT_ORDER : 0);
     for (size_t i = 0; i < use.count; i++)
         traits |= traits_of_access(trace, function, &use.accesses[i], is_workspace);
     facts->own.traits |= traits;
@@ -143,6 +144,19 @@ static kiln_status find_traits(function_facts *facts, trace *trace, size_t index
         facts->own.unguarded = facts->instructions[index].place;
         NEED(facts->own.unguarded.text = arena_copy(trace->arena, what.data, what.size));
     }
+    return KILN_OK;
+}
+
+static kiln_status note_shared_variable(function_facts *facts, trace *trace, const ptx_instruction *instruction)
+{
+    const ptx_operand *source = instruction->operand_count == 2 ? &instruction->operands[1] : NULL;
+    if (!source || source->kind != PTX_VARIABLE || source->variable->space != PTX_SHARED)
+        return KILN_OK;
+    uint16_t tag = trace_operand(trace, facts->flow.function, source).tag;
+    for (size_t i = 0; i < facts->shared_tags.count; i++)
+        if (facts->shared_tags.items[i] == tag)
+            return KILN_OK;
+    NEED(!tag || PUSH(trace->arena, &facts->shared_tags, tag));
     return KILN_OK;
 }
 
@@ -159,6 +173,7 @@ static kiln_status survey_function(function_facts *facts, trace *trace, site_boo
         site_follow(&place, book, &function->instructions.items[i]);
         facts->instructions[i].place = place;
         TRY(find_traits(facts, trace, i, is_workspace));
+        TRY(note_shared_variable(facts, trace, &function->instructions.items[i]));
     }
     return role_find_all(facts, trace);
 }
@@ -204,6 +219,11 @@ static void find_usage(survey *survey, function_facts *facts, trace *trace)
     for (size_t i = 0; i < function->instructions.count; i++) {
         memory_use use = followed_use(&function->instructions.items[i], &facts->instructions[i]);
         facts->may_write_unseen |= opcode_among(&function->instructions.items[i], "call ");
+        if (use.matrix_count > 0 && trace->map->level == CHECK_FULL) {
+            facts->own.shared = guard_usage_join(facts->own.shared, (guard_usage){LARGEST_GRANULE, .reads = true});
+            survey->shared_sizes |= LARGEST_GRANULE;
+            survey->sizes |= LARGEST_GRANULE;
+        }
         for (const memory_access *access = use.accesses; access < use.accesses + use.count; access++) {
             if (!is_settled_mbarrier(access))
                 add_usage(survey, facts, trace, access, i);

@@ -39,6 +39,7 @@ typedef struct function_facts {
     flow flow;
     instruction_facts *instructions;
     const guard_site **unset_at; /* for each register, the first line that may read it unwritten; or NULL */
+    LIST(uint16_t) shared_tags;  /* of the __shared__ variables whose addresses it takes */
     guard_kernel own;
     uint32_t setting;      /* the traits of all the kernels that can call it */
     uint8_t local_granule; /* the smallest element of its local arrays; 0 if it loads none */

@@ -24,15 +24,19 @@ static sync_step barrier_of(const ptx_instruction *instruction)
                        .count = instruction->operand_count > 2 * reduces + 1 ? number + 1 : NULL};
 }
 
-static sync_step copy_of(const ptx_instruction *instruction)
+static sync_step asynchronous_step_of(const ptx_instruction *instruction)
 {
-    if (ptx_has_modifier(instruction, "bulk"))
-        return (sync_step){SYNC_NONE};
+    uint32_t queues = opcode_among(instruction, "wgmma ")      ? 1 << GUARD_PRODUCTS
+                      : !ptx_has_modifier(instruction, "bulk") ? 1 << GUARD_COPIES
+                      : ptx_has_modifier(instruction, "read")  ? 1 << GUARD_STORE_SOURCES
+                                                               : 1 << GUARD_STORE_SOURCES | 1 << GUARD_STORE_TARGETS;
     if (modifier_among(instruction, "wait_group wait_all "))
-        return (sync_step){SYNC_COPY_WAIT, .number = instruction->operand_count ? instruction->operands : NULL};
-    return (sync_step){ptx_has_modifier(instruction, "commit_group") ? SYNC_COPY_COMMIT
+        return (sync_step){SYNC_GROUP_WAIT, .number = instruction->operand_count ? instruction->operands : NULL,
+                           .queues = queues};
+    return (sync_step){ptx_has_modifier(instruction, "commit_group") ? SYNC_COMMIT
                        : ptx_has_modifier(instruction, "mbarrier")   ? SYNC_COPY_ARRIVAL
-                                                                     : SYNC_NONE};
+                                                                     : SYNC_NONE,
+                       .queues = queues};
 }
 
 sync_step sync_of(const ptx_instruction *instruction)
@@ -44,8 +48,8 @@ sync_step sync_of(const ptx_instruction *instruction)
                            shuffle_of(instruction)};
     if (opcode_among(instruction, "bar barrier "))
         return barrier_of(instruction);
-    if (opcode_among(instruction, "cp "))
-        return copy_of(instruction);
+    if (opcode_among(instruction, "cp wgmma "))
+        return asynchronous_step_of(instruction);
     if (opcode_among(instruction, "mbarrier "))
         return (sync_step){modifier_among(instruction, "arrive arrive_drop ")   ? SYNC_MBARRIER_ARRIVAL
                            : modifier_among(instruction, "test_wait try_wait ") ? SYNC_MBARRIER_TEST

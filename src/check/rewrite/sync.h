@@ -13,8 +13,8 @@ typedef enum sync_kind {
     SYNC_FENCE,
     SYNC_MBARRIER_ARRIVAL,
     SYNC_MBARRIER_TEST,
-    SYNC_COPY_COMMIT,
-    SYNC_COPY_WAIT,
+    SYNC_COMMIT, /* of a group of asynchronous work */
+    SYNC_GROUP_WAIT,
     SYNC_COPY_ARRIVAL, /* at an mbarrier, once the thread's copies have landed */
 } sync_kind;
 
@@ -22,8 +22,9 @@ typedef struct sync_step {
     sync_kind kind;
     const ptx_operand *mask;   /* of a meeting */
     guard_shuffle shuffle;     /* whose operands are its value, b, c and mask */
-    const ptx_operand *number; /* of a barrier; or the groups of copies that may stay pending, with NULL for none */
+    const ptx_operand *number; /* of a barrier; or the groups that may stay in flight, with NULL for none */
     const ptx_operand *count;  /* or NULL */
+    uint32_t queues;           /* of a commit or a wait: a bit for each guard_queue_kind that it is for */
     bool is_for_grid;          /* a fence's or a release's scope is more than a cluster */
     bool releases;             /* a store or an atomic is also a fence */
 } sync_step;

@@ -145,7 +145,10 @@ void twin_open_map(twin *twin, const memory_access *box);
 /* Then this calls a function of the runtime that goes through the box's rows, and leaves its verdict in %kiln_low. */
 void twin_call_for_box(twin *twin, const memory_access *box, const char *function, bool with_warp);
 
-/* Goes on at label `skip` if a matrix of wgmma is out of bounds. */
+/* In a full check, once both ends of a copy by that map are tested, this leaves the stamps of its target. */
+void twin_stamp_box(twin *twin, const memory_access *target, const memory_access *source);
+
+/* Goes on at label `skip` if a matrix of wgmma is out of bounds. Else a full check leaves their stamps. */
 void twin_guard_matrices(twin *twin, const memory_use *use, size_t skip);
 
 /* guarded.c: all that goes with a use of memory. */

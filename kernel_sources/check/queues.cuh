@@ -1,0 +1,129 @@
+// Asynchronous work: copies, and the products of wgmma. It leaves its stamps when it is issued, and is in flight until
+// a wait says that it has landed. Other accesses must be ordered after that wait.
+#pragma once
+
+#include "clocks.cuh"
+
+enum { WARPGROUP = 4 };
+
+static __device__ guard_queue *queue_of(guard_block *block, uint32_t warp, uint32_t kind)
+{
+    return (guard_queue *)(warps_of(block) + count_warps()) + warp * GUARD_QUEUES + kind;
+}
+
+// Other warps read a queue's words in the opposite order to that in which these two write them, so no lock is needed.
+
+static __device__ void commit_group(guard_queue *queue, uint32_t end)
+{
+    uint32_t commits = live(queue->commits);
+    raise_to(&queue->group_ends[commits % GUARD_GROUPS], end);
+    __threadfence_block();
+    raise_to(&queue->commits, commits + 1);
+}
+
+static __device__ void land_groups(guard_queue *queue, uint32_t pending, uint64_t stamp)
+{
+    uint32_t commits = live(queue->commits), landed = live(queue->landed);
+    pending = min(pending, GUARD_GROUPS - 1);
+    uint32_t end = commits > pending ? live(queue->group_ends[(commits - 1 - pending) % GUARD_GROUPS]) : 0;
+    if (end <= landed)
+        return;
+    raise_to(&queue->landed_earlier, landed);
+    __threadfence_block();
+    live(queue->landed_at) = stamp;
+    __threadfence_block();
+    raise_to(&queue->landed, end);
+}
+
+// Follows an instruction that `commits` a group, or `waits` until at most `pending` groups are in flight, or both. The
+// warps of a warpgroup must count their products' groups alike, so there one lane counts for all.
+ENTRY_POINT void kiln_guard_queue(guard_table *table, guard_warp *warp, uint32_t kind, uint32_t commits, uint32_t waits,
+                                  uint32_t pending)
+{
+    if (!warp || !(warp->traits & GUARD_HAS_COPIES))
+        return;
+    table = in_global(table);
+    if (kind == GUARD_PRODUCTS)
+        __syncwarp();
+    if (kind != GUARD_PRODUCTS || lane_index() == 0) {
+        guard_queue *queue = queue_of(block_of(warp), thread_index() / 32, kind);
+        uint64_t stamp = live(warp->stamp);
+        uint32_t next = time_of(table->shadow.stamps, stamp) + 1;
+        if (commits)
+            commit_group(queue, next);
+        if (waits)
+            land_groups(queue, pending, stamp);
+        if (commits)
+            advance(table, warp, next);
+    }
+    if (kind == GUARD_PRODUCTS)
+        __syncwarp();
+}
+
+// False if what the queue's warp began at the stamp `*since` is in flight. Else that becomes the stamp of the wait,
+// where it is still known.
+static __device__ bool has_landed_in(uint64_t *since, guard_queue *queue, const guard_stamps &stamps)
+{
+    uint32_t time = time_of(stamps, *since);
+    if (time >= live(queue->landed))
+        return false;
+    uint64_t landed_at = live(queue->landed_at);
+    __threadfence_block();
+    if (time >= live(queue->landed_earlier))
+        *since = landed_at;
+    return true;
+}
+
+// A product is complete for its whole warpgroup at once, and kernels let one thread of that release its matrices. So
+// the earliest wait of the four warps counts. Their clocks differ, but they number their groups alike. Gives the time
+// of that wait; or 0 if the product is too old to tell, and UINT32_MAX if it is in flight.
+static __device__ uint32_t time_of_product(guard_block *block, uint32_t issuer, uint32_t time, uint32_t known,
+                                           const guard_stamps &stamps)
+{
+    guard_queue *own = queue_of(block, issuer, GUARD_PRODUCTS);
+    uint32_t commits = live(own->commits), group = commits, earliest = UINT32_MAX;
+    __threadfence_block();
+#pragma unroll 1
+    for (; group > 0 && time < live(own->group_ends[(group - 1) % GUARD_GROUPS]); group--)
+        if (commits - group == GUARD_GROUPS - 1)
+            return 0;
+    uint32_t first = issuer / WARPGROUP * WARPGROUP;
+#pragma unroll 1
+    for (uint32_t waiter = first; waiter < min(first + WARPGROUP, count_warps()) && earliest >= known; waiter++) {
+        guard_queue *queue = queue_of(block, waiter, GUARD_PRODUCTS);
+        if (live(queue->commits) <= group)
+            continue;
+        __threadfence_block();
+        uint64_t since = (uint64_t)(live(queue->group_ends[group % GUARD_GROUPS]) - 1) << stamps.major_shift;
+        __threadfence_block();
+        if (live(queue->commits) - group >= GUARD_GROUPS)
+            return 0;
+        if (has_landed_in(&since, queue, stamps))
+            earliest = min(earliest, time_of(stamps, since));
+    }
+    return earliest;
+}
+
+// False if their access, which is `level` away and made in that manner, is in flight. Else `*theirs` becomes a stamp
+// with the time of the wait, where that is known. The queues of other clusters are out of reach.
+static __device__ bool has_landed(uint64_t *theirs, const guard_shadow &shadow, guard_warp *warp, uint32_t manner,
+                                  uint32_t level)
+{
+    const guard_stamps &stamps = shadow.stamps;
+    bool writes = manner & GUARD_MANNER_WRITES;
+    manner %= GUARD_MANNER_WRITES;
+    if (manner < GUARD_COPY || manner > GUARD_PRODUCT || level > GUARD_CLUSTER)
+        return true;
+    if (manner == GUARD_BULK_COPY)
+        return time_of(stamps, *theirs) < live(cluster_of(warp)->awaited);
+    uint32_t issuer = (*theirs >> stamps.warp_shift) % 32;
+    int64_t blocks_away = (int32_t)(block_number(stamps, *theirs) - block_number(stamps, warp->stamp));
+    guard_block *block = at<guard_block>(warp->block + blocks_away * shadow.blocks.stride);
+    if (manner != GUARD_PRODUCT) {
+        uint32_t kind = manner == GUARD_COPY ? GUARD_COPIES : writes ? GUARD_STORE_TARGETS : GUARD_STORE_SOURCES;
+        return has_landed_in(theirs, queue_of(block, issuer, kind), stamps);
+    }
+    uint32_t time = time_of_product(block, issuer, time_of(stamps, *theirs), known_to(warp, level), stamps);
+    *theirs = (*theirs & ~stamps.major) | ((uint64_t)time << stamps.major_shift & stamps.major);
+    return time != UINT32_MAX;
+}
