@@ -1,2 +1,3 @@
 // The runtime of the quick check.
 #include "descriptors.cuh"
+#include "linger.cuh"

@@ -1,6 +1,7 @@
 // The runtime of the full check. It finds races and bad meetings itself. Of a value that is unwritten, from an absent
 // lane or a NaN, it only notes that there was one: whether that matters is for a replay to say.
 #include "barriers.cuh"
+#include "linger.cuh"
 #include "pieces.cuh"
 #include "short_cuts.cuh"
 

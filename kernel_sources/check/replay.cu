@@ -1,5 +1,6 @@
 // The runtime of a replay, which follows suspect values to see whether they are used. The rewrite carries taints from
 // register to register; these functions make them, carry them through memory, and record those that are used.
+#include "linger.cuh"
 #include "shadow.cuh"
 
 static __device__ uint64_t make_taint(guard_taint_kind kind, uint32_t site, uint64_t position)

@@ -31,6 +31,29 @@ static __device__ void note_global_write(access access, stored_value value, bool
         table->wrote_elsewhere = 1;
 }
 
+// Keeps the latest access to another block's shared memory, for kiln_guard_end_block. That block may be waiting for a
+// strong write, or for flags with no fence, and those give no order that the clocks know of.
+static __device__ void note_visit(access access, const guard_warp *warp)
+{
+    const guard_shadow &shadow = access.table->shadow;
+    uint64_t stamp = make_stamp(warp, access.site);
+    uint32_t manner = manner_of(shadow, stamp) % GUARD_MANNER_WRITES;
+    bool may_be_awaited =
+        (shadow.traits & GUARD_OBSERVES) && (is_strong(manner, GUARD_BLOCK) || !(shadow.traits & GUARD_HAS_FENCES));
+    guard_block *owner = at<guard_block>(warp->block + blocks_to_owner(access, warp) * shadow.blocks.stride);
+    if (!may_be_awaited && manner != GUARD_MBARRIER && live(owner->visit) < stamp)
+        raise_in_global(&owner->visit, stamp);
+}
+
+// Once a block's cluster has ended, this tests that the block waited for all accesses to its shared memory.
+ENTRY_POINT void kiln_guard_end_block(guard_table *table, guard_warp *warp, uint32_t site)
+{
+    const guard_stamps &stamps = table->shadow.stamps;
+    uint64_t visit = warp && !live(table->has_stopped) ? live(block_of(warp)->visit) : 0;
+    if (visit && time_of(stamps, visit) >= known_to(warp, GUARD_CLUSTER))
+        record(table, site, site_of(visit), thread_of(stamps, visit));
+}
+
 // Tests any access, finds its races, and says whether it may be made. `low` and `high` are what it stores.
 ENTRY_POINT uint32_t kiln_guard_track(guard_table *table, guard_warp *warp, uint32_t site, uint32_t tag,
                                       uint64_t address, uint64_t base, uint32_t size, uint32_t how, uint32_t misses,
@@ -44,6 +67,8 @@ ENTRY_POINT uint32_t kiln_guard_track(guard_table *table, guard_warp *warp, uint
     if (!warp || size == 0)
         return true;
     granules cells = find_granules(access, warp);
+    if (module_has(GUARD_HAS_CLUSTERS) && cells.is_shared && blocks_to_owner(access, warp))
+        note_visit(access, warp);
     if ((how & GUARD_WRITES) && !cells.is_shared && !__isLocal((const void *)address))
         note_global_write(access, {low, high}, cells.count);
     bool needs_value =

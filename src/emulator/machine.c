@@ -4,7 +4,11 @@
 #include <stdio.h>
 
 /* Another cluster starts once those that are resident have polled for this many rounds: they may be waiting for it. */
-enum { ROUNDS_BEFORE_NEXT_CLUSTER = 256, MAX_CALL_DEPTH = 1024 };
+enum { ROUNDS_BEFORE_NEXT_CLUSTER = 256 };
+
+/* A GPU saves registers on the stack. Here they are elsewhere, but deep calls are charged for them, so that a recursion
+ * with no end overflows before it has taken the host's memory. */
+enum { FREE_CALLS = 16, SAVED_REGISTER_BYTES = 256 };
 
 static const ptx_instruction *instruction_of(const warp *warp, const operation *op)
 {
@@ -68,8 +72,9 @@ static void grow_stacks(warp *warp, uint32_t needed)
 
 frame *warp_enter(warp *warp, lane_mask mask, const routine *routine, frame *caller, const operation *call)
 {
-    uint64_t start = align_up(caller ? caller->stack_end : 0, routine->stack_alignment);
-    if (caller && (caller->depth == MAX_CALL_DEPTH || start + routine->stack_bytes > MAX_STACK_BYTES))
+    uint64_t used = caller ? caller->stack_end + (caller->depth < FREE_CALLS ? 0 : SAVED_REGISTER_BYTES) : 0;
+    uint64_t start = align_up(used, routine->stack_alignment);
+    if (caller && start + routine->stack_bytes > MAX_STACK_BYTES)
         warp_fault(warp, call, (uint32_t)__builtin_ctz(mask), CUDA_ERROR_ILLEGAL_ADDRESS,
                    "the stack overflowed, %u calls deep", caller->depth);
     frame **spare = &warp->grid->spare_frames[routine->source->index], *made = *spare;

@@ -126,6 +126,12 @@ TEST(a_skipped_barrier_is_found_across_calls)
     run_table("tests/cases/checks", "calls.tsv");
 }
 
+TEST(bulk_copies_race_until_they_land_and_a_block_must_outlive_its_visitors)
+{
+    need_sm_90();
+    run_table("tests/cases/checks", "in_flight.tsv");
+}
+
 TEST(a_suspect_value_is_a_mistake_only_where_it_is_used)
 {
     run_table("tests/cases/checks", "values.tsv");

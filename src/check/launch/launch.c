@@ -3,7 +3,7 @@
 #include "base/lock.h"
 #include "check/launch/run.h"
 
-enum { HELPER_THREADS = 256, HELPER_BLOCKS_EACH = 32, STACK_FACTOR = 8 };
+enum { HELPER_THREADS = 256, HELPER_BLOCKS_EACH = 32 };
 
 static kiln_status run_unchecked(const check_run *run, launch_warning warning, const char *reason)
 {
@@ -222,19 +222,33 @@ static kiln_status run_guarded(check_run *run)
     return check_conclude(run);
 }
 
+/* Gives the stack's bytes that a recursion may use, having raised the context's limit from `*limit` if that is not 0.
+ * The limit also holds the kernel's own frame, and a margin for the last function's registers and the device code. */
+static size_t raise_stack(size_t *limit, const check_run *run)
+{
+    enum { FACTOR = 8, MARGIN = 2048, LARGEST = 512 << 10 };
+    const driver *driver = &run->context->driver;
+    int own = 0;
+    driver->cuFuncGetAttribute(&own, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, run->twin);
+    size_t reserved = MIN((size_t)own + MARGIN, LARGEST);
+    if (driver->cuCtxGetLimit && driver->cuCtxGetLimit(limit, CU_LIMIT_STACK_SIZE) == CUDA_SUCCESS &&
+        driver->cuCtxSetLimit(CU_LIMIT_STACK_SIZE, FACTOR * *limit + reserved) == CUDA_SUCCESS)
+        return FACTOR * *limit;
+    *limit = 0;
+    return LARGEST - reserved;
+}
+
 /* A twin's frames are several times its function's, and the driver sizes a stack by itself only where nothing recurses.
  * The limit is the context's, so such launches take turns. If the larger stack cannot be had, the old one may do. */
 static kiln_status run_with_larger_stack(check_run *run)
 {
     static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-    const driver *driver = &run->context->driver;
     size_t limit;
     LOCK(&mutex);
-    bool is_raised = driver->cuCtxGetLimit && driver->cuCtxGetLimit(&limit, CU_LIMIT_STACK_SIZE) == CUDA_SUCCESS &&
-                     driver->cuCtxSetLimit(CU_LIMIT_STACK_SIZE, STACK_FACTOR * limit) == CUDA_SUCCESS;
+    run->stack_bytes = raise_stack(&limit, run);
     kiln_status status = run_guarded(run);
-    if (is_raised)
-        driver->cuCtxSetLimit(CU_LIMIT_STACK_SIZE, limit);
+    if (limit)
+        run->context->driver.cuCtxSetLimit(CU_LIMIT_STACK_SIZE, limit);
     return status;
 }
 

@@ -117,6 +117,7 @@ kiln_status check_judge_suspects(check_run *run)
     if (!suspect)
         return KILN_OK;
     check_run replay = {run->arena, run->context, run->launch, run->info, run->stream, run->values, run->bounds};
+    replay.stack_bytes = run->stack_bytes;
     TRY(prepare(&obstacle, &replay, run));
     if (obstacle) {
         STATE_ONCE(run, WARNED_OF_NO_REPLAY, (location){0}, "%s %s. To tell, it would have to run again, and %s",

@@ -27,8 +27,12 @@ static const guard_site *name_other(kiln_finding *finding, const check_run *run,
 
 static kiln_status report_trap(check_run *run, const check_record *record)
 {
-    return check_add_at_site(run, record, (kiln_finding){KILN_ERROR_ASSERTION}, say("%.400s", record->site->text), "",
-                             say("the thread was stopped there. Unchecked, this ends the process's use of CUDA"));
+    return check_add_at_site(
+        run, record, (kiln_finding){KILN_ERROR_ASSERTION}, say("%.400s", record->site->text), "",
+        say("the thread was stopped there. Unchecked, this ends the process's use of CUDA%s",
+            string_is(record->site->text, GUARD_SITE_OF_OVERFLOW)
+                ? ". Test that the recursion ends; if it does, raise CU_LIMIT_STACK_SIZE with cuCtxSetLimit"
+                : ""));
 }
 
 static kiln_status report_barrier(check_run *run, check_record *record)
@@ -46,6 +50,21 @@ static kiln_status report_barrier(check_run *run, check_record *record)
     return check_add_at_site(run, record, finding, say("waited at a barrier"), rest.text,
                              say("every thread of a block that has not returned must reach the same __syncthreads(). "
                                  "Move it out of the branch, or give all threads as many turns of the loop"));
+}
+
+static kiln_status report_block_end(check_run *run, const check_record *end)
+{
+    if (end->words[0] >= run->map.sites.count)
+        return check_fail_overwritten(run);
+    check_record access = {&run->map.sites.items[end->words[0]], 1, check_block_numbered(run, end->words[1] >> 10),
+                           end->words[1] & 1023};
+    kiln_finding finding = {KILN_ERROR_DATA_RACE, .other_block = check_index_in(run->launch->grid, end->block)};
+    return check_add_at_site(
+        run, &access, finding, say("%s the shared memory of another block", check_verb(access.site->access)),
+        say(", and block %s may have ended by then", check_show_index(run->launch->grid, finding.other_block).text)
+            .text,
+        say("a block's shared memory is gone once it ends. End the kernel with cluster.sync(), and let "
+            "no block return before that"));
 }
 
 static kiln_status report_wait(check_run *run, const guard_site *site)
@@ -241,6 +260,8 @@ kiln_status check_report_fault(check_run *run, const guard_site *site, const gua
         return report_wait(run, site);
     case SITE_BARRIER:
         return report_barrier(run, &record);
+    case SITE_BLOCK_END:
+        return report_block_end(run, &record);
     case SITE_MEETING:
         return report_meeting(run, &record);
     default:

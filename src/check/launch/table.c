@@ -126,9 +126,10 @@ static guard_bounds bound_origin(const check_run *run, size_t tag)
 
 /* The table. */
 
-/* Its parts that are copied from the host, in order. The faults and the marks follow, and are cleared. */
+/* Its parts that are copied from the host, in order. The faults, the departures and the marks follow, and are cleared.
+ */
 typedef struct table_plan {
-    size_t known, tensors, offsets, manners, size;
+    size_t known, tensors, offsets, manners, departures, size;
 } table_plan;
 
 static table_plan plan_table(check_run *run)
@@ -142,6 +143,9 @@ static table_plan plan_table(check_run *run)
     plan.offsets = place_part(&plan.size, run->map.offsets.count * sizeof(int32_t));
     plan.manners = place_part(&plan.size, run->map.sites.count);
     run->faults_offset = place_part(&plan.size, run->map.sites.count * sizeof(guard_fault));
+    const unsigned *grid = run->launch->grid;
+    if (run->guarded->traits & TRAIT_CLUSTER_MEMORY)
+        plan.departures = place_part(&plan.size, sizeof(guard_departures) * grid[0] * grid[1] * grid[2]);
     for (check_output *output = run->outputs.items; output < run->outputs.items + run->outputs.count; output++)
         output->marks_offset = place_part(&plan.size, output->marks_size);
     return plan;
@@ -168,6 +172,8 @@ static void fill_table(const check_run *run, table_plan plan)
                            .outputs = run->device + run->outputs_offset,
                            .offsets = run->device + plan.offsets,
                            .tensors = run->device + plan.tensors,
+                           .departures = run->device + plan.departures,
+                           .stack_bytes = run->stack_bytes,
                            .known_count = (uint32_t)run->known.count,
                            .output_count = (uint32_t)run->outputs.count,
                            .tensor_count = (uint32_t)run->tensors.count,

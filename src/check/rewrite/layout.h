@@ -68,7 +68,12 @@ typedef struct guard_fault {
     uint32_t is_in_result; /* in a replay, a NaN that was made here is in a buffer at the end */
 } guard_fault;
 #define GUARD_TOP_RANK (((uint64_t)1 << 44) - 1)
-enum { GUARD_PART_BITS = 20, GUARD_MOST_MISSES = 65536, GUARD_PATIENCE_SECONDS = 5 };
+enum {
+    GUARD_PART_BITS = 20,
+    GUARD_MOST_MISSES = 65536,
+    GUARD_PATIENCE_SECONDS = 5,
+    GUARD_MOMENT_NANOSECONDS = 20000000
+};
 
 /* Why an access failed, if not for being outside. */
 enum {
@@ -119,18 +124,26 @@ enum {
     GUARD_OWNER_AT = 24,         /* the rank, plus one, of the cluster's block whose shared memory it is; or 0 */
 };
 
+/* How many of a block's threads have ended; and in the first block of a cluster, how many of its blocks. */
+typedef struct guard_departures {
+    uint32_t threads, blocks;
+} guard_departures;
+
 /* A twin's last parameter points to this. A guard_bounds for each tag follows it. */
 typedef struct guard_table {
-    uint64_t faults;  /* guard_fault, one for each site */
-    uint64_t known;   /* guard_span, in order and apart: the memory that an untraced address may be in */
-    uint64_t outputs; /* guard_output */
-    uint64_t offsets; /* int32_t: those of each group of loads */
-    uint64_t tensors; /* guard_tensor; the first that fits counts */
+    uint64_t faults;      /* guard_fault, one for each site */
+    uint64_t known;       /* guard_span, in order and apart: the memory that an untraced address may be in */
+    uint64_t outputs;     /* guard_output */
+    uint64_t offsets;     /* int32_t: those of each group of loads */
+    uint64_t tensors;     /* guard_tensor; the first that fits counts */
+    uint64_t departures;  /* guard_departures, one for each block, where a cluster shares its memory */
+    uint64_t stack_bytes; /* how far the frames of a recursion may reach from `stack_start` */
     uint32_t known_count, output_count, tensor_count;
     uint32_t knows_tensor_maps; /* they are laid out as cuda/tensor_map.h says */
     uint32_t shared_limit;      /* of an untraced offset in shared memory */
 
     /* The kernel sets these. */
+    uint64_t stack_start;
     uint32_t has_faults;
     uint32_t has_stopped; /* some thread was ended early */
     uint32_t has_races;

@@ -141,6 +141,7 @@ enum {
  * a guard_queue of each kind for each warp. */
 typedef struct GUARD_ALIGNED guard_block {
     uint64_t cluster;       /* the guard_block of its cluster's first block, whose last five members serve them all */
+    uint64_t visit;         /* the stamp of the latest access to its shared memory by another block */
     uint32_t latest;        /* of its warps' times */
     uint32_t known_cluster; /* like a warp's `known` */
     uint32_t barriers, waiting[2]; /* how many it has passed; and by its parity, the highest site that waits */

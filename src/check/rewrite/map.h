@@ -48,6 +48,7 @@ typedef enum guard_site_kind {
     SITE_MEETING,    /* GUARD_LEFT_OUT or GUARD_PARTNER_BARRED; the mask; the lane that is barred */
     SITE_ARITHMETIC, /* the operands */
     SITE_REGISTER,   /* in a replay, as for an access: the first read of a register that may be unwritten */
+    SITE_BLOCK_END,  /* the site of an access by another block that may come after it; that thread, as in guard_race */
     SITE_BRANCH,     /* it is only ever named by another's fault */
 } guard_site_kind;
 
@@ -66,6 +67,9 @@ typedef struct guard_site {
 /* The `text` of an access to a tensor map's box in global memory, and of one to a matrix of wgmma. */
 #define GUARD_SITE_OF_BOX "box"
 #define GUARD_SITE_OF_MATRIX "matrix"
+
+/* The text of a SITE_TRAP at a call that the stack has no room for. */
+#define GUARD_SITE_OF_OVERFLOW "ran out of stack"
 
 /* The text of a SITE_WAIT that polls a variable, and not an mbarrier. */
 #define GUARD_SITE_OF_FLAG "flag"

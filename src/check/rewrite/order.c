@@ -8,8 +8,7 @@ static bool is_set_in(const twin *twin, uint32_t traits)
 
 /* Starts and ends. */
 
-/* Sets %kiln_count to the number of the thread's block or cluster. */
-static void number_in_grid(twin *twin, const char *name)
+void twin_number_in_grid(twin *twin, const char *name)
 {
     EMIT(twin, "mov.u32 %%kiln_count, %%%s.z", name);
     for (const char *axis = "yx"; *axis; axis++) {
@@ -22,7 +21,7 @@ static void number_in_grid(twin *twin, const char *name)
 static void enter_kernel(twin *twin)
 {
     bool in_clusters = is_set_in(twin, TRAIT_IN_CLUSTERS);
-    number_in_grid(twin, in_clusters ? "clusterid" : "ctaid");
+    twin_number_in_grid(twin, in_clusters ? "clusterid" : "ctaid");
     EMIT(twin, "mov.u32 %%kiln_low, %s", in_clusters ? "%cluster_ctarank" : "0");
     EMIT_TEXT(twin, "mov.u64 %kiln_x, kiln_dynamic_shared");
     EMIT_TEXT(twin, "cvta.shared.u64 %kiln_x, %kiln_x");
@@ -44,6 +43,8 @@ void twin_begin(twin *twin)
 {
     EMIT_TEXT(twin, "ld.param.b64 %kiln_table, [kiln_table]");
     EMIT_TEXT(twin, "mov.u32 %kiln_misses, 0");
+    EMIT_TEXT(twin, "setp.ne.u32 %kiln_arrived, 0, 0");
+    twin_mark_stack(twin);
     twin_begin_waits(twin);
     if (twin->level < CHECK_FULL)
         return;
@@ -61,10 +62,8 @@ void twin_begin(twin *twin)
     EMIT_TEXT(twin, "selp.u32 %kiln_warp_offset, %kiln_warp_offset, 0, %kiln_p");
 }
 
-void twin_end(twin *twin, bool ends_thread)
+static void end_in_full(twin *twin, bool ends_thread)
 {
-    if (twin->level != CHECK_FULL)
-        return;
     EMIT(twin, "@%%kiln_blank st.global.u32 [%%kiln_table+%zu], 1", offsetof(guard_table, read_blank));
     bool notes_end = ends_thread && is_set_in(twin, TRAIT_MEETINGS);
     if (!notes_end && !twin->facts->has_later_work)
@@ -73,6 +72,14 @@ void twin_end(twin *twin, bool ends_thread)
     EMIT_TEXT(twin, "setp.ne.u32 %kiln_p, %kiln_beyond, 0");
     EMIT(twin, "%scall kiln_guard_leave, (%%kiln_warp, %%kiln_beyond, %%kiln_work, %d)", notes_end ? "" : "@%kiln_p ",
          notes_end);
+}
+
+void twin_end(twin *twin, bool ends_thread)
+{
+    if (twin->level == CHECK_FULL)
+        end_in_full(twin, ends_thread);
+    if (ends_thread)
+        twin_depart(twin);
 }
 
 void twin_note_later_work(twin *twin, const memory_use *use)
@@ -301,6 +308,7 @@ void twin_write_ordered(twin *twin, const memory_use *use, sync_step sync)
         write_in_full(twin, use, sync);
     else
         write_as_is(twin);
+    twin_note_cluster_step(twin, sync);
     if (twin_facts(twin)->sets_time && twin->level == CHECK_FULL)
         EMIT_TEXT(twin, "call kiln_guard_set_time, (%kiln_table, %kiln_warp, %kiln_warp_offset, %kiln_time)");
     if (twin_facts(twin)->polls)

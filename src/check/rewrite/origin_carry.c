@@ -161,6 +161,8 @@ static const ptx_function *choose_twin(twin *twin, const ptx_call *call)
 bool twin_call(twin *twin, const ptx_instruction *instruction, const ptx_call *call)
 {
     bool is_direct = call->target.kind == PTX_FUNCTION;
+    if (!is_direct || call->target.function->defined)
+        twin_test_stack(twin, call);
     const ptx_function *callee = is_direct ? call->target.function : choose_twin(twin, call);
     if (!callee || !trace_may_call(call, callee))
         return false;

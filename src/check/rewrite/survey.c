@@ -283,8 +283,10 @@ static kiln_status survey_kernel(survey *survey, trace *trace, const ptx_functio
     for (size_t i = 0; i < reached.count; i++)
         survey->functions[reached.items[i]->index].setting |= traits;
 
+    guard_kernel called = join_all(survey, reached.items + 1, reached.count - 1);
+    facts->may_linger = !(called.traits & TRAIT_SPLIT_BARRIERS) || !(called.traits & TRAIT_CLUSTER_ORDER);
     if (trace->map->level == CHECK_FULL && !(traits & TRAIT_PARTIAL_BARRIER))
-        TRY(survey_epochs(facts, trace, traits, join_all(survey, reached.items + 1, reached.count - 1)));
+        TRY(survey_epochs(facts, trace, traits, called));
     find_usage(survey, facts, trace);
     guard_kernel all = join_all(survey, reached.items, reached.count);
     all.symbol = kernel->name;

@@ -37,7 +37,7 @@ static void note_progress(twin *twin, wait_state wait)
  * if they used the shared memory of one that had ended. */
 static void test_if_stuck(twin *twin, wait_state wait)
 {
-    const long long patience = GUARD_PATIENCE_SECONDS * 1000000000LL, moment = 20000000;
+    const long long patience = GUARD_PATIENCE_SECONDS * 1000000000LL, moment = GUARD_MOMENT_NANOSECONDS;
     EMIT_TEXT(twin, "mov.u64 %kiln_x, %globaltimer");
     note_progress(twin, wait);
 

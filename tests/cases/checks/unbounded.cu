@@ -13,3 +13,11 @@ __global__ void recursion(const int *parents, int *out) { out[threadIdx.x] = dep
 // At 20 calls deep it fits a GPU's default stack, and its twin would not.
 __device__ __noinline__ int chain(const int *links, int left) { return left ? links[left] * chain(links, left - 1) ^ left : 0; }
 __global__ void deep_recursion(const int *links, int *out, int depth) { out[threadIdx.x] = chain(links, depth); }
+
+template <int WORDS> __device__ __noinline__ int descend(int left)
+{
+    volatile int frame[WORDS];
+    frame[(unsigned)left % WORDS] = left;
+    return left ? descend<WORDS>(left - 1) ^ frame[(unsigned)left % WORDS] : 0;
+}
+template <int WORDS> __global__ void endless_recursion(int *out, int depth) { out[threadIdx.x] = descend<WORDS>(depth); }

@@ -1,0 +1,49 @@
+/* The end of a thread whose block shares its memory with a cluster. kernel_sources/check/linger.cuh has the other side.
+ */
+#include "check/rewrite/twin.h"
+
+void twin_note_cluster_step(twin *twin, sync_step sync)
+{
+    if (sync.kind == SYNC_CLUSTER_ARRIVAL || sync.kind == SYNC_CLUSTER_WAIT)
+        EMIT(twin, "setp.eq.u32 %%kiln_arrived, 1, %d", sync.kind == SYNC_CLUSTER_ARRIVAL);
+}
+
+/* The cluster's barrier waits for every thread that has not ended, so one that lingers passes it again and again. */
+static void linger(twin *twin)
+{
+    size_t again = twin->label++, over = twin->label++;
+    EMIT_TEXT(twin, "mov.u64 %kiln_x, %globaltimer");
+    EMIT_TEXT(twin, "mov.u32 %kiln_count, %cluster_nctarank");
+    EMIT_LABEL(twin, again);
+    EMIT_TEXT(twin, "mov.u64 %kiln_y, %globaltimer");
+    EMIT_TEXT(twin, "sub.u64 %kiln_y, %kiln_y, %kiln_x");
+    EMIT_TEXT(twin, "call (%kiln_low), kiln_guard_must_linger, (%kiln_table, %kiln_start, %kiln_count, %kiln_y)");
+    EMIT_TEXT(twin, "setp.eq.u32 %kiln_p, %kiln_low, 0");
+    EMIT(twin, "@%%kiln_p bra $kiln_%zu", over);
+    EMIT_TEXT(twin, "@!%kiln_arrived barrier.cluster.arrive");
+    EMIT_TEXT(twin, "barrier.cluster.wait");
+    twin_note_cluster_step(twin, (sync_step){SYNC_CLUSTER_WAIT});
+    EMIT(twin, "bra $kiln_%zu", again);
+    EMIT_LABEL(twin, over);
+    if (twin->level == CHECK_FULL)
+        EMIT(twin, "call kiln_guard_end_block, (%%kiln_table, %%kiln_warp, %u)",
+             site_number(twin->book, (guard_site){"", .kind = SITE_BLOCK_END}, bytes_of(""), 0));
+}
+
+void twin_depart(twin *twin)
+{
+    if (!(twin->facts->setting & TRAIT_CLUSTER_MEMORY))
+        return;
+    twin_number_in_grid(twin, "clusterid");
+    EMIT_TEXT(twin, "mov.u32 %kiln_low, %cluster_nctarank");
+    EMIT_TEXT(twin, "mul.lo.u32 %kiln_start, %kiln_count, %kiln_low");
+    EMIT_TEXT(twin, "mov.u32 %kiln_step, %cluster_ctarank");
+    EMIT_TEXT(twin, "call (%kiln_low), kiln_guard_depart, (%kiln_table, %kiln_start, %kiln_step)");
+    if (!twin->facts->may_linger)
+        return;
+    size_t done = twin->label++;
+    EMIT_TEXT(twin, "setp.eq.u32 %kiln_p, %kiln_low, 0");
+    EMIT(twin, "@%%kiln_p bra $kiln_%zu", done);
+    linger(twin);
+    EMIT_LABEL(twin, done);
+}
