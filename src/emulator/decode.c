@@ -164,6 +164,18 @@ static kiln_status add_fragment(decoder *decoder, operation *op, const ptx_opera
     return KILN_OK;
 }
 
+/* The registers of the operation's slice, as outputs and again as inputs. */
+static kiln_status add_accumulators(decoder *decoder, operation *op, const ptx_operand *operand)
+{
+    uint32_t count = op->matrices->d.registers;
+    if (operand->count != count * op->matrices->slices)
+        return REFUSE_OPERAND(decoder, operand);
+    for (const char *letter = "Ff"; *letter; letter++)
+        for (uint32_t i = 0; i < count; i++)
+            TRY(add_scalar(decoder, op, &operand->items[op->slice * count + i], *letter));
+    return KILN_OK;
+}
+
 /* A variable says which space it is in. A function's parameters are on its stack, and only a kernel's are not. */
 static void settle_space(const decoder *decoder, operation *op, const ptx_operand *base)
 {
@@ -257,6 +269,9 @@ static kiln_status add_operands(decoder *decoder, operation *op, const char *let
             TRY(add_vector(decoder, op, operand, *letters));
         } else if (strchr("fF", *letters)) {
             TRY(add_fragment(decoder, op, operand, *letters, fragments++));
+        } else if (*letters == 'G') {
+            TRY(add_accumulators(decoder, op, operand));
+            fragments++;
         } else if (*letters == 'm') {
             TRY(add_address(decoder, op, operand->items[0], addresses++));
         } else if (*letters == 'b') {
@@ -265,6 +280,25 @@ static kiln_status add_operands(decoder *decoder, operation *op, const char *let
             TRY(add_scalar(decoder, op, operand, *letters));
         }
     }
+    return KILN_OK;
+}
+
+/* A wgmma has more registers than an operation has slots, so each slice is an operation. The warps meet after the last:
+ * once one of them goes on, the whole warpgroup has read its matrices. */
+static kiln_status add_warpgroup_product(decoder *decoder, operation *op, const char *letters)
+{
+    const program *program = decoder->loader->program;
+    if (program->target != 90 || !program->has_specific_target)
+        return REFUSE(decoder->loader, decoder->instruction->text, "wgmma needs the target sm_90a, not %.*s",
+                      BYTES_ARGS(program->module.target));
+    TRY(find_matrices(decoder, op));
+    for (; op->slice < op->matrices->slices; op->slice++) {
+        operation slice = *op;
+        TRY(add_operands(decoder, &slice, letters));
+        NEED(PUSH(decoder->loader->scratch, &decoder->operations, slice));
+    }
+    op->run = wait_for_warpgroup;
+    NEED(PUSH(decoder->loader->scratch, &decoder->operations, *op));
     return KILN_OK;
 }
 
@@ -305,6 +339,8 @@ static kiln_status decode_instruction(decoder *decoder)
     }
     if (*form->operands == 'c')
         return add_call(decoder, &op);
+    if (*form->operands == 'G')
+        return add_warpgroup_product(decoder, &op, form->operands);
     TRY(add_operands(decoder, &op, form->operands));
     NEED(PUSH(decoder->loader->scratch, &decoder->operations, op));
     return KILN_OK;

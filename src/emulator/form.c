@@ -74,6 +74,7 @@ static bool operand_matches(const char *letter, const ptx_operand *operand)
     case 'x':
         return operand->kind == PTX_VECTOR && (operand->count == 1 || operand->count == 2 || operand->count == 4);
     case 'f':
+    case 'g':
         return operand->kind == PTX_VECTOR;
     case 'v':
         return operand->kind != PTX_PAIR;

@@ -17,6 +17,7 @@ typedef struct form {
      *   v  t, or a vector of t as .v2 or .v4 says       x  a vector whose parts make up a t    i  a constant
      *   m  an address            l  a label             c  the operands of a call                p  a predicate
      *   f  the registers of a matrix's fragment         b  a tensor map's address, and a box's coordinates
+     *   g  the accumulators of a warpgroup, which are read too
      * "|P" is a second destination that may be left out, and so may every operand after a '?'. */
     const char *operands;
 
@@ -30,7 +31,8 @@ typedef struct form {
     X(bit)             \
     X(floating)        \
     X(comparison)      \
-    X(conversion) X(access) X(asynchronous) X(tensor) X(control) X(collective) X(matrix_access) X(matrix_product)
+    X(conversion)      \
+    X(access) X(asynchronous) X(tensor) X(control) X(collective) X(matrix_access) X(matrix_product) X(warpgroup)
 #define FORM_TABLE_DECLARATION(name) extern const form name##_forms[];
 FORM_TABLES(FORM_TABLE_DECLARATION)
 

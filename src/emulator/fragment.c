@@ -21,6 +21,8 @@ static const element_format *const formats[] = {
     &(const element_format){"b1", 1, 'b'},
 };
 
+enum { SLICE_COLUMNS = 8 };
+
 typedef enum operand_role { ROLE_A, ROLE_B, ROLE_ACCUMULATOR } operand_role;
 
 /* An instruction's name, with its formats and layouts in the order written. */
@@ -39,7 +41,7 @@ static matrix_name read_name(const ptx_instruction *instruction)
     for (const bytes *word = instruction->modifiers; word < instruction->modifiers + instruction->modifier_count;
          word++) {
         char *end;
-        if (word->data[0] == 'm' && !bytes_is(*word, "mma")) {
+        if (word->data[0] == 'm' && !string_starts(word->data, "mma")) {
             name.m = (uint32_t)strtoul(word->data + 1, &end, 10);
             name.n = (uint32_t)strtoul(end + 1, &end, 10);
             name.k = (uint32_t)strtoul(end + 1, &end, 10);
@@ -128,6 +130,12 @@ kiln_status matrix_operands_read(matrix_operands *operands, arena *arena, const 
 {
     matrix_name name = read_name(instruction);
     *operands = (matrix_operands){0};
+    if (bytes_is(instruction->opcode, "wgmma")) {
+        operands->slices = name.n / SLICE_COLUMNS;
+        name.m /= WARPGROUP_WARPS;
+        name.n = SLICE_COLUMNS;
+        name.formats[3] = name.formats[0];
+    }
     if (name.format_count == 1) {
         operand_role role = ptx_has_modifier(instruction, "a")   ? ROLE_A
                             : ptx_has_modifier(instruction, "b") ? ROLE_B

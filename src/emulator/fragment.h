@@ -25,9 +25,11 @@ typedef struct fragment {
     const uint16_t (*places)[LANES];
 } fragment;
 
-/* What the name of an `mma` or `wmma` instruction says. A load or a store has only `d`, the fragment that it moves. */
+/* What the name of an `mma` or `wmma` instruction says. A load or a store has only `d`, the fragment that it moves.
+ * A `wgmma` has those of one slice: a warp's 16 rows of D, by 8 columns. */
 typedef struct matrix_operands {
     fragment d, a, b, c;
+    uint32_t slices; /* of a wgmma, side by side */
 } matrix_operands;
 
 /* `instruction` matches one of matrix_forms; its operands are not read. */
@@ -36,3 +38,13 @@ kiln_status matrix_operands_read(matrix_operands *operands, arena *arena, const 
 /* Between registers, from the operation's slot `first`, and the bits of each element in row-major order. */
 void fragment_gather(uint64_t *elements, const fragment *fragment, const warp *warp, const operation *op, int first);
 void fragment_scatter(const uint64_t *elements, const fragment *fragment, warp *warp, const operation *op);
+
+enum { MOST_RESULTS = 256 };
+
+/* The bits of each element of a product's operands. */
+typedef struct matrices {
+    uint64_t a[MOST_FRAGMENT_ELEMENTS], b[MOST_FRAGMENT_ELEMENTS], c[MOST_RESULTS];
+} matrices;
+
+/* Writes A B + C to the operation's outputs. It overwrites `all`. */
+void matrices_multiply(matrices *all, warp *warp, const operation *op);

@@ -9,7 +9,7 @@
 #include "emulator/program.h"
 #include <setjmp.h>
 
-enum { BARRIERS = 16, FAULT_CAPACITY = 900 };
+enum { BARRIERS = 16, WARPGROUP_WARPS = 4, MOST_WARPGROUPS = 8, FAULT_CAPACITY = 900 };
 
 /* The emulator's clock counts work, so that it gives the same times on every run. The figures are roughly what a
  * host takes for one operation of a warp, one multiplication in a matrix product, and one command. */
@@ -95,7 +95,7 @@ typedef struct block {
     char *shared;
     warp *warps;
     uint32_t live_warps;
-    barrier barriers[BARRIERS];
+    barrier barriers[BARRIERS + MOST_WARPGROUPS]; /* those that a kernel numbers, then one for each warpgroup */
 } block;
 
 /* Blocks that start together. Where the launch names no cluster, it is one block. */

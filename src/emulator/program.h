@@ -79,7 +79,10 @@ struct operation {
     union {
         const operation **targets; /* of a branch */
         const signature *call;
-        const struct matrix_operands *matrices;
+        struct {
+            const struct matrix_operands *matrices;
+            uint32_t slice; /* of a wgmma */
+        };
     };
     uint32_t target_count;
     const ptx_instruction *origin;

@@ -5,6 +5,7 @@
 #include "base/file.h"
 #include "emulator/instructions/real.h"
 #include "emulator/matrix_probe.h"
+#include "emulator/warpgroup_probe.h"
 #include "support/kernel.h"
 #include <inttypes.h>
 #include <stdio.h>
@@ -260,6 +261,11 @@ TEST(every_form_is_in_a_probe_or_a_kernel)
     bool used[1024] = {0};
     for (size_t i = 0; i < all_probes()->count; i++)
         note_forms(used, all_probes()->items[i].ptx);
+    for (const product_types *types = all_product_types; types < all_product_types + COUNT(all_product_types);
+         types++) {
+        note_forms(used, write_product(&(product){*types, 8}));
+        note_forms(used, write_product(&(product){*types, 8, .a_in_registers = true}));
+    }
     kiln_context *context = open_device("emulator", make_operand_values()).context;
     for (const char *const *name = KILN_LIST("emulator/kernels/language", "emulator/kernels/hopper",
                                              "emulator/kernels/faults", "cases/checks/transfers");

@@ -184,21 +184,30 @@ static void open_if_complete(block *block, barrier *barrier)
     *barrier = (struct barrier){0};
 }
 
+static uint32_t barrier_of(const warp *warp, uint32_t lane)
+{
+    if (operation_of(warp, lane)->run == wait_for_warpgroup)
+        return BARRIERS + warp->index / WARPGROUP_WARPS;
+    return operand_of(warp, lane, 0) % BARRIERS;
+}
+
 /* A warp arrives once all its living lanes wait at one barrier. */
 static void arrive_if_whole(warp *warp)
 {
     if (!warp->alive || warp->barred != warp->alive || warp->counted)
         return;
-    uint32_t leader = (uint32_t)__builtin_ctz(warp->alive), number = operand_of(warp, leader, 0) % BARRIERS, votes = 0;
+    uint32_t leader = (uint32_t)__builtin_ctz(warp->alive), number = barrier_of(warp, leader), votes = 0;
     const operation *op = operation_of(warp, leader);
     EACH_LANE (lane, warp->alive) {
-        if (operand_of(warp, lane, 0) % BARRIERS != number)
+        if (barrier_of(warp, lane) != number)
             return;
         votes += op->reduction && last_operand_of(warp, lane) & 1;
     }
     barrier *barrier = &warp->block->barriers[number];
     bool has_count = op->slot_count - op->output_count - (op->reduction != REDUCE_NONE) > 1;
-    barrier->threads = has_count ? (uint32_t)operand_of(warp, leader, 1) : 0;
+    barrier->threads = number >= BARRIERS ? WARPGROUP_WARPS * LANES
+                       : has_count        ? (uint32_t)operand_of(warp, leader, 1)
+                                          : 0;
     barrier->arrived |= 1u << warp->index;
     barrier->votes += votes;
     barrier->voters += (uint32_t)__builtin_popcount(warp->alive);
@@ -214,6 +223,11 @@ static void wait_for_block(warp *warp, const operation *op)
 {
     wait_at(warp, op, warp->enabled, &warp->barred);
     arrive_if_whole(warp);
+}
+
+void wait_for_warpgroup(warp *warp, const operation *op)
+{
+    wait_for_block(warp, op);
 }
 
 /* Clusters. */

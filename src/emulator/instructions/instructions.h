@@ -4,7 +4,7 @@
 #include "emulator/machine.h"
 
 handler integer_add, bitwise_xor, shared_variable_address, branch, leave_function, pass_argument, take_result, trap,
-    no_effect, store, update;
+    no_effect, store, update, wait_for_warpgroup;
 
 /* NULL where the emulator has none. */
 handler *special_register_named(bytes name);
@@ -86,6 +86,12 @@ void check_alignment(warp *warp, const operation *op, uint32_t lane, uint64_t ad
 
 /* The shared or generic address of the same place in another block of the cluster. */
 uint64_t address_in_block(const warp *warp, uint64_t address, uint32_t rank);
+
+/* Where a swizzle of rows of 16 << `bits` bytes puts a shared address: it flips bits 4 and up by bits 7 and up. */
+static inline uint64_t swizzled(uint64_t address, uint32_t bits)
+{
+    return address ^ (address >> 7 & low_bits(bits)) << 4;
+}
 
 /* Does at `place` what an atomic of the operation's reduction does, on an element of `type`. */
 void reduce_in_memory(const operation *op, ptx_type type, char *place, uint64_t value);

@@ -3,7 +3,7 @@
 #include "emulator/fragment.h"
 #include "emulator/instructions/real.h"
 
-enum { MOST_RESULTS = 256, MOST_FLOATS = 512 };
+enum { MOST_FLOATS = 512 };
 
 /* How the products are made and summed, where that is not the usual way for their type. */
 enum {
@@ -12,11 +12,6 @@ enum {
     THROUGH_HALVES, /* eight-bit floats are widened, and take two steps; C is added last */
     IN_FLOATS,      /* by ordinary arithmetic, as Volta's shape is on later GPUs */
 };
-
-/* The bits of each element of the operands. `c` becomes D. */
-typedef struct matrices {
-    uint64_t a[MOST_FRAGMENT_ELEMENTS], b[MOST_FRAGMENT_ELEMENTS], c[MOST_RESULTS];
-} matrices;
 
 /* Where the rows of A and B that make a result begin. B has more rows than D has columns only for several products. */
 typedef struct factors {
@@ -194,6 +189,19 @@ static void multiply_floats(matrices *all, const operation *op)
     }
 }
 
+void matrices_multiply(matrices *all, warp *warp, const operation *op)
+{
+    const matrix_operands *shape = op->matrices;
+    if (shape->d.format->class != 'f')
+        multiply_integers(all, op);
+    else if (shape->d.format->bits == 64)
+        multiply_doubles(all, op);
+    else
+        multiply_floats(all, op);
+    fragment_scatter(all->c, &shape->d, warp, op);
+    warp->grid->clock += (uint64_t)shape->d.rows * shape->d.columns * shape->a.columns * PRODUCT_NANOSECONDS;
+}
+
 static void multiply(warp *warp, const operation *op)
 {
     const matrix_operands *shape = op->matrices;
@@ -203,14 +211,7 @@ static void multiply(warp *warp, const operation *op)
     fragment_gather(all.a, &shape->a, warp, op, op->output_count);
     fragment_gather(all.b, &shape->b, warp, op, op->output_count + (int)shape->a.registers);
     fragment_gather(all.c, &shape->c, warp, op, op->slot_count - (int)shape->c.registers);
-    if (shape->d.format->class != 'f')
-        multiply_integers(&all, op);
-    else if (shape->d.format->bits == 64)
-        multiply_doubles(&all, op);
-    else
-        multiply_floats(&all, op);
-    fragment_scatter(all.c, &shape->d, warp, op);
-    warp->grid->clock += (uint64_t)shape->d.rows * shape->d.columns * shape->a.columns * PRODUCT_NANOSECONDS;
+    matrices_multiply(&all, warp, op);
 }
 
 #define MMA(shapes, types, ...)                                                     \

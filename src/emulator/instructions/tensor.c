@@ -57,13 +57,12 @@ static char *locate_in_tensor(const box_copy *copy, uint32_t row, uint32_t colum
     return locate(copy->warp, copy->op, copy->lane, PTX_GLOBAL, address, tensor_map_element_size(map), writing);
 }
 
-/* A swizzle gives each row its whole width, and flips bits 4 and up of an address by bits 7 and up. */
+/* A swizzle gives each row its whole width. */
 static uint64_t address_in_box(const box_copy *copy, uint32_t row, uint32_t column)
 {
     const tensor_map *map = &copy->map;
     uint64_t pitch = MAX(tensor_map_row_bytes(map), tensor_map_swizzle_bytes(map));
-    uint64_t address = copy->shared + row * pitch + (uint64_t)column * tensor_map_element_size(map);
-    return address ^ (address >> 7 & low_bits(map->swizzle)) << 4;
+    return swizzled(copy->shared + row * pitch + (uint64_t)column * tensor_map_element_size(map), map->swizzle);
 }
 
 static void load_box(warp *warp, const operation *op)
