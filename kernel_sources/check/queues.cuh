@@ -35,6 +35,14 @@ static __device__ void land_groups(guard_queue *queue, uint32_t pending, uint64_
     raise_to(&queue->landed, end);
 }
 
+// A stage of a pipeline is filled again several waits after the one that freed it, so each group keeps its own.
+static __device__ void land_products(guard_queue *waits, const guard_queue *products, uint32_t pending, uint32_t time)
+{
+#pragma unroll 1
+    while (live(waits->commits) + pending < live(products->commits))
+        commit_group(waits, time);
+}
+
 // Follows an instruction that `commits` a group, or `waits` until at most `pending` groups are in flight, or both. The
 // warps of a warpgroup must count their products' groups alike, so there one lane counts for all.
 ENTRY_POINT void kiln_guard_queue(guard_table *table, guard_warp *warp, uint32_t kind, uint32_t commits, uint32_t waits,
@@ -48,13 +56,15 @@ ENTRY_POINT void kiln_guard_queue(guard_table *table, guard_warp *warp, uint32_t
     if (kind != GUARD_PRODUCTS || lane_index() == 0) {
         guard_queue *queue = queue_of(block_of(warp), thread_index() / 32, kind);
         uint64_t stamp = live(warp->stamp);
-        uint32_t next = time_of(table->shadow.stamps, stamp) + 1;
+        uint32_t time = time_of(table->shadow.stamps, stamp);
         if (commits)
-            commit_group(queue, next);
-        if (waits)
+            commit_group(queue, time + 1);
+        if (waits && kind == GUARD_PRODUCTS)
+            land_products(queue + (GUARD_PRODUCT_WAITS - GUARD_PRODUCTS), queue, pending, time);
+        else if (waits)
             land_groups(queue, pending, stamp);
         if (commits)
-            advance(table, warp, next);
+            advance(table, warp, time + 1);
     }
     if (kind == GUARD_PRODUCTS)
         __syncwarp();
@@ -77,8 +87,7 @@ static __device__ bool has_landed_in(uint64_t *since, guard_queue *queue, const 
 // A product is complete for its whole warpgroup at once, and kernels let one thread of that release its matrices. So
 // the earliest wait of the four warps counts. Their clocks differ, but they number their groups alike. Gives the time
 // of that wait; or 0 if the product is too old to tell, and UINT32_MAX if it is in flight.
-static __device__ uint32_t time_of_product(guard_block *block, uint32_t issuer, uint32_t time, uint32_t known,
-                                           const guard_stamps &stamps)
+static __device__ uint32_t time_of_product(guard_block *block, uint32_t issuer, uint32_t time, uint32_t known)
 {
     guard_queue *own = queue_of(block, issuer, GUARD_PRODUCTS);
     uint32_t commits = live(own->commits), group = commits, earliest = UINT32_MAX;
@@ -90,16 +99,14 @@ static __device__ uint32_t time_of_product(guard_block *block, uint32_t issuer, 
     uint32_t first = issuer / WARPGROUP * WARPGROUP;
 #pragma unroll 1
     for (uint32_t waiter = first; waiter < min(first + WARPGROUP, count_warps()) && earliest >= known; waiter++) {
-        guard_queue *queue = queue_of(block, waiter, GUARD_PRODUCTS);
-        if (live(queue->commits) <= group)
+        guard_queue *waits = queue_of(block, waiter, GUARD_PRODUCT_WAITS);
+        if (live(waits->commits) <= group)
             continue;
         __threadfence_block();
-        uint64_t since = (uint64_t)(live(queue->group_ends[group % GUARD_GROUPS]) - 1) << stamps.major_shift;
+        earliest = min(earliest, live(waits->group_ends[group % GUARD_GROUPS]));
         __threadfence_block();
-        if (live(queue->commits) - group >= GUARD_GROUPS)
+        if (live(waits->commits) - group >= GUARD_GROUPS)
             return 0;
-        if (has_landed_in(&since, queue, stamps))
-            earliest = min(earliest, time_of(stamps, since));
     }
     return earliest;
 }
@@ -123,7 +130,7 @@ static __device__ bool has_landed(uint64_t *theirs, const guard_shadow &shadow, 
         uint32_t kind = manner == GUARD_COPY ? GUARD_COPIES : writes ? GUARD_STORE_TARGETS : GUARD_STORE_SOURCES;
         return has_landed_in(theirs, queue_of(block, issuer, kind), stamps);
     }
-    uint32_t time = time_of_product(block, issuer, time_of(stamps, *theirs), known_to(warp, level), stamps);
+    uint32_t time = time_of_product(block, issuer, time_of(stamps, *theirs), known_to(warp, level));
     *theirs = (*theirs & ~stamps.major) | ((uint64_t)time << stamps.major_shift & stamps.major);
     return time != UINT32_MAX;
 }

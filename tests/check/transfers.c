@@ -1,4 +1,4 @@
-/* Checked launches of st.async, multicasts, copies by a tensor map and wgmma. Each wrong launch is followed by others,
+/* Checked launches of st.async, multicasts and copies by a tensor map. Each wrong launch is followed by others,
  * which shows that it neither hung nor lost the context. */
 #include "support/kernel.h"
 
@@ -271,51 +271,26 @@ TEST(a_box_may_have_five_axes_steps_and_a_multicast)
     assert_string_equal(test_logged(), "");
 }
 
-/* wgmma, which the emulator lacks. */
-
-static uint64_t describe(uint64_t start, uint64_t leading, uint64_t stride, uint64_t swizzle)
+static kiln_status echo_box(int swizzle, uint32_t width, int differs)
 {
-    return start / 16 | leading / 16 << 16 | stride / 16 << 32 | swizzle << 62;
+    tensor from = {NULL, 2, {width - 4, 13}, {(width - 4) * sizeof(int)}, {width, 512 / width}, {1, 1}, swizzle},
+           to = from;
+    int count = (int)(from.extents[0] * from.extents[1]);
+    from.address = counting(count);
+    to.address = counting(count);
+    CUtensorMap source = encode(from), target = encode(to);
+    return IN_PAIRS(KILN_ON, "echoed_box", 2, 32, source, target, (const int *)from.address, output(to.address, count),
+                    count, differs);
 }
 
-typedef struct product {
-    const char *kernel;
-    uint64_t a, b;
-    unsigned bytes; /* of shared memory */
-} product;
-
-static kiln_status multiply(float *out, kiln_module *module, product product)
+TEST(a_box_that_stores_the_same_values_as_a_thread_is_in_no_race)
 {
-    return KILN_LAUNCH(test_kernel(module, product.kernel),
-                       KILN_LAUNCH_DESC(.grid = {1}, .block = {128}, .shared_bytes = product.bytes),
-                       KILN_OUT(out, 2048), product.a, product.b, (int)product.bytes / 4);
-}
-
-static kiln_module *load_products(void)
-{
-    test_need_gpu();
-    if (kiln_context_get_device(test_context())->compute_capability != 90)
-        skip();
-    return test_module(KILN_MODULE_DESC(.path = test_source_path("tests/cases/checks/wgmma.cu"),
-                                        .options = KILN_LIST("-arch=sm_90a"), .check = KILN_ON));
-}
-
-TEST(a_matrix_of_wgmma_must_lie_in_shared_memory)
-{
-    product products[] = {{"product<0>", describe(0, 128, 256, 0), describe(0, 128, 256, 0), 2048},
-                          {"product<0>", describe(96, 16, 1024, 1), describe(0, 16, 1024, 1), 8192},
-                          {"product<0>", describe(0, 16, 256, 3), describe(2048, 16, 512, 2), 4096},
-                          {"product<1>", describe(0, 1024, 512, 2), describe(0, 512, 256, 3), 2048},
-                          {"product<1>", describe(0, 16, 1024, 1), describe(2048, 512, 128, 0), 3072}};
-    kiln_module *module = load_products();
-    float out[2048];
-    for (product *product = products; product < products + COUNT(products); product++) {
-        assert_ok(multiply(out, module, *product));
-        assert_true(out[0] == 16 && out[2047] == 16);
-        product->bytes -= 128;
-        assert_fails(multiply(out, module, *product), KILN_ERROR_OUT_OF_BOUNDS, "that is a matrix of wgmma");
+    module_at(KILN_ON);
+    for (int swizzle = 0; swizzle <= SWIZZLE_128; swizzle++) {
+        uint32_t width = swizzle ? 4u << swizzle : 16;
+        assert_ok(echo_box(swizzle, width, -1));
+        assert_fails(echo_box(swizzle, width, 45), KILN_ERROR_DATA_RACE, "wrote element 45 of argument 4");
     }
-    assert_string_equal(test_logged(), "");
 }
 
 enum { BOX_WIDTH = 32, BOX_HEIGHT = 16, BOX_WORDS = BOX_WIDTH * BOX_HEIGHT };
@@ -323,6 +298,7 @@ enum { BOX_WIDTH = 32, BOX_HEIGHT = 16, BOX_WORDS = BOX_WIDTH * BOX_HEIGHT };
 /* The tensor is one box of ones, of which its buffer holds only `words`. */
 static kiln_status multiply_box(float *out, kiln_module *module, size_t words)
 {
+    const uint64_t unswizzled = 8 << 16 | (uint64_t)16 << 32;
     uint32_t ones[BOX_WORDS];
     for (size_t i = 0; i < COUNT(ones); i++)
         ones[i] = 0x3C003C00;
@@ -331,25 +307,19 @@ static kiln_status multiply_box(float *out, kiln_module *module, size_t words)
         (tensor){buffer, 2, {BOX_WIDTH, BOX_HEIGHT}, {BOX_WIDTH * sizeof *ones}, {BOX_WIDTH, BOX_HEIGHT}, {1, 1}});
     return KILN_LAUNCH(test_kernel(module, "product_of_box"),
                        KILN_LAUNCH_DESC(.grid = {1}, .block = {128}, .shared_bytes = sizeof ones + sizeof(uint64_t)),
-                       map, KILN_OUT(out, 2048), describe(0, 128, 256, 0));
+                       map, KILN_OUT(out, 2048), unswizzled);
 }
 
 TEST(wgmma_on_a_box_gets_the_full_check)
 {
-    kiln_module *module = load_products();
+    if (kiln_context_get_device(test_context())->compute_capability != 90)
+        skip();
+    kiln_module *module = test_module(KILN_MODULE_DESC(.path = test_source_path("tests/cases/checks/wgmma.cu"),
+                                                       .options = KILN_LIST("-arch=sm_90a"), .check = KILN_ON));
     float out[2048];
     assert_ok(multiply_box(out, module, BOX_WORDS));
     assert_true(out[0] == 16 && out[2047] == 16);
     assert_lacks(test_logged(), "only for bounds");
     assert_fails(multiply_box(out, module, BOX_WORDS - BOX_WIDTH), KILN_ERROR_OUT_OF_BOUNDS,
                  "the tensor map says that its tensor goes on there");
-}
-
-/* Code that the assembler refused would have no guards. */
-TEST(its_guards_assemble_with_no_gpu)
-{
-    assert_contains(test_run(test_source_path("tests/cases/checks"), "KILN_CHECK=bounds", "kiln", "compile", "wgmma.cu",
-                             "--arch", "sm_90a", "--kernel", "product<1>", "--emit", "ptx")
-                        .out,
-                    "kiln_guard_decide_matrix");
 }

@@ -132,6 +132,13 @@ TEST(bulk_copies_race_until_they_land_and_a_block_must_outlive_its_visitors)
     run_table("tests/cases/checks", "in_flight.tsv");
 }
 
+TEST(wgmma_reads_its_matrices_until_a_warp_of_its_warpgroup_has_waited)
+{
+    if (kiln_context_get_device(test_context())->compute_capability != 90)
+        skip();
+    run_table("tests/cases/checks", "wgmma.tsv");
+}
+
 TEST(a_suspect_value_is_a_mistake_only_where_it_is_used)
 {
     run_table("tests/cases/checks", "values.tsv");

@@ -95,6 +95,7 @@ typedef enum guard_queue_kind {
     GUARD_STORE_SOURCES,
     GUARD_STORE_TARGETS,
     GUARD_PRODUCTS,
+    GUARD_PRODUCT_WAITS, /* has each group of products that has landed, with the time of its wait as its end */
     GUARD_QUEUES
 } guard_queue_kind;
 enum { GUARD_GROUPS = 8 };
@@ -150,8 +151,9 @@ typedef struct GUARD_ALIGNED guard_block {
     uint32_t known_grid, fenced, fenced_grid;
     uint32_t objects[GUARD_NEAR_OBJECTS];
 } guard_block;
-#define GUARD_BLOCK_BYTES(warps, has_queues) \
-    (sizeof(guard_block) + (warps) * (sizeof(guard_warp) + ((has_queues) ? GUARD_QUEUES * sizeof(guard_queue) : 0)))
+#define GUARD_BLOCK_BYTES(warps, has_queues)              \
+    (sizeof(guard_block) + (warps) * sizeof(guard_warp) + \
+     ((has_queues) ? ((warps)*GUARD_QUEUES * sizeof(guard_queue) + 15) / 16 * 16 : 0))
 
 /* How much of a block's work other blocks can know of, through its atomic and volatile writes to global memory: what
  * any warp did before the time `all`, and what one warp did before its own time. */

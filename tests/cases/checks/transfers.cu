@@ -143,3 +143,17 @@ __global__ void late_arrival(int *out, long long nanoseconds, int mode)
     while (*(volatile unsigned *)&arrived != blockDim.x) __nanosleep(1000000);
     out[threadIdx.x] = 1;
 }
+
+// One block copies a box from one tensor to another, while the other stores the same numbers there, but for one.
+__global__ void echoed_box(const __grid_constant__ Map from, const __grid_constant__ Map to, const int *in, int *out, int count, int differs)
+{
+    __shared__ __align__(1024) int box[512];
+    __shared__ long long full;
+    for (int i = threadIdx.x; blockIdx.x == 1 && i < count; i += 32) out[i] = in[i] + (i == differs);
+    if (blockIdx.x == 1 || threadIdx.x > 0) return;
+    START(&full, 1);
+    EXPECT(&full, 2048);
+    ASM("cp.async.bulk.tensor.2d.shared::cluster.global" SIGNALS " [%0], [%1, {0, 0}], [%2];" ::"r"(SHARED(box)), "l"(&from), "r"(SHARED(&full)));
+    WAIT(&full, 0);
+    ASM("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {0, 0}], [%1]; cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::"l"(&to), "r"(SHARED(box)));
+}

@@ -35,3 +35,78 @@ __global__ void product_of_box(const __grid_constant__ Map map, float *out, unsi
     asm volatile("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p bra again; }" ::"r"(full) : "memory");
     multiply<0>(out, layout, layout);
 }
+
+// Sixteen bytes become twos: before the barrier, or after it by a fifth warp that takes no part in the product.
+template <int TRANSPOSED> __global__ void touched(float *out, unsigned long long a, unsigned long long b, int words, int piece, int is_late)
+{
+    for (int i = threadIdx.x; i < words; i += 160) tiles[i] = i / 4 == piece && !is_late ? 0x40004000 : 0x3C003C00;
+    asm volatile("fence.proxy.async;" ::: "memory");
+    __syncthreads();
+    if (threadIdx.x < 128) multiply<TRANSPOSED>(out, a, b);
+    else if (threadIdx.x == 128 && is_late) tiles[4 * piece + 1] = 0x40004000;
+}
+
+// Starts a product of 64x16 by 16x8, whose matrices have no swizzle.
+__device__ void begin(float (&d)[4], const void *a, const void *b)
+{
+    auto describe = [](const void *matrix) { return (__cvta_generic_to_shared(matrix) & 0x3FFFF) >> 4 | 8 << 16 | 16ull << 32; };
+    asm volatile("wgmma.fence.sync.aligned; wgmma.mma_async.sync.aligned.m64n8k16.f32.f16.f16 {%0, %1, %2, %3}, %4, %5, 1, 1, 1, 0, 0; wgmma.commit_group.sync.aligned;"
+                 : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3]) : "l"(describe(a)), "l"(describe(b)) : "memory");
+}
+#define FINISH(d, pending) asm volatile("wgmma.wait_group.sync.aligned " #pending ";" : "+f"(d[0]), "+f"(d[1]), "+f"(d[2]), "+f"(d[3])::"memory")
+#define PUBLISH() asm volatile("fence.proxy.async;" ::: "memory")
+
+// Each warp stores its own rows of the left matrix, and so needs no barrier for them. With `mistake` at 0 a kernel is right.
+__global__ void in_turns(float *out, int mistake)
+{
+    __shared__ __align__(128) uint4 left[2][128], right[16];
+    float d[4] = {};
+    unsigned t = threadIdx.x;
+#pragma unroll 1
+    for (unsigned turn = 0; turn < 3; turn++) {
+        if (t < 16) right[t] = {turn};
+        PUBLISH();
+        if (mistake != 1) __syncthreads();
+        left[t / 128][t % 128 ^ (mistake == 2 ? 32 : 1)] = {turn};
+        PUBLISH();
+        __syncwarp();
+        begin(d, left[t / 128], right);
+        if (mistake == 3) __syncthreads();
+        FINISH(d, 0);
+        if (mistake < 3) __syncthreads();
+    }
+    out[t] = d[0] + d[1] + d[2] + d[3];
+}
+
+// A producer warp fills three stages. One thread frees a stage for its whole warpgroup, with one product still in flight.
+#define BARRIER(instruction, barrier, ...) asm volatile(instruction ::"r"((unsigned)__cvta_generic_to_shared(barrier)), ##__VA_ARGS__ : "memory")
+#define AWAIT(barrier, parity) BARRIER("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra again; }", barrier, "r"(parity))
+__global__ void pipeline(float *out, int releaser, int mistake)
+{
+    __shared__ __align__(128) uint4 stages[3][128];
+    __shared__ long long full[3], empty[3];
+    if (threadIdx.x < 3) { BARRIER("mbarrier.init.shared.b64 [%0], 32;", &full[threadIdx.x]); BARRIER("mbarrier.init.shared.b64 [%0], 1;", &empty[threadIdx.x]); }
+    __syncthreads();
+    if (threadIdx.x >= 128) {
+#pragma unroll 1
+        for (unsigned turn = 0; turn < 20; turn++) {
+            if (mistake == 2) for (long long start = clock64(); clock64() - start < 400000;) __nanosleep(1000);
+            if (turn >= 3) AWAIT(&empty[turn % 3], (turn / 3 - 1) % 2);
+            for (int i = threadIdx.x % 32; i < 128; i += 32) stages[turn % 3][i] = {turn};
+            PUBLISH();
+            BARRIER("mbarrier.arrive.shared.b64 _, [%0];", &full[turn % 3]);
+        }
+        return;
+    }
+    float d[4] = {};
+#pragma unroll 1
+    for (unsigned turn = 0; turn < 20; turn++) {
+        AWAIT(&full[turn % 3], turn / 3 % 2);
+        begin(d, stages[turn % 3], stages[turn % 3]);
+        if (mistake) FINISH(d, 2);
+        else FINISH(d, 1);
+        if (turn > 0 && threadIdx.x == releaser) BARRIER("mbarrier.arrive.shared.b64 _, [%0];", &empty[(turn - 1) % 3]);
+    }
+    FINISH(d, 0);
+    out[threadIdx.x] = d[0] + d[1] + d[2] + d[3];
+}
