@@ -24,10 +24,15 @@ class Constant:
     """An array for Python's own numbers, which have no type until the contract gives one."""
 
     def to_bytes(self, dtype: str | None) -> bytes:
-        if isinstance(self.data, bytes):
+        """`dtype` is the variable's, or None where that is a struct or is not known. Numbers may be wrong for those."""
+        if isinstance(self.data, bytes) and (dtype or self.view.type == _core.STRUCT):
             return self.data
-        if not dtype:
-            raise Refusal("argument-type", "has a type that is not known. Give it as a NumPy array")
+        if not dtype or isinstance(self.data, bytes):
+            raise Refusal(
+                "argument-type",
+                "has no type of number that the source's own file declares. State it in the contract, as in "
+                "`constant float scale`, or for a struct give a structured array",
+            )
         return _converted(self.data, numpy_dtype(dtype)).tobytes()
 
 

@@ -144,6 +144,24 @@ def test_a_constant_that_does_not_fit_is_refused(dtype, tap):
         kiln.Template(BLEND)(np.ones(1, dtype), taps=[1, tap])
 
 
+def test_numbers_are_refused_for_a_constant_whose_type_is_not_known(tmp_path):
+    (tmp_path / "scale.cuh").write_text("__constant__ float scale[1];")
+
+    def template(line):
+        (tmp_path / "pick.cu").write_text(
+            f'#pragma kiln kernel pick(out y[1])\n#pragma kiln {line}\n#include "scale.cuh"\n'
+            "__global__ void pick(float *y) { *y = scale[0]; }"
+        )
+        return kiln.Template(path=tmp_path / "pick.cu")
+
+    untyped = template("constant scale[1]")
+    for numbers in [2], np.array([2], np.int32):
+        with refused("argument-type", "`scale` of pick", "State it in the contract"):
+            untyped(scale=numbers)
+    assert untyped(scale=np.array([(3,)], [("x", "f4")])).get() == 3
+    assert template("constant float scale[1]")(scale=[2]).get() == 2
+
+
 class Foreign:
     """A device array that NumPy cannot read, as torch's and CuPy's are."""
 
@@ -293,9 +311,9 @@ def test_nor_is_it_where_the_types_are_fixed():
 
 def test_a_constant_does_not_take_its_type_from_a_branch_that_is_not_compiled():
     add, values = kiln.Template("#pragma kiln constant scale" + FIXED), np.zeros(1, np.float32)
-    with refused("argument-type", "`scale`", "not known"):
+    with refused("argument-type", "`scale`", "State it in the contract"):
         add(values, scale=2)
-    add(values, scale=np.float32(2))
+    kiln.Template("#pragma kiln constant float scale" + FIXED)(values, scale=2)
     assert values == 2
 
 
