@@ -49,7 +49,8 @@ static kiln_status write_trap(twin *twin)
 
 /* Replaces or drops what must not run as written, and says whether it did. A twin has more dynamic shared memory
  * than its launch gave, so it reads the size from the table. It ignores setmaxnreg, since the device code needs its
- * registers. A replay does not print again. */
+ * registers. A replay does not print again; its call stays, under a predicate that is never true, since the assembler
+ * crashes on the result of a call that is missing. */
 static bool write_substitute(twin *twin)
 {
     const ptx_instruction *instruction = twin_instruction(twin);
@@ -61,8 +62,13 @@ static bool write_substitute(twin *twin)
              BYTES_ARGS(instruction->operands[0].text), offsetof(guard_table, shadow.dynamic_bytes));
         return true;
     }
-    return opcode_among(instruction, "setmaxnreg ") ||
-           (twin->level == CHECK_REPLAY && callee && string_is(callee->name, "vprintf"));
+    if (twin->level == CHECK_REPLAY && callee && string_is(callee->name, "vprintf")) {
+        EMIT_TEXT(twin, "setp.eq.u64 %kiln_p, %kiln_table, 0");
+        builder_format(twin->out, "\t@%%kiln_p %.*s\n", (int)(end_of(instruction->text) - instruction->name.data),
+                       instruction->name.data);
+        return true;
+    }
+    return opcode_among(instruction, "setmaxnreg ");
 }
 
 /* `skip` is the label that follows the instruction. */

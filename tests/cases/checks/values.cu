@@ -121,3 +121,9 @@ __global__ void added_in_shared(float *out, int valid)
     __syncthreads();
     out[threadIdx.x] = stage[threadIdx.x];
 }
+
+__global__ void says_hello(float *out, float zero)
+{
+    out[threadIdx.x] = zero / zero;
+    if (threadIdx.x == 0) printf("hello\n");
+}
