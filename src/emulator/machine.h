@@ -85,6 +85,7 @@ struct warp {
 
 typedef struct barrier {
     uint32_t arrived, waiting; /* masks of warps */
+    uint32_t arrivals;         /* a warp that does not wait may make several */
     uint32_t threads;          /* that it expects; 0 for all */
     uint32_t votes, voters;
 } barrier;

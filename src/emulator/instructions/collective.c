@@ -176,8 +176,7 @@ static void release_warp(warp *warp, const barrier *barrier)
 
 static void open_if_complete(block *block, barrier *barrier)
 {
-    uint32_t threads = LANES * (uint32_t)__builtin_popcount(barrier->arrived);
-    if (barrier->threads ? threads < barrier->threads : block->live_warps & ~barrier->arrived)
+    if (barrier->threads ? LANES * barrier->arrivals < barrier->threads : block->live_warps & ~barrier->arrived)
         return;
     EACH_LANE (index, barrier->waiting)
         release_warp(&block->warps[index], barrier);
@@ -209,6 +208,7 @@ static void arrive_if_whole(warp *warp)
                        : has_count        ? (uint32_t)operand_of(warp, leader, 1)
                                           : 0;
     barrier->arrived |= 1u << warp->index;
+    barrier->arrivals++;
     barrier->votes += votes;
     barrier->voters += (uint32_t)__builtin_popcount(warp->alive);
     warp->counted = true;

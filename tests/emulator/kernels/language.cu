@@ -180,6 +180,15 @@ KERNEL(named_barriers_pair_warps)
     CHECK(odd == 32);
 }
 
+KERNEL(a_warp_counts_each_time_that_it_arrives)
+{
+    __shared__ volatile int message[THREADS];
+    asm volatile("bar.arrive 1, 192;" ::: "memory");
+    message[THREAD] = THREAD;
+    asm volatile("bar.sync 1, 192;" ::: "memory");
+    CHECK(message[THREADS - 1 - THREAD] == THREADS - 1 - THREAD);
+}
+
 KERNEL(parts_of_a_warp_meet_apart)
 {
     unsigned half = LANE < 16 ? 0xFFFFu : 0xFFFF0000u;
