@@ -3,10 +3,11 @@
 
 #include "clocks.cuh"
 
-static __device__ void report_divergence(guard_table *table, guard_block *block, uint32_t site, uint32_t highest)
+static __device__ void report_divergence(guard_table *table, guard_block *block, uint32_t site, uint32_t bit,
+                                         uint32_t highest)
 {
     bool is_elsewhere = highest >> 10 != site;
-    uint32_t skipper = live(block->skipper);
+    uint32_t skipper = live(block->skippers[(__ffs(bit) - 1) & 31]);
     record(table, site, is_elsewhere ? GUARD_WAITS_ELSEWHERE : GUARD_WAS_SKIPPED,
            is_elsewhere ? highest >> 10 : skipper % (1 << GUARD_SITE_BITS),
            ~(is_elsewhere ? highest : skipper >> GUARD_SITE_BITS) & 1023);
@@ -34,7 +35,8 @@ static __device__ bool meet_block(uint32_t *highest, guard_table *table, guard_w
     bool leads = is_lowest_of(together);
     if (leads) {
         atomicMax(waiting, site << 10 | (~thread_index() & 1023));
-        if (module_has(GUARD_HAS_MEETINGS) && (warp->traits & GUARD_HAS_MEETINGS))
+        const uint32_t watchers = GUARD_HAS_MEETINGS | GUARD_HAS_OTHER_BARRIERS;
+        if (module_has(watchers) && (warp->traits & watchers))
             atomicOr(&warp->barred, together);
     }
     wait_for_block();
@@ -59,7 +61,7 @@ ENTRY_POINT void kiln_guard_barrier(guard_table *table, guard_warp *warp, uint32
         offset ? meet_block(&highest, table, shared, in_shared<guard_block>(window_address(shared->block)), site, bit)
                : !warp || meet_block(&highest, table, warp, block_of(warp), site, bit);
     if (!is_whole)
-        report_divergence(table, block_of(warp), site, highest);
+        report_divergence(table, block_of(warp), site, bit, highest);
 }
 
 // Takes the place of that where a kernel has no way to synchronise but barriers that all its threads reach together.
@@ -84,7 +86,9 @@ ENTRY_POINT void kiln_guard_leave(guard_warp *warp, uint32_t beyond, uint32_t si
         atomicOr(&warp->gone, together);
     if (beyond && (is_lowest_of(skippers) || (beyond & ~live(block->skipped)))) {
         atomicOr(&block->skipped, beyond);
-        raise_to(&block->skipper, (~thread_index() & 1023) << GUARD_SITE_BITS | site);
+#pragma unroll 1
+        for (; beyond; beyond &= beyond - 1)
+            raise_to(&block->skippers[__ffs(beyond) - 1], (~thread_index() & 1023) << GUARD_SITE_BITS | site);
     }
 }
 

@@ -2,6 +2,7 @@
 // lane or a NaN, it only notes that there was one: whether that matters is for a replay to say.
 #include "barriers.cuh"
 #include "linger.cuh"
+#include "parking.cuh"
 #include "pieces.cuh"
 #include "short_cuts.cuh"
 

@@ -70,67 +70,63 @@ ENTRY_POINT void kiln_guard_queue(guard_table *table, guard_warp *warp, uint32_t
         __syncwarp();
 }
 
-// False if what the queue's warp began at the stamp `*since` is in flight. Else that becomes the stamp of the wait,
-// where it is still known.
-static __device__ bool has_landed_in(uint64_t *since, guard_queue *queue, const guard_stamps &stamps)
+// The record of the block that left a stamp, which is in the warp's cluster.
+static __device__ guard_block *block_that_left(uint64_t stamp, const guard_shadow &shadow, const guard_warp *warp)
 {
-    uint32_t time = time_of(stamps, *since);
+    int64_t blocks_away = (int32_t)(block_number(shadow.stamps, stamp) - block_number(shadow.stamps, warp->stamp));
+    return at<guard_block>(warp->block + blocks_away * shadow.blocks.stride);
+}
+
+// Whether the product that left a stamp, `level` away in this cluster, is ordered before the warp's present. It is
+// complete for its whole warpgroup at once, and kernels let one thread of that release its matrices. So the wait of any
+// of the four warps counts. Their clocks differ, but they number their groups alike. One too old to be in the queues
+// counts as ordered.
+static __device__ bool follows_product(uint64_t theirs, const guard_shadow &shadow, guard_warp *warp, uint32_t level)
+{
+    guard_block *block = block_that_left(theirs, shadow, warp);
+    uint32_t issuer = (theirs >> shadow.stamps.warp_shift) % 32, time = time_of(shadow.stamps, theirs);
+    guard_queue *products = queue_of(block, issuer, GUARD_PRODUCTS);
+    uint32_t commits = live(products->commits), group = commits, known = known_to(warp, level);
+    __threadfence_block();
+#pragma unroll 1
+    for (; group > 0 && time < live(products->group_ends[(group - 1) % GUARD_GROUPS]); group--)
+        if (commits - group == GUARD_GROUPS - 1)
+            return true;
+    uint32_t first = issuer / WARPGROUP * WARPGROUP;
+#pragma unroll 1
+    for (uint32_t waiter = first; waiter < min(first + WARPGROUP, count_warps()); waiter++) {
+        guard_queue *waits = queue_of(block, waiter, GUARD_PRODUCT_WAITS);
+        if (live(waits->commits) <= group)
+            continue;
+        __threadfence_block();
+        if (warps_of(block) + waiter == warp || live(waits->group_ends[group % GUARD_GROUPS]) < known)
+            return true;
+        __threadfence_block();
+        if (live(waits->commits) - group >= GUARD_GROUPS)
+            return true;
+    }
+    return false;
+}
+
+// False if their access, which was made in that manner and in this cluster, is a copy that is in flight. Else `*theirs`
+// becomes the stamp of the wait, where that is known.
+static __device__ bool has_landed(uint64_t *theirs, const guard_shadow &shadow, const guard_warp *warp, uint32_t manner)
+{
+    bool writes = manner & GUARD_MANNER_WRITES;
+    uint32_t time = time_of(shadow.stamps, *theirs);
+    manner %= GUARD_MANNER_WRITES;
+    if (manner == GUARD_BULK_COPY)
+        return time < live(cluster_of(warp)->awaited);
+    if (manner != GUARD_COPY && manner != GUARD_BULK_STORE)
+        return true;
+    uint32_t kind = manner == GUARD_COPY ? GUARD_COPIES : writes ? GUARD_STORE_TARGETS : GUARD_STORE_SOURCES;
+    guard_queue *queue =
+        queue_of(block_that_left(*theirs, shadow, warp), (*theirs >> shadow.stamps.warp_shift) % 32, kind);
     if (time >= live(queue->landed))
         return false;
     uint64_t landed_at = live(queue->landed_at);
     __threadfence_block();
     if (time >= live(queue->landed_earlier))
-        *since = landed_at;
+        *theirs = landed_at;
     return true;
-}
-
-// A product is complete for its whole warpgroup at once, and kernels let one thread of that release its matrices. So
-// the earliest wait of the four warps counts. Their clocks differ, but they number their groups alike. Gives the time
-// of that wait; or 0 if the product is too old to tell, and UINT32_MAX if it is in flight.
-static __device__ uint32_t time_of_product(guard_block *block, uint32_t issuer, uint32_t time, uint32_t known)
-{
-    guard_queue *own = queue_of(block, issuer, GUARD_PRODUCTS);
-    uint32_t commits = live(own->commits), group = commits, earliest = UINT32_MAX;
-    __threadfence_block();
-#pragma unroll 1
-    for (; group > 0 && time < live(own->group_ends[(group - 1) % GUARD_GROUPS]); group--)
-        if (commits - group == GUARD_GROUPS - 1)
-            return 0;
-    uint32_t first = issuer / WARPGROUP * WARPGROUP;
-#pragma unroll 1
-    for (uint32_t waiter = first; waiter < min(first + WARPGROUP, count_warps()) && earliest >= known; waiter++) {
-        guard_queue *waits = queue_of(block, waiter, GUARD_PRODUCT_WAITS);
-        if (live(waits->commits) <= group)
-            continue;
-        __threadfence_block();
-        earliest = min(earliest, live(waits->group_ends[group % GUARD_GROUPS]));
-        __threadfence_block();
-        if (live(waits->commits) - group >= GUARD_GROUPS)
-            return 0;
-    }
-    return earliest;
-}
-
-// False if their access, which is `level` away and made in that manner, is in flight. Else `*theirs` becomes a stamp
-// with the time of the wait, where that is known. The queues of other clusters are out of reach.
-static __device__ bool has_landed(uint64_t *theirs, const guard_shadow &shadow, guard_warp *warp, uint32_t manner,
-                                  uint32_t level)
-{
-    const guard_stamps &stamps = shadow.stamps;
-    bool writes = manner & GUARD_MANNER_WRITES;
-    manner %= GUARD_MANNER_WRITES;
-    if (manner < GUARD_COPY || manner > GUARD_PRODUCT || level > GUARD_CLUSTER)
-        return true;
-    if (manner == GUARD_BULK_COPY)
-        return time_of(stamps, *theirs) < live(cluster_of(warp)->awaited);
-    uint32_t issuer = (*theirs >> stamps.warp_shift) % 32;
-    int64_t blocks_away = (int32_t)(block_number(stamps, *theirs) - block_number(stamps, warp->stamp));
-    guard_block *block = at<guard_block>(warp->block + blocks_away * shadow.blocks.stride);
-    if (manner != GUARD_PRODUCT) {
-        uint32_t kind = manner == GUARD_COPY ? GUARD_COPIES : writes ? GUARD_STORE_TARGETS : GUARD_STORE_SOURCES;
-        return has_landed_in(theirs, queue_of(block, issuer, kind), stamps);
-    }
-    uint32_t time = time_of_product(block, issuer, time_of(stamps, *theirs), known_to(warp, level));
-    *theirs = (*theirs & ~stamps.major) | ((uint64_t)time << stamps.major_shift & stamps.major);
-    return time != UINT32_MAX;
 }

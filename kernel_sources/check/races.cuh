@@ -98,12 +98,13 @@ SHARED_FUNCTION uint32_t kiln_guard_compare(const guard_table *table, guard_warp
     if (may_overlap(shadow, our_manner, their_manner, level) ||
         (reads_back && level > GUARD_THREAD && spread_for(level) <= spread))
         return GUARD_ORDERED;
-    if (module_has(GUARD_HAS_COPIES)) {
-        // A product is the work of a whole warp, and has ended for all its warpgroup when one warp has waited.
-        bool is_one_warpgroup = level <= GUARD_BLOCK && ((ours ^ theirs) >> stamps.warp_shift) % 32 < WARPGROUP;
-        if (!has_landed(&theirs, shadow, warp, their_manner, level))
+    // The queues of other clusters are out of reach.
+    if (module_has(GUARD_HAS_COPIES) && level <= GUARD_CLUSTER) {
+        if (their_manner == GUARD_PRODUCT)
+            return follows_product(theirs, shadow, warp, level) ? GUARD_ORDERED : level;
+        if (!has_landed(&theirs, shadow, warp, their_manner))
             return level;
-        if ((their_manner == GUARD_PRODUCT && is_one_warpgroup) || (our_manner == GUARD_PRODUCT && level == GUARD_WARP))
+        if (our_manner == GUARD_PRODUCT && level == GUARD_WARP) // its lanes have met
             return GUARD_ORDERED;
     }
     // The block's knowledge would come from the initialising warp's own wait at that mbarrier, so it does not count.

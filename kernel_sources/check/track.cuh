@@ -31,27 +31,30 @@ static __device__ void note_global_write(access access, stored_value value, bool
         table->wrote_elsewhere = 1;
 }
 
-// Keeps the latest access to another block's shared memory, for kiln_guard_end_block. That block may be waiting for a
-// strong write, or for flags with no fence, and those give no order that the clocks know of.
-static __device__ void note_visit(access access, const guard_warp *warp)
+// Keeps accesses to another block's shared memory, for kiln_guard_end_block. The two blocks may be signalling by strong
+// accesses, or by flags with no fence, and those give no order that the clocks know of.
+static __device__ void note_visit(access access, guard_warp *warp)
 {
     const guard_shadow &shadow = access.table->shadow;
     uint64_t stamp = make_stamp(warp, access.site);
     uint32_t manner = manner_of(shadow, stamp) % GUARD_MANNER_WRITES;
-    bool may_be_awaited =
+    bool may_signal =
         (shadow.traits & GUARD_OBSERVES) && (is_strong(manner, GUARD_BLOCK) || !(shadow.traits & GUARD_HAS_FENCES));
     guard_block *owner = at<guard_block>(warp->block + blocks_to_owner(access, warp) * shadow.blocks.stride);
-    if (!may_be_awaited && manner != GUARD_MBARRIER && live(owner->visit) < stamp)
-        raise_in_global(&owner->visit, stamp);
+    uint64_t *visit = &owner->visits[known_to(warp, GUARD_CLUSTER) == 0];
+    if (!may_signal && manner != GUARD_MBARRIER && live(*visit) < stamp)
+        raise_in_global(visit, stamp);
 }
 
-// Once a block's cluster has ended, this tests that the block waited for all accesses to its shared memory.
+// Once a block's cluster has ended, this tests that all accesses to its shared memory fell within its life.
 ENTRY_POINT void kiln_guard_end_block(guard_table *table, guard_warp *warp, uint32_t site)
 {
+    if (!warp || live(table->has_stopped))
+        return;
     const guard_stamps &stamps = table->shadow.stamps;
-    uint64_t visit = warp && !live(table->has_stopped) ? live(block_of(warp)->visit) : 0;
-    if (visit && time_of(stamps, visit) >= known_to(warp, GUARD_CLUSTER))
-        record(table, site, site_of(visit), thread_of(stamps, visit));
+    uint64_t early = live(block_of(warp)->visits[1]), visit = early ? early : live(block_of(warp)->visits[0]);
+    if (early || (visit && time_of(stamps, visit) >= known_to(warp, GUARD_CLUSTER)))
+        record(table, site, site_of(visit), thread_of(stamps, visit), early != 0);
 }
 
 // Tests any access, finds its races, and says whether it may be made. `low` and `high` are what it stores.

@@ -38,25 +38,30 @@ enum { DEEPEST_BLOCK = 64 };
 /* The lines of an `if` and its condition; zero for none. */
 typedef struct condition {
     int first, last;
+    bool is_bare; /* its arm is only a `return` */
 } condition;
 
 typedef struct return_finder {
     condition latest[DEEPEST_BLOCK]; /* in each open block; it owns the next block, or that of its `else` */
     size_t depth;
     int open_parentheses; /* in a condition that is being read; else -1 */
-    bool follows_statement;
+    bool follows_statement, follows_condition, follows_brace;
 } return_finder;
 
-/* Takes the next token. Where that is a `return` after other statements in an arm of an `if`, gives the condition. */
+/* Takes the next token. Where that is a `return` in an arm of an `if`, gives the condition. */
 static condition take_token(return_finder *finder, token word, int line)
 {
     condition *own = &finder->latest[finder->depth % DEEPEST_BLOCK], found = {0};
-    if (token_is(word, "return") && finder->follows_statement && finder->depth > 0) {
+    if (token_is(word, "return") && finder->follows_condition) {
+        found = (condition){own->first, own->last, true};
+    } else if (token_is(word, "return") && (finder->follows_statement || finder->follows_brace) && finder->depth > 0) {
         condition *owner = &finder->latest[(finder->depth - 1) % DEEPEST_BLOCK];
-        found = *owner;
-        *owner = (condition){0};
+        found = (condition){owner->first, owner->last, finder->follows_brace};
+        *owner = finder->follows_brace ? *owner : (condition){0};
     }
     finder->follows_statement = token_is(word, ";") || token_is(word, "}");
+    finder->follows_brace = token_is(word, "{");
+    finder->follows_condition = token_is(word, "else") || (finder->open_parentheses == 1 && token_is(word, ")"));
     if (finder->open_parentheses >= 0) {
         finder->open_parentheses += token_is(word, "(") - token_is(word, ")");
         finder->open_parentheses -= finder->open_parentheses == 0 && token_is(word, ")");
@@ -74,17 +79,24 @@ static condition take_token(return_finder *finder, token word, int line)
     return found;
 }
 
-/* Adds the macro's name to `macros`, if the directive defines one that has an early return. */
-static kiln_status find_returning_macro(table *macros, arena *arena, token directive)
+static table *table_for(guard_hints *hints, condition found)
+{
+    return found.is_bare ? &hints->bare_returns : &hints->early_returns;
+}
+
+/* If the directive defines a macro that has an early return, `macros` gets the table that its uses belong in. */
+static kiln_status find_returning_macro(table *macros, guard_hints *hints, arena *arena, token directive)
 {
     return_finder finder = {.open_parentheses = -1};
     lexer words = lexer_of_directive(directive);
     if (!token_is(lexer_next(&words), "define"))
         return KILN_OK;
     bytes name = lexer_next(&words).text;
-    for (token word; (word = lexer_next(&words)).kind != TOKEN_END;)
-        if (take_token(&finder, word, 1).first)
-            NEED(table_put(macros, arena, name, macros));
+    for (token word; (word = lexer_next(&words)).kind != TOKEN_END;) {
+        condition found = take_token(&finder, word, 1);
+        if (found.first && table_find(macros, name) != &hints->early_returns)
+            NEED(table_put(macros, arena, name, table_for(hints, found)));
+    }
     return KILN_OK;
 }
 
@@ -98,14 +110,14 @@ static kiln_status find_early_returns(guard_hints *hints, arena *arena, const so
     for (token word; (word = lexer_next(&words)).kind != TOKEN_END; counted = word.text.data) {
         line += count_lines(counted, word.text.data);
         if (word.kind == TOKEN_DIRECTIVE) {
-            TRY(find_returning_macro(&macros, arena, word));
+            TRY(find_returning_macro(&macros, hints, arena, word));
             continue;
         }
         condition found = take_token(&finder, word, line);
         if (word.kind == TOKEN_NAME && table_find(&macros, word.text))
-            found = (condition){line, line};
+            found = (condition){line, line, table_find(&macros, word.text) == &hints->bare_returns};
         for (int each = found.first; each > 0 && each <= found.last; each++)
-            TRY(note_line(&hints->early_returns, arena, file, each, word.text));
+            TRY(note_line(table_for(hints, found), arena, file, each, word.text));
     }
     return KILN_OK;
 }

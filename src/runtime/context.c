@@ -1,6 +1,7 @@
 #include "runtime/context.h"
 
 #include "base/lock.h"
+#include "check/rewrite/map.h"
 
 typedef struct attached_part {
     const context_part *part;
@@ -96,9 +97,13 @@ static kiln_status fail_on_fault(kiln_context *context, CUresult result)
                        : context->settings.check
                            ? "The fault was in something that could not be checked"
                            : "Run again with KILN_CHECK=1 (or --check) to find the line and the element";
+    driver_text cause = driver_describe(&context->driver, result);
+    /* The emulator names the kernel, which in a checked launch is the twin. */
+    char *twin = strstr(cause.text, GUARD_TWIN_PREFIX);
+    if (twin)
+        memmove(twin, twin + strlen(GUARD_TWIN_PREFIX), strlen(twin) - strlen(GUARD_TWIN_PREFIX) + 1);
     return FAIL(KILN_ERROR_FAULT, "%s%s%s: %s. %s%s", suspect ? "a kernel faulted, most likely " : "a kernel faulted",
-                suspect ? suspect : "", suspect ? ", the last that Kiln launched" : "",
-                driver_describe(&context->driver, result).text,
+                suspect ? suspect : "", suspect ? ", the last that Kiln launched" : "", cause.text,
                 context->is_expendable ? "" : "This process cannot use CUDA again. ", cure);
 }
 

@@ -139,6 +139,12 @@ TEST(wgmma_reads_its_matrices_until_a_warp_of_its_warpgroup_has_waited)
     run_table("tests/cases/checks", "wgmma.tsv");
 }
 
+TEST(a_barrier_that_cannot_open_is_named_and_so_is_a_visit_outside_a_blocks_life)
+{
+    need_sm_90();
+    run_table("tests/cases/checks", "barriers.tsv");
+}
+
 TEST(a_suspect_value_is_a_mistake_only_where_it_is_used)
 {
     run_table("tests/cases/checks", "values.tsv");

@@ -53,6 +53,11 @@ static phrase advise_on_index(int64_t element, array_view array, phrase for_over
     return for_overrun;
 }
 
+static bool is_bulk(const guard_site *site)
+{
+    return site->manner == GUARD_BULK_COPY || site->manner == GUARD_BULK_STORE;
+}
+
 static kiln_status add_array_failure(check_run *run, const failure *failure, kiln_finding finding, array_view array,
                                      phrase advice)
 {
@@ -70,7 +75,7 @@ static kiln_status add_array_failure(check_run *run, const failure *failure, kil
                                say("at byte %" PRId64 " of %s, whose address is not a multiple of %" PRIu64, place,
                                    array.name.text, failure->size),
                                say(ALIGN_FOR_TENSORS, TENSOR_MAP_ALIGNMENT, TENSOR_BOX_ALIGNMENT));
-        if (failure->record->site->manner == GUARD_BULK_COPY && size == WIDEST_ELEMENT)
+        if (is_bulk(failure->record->site) && size == WIDEST_ELEMENT)
             return add_failure(
                 run, failure, finding,
                 say("%s by a copy whose address or size is not a multiple of 16", array.name.text),
@@ -166,7 +171,7 @@ static kiln_status report_in_variable(check_run *run, const failure *failure, co
                         .end = origin->size ? (int64_t)origin->size : run->launch->shared_bytes};
     TRY(check_name_variable(&array.name, &finding, run, origin));
     phrase advice = advise_on_variable(run, origin, finding.name);
-    if (failure->record->site->manner == GUARD_BULK_COPY && failure->size > WIDEST_ELEMENT)
+    if (is_bulk(failure->record->site) && failure->size > WIDEST_ELEMENT)
         advice = say("that is a copy of %" PRIu64 " bytes from byte %" PRId64 ", and `%.80s` has %" PRId64
                      ". Copy less, or enlarge the array",
                      failure->size, array.place, finding.name, array.end);

@@ -229,9 +229,10 @@ static const char *advise_on_waiting(const guard_site *writer, const guard_site 
                ".read, before its bytes are used or written again. Other threads must then be ordered after that wait";
     if (copy->manner == GUARD_BULK_COPY)
         return "that write is an asynchronous copy. Wait for it before its bytes are used. If it signals an mbarrier, "
-               "initialise that before a barrier of the block or cluster, and have each reader wait at it";
+               "initialise that before a barrier of the block or cluster, and have each reader wait at it. "
+               "Fill a buffer again only once its readers are done";
     return is_copy(copy) ? "that write is an asynchronous copy. Wait for it before its bytes are used, and put "
-                           "__syncthreads() between it and other threads' uses of them"
+                           "__syncthreads() between it and other threads' uses of them, earlier ones too"
                          : NULL;
 }
 

@@ -35,12 +35,27 @@ static kiln_status report_trap(check_run *run, const check_record *record)
                 : ""));
 }
 
+static kiln_status report_shut_barrier(check_run *run, check_record *record)
+{
+    phrase what = record->words[1] ? say("waited at a barrier for %" PRIu64 " threads", record->words[1])
+                                   : say("waited at a barrier");
+    record->count = 1;
+    return check_add_at_site(
+        run, record, (kiln_finding){KILN_ERROR_DIVERGENT_BARRIER}, what,
+        ", which cannot open, since the threads that it lacks wait at another",
+        say("test its number and its count, and that every thread that it counts reaches it before any "
+            "other barrier. The threads were stopped there"));
+}
+
 static kiln_status report_barrier(check_run *run, check_record *record)
 {
     kiln_finding finding = {KILN_ERROR_DIVERGENT_BARRIER};
     const guard_site *other = name_other(&finding, run, record->words[1]);
     if (!other)
         return check_fail_overwritten(run);
+    if (record->words[0] == GUARD_WAITS_ELSEWHERE && string_is(other->text, GUARD_SITE_OF_UNALIGNED) &&
+        string_is(record->site->text, GUARD_SITE_OF_UNALIGNED))
+        return KILN_OK;
     finding.other_block = check_index_in(run->launch->grid, record->block);
     finding.other_thread = check_index_in(run->launch->block, record->words[2]);
     record->count = 1;
@@ -59,12 +74,14 @@ static kiln_status report_block_end(check_run *run, const check_record *end)
     check_record access = {&run->map.sites.items[end->words[0]], 1, check_block_numbered(run, end->words[1] >> 10),
                            end->words[1] & 1023};
     kiln_finding finding = {KILN_ERROR_DATA_RACE, .other_block = check_index_in(run->launch->grid, end->block)};
-    return check_add_at_site(
-        run, &access, finding, say("%s the shared memory of another block", check_verb(access.site->access)),
-        say(", and block %s may have ended by then", check_show_index(run->launch->grid, finding.other_block).text)
-            .text,
-        say("a block's shared memory is gone once it ends. End the kernel with cluster.sync(), and let "
-            "no block return before that"));
+    bool is_early = end->words[2];
+    phrase rest = say(", and block %s may %s by then", check_show_index(run->launch->grid, finding.other_block).text,
+                      is_early ? "not have started" : "have ended");
+    return check_add_at_site(run, &access, finding,
+                             say("%s the shared memory of another block", check_verb(access.site->access)), rest.text,
+                             say("a block's shared memory exists only while it runs. %s",
+                                 is_early ? "Begin the kernel with cluster.sync()"
+                                          : "End the kernel with cluster.sync(), and let no block return before that"));
 }
 
 static kiln_status report_wait(check_run *run, const guard_site *site)
@@ -259,7 +276,7 @@ kiln_status check_report_fault(check_run *run, const guard_site *site, const gua
     case SITE_WAIT:
         return report_wait(run, site);
     case SITE_BARRIER:
-        return report_barrier(run, &record);
+        return record.words[0] == GUARD_STAYS_SHUT ? report_shut_barrier(run, &record) : report_barrier(run, &record);
     case SITE_BLOCK_END:
         return report_block_end(run, &record);
     case SITE_MEETING:

@@ -59,7 +59,7 @@ typedef struct check_run {
     const guard_kernel *guarded;
     CUfunction twin;
     int static_shared;
-    size_t stack_bytes; /* for guard_table */
+    size_t stack_bytes; /* for guard_table; 0 where the kernel does not recurse */
 
     LIST(check_buffer) buffers;
     const check_buffer **by_tag; /* NULL for a variable, and for what is not this kernel's */

@@ -117,6 +117,7 @@ static void find_cluster(check_run *run)
         unsigned given = run->launch->cluster[0] ? run->launch->cluster[axis] : (unsigned)extents[axis];
         run->cluster[axis] = run->guarded->traits & TRAIT_IN_CLUSTERS ? MAX(given, 1) : 1;
     }
+    run->shadow.cluster_blocks = (uint32_t)volume(run->cluster);
     run->shadow.rank_bits = bits_for(volume(run->cluster));
 }
 

@@ -3,10 +3,7 @@
 
 #include "runtime/memory.h"
 
-enum {
-    COARSEST_MARK = 1 << 20,
-    SHARED_GRANULE = 128,
-};
+enum { COARSEST_MARK = 1 << 20 };
 
 /* The address of a scratch buffer's history, which has a byte for each of its own, set once some pass has written
  * that; 0 for any other buffer. */
@@ -159,9 +156,7 @@ static void *part_of(const check_run *run, size_t offset)
 static uint32_t shared_limit(const check_run *run)
 {
     size_t own = (size_t)run->static_shared + run->launch->shared_bytes;
-    size_t usable =
-        run->shared_bytes > run->launch->shared_bytes ? round_up(own, PART_ALIGNMENT) : round_up(own, SHARED_GRANULE);
-    return (uint32_t)usable + (run->context->device.compute_capability >= 80 ? RESERVED_SHARED : 0);
+    return (uint32_t)own + (run->context->device.compute_capability >= 80 ? RESERVED_SHARED : 0);
 }
 
 static void fill_table(const check_run *run, table_plan plan)
@@ -172,8 +167,8 @@ static void fill_table(const check_run *run, table_plan plan)
                            .outputs = run->device + run->outputs_offset,
                            .offsets = run->device + plan.offsets,
                            .tensors = run->device + plan.tensors,
-                           .departures = run->device + plan.departures,
-                           .stack_bytes = run->stack_bytes,
+                           .departures = plan.departures ? run->device + plan.departures : 0,
+                           .stack_bytes = run->stack_bytes ? run->stack_bytes : UINT64_MAX,
                            .known_count = (uint32_t)run->known.count,
                            .output_count = (uint32_t)run->outputs.count,
                            .tensor_count = (uint32_t)run->tensors.count,

@@ -103,7 +103,7 @@ typedef struct guard_tensor {
 } guard_tensor;
 
 /* What else is recorded at a site. */
-enum { GUARD_WAITS_ELSEWHERE = 1, GUARD_WAS_SKIPPED, GUARD_LEFT_OUT, GUARD_PARTNER_BARRED };
+enum { GUARD_WAITS_ELSEWHERE = 1, GUARD_WAS_SKIPPED, GUARD_STAYS_SHUT, GUARD_LEFT_OUT, GUARD_PARTNER_BARRED };
 #define GUARD_WAS_USED ((uint64_t)1 << 63)
 
 /* What a guard tells the runtime of an access, in one word. */
@@ -127,6 +127,7 @@ enum {
 /* How many of a block's threads have ended; and in the first block of a cluster, how many of its blocks. */
 typedef struct guard_departures {
     uint32_t threads, blocks;
+    uint32_t arrived[32]; /* the lanes of each warp that have arrived at the cluster's barrier, and have yet to wait */
 } guard_departures;
 
 /* A twin's last parameter points to this. A guard_bounds for each tag follows it. */
@@ -136,7 +137,7 @@ typedef struct guard_table {
     uint64_t outputs;     /* guard_output */
     uint64_t offsets;     /* int32_t: those of each group of loads */
     uint64_t tensors;     /* guard_tensor; the first that fits counts */
-    uint64_t departures;  /* guard_departures, one for each block, where a cluster shares its memory */
+    uint64_t departures;  /* guard_departures, one for each block, or 0 where no cluster shares its memory */
     uint64_t stack_bytes; /* how far the frames of a recursion may reach from `stack_start` */
     uint32_t known_count, output_count, tensor_count;
     uint32_t knows_tensor_maps; /* they are laid out as cuda/tensor_map.h says */

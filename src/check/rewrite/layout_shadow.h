@@ -124,6 +124,7 @@ typedef struct GUARD_ALIGNED guard_warp {
     uint32_t known;        /* what the block did before this time happened before the warp's present */
     uint32_t shared_start;
     uint32_t gone, barred, meeting; /* lanes that have ended, wait for the block, and wait for each other */
+    uint32_t parked, parked_at;     /* lanes that wait at another barrier, and its near object */
     uint64_t met[GUARD_WIDTHS];     /* `stamp` just after the latest meeting whose mask has that width */
 } guard_warp;
 
@@ -141,13 +142,15 @@ enum {
 /* The state of one block. A guard_warp for each of its warps follows it; and then, if the kernel has asynchronous work,
  * a guard_queue of each kind for each warp. */
 typedef struct GUARD_ALIGNED guard_block {
-    uint64_t cluster;       /* the guard_block of its cluster's first block, whose last five members serve them all */
-    uint64_t visit;         /* the stamp of the latest access to its shared memory by another block */
-    uint32_t latest;        /* of its warps' times */
-    uint32_t known_cluster; /* like a warp's `known` */
+    uint64_t cluster;   /* the guard_block of its cluster's first block, whose members from `wakes` on serve them all */
+    uint64_t visits[2]; /* stamps of accesses by other blocks: the latest, and one from before its cluster had met */
+    uint32_t latest;    /* of its warps' times */
+    uint32_t known_cluster;        /* like a warp's `known` */
     uint32_t barriers, waiting[2]; /* how many it has passed; and by its parity, the highest site that waits */
-    uint32_t skipped, skipper;     /* barriers that a thread ended beyond; and ~thread << GUARD_SITE_BITS | site */
-    uint32_t awaited;              /* the latest time that came through an mbarrier */
+    uint32_t skipped,
+        skippers[32];         /* barriers that a thread has gone beyond; for each, ~thread << GUARD_SITE_BITS | site */
+    uint32_t wakes, is_stuck; /* how often parked threads have gone on; and whether some never could */
+    uint32_t awaited;         /* the latest time that came through an mbarrier */
     uint32_t known_grid, fenced, fenced_grid;
     uint32_t objects[GUARD_NEAR_OBJECTS];
 } guard_block;
@@ -190,23 +193,24 @@ typedef struct guard_shadow {
     uint64_t regions;         /* guard_region, apart */
     uint64_t manners, races, far_objects;
     uint64_t publications; /* guard_publications, one for each block; or 0 */
-    uint32_t region_count, rank_bits, who_bits;
+    uint32_t region_count, cluster_blocks, rank_bits, who_bits;
     uint32_t static_bytes, dynamic_bytes, cell_bytes; /* of one block's shared memory, and of its cells */
     uint32_t traits;
 } guard_shadow;
 
 /* What the kernel does, of the things that cost every access or barrier something. */
 enum {
-    GUARD_HAS_COPIES = 1,     /* asynchronous ones, or wgmma */
-    GUARD_HAS_MEETINGS = 2,   /* of a warp */
-    GUARD_OBSERVES = 4,       /* it uses the result of a strong read */
-    GUARD_FILLS_UNSEEN = 8,   /* it writes shared memory in a way that leaves no stamp */
-    GUARD_HAS_WORKSPACE = 16, /* it has the driver's, for a grid's barrier */
-    GUARD_HAS_FENCES = 32,    /* or releases */
-    GUARD_HAS_CLUSTERS = 64,  /* whose blocks work together */
-    GUARD_HAS_SHARED = 128,   /* it uses shared memory */
-    GUARD_HAS_UPDATES = 256,  /* atomic ones */
-    GUARD_HAS_ORDER = 512,    /* it synchronises by more than __syncthreads and a warp's meetings */
+    GUARD_HAS_COPIES = 1,            /* asynchronous ones, or wgmma */
+    GUARD_HAS_MEETINGS = 2,          /* of a warp */
+    GUARD_OBSERVES = 4,              /* it uses the result of a strong read */
+    GUARD_FILLS_UNSEEN = 8,          /* it writes shared memory in a way that leaves no stamp */
+    GUARD_HAS_WORKSPACE = 16,        /* it has the driver's, for a grid's barrier */
+    GUARD_HAS_FENCES = 32,           /* or releases */
+    GUARD_HAS_CLUSTERS = 64,         /* whose blocks work together */
+    GUARD_HAS_SHARED = 128,          /* it uses shared memory */
+    GUARD_HAS_UPDATES = 256,         /* atomic ones */
+    GUARD_HAS_ORDER = 512,           /* it synchronises by more than __syncthreads and a warp's meetings */
+    GUARD_HAS_OTHER_BARRIERS = 1024, /* it waits at a named barrier, or at its cluster's */
 };
 
 /* What is known of a whole module as it is rewritten. The runtime reads each as a constant, so the assembler drops the

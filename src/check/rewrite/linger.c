@@ -2,10 +2,29 @@
  */
 #include "check/rewrite/twin.h"
 
+/* Sets %kiln_start to the number of the cluster's first block, and %kiln_step to the rank of this one. */
+static void locate_block(twin *twin)
+{
+    twin_number_in_grid(twin, "clusterid");
+    EMIT_TEXT(twin, "mov.u32 %kiln_low, %cluster_nctarank");
+    EMIT_TEXT(twin, "mul.lo.u32 %kiln_start, %kiln_count, %kiln_low");
+    EMIT_TEXT(twin, "mov.u32 %kiln_step, %cluster_ctarank");
+}
+
+/* Leaves in %kiln_low whether the thread had arrived before. */
+static void note_arrival(twin *twin, bool has_arrived)
+{
+    EMIT(twin, "call (%%kiln_low), kiln_guard_note_arrival, (%%kiln_table, %%kiln_start, %%kiln_step, %d)",
+         has_arrived);
+}
+
 void twin_note_cluster_step(twin *twin, sync_step sync)
 {
-    if (sync.kind == SYNC_CLUSTER_ARRIVAL || sync.kind == SYNC_CLUSTER_WAIT)
-        EMIT(twin, "setp.eq.u32 %%kiln_arrived, 1, %d", sync.kind == SYNC_CLUSTER_ARRIVAL);
+    const uint32_t needs = TRAIT_CLUSTER_MEMORY | TRAIT_SPLIT_BARRIERS;
+    if ((~twin->facts->setting & needs) || (sync.kind != SYNC_CLUSTER_ARRIVAL && sync.kind != SYNC_CLUSTER_WAIT))
+        return;
+    locate_block(twin);
+    note_arrival(twin, sync.kind == SYNC_CLUSTER_ARRIVAL);
 }
 
 /* The cluster's barrier waits for every thread that has not ended, so one that lingers passes it again and again. */
@@ -20,9 +39,10 @@ static void linger(twin *twin)
     EMIT_TEXT(twin, "call (%kiln_low), kiln_guard_must_linger, (%kiln_table, %kiln_start, %kiln_count, %kiln_y)");
     EMIT_TEXT(twin, "setp.eq.u32 %kiln_p, %kiln_low, 0");
     EMIT(twin, "@%%kiln_p bra $kiln_%zu", over);
-    EMIT_TEXT(twin, "@!%kiln_arrived barrier.cluster.arrive");
+    note_arrival(twin, false);
+    EMIT_TEXT(twin, "setp.eq.u32 %kiln_p, %kiln_low, 0");
+    EMIT_TEXT(twin, "@%kiln_p barrier.cluster.arrive");
     EMIT_TEXT(twin, "barrier.cluster.wait");
-    twin_note_cluster_step(twin, (sync_step){SYNC_CLUSTER_WAIT});
     EMIT(twin, "bra $kiln_%zu", again);
     EMIT_LABEL(twin, over);
     if (twin->level == CHECK_FULL)
@@ -34,13 +54,8 @@ void twin_depart(twin *twin)
 {
     if (!(twin->facts->setting & TRAIT_CLUSTER_MEMORY))
         return;
-    twin_number_in_grid(twin, "clusterid");
-    EMIT_TEXT(twin, "mov.u32 %kiln_low, %cluster_nctarank");
-    EMIT_TEXT(twin, "mul.lo.u32 %kiln_start, %kiln_count, %kiln_low");
-    EMIT_TEXT(twin, "mov.u32 %kiln_step, %cluster_ctarank");
+    locate_block(twin);
     EMIT_TEXT(twin, "call (%kiln_low), kiln_guard_depart, (%kiln_table, %kiln_start, %kiln_step)");
-    if (!twin->facts->may_linger)
-        return;
     size_t done = twin->label++;
     EMIT_TEXT(twin, "setp.eq.u32 %kiln_p, %kiln_low, 0");
     EMIT(twin, "@%%kiln_p bra $kiln_%zu", done);

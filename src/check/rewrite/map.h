@@ -43,12 +43,14 @@ typedef struct guard_origin {
 typedef enum guard_site_kind {
     SITE_ACCESS,     /* position; tag | GUARD_WAS_ flags << 16; size */
     SITE_TRAP,       /* nothing */
-    SITE_BARRIER,    /* GUARD_WAITS_ELSEWHERE or GUARD_WAS_SKIPPED; the other thread's site; that thread */
+    SITE_BARRIER,    /* GUARD_WAITS_ELSEWHERE or GUARD_WAS_SKIPPED; the other thread's site; that thread. Or
+                        GUARD_STAYS_SHUT; how many threads it needs, or 0 */
     SITE_WAIT,       /* in vain; nothing, not even a thread */
     SITE_MEETING,    /* GUARD_LEFT_OUT or GUARD_PARTNER_BARRED; the mask; the lane that is barred */
     SITE_ARITHMETIC, /* the operands */
     SITE_REGISTER,   /* in a replay, as for an access: the first read of a register that may be unwritten */
-    SITE_BLOCK_END,  /* the site of an access by another block that may come after it; that thread, as in guard_race */
+    SITE_BLOCK_END,  /* the site of an access by another block that may come after it; that thread, as in guard_race;
+                        whether it may instead come before its start */
     SITE_BRANCH,     /* it is only ever named by another's fault */
 } guard_site_kind;
 
@@ -70,6 +72,9 @@ typedef struct guard_site {
 
 /* The text of a SITE_TRAP at a call that the stack has no room for. */
 #define GUARD_SITE_OF_OVERFLOW "ran out of stack"
+
+/* The text of a SITE_BARRIER without `.aligned`, at which PTX lets threads meet those that wait at another such. */
+#define GUARD_SITE_OF_UNALIGNED "unaligned"
 
 /* The text of a SITE_WAIT that polls a variable, and not an mbarrier. */
 #define GUARD_SITE_OF_FLAG "flag"
@@ -100,6 +105,7 @@ typedef enum guard_trait {
     TRAIT_SYNCTHREADS = 1 << 21,
     TRAIT_ORDER = 1 << 22, /* it synchronises by more than __syncthreads and a warp's meetings */
     TRAIT_TENSOR_MAPS = 1 << 23,
+    TRAIT_OTHER_BARRIERS = 1 << 24, /* it waits at a named barrier, or at its cluster's */
 } guard_trait;
 
 typedef struct guard_kernel {

@@ -6,6 +6,12 @@ static bool is_set_in(const twin *twin, uint32_t traits)
     return twin->facts->setting & traits;
 }
 
+/* Whether threads wait in kiln_guard_park before a named or cluster barrier. */
+static bool parks(const twin *twin)
+{
+    return is_set_in(twin, TRAIT_OTHER_BARRIERS) && !is_set_in(twin, TRAIT_SPLIT_BARRIERS);
+}
+
 /* Starts and ends. */
 
 void twin_number_in_grid(twin *twin, const char *name)
@@ -43,7 +49,6 @@ void twin_begin(twin *twin)
 {
     EMIT_TEXT(twin, "ld.param.b64 %kiln_table, [kiln_table]");
     EMIT_TEXT(twin, "mov.u32 %kiln_misses, 0");
-    EMIT_TEXT(twin, "setp.ne.u32 %kiln_arrived, 0, 0");
     twin_mark_stack(twin);
     twin_begin_waits(twin);
     if (twin->level < CHECK_FULL)
@@ -65,7 +70,7 @@ void twin_begin(twin *twin)
 static void end_in_full(twin *twin, bool ends_thread)
 {
     EMIT(twin, "@%%kiln_blank st.global.u32 [%%kiln_table+%zu], 1", offsetof(guard_table, read_blank));
-    bool notes_end = ends_thread && is_set_in(twin, TRAIT_MEETINGS);
+    bool notes_end = ends_thread && is_set_in(twin, TRAIT_MEETINGS | TRAIT_OTHER_BARRIERS);
     if (!notes_end && !twin->facts->has_later_work)
         return;
     EMIT_TEXT(twin, "and.b32 %kiln_beyond, %kiln_beyond, %kiln_out_of_reach");
@@ -179,6 +184,28 @@ static void write_unaligned(twin *twin)
     builder_format(twin->out, "%.*s\n", (int)(end_of(instruction->text) - rest), rest);
 }
 
+static uint32_t barrier_site(twin *twin)
+{
+    bool is_aligned =
+        opcode_among(twin_instruction(twin), "bar ") || ptx_has_modifier(twin_instruction(twin), "aligned");
+    return twin_site(twin, SITE_BARRIER, PTX_NO_TYPE, bytes_of(is_aligned ? "" : GUARD_SITE_OF_UNALIGNED));
+}
+
+/* These two go around a wait at the barrier whose near object is in %kiln_z, for %kiln_mask threads or with 0 for all.
+ */
+
+static void park(twin *twin)
+{
+    if (parks(twin))
+        EMIT(twin, "call kiln_guard_park, (%%kiln_table, %%kiln_warp, %u, %%kiln_z, %%kiln_mask)", barrier_site(twin));
+}
+
+static void unpark(twin *twin)
+{
+    if (parks(twin))
+        EMIT_TEXT(twin, "call kiln_guard_unpark, (%kiln_warp)");
+}
+
 static void order(twin *twin, const char *guard, uint32_t actions, const char *object)
 {
     EMIT(twin, "%scall kiln_guard_order, (%%kiln_table, %%kiln_warp, %u, %s)", guard, actions, object);
@@ -194,9 +221,11 @@ static void write_named_barrier(twin *twin, sync_step sync)
     EMIT(twin, "add.u32 %%kiln_low, %%kiln_low, %d", GUARD_FIRST_BARRIER);
     EMIT_TEXT(twin, "cvt.u64.u32 %kiln_z, %kiln_low");
     order(twin, "", GUARD_RELEASE | GUARD_BY_NUMBER | (sync.count ? 0 : GUARD_FOR_ALL), "%kiln_z");
+    park(twin);
     write_unaligned(twin);
     if (sync.kind == SYNC_BARRIER_ARRIVAL)
         return;
+    unpark(twin);
     order(twin, "", GUARD_ACQUIRE | GUARD_BY_NUMBER, "%kiln_z");
     bytes number = sync.number->kind == PTX_INTEGER ? sync.number->text : bytes_of("%kiln_step");
     if (!is_set_in(twin, TRAIT_SPLIT_BARRIERS))
@@ -206,11 +235,15 @@ static void write_named_barrier(twin *twin, sync_step sync)
 static void write_cluster_barrier(twin *twin, sync_step sync)
 {
     EMIT(twin, "mov.u64 %%kiln_z, %d", GUARD_CLUSTER_BARRIER);
-    if (sync.kind == SYNC_CLUSTER_ARRIVAL)
+    if (sync.kind == SYNC_CLUSTER_ARRIVAL) {
         order(twin, "", GUARD_RELEASE | GUARD_BY_NUMBER | GUARD_FOR_ALL, "%kiln_z");
+        EMIT_TEXT(twin, "mov.u32 %kiln_mask, 0");
+        park(twin);
+    }
     write_unaligned(twin);
     if (sync.kind == SYNC_CLUSTER_ARRIVAL)
         return;
+    unpark(twin);
     order(twin, "", GUARD_ACQUIRE | GUARD_BY_NUMBER, "%kiln_z");
     if (!is_set_in(twin, TRAIT_SPLIT_BARRIERS)) {
         EMIT_TEXT(twin, "barrier.cluster.arrive");
@@ -280,7 +313,7 @@ static void write_in_full(twin *twin, const memory_use *use, sync_step sync)
         EMIT_TEXT(twin, "add.u32 %kiln_time, %kiln_time, 1");
     } else if (sync_is_syncthreads(sync) && !is_set_in(twin, TRAIT_PARTIAL_BARRIER)) {
         EMIT(twin, "call kiln_guard_barrier, (%%kiln_table, %%kiln_warp, %%kiln_warp_offset, %u, %u)",
-             twin_site(twin, SITE_BARRIER, PTX_NO_TYPE, bytes_of("")), twin_facts(twin)->barriers);
+             barrier_site(twin), twin_facts(twin)->barriers);
         write_unaligned(twin);
     } else if (sync.kind == SYNC_BARRIER || sync.kind == SYNC_BARRIER_ARRIVAL) {
         write_named_barrier(twin, sync);

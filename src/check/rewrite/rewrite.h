@@ -24,8 +24,9 @@ typedef struct guard_hints {
      * "LINE:FILE". */
     table partial_functions;
     bool has_remainders; /* fmod is among them, or another that gives that constant for a NaN too */
-    /* Likewise, the lines that test an `if` of which one arm does something and then returns. */
-    table early_returns;
+    /* Likewise, the lines that test an `if` of which one arm does something and then returns; and those where that arm
+     * is only a `return`, which may still have a value to work out or destructors to run. */
+    table early_returns, bare_returns;
 } guard_hints;
 
 /* What one of those tables has for a line, or NULL. */

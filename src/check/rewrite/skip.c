@@ -74,6 +74,31 @@ static kiln_status mark_join(uint64_t *beyond, const flow *flow, const uint64_t 
     return KILN_OK;
 }
 
+static bool is_same_call(const ptx_location *a, const ptx_location *b)
+{
+    for (; a && b; a = a->inlined_at, b = b->inlined_at)
+        if (a->file != b->file || a->line != b->line)
+            return false;
+    return a == b;
+}
+
+/* Whether all later work comes from the function that has the branch in its source. Otherwise that function was
+ * inlined, and a thread that returns from it goes on. */
+static bool holds_later_work(const function_facts *facts, size_t branch)
+{
+    const ptx_location *own = instruction_at(&facts->flow, branch)->location;
+    while (own && own->line != facts->instructions[branch].place.line)
+        own = own->inlined_at;
+    for (size_t i = branch; own && own->inlined_at && i < facts->flow.count; i++) {
+        const ptx_location *work = facts->instructions[i].beyond ? instruction_at(&facts->flow, i)->location : own;
+        while (work && !is_same_call(work->inlined_at, own->inlined_at))
+            work = work->inlined_at;
+        if (!work)
+            return false;
+    }
+    return true;
+}
+
 /* The compiler may merge a store before an early return with one after a barrier, and the code then looks as if the
  * threads joined again. Only the source tells the two apart. */
 static void find_early_return(function_facts *facts, const guard_hints *hints, const uint64_t *ahead, size_t index)
@@ -83,7 +108,9 @@ static void find_early_return(function_facts *facts, const guard_hints *hints, c
     if (!opcode_among(instruction_at(flow, index), "bra ") || !instruction_at(flow, index)->guard)
         return;
     bool taken_leaves = !ahead[flow->successors.items[flow->first[index + 1] - 1]], other_leaves = !ahead[index + 1];
-    if (taken_leaves != other_leaves && guard_hint_at(&hints->early_returns, place.file, place.line))
+    if (taken_leaves != other_leaves &&
+        (guard_hint_at(&hints->early_returns, place.file, place.line) ||
+         (guard_hint_at(&hints->bare_returns, place.file, place.line) && holds_later_work(facts, index))))
         facts->instructions[index].returns = taken_leaves ? RETURNS_IF_TAKEN : RETURNS_IF_NOT_TAKEN;
 }
 
@@ -128,8 +155,9 @@ static kiln_status find_later_work(function_facts *facts, trace *trace)
         own->beyond = own->is_later_work || is_call ? (uint32_t)beyond[i] : 0;
         own->out_of_reach = is_call ? ~(uint32_t)ahead[i + 1] : 0;
         facts->has_later_work |= own->is_later_work;
-        find_early_return(facts, trace->hints, ahead, i);
     }
+    for (size_t i = 0; i < flow->count; i++)
+        find_early_return(facts, trace->hints, ahead, i);
     return KILN_OK;
 }
 

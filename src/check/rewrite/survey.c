@@ -48,12 +48,12 @@ static uint32_t traits_of_order(const ptx_function *function, size_t index, sync
     bool may_be_first = sync.number && (sync.number->kind != PTX_INTEGER || sync.number->value == 0);
     switch (sync.kind) {
     case SYNC_BARRIER:
-        return may_be_first ? TRAIT_PARTIAL_BARRIER : 0;
+        return TRAIT_OTHER_BARRIERS | (may_be_first ? TRAIT_PARTIAL_BARRIER : 0);
     case SYNC_BARRIER_ARRIVAL:
         return TRAIT_SPLIT_BARRIERS | (may_be_first ? TRAIT_PARTIAL_BARRIER : 0);
     case SYNC_CLUSTER_ARRIVAL:
         if (index + 1 < function->instructions.count && sync_of(instruction + 1).kind == SYNC_CLUSTER_WAIT)
-            return TRAIT_CLUSTER_ORDER;
+            return TRAIT_CLUSTER_ORDER | TRAIT_OTHER_BARRIERS;
         return TRAIT_CLUSTER_ORDER | TRAIT_SPLIT_BARRIERS;
     case SYNC_MBARRIER_ARRIVAL:
         return TRAIT_CLUSTER_ORDER;
@@ -237,15 +237,21 @@ static void find_usage(survey *survey, function_facts *facts, trace *trace)
 
 /* Kernels. */
 
-static kiln_status find_recursion(function_facts *facts, const ptx_module *module)
+static kiln_status find_recursion(function_facts *facts, const trace *trace)
 {
     ARENA(scratch);
     const ptx_function *function = facts->flow.function;
     ptx_functions reached;
-    TRY(ptx_list_reached(&reached, &scratch, module, function));
+    ptx_call call;
+    bool is_pointed_to = false;
+    for (size_t i = 0; i < trace->pointed_to.count; i++)
+        is_pointed_to |= trace->pointed_to.items[i] == function;
+    TRY(ptx_list_reached(&reached, &scratch, trace->module, function));
     for (size_t i = 0; i < reached.count; i++)
         for (size_t j = 0; j < reached.items[i]->instructions.count; j++)
-            if (instruction_callee(&reached.items[i]->instructions.items[j]) == function)
+            if (ptx_read_call(&call, &reached.items[i]->instructions.items[j]) &&
+                (call.target.kind == PTX_FUNCTION ? call.target.function == function
+                                                  : is_pointed_to && trace_may_call(&call, function)))
                 facts->own.traits |= TRAIT_RECURSES;
     return KILN_OK;
 }
@@ -284,7 +290,6 @@ static kiln_status survey_kernel(survey *survey, trace *trace, const ptx_functio
         survey->functions[reached.items[i]->index].setting |= traits;
 
     guard_kernel called = join_all(survey, reached.items + 1, reached.count - 1);
-    facts->may_linger = !(called.traits & TRAIT_SPLIT_BARRIERS) || !(called.traits & TRAIT_CLUSTER_ORDER);
     if (trace->map->level == CHECK_FULL && !(traits & TRAIT_PARTIAL_BARRIER))
         TRY(survey_epochs(facts, trace, traits, called));
     find_usage(survey, facts, trace);
@@ -294,6 +299,18 @@ static kiln_status survey_kernel(survey *survey, trace *trace, const ptx_functio
     survey->has_stray_writes |= all.stray.writes || all.stray.updates;
     NEED(PUSH(trace->arena, &trace->map->kernels, all));
     return KILN_OK;
+}
+
+/* The threads at one barrier must all take the same steps there. So where a function that has a barrier may be called
+ * by a kernel whose barriers are split, every kernel's are taken to be. */
+static uint32_t traits_of_shared_barriers(const survey *survey, const ptx_module *module)
+{
+    uint32_t all = 0, called = 0;
+    for (size_t i = 0; i < module->functions.count; i++) {
+        all |= survey->functions[i].own.traits;
+        called |= module->functions.items[i]->entry ? 0 : survey->functions[i].own.traits;
+    }
+    return called & TRAIT_OTHER_BARRIERS ? all & TRAIT_SPLIT_BARRIERS : 0;
 }
 
 kiln_status survey_module(survey *survey, trace *trace, site_book *book)
@@ -310,9 +327,10 @@ kiln_status survey_module(survey *survey, trace *trace, site_book *book)
         TRY(survey_function(&survey->functions[i], trace, book, function));
         if (function->defined && !function->entry) {
             find_usage(survey, &survey->functions[i], trace);
-            TRY(find_recursion(&survey->functions[i], module));
+            TRY(find_recursion(&survey->functions[i], trace));
         }
     }
+    of_module |= traits_of_shared_barriers(survey, module);
     for (size_t i = 0; i < module->functions.count; i++)
         if (module->functions.items[i]->defined && module->functions.items[i]->entry)
             TRY(survey_kernel(survey, trace, module->functions.items[i], of_module));

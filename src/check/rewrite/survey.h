@@ -46,7 +46,6 @@ typedef struct function_facts {
     uint32_t barriers;     /* of all its instructions */
     bool has_later_work;
     bool counts_barriers;  /* its only way to synchronise is __syncthreads that all its threads reach together */
-    bool may_linger;       /* a kernel that can tell whether it has arrived at its cluster's barrier; see linger.c */
     bool may_write_unseen; /* to its local arrays, through a pointer */
 } function_facts;
 

@@ -54,13 +54,12 @@ typedef struct twin {
  *   time           the clock, in a kernel that only counts barriers
  *   phase_deadline when the thread may give up its wait at an mbarrier; or -1 where it is not waiting
  *   flag_deadline  the same for a wait on shared memory, whose latest value is `polled`
- *   arrived        whether it has arrived at the cluster's barrier, and has yet to wait there
  *   met_nan        in a replay, whether a NaN was compared
  *   passed         in a replay, the address of the taints that calls hand on
  * The others serve one instruction. `ok` is a test's verdict, and twin_describe says what five of them hold.
  * `map` and `box_bytes` are twin_open_map's, and `rank` and `ranks` are twin_begin_ranks'. */
 #define TWIN_REGISTERS                                                                                     \
-    "\t.reg .pred %kiln_ok, %kiln_p, %kiln_blank, %kiln_met_nan, %kiln_changed, %kiln_arrived;\n"          \
+    "\t.reg .pred %kiln_ok, %kiln_p, %kiln_blank, %kiln_met_nan, %kiln_changed;\n"                         \
     "\t.reg .b16 %kiln_half;\n"                                                                            \
     "\t.reg .b32 %kiln_low, %kiln_count, %kiln_misses, %kiln_origin, %kiln_how, %kiln_mask, %kiln_step;\n" \
     "\t.reg .b32 %kiln_offset, %kiln_start, %kiln_beyond, %kiln_work, %kiln_time, %kiln_warp_offset;\n"    \
@@ -202,7 +201,7 @@ void twin_number_in_grid(twin *twin, const char *name);
 
 /* linger.c */
 
-/* Follows each instruction, and keeps %kiln_arrived. */
+/* Follows each instruction. A thread must not arrive twice at the cluster's barrier, so this notes whether it has. */
 void twin_note_cluster_step(twin *twin, sync_step sync);
 
 /* Goes before a thread ends. The last of a block waits here while other blocks may still use its shared memory. */

@@ -43,3 +43,35 @@ __global__ void return_between_calls(int *out, int count)
     if (threadIdx.x >= count) return;
     for (int turn = 0; turn < count; turn++) meet_and_store(out, blockDim.x);
 }
+
+// The compiler merges the store of an early return with the last one.
+struct Result { int *place, value; __device__ ~Result() { *place = value; } };
+__device__ int mirrored(int count) { __shared__ int tile[64]; tile[threadIdx.x] = 1; __syncthreads(); return tile[count - 1 - threadIdx.x]; }
+__device__ void stores_as_it_ends(int *out, int count)
+{
+    Result result = {out + threadIdx.x};
+    if (threadIdx.x >= count) return;
+    result.value = mirrored(count);
+}
+__global__ void return_with_a_destructor(int *out, int count) { stores_as_it_ends(out, count); }
+
+__global__ void return_of_a_call(int *out, int count)
+{
+    auto put = [&](int value) { out[threadIdx.x] = value; };
+    if (threadIdx.x >= count) { return put(0); }
+    put(mirrored(count));
+}
+
+__device__ int zero_or_mirrored(int count)
+{
+    if (threadIdx.x >= count) return 0;
+    return mirrored(count);
+}
+__global__ void return_from_an_inlined_call(int *out, int count) { out[threadIdx.x] = zero_or_mirrored(count); }
+
+// Every thread passes the first call's barrier, so none of them is the one that skips the second's.
+__global__ void two_calls(int *out, int count) { meet_and_store(out, 64); if (threadIdx.x < count) meet(); store(out); }
+
+// One function serves kernels that recurse and that do not.
+__global__ void beside_recursion(int *out) { store_later(out); }
+__global__ void with_recursion(int *out, int depth) { meet_at_depth(64, depth); store_later(out); }

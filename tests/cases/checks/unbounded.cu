@@ -21,3 +21,8 @@ template <int WORDS> __device__ __noinline__ int descend(int left)
     return left ? descend<WORDS>(left - 1) ^ frame[(unsigned)left % WORDS] : 0;
 }
 template <int WORDS> __global__ void endless_recursion(int *out, int depth) { out[threadIdx.x] = descend<WORDS>(depth); }
+
+__device__ int step_down(int left);
+__device__ int (*next_step)(int) = step_down;
+__device__ int step_down(int left) { return left ? next_step(left - 2) * 3 % 7 : 1; }
+__global__ void recursion_by_pointer(int *out, int depth) { out[threadIdx.x] = next_step(depth); }

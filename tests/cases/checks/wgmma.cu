@@ -110,3 +110,19 @@ __global__ void pipeline(float *out, int releaser, int mistake)
     FINISH(d, 0);
     out[threadIdx.x] = d[0] + d[1] + d[2] + d[3];
 }
+
+// One warp writes before its own wait, which the other three have passed.
+__global__ void slow_writer(float *out, int mistake)
+{
+    __shared__ __align__(128) uint4 both[128];
+    float d[4] = {};
+    both[threadIdx.x] = {};
+    PUBLISH();
+    __syncthreads();
+    begin(d, both, both);
+    for (long long start = clock64(); threadIdx.x < 32 && clock64() - start < 400000;) __nanosleep(1000);
+    if (threadIdx.x == 0 && mistake) both[127].x = 1;
+    FINISH(d, 0);
+    if (threadIdx.x == 0) both[127].y = 1;
+    out[threadIdx.x] = d[0];
+}

@@ -1,0 +1,68 @@
+// Named and cluster barriers, and the life of a cluster's blocks.
+#define ASM(...) asm volatile(__VA_ARGS__ : "memory")
+#define MEET() ASM("barrier.cluster.arrive; barrier.cluster.wait;" ::)
+
+// Two pairs of warps each have a barrier, and one pair is slow.
+__global__ void pairs_of_warps(int *out, int needed, int spread)
+{
+    for (int turn = 0; turn < 3; turn++) {
+        for (long long start = clock64(); threadIdx.x / 32 == 3 && clock64() - start < 2000000;) __nanosleep(1000);
+        ASM("bar.sync %0, %1;" ::"r"(1 + threadIdx.x / spread), "r"(needed));
+    }
+    __syncthreads();
+    out[blockIdx.x * 128 + threadIdx.x] = 1;
+}
+
+__global__ void part_of_a_pair(int *out, int count)
+{
+    if (threadIdx.x < count) ASM("bar.sync 1, 64;" ::);
+    __syncthreads();
+    out[threadIdx.x] = 1;
+}
+
+// PTX lets threads meet at different instructions, if those are not `.aligned`.
+__global__ void unaligned(int *out)
+{
+    __shared__ int stage[32];
+    if (threadIdx.x < 32) {
+        stage[threadIdx.x] = 1;
+        ASM("barrier.sync 0; // the producers" ::);
+    } else {
+        ASM("barrier.sync 0; // the consumers" ::);
+        out[threadIdx.x - 32] = stage[threadIdx.x - 32];
+    }
+}
+
+__global__ void __cluster_dims__(2) part_of_a_cluster(int *out, int count)
+{
+    if (blockIdx.x * 64 + threadIdx.x < count) MEET();
+    __syncthreads();
+    out[blockIdx.x * 64 + threadIdx.x] = 1;
+}
+
+__device__ __noinline__ void arrive() { ASM("barrier.cluster.arrive;" ::); }
+__device__ __noinline__ void wait() { ASM("barrier.cluster.wait;" ::); }
+__device__ __noinline__ int *neighbours(int *own) { return (int *)__cluster_map_shared_rank(own, blockIdx.x % 2 ^ 1); }
+__global__ void __cluster_dims__(2) gift(int *out, int shift, int mistake)
+{
+    __shared__ int given[32];
+    if (mistake != 1) arrive(), wait();
+    neighbours(given)[threadIdx.x + shift] = 1;
+    if (mistake != 2) arrive(), wait();
+    out[blockIdx.x * 32 + threadIdx.x] = mistake == 2 ? 0 : given[threadIdx.x];
+    if (mistake == 0) arrive();
+}
+
+// It calls functions that keep a cluster's blocks alive in another kernel.
+__global__ void __cluster_dims__(2) no_gift(int *out) { arrive(), wait(); out[blockIdx.x] = 1; }
+
+// Dynamic shared memory begins after some padding, and its last byte is reached through a pointer with no origin.
+__global__ void last_byte(char *out, int index)
+{
+    __shared__ volatile char odd[3];
+    __shared__ char *volatile hidden;
+    extern __shared__ __align__(16) char rest[];
+    hidden = rest;
+    odd[index % 3] = hidden[index] = 1;
+    *out = odd[index % 3];
+}
