@@ -22,6 +22,8 @@ static __device__ void pass_barrier(guard_table *table, guard_warp *warp, uint64
     live(warp->stamp) = floor | who;
     live(warp->floor) = floor;
     live(warp->known) = time;
+    if (module_has(GUARD_HAS_COPIES))
+        live(block_of(warp)->released) = time;
     if (time > end)
         table->ran_out_of_time = 1;
 }

@@ -113,6 +113,8 @@ ENTRY_POINT void kiln_guard_order(guard_table *table, guard_warp *warp, uint32_t
         raise_to(&cluster->fenced_grid, next);
     if (actions & (GUARD_FENCE | GUARD_RELEASE))
         reached = next;
+    if (module_has(GUARD_HAS_COPIES))
+        raise_to(actions & GUARD_FOR_ALL ? &block->released : &warp->released, reached);
 
     bool is_far = !(actions & (GUARD_BY_NUMBER | GUARD_AT_MBARRIER)) && __isGlobal((const void *)object);
     uint32_t hash = hash_address(is_far ? object : object & 0xFFFFFF);

@@ -31,7 +31,7 @@ static __device__ parking survey_warps(const guard_shadow &shadow, guard_warp *w
 // ever.
 ENTRY_POINT void kiln_guard_park(guard_table *table, guard_warp *warp, uint32_t site, uint64_t object, uint32_t count)
 {
-    enum { PATIENCE = 4096, PAUSE_NANOSECONDS = 200 };
+    enum { PATIENCE = 1024, FIRST_PAUSE_NANOSECONDS = 128, LONGEST_PAUSE_NANOSECONDS = 32768 };
     if (!warp)
         return;
     table = in_global(table);
@@ -42,7 +42,8 @@ ENTRY_POINT void kiln_guard_park(guard_table *table, guard_warp *warp, uint32_t 
     live(warp->parked_at) = (uint32_t)object;
     atomicOr(&warp->parked, 1u << lane_index());
 #pragma unroll 1
-    for (uint32_t idle = 0, wakes = 0; idle < 4 * PATIENCE; __nanosleep(PAUSE_NANOSECONDS)) {
+    for (uint32_t idle = 0, wakes = 0, pause = FIRST_PAUSE_NANOSECONDS; idle < 4 * PATIENCE;
+         pause = min(2 * pause, (uint32_t)LONGEST_PAUSE_NANOSECONDS)) {
         uint32_t latest = live(cluster->wakes);
         parking state = survey_warps(table->shadow, warp, (uint32_t)object, count, blocks);
         if (state == MAY_OPEN && !live(cluster->is_stuck))
@@ -53,6 +54,7 @@ ENTRY_POINT void kiln_guard_park(guard_table *table, guard_warp *warp, uint32_t 
             record(table, site, GUARD_STAYS_SHUT, count);
             break;
         }
+        __nanosleep(pause);
     }
     live(cluster->is_stuck) = live(table->has_stopped) = 1;
     asm volatile("exit;");

@@ -79,8 +79,8 @@ static __device__ guard_block *block_that_left(uint64_t stamp, const guard_shado
 
 // Whether the product that left a stamp, `level` away in this cluster, is ordered before the warp's present. It is
 // complete for its whole warpgroup at once, and kernels let one thread of that release its matrices. So the wait of any
-// of the four warps counts. Their clocks differ, but they number their groups alike. One too old to be in the queues
-// counts as ordered.
+// of the four warps counts, if that warp has released since. Their clocks differ, but they number their groups alike. A
+// product that is too old to be in the queues counts as ordered.
 static __device__ bool follows_product(uint64_t theirs, const guard_shadow &shadow, guard_warp *warp, uint32_t level)
 {
     guard_block *block = block_that_left(theirs, shadow, warp);
@@ -99,7 +99,9 @@ static __device__ bool follows_product(uint64_t theirs, const guard_shadow &shad
         if (live(waits->commits) <= group)
             continue;
         __threadfence_block();
-        if (warps_of(block) + waiter == warp || live(waits->group_ends[group % GUARD_GROUPS]) < known)
+        guard_warp *other = warps_of(block) + waiter;
+        uint32_t released = max(live(other->released), live(block->released));
+        if (other == warp || live(waits->group_ends[group % GUARD_GROUPS]) < min(known, released))
             return true;
         __threadfence_block();
         if (live(waits->commits) - group >= GUARD_GROUPS)

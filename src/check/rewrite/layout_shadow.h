@@ -125,6 +125,7 @@ typedef struct GUARD_ALIGNED guard_warp {
     uint32_t shared_start;
     uint32_t gone, barred, meeting; /* lanes that have ended, wait for the block, and wait for each other */
     uint32_t parked, parked_at;     /* lanes that wait at another barrier, and its near object */
+    uint32_t released;              /* its time just after it last let other warps know of its work */
     uint64_t met[GUARD_WIDTHS];     /* `stamp` just after the latest meeting whose mask has that width */
 } guard_warp;
 
@@ -145,6 +146,7 @@ typedef struct GUARD_ALIGNED guard_block {
     uint64_t cluster;   /* the guard_block of its cluster's first block, whose members from `wakes` on serve them all */
     uint64_t visits[2]; /* stamps of accesses by other blocks: the latest, and one from before its cluster had met */
     uint32_t latest;    /* of its warps' times */
+    uint32_t released;  /* like a warp's, for all of them at once: a barrier also stands for those that have ended */
     uint32_t known_cluster;        /* like a warp's `known` */
     uint32_t barriers, waiting[2]; /* how many it has passed; and by its parity, the highest site that waits */
     uint32_t skipped,

@@ -56,9 +56,7 @@ void twin_depart(twin *twin)
         return;
     locate_block(twin);
     EMIT_TEXT(twin, "call (%kiln_low), kiln_guard_depart, (%kiln_table, %kiln_start, %kiln_step)");
-    size_t done = twin->label++;
     EMIT_TEXT(twin, "setp.eq.u32 %kiln_p, %kiln_low, 0");
-    EMIT(twin, "@%%kiln_p bra $kiln_%zu", done);
+    EMIT_TEXT(twin, "@%kiln_p exit");
     linger(twin);
-    EMIT_LABEL(twin, done);
 }

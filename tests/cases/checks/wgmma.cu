@@ -90,7 +90,7 @@ __global__ void pipeline(float *out, int releaser, int mistake)
     if (threadIdx.x >= 128) {
 #pragma unroll 1
         for (unsigned turn = 0; turn < 20; turn++) {
-            if (mistake == 2) for (long long start = clock64(); clock64() - start < 400000;) __nanosleep(1000);
+            if (mistake >= 2) for (long long start = clock64(); clock64() - start < 400000;) __nanosleep(1000);
             if (turn >= 3) AWAIT(&empty[turn % 3], (turn / 3 - 1) % 2);
             for (int i = threadIdx.x % 32; i < 128; i += 32) stages[turn % 3][i] = {turn};
             PUBLISH();
@@ -103,9 +103,10 @@ __global__ void pipeline(float *out, int releaser, int mistake)
     for (unsigned turn = 0; turn < 20; turn++) {
         AWAIT(&full[turn % 3], turn / 3 % 2);
         begin(d, stages[turn % 3], stages[turn % 3]);
-        if (mistake) FINISH(d, 2);
-        else FINISH(d, 1);
+        if (mistake == 0) FINISH(d, 1);
+        else if (mistake < 3) FINISH(d, 2);
         if (turn > 0 && threadIdx.x == releaser) BARRIER("mbarrier.arrive.shared.b64 _, [%0];", &empty[(turn - 1) % 3]);
+        if (mistake == 3) FINISH(d, 1);
     }
     FINISH(d, 0);
     out[threadIdx.x] = d[0] + d[1] + d[2] + d[3];
