@@ -41,6 +41,7 @@ static __device__ bool meet_block(uint32_t *highest, guard_table *table, guard_w
         if (module_has(watchers) && (warp->traits & watchers))
             atomicOr(&warp->barred, together);
     }
+    __syncwarp(whole_warp(table));
     wait_for_block();
     uint32_t time = max(live(block->latest), (uint32_t)((stamp & warp->major) >> warp->major_shift)) + 1;
     uint32_t skipped = live(block->skipped);

@@ -97,6 +97,14 @@ static __device__ bool is_lowest_of(uint32_t lanes)
     return (lanes & ((1u << lane_index()) - 1)) == 0;
 }
 
+// A mask of all lanes, since the table's address is even, that the assembler cannot see through. It assumes that lanes
+// which enter a function together also return together, and so drops the next wait for a constant mask, even the one
+// that a barrier needs. But on an H200 they can return apart from a loop of swaps, and that barrier then hangs.
+static __device__ uint32_t whole_warp(const guard_table *table)
+{
+    return ~((uint32_t)(uint64_t)table & 1);
+}
+
 static __device__ const guard_bounds *bounds_of(const guard_table *table, uint32_t tag)
 {
     return in_global((const guard_bounds *)(table + 1) + tag);

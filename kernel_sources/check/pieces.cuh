@@ -105,12 +105,12 @@ ENTRY_POINT void kiln_guard_stamp_matrix(guard_table *table, guard_warp *warp, u
     uint32_t window = start & ~SHARED_OFFSET_MASK;
     access matrix = {
         table, site, tag, 0, tag ? (uint64_t)in_shared<char>(start) : 0, 0, GUARD_IN_SHARED | GUARD_MAY_BE_BLANK};
-    __syncwarp();
+    __syncwarp(whole_warp(table));
 #pragma unroll 1
     for (uint32_t i = lane_index(); warp && !layout.is_shifted && i < count; i += 32) {
         uint32_t piece = is_left ? own * count + i : WARPGROUP * i + (own + i + i / 8) % WARPGROUP;
         uint32_t offset = swizzle(layout.locate(piece / columns, piece % columns), layout.line);
         stamp_piece(matrix, warp, (uint64_t)in_shared<char>(window + offset), PIECE, {});
     }
-    __syncwarp();
+    __syncwarp(whole_warp(table));
 }

@@ -52,7 +52,7 @@ ENTRY_POINT void kiln_guard_queue(guard_table *table, guard_warp *warp, uint32_t
         return;
     table = in_global(table);
     if (kind == GUARD_PRODUCTS)
-        __syncwarp();
+        __syncwarp(whole_warp(table));
     if (kind != GUARD_PRODUCTS || lane_index() == 0) {
         guard_queue *queue = queue_of(block_of(warp), thread_index() / 32, kind);
         uint64_t stamp = live(warp->stamp);
@@ -67,7 +67,7 @@ ENTRY_POINT void kiln_guard_queue(guard_table *table, guard_warp *warp, uint32_t
             advance(table, warp, time + 1);
     }
     if (kind == GUARD_PRODUCTS)
-        __syncwarp();
+        __syncwarp(whole_warp(table));
 }
 
 // The record of the block that left a stamp, which is in the warp's cluster.

@@ -172,10 +172,20 @@ static void write_as_is(twin *twin)
     builder_format(twin->out, "\t%.*s\n", BYTES_ARGS(twin_instruction(twin)->text));
 }
 
+/* Goes before each barrier; whole_warp() in kernel_sources/check/device.cuh says why. */
+static void converge(twin *twin)
+{
+    EMIT_TEXT(twin, "cvt.u32.u64 %kiln_low, %kiln_table");
+    EMIT_TEXT(twin, "and.b32 %kiln_low, %kiln_low, 1");
+    EMIT_TEXT(twin, "not.b32 %kiln_low, %kiln_low");
+    EMIT_TEXT(twin, "bar.warp.sync %kiln_low");
+}
+
 /* Writes the barrier without `.aligned`, so that it is well defined even where only some lanes of a warp reach it. */
 static void write_unaligned(twin *twin)
 {
     const ptx_instruction *instruction = twin_instruction(twin);
+    converge(twin);
     builder_string(twin->out, "\tbarrier");
     for (uint32_t i = 0; i < instruction->modifier_count; i++)
         if (!bytes_is(instruction->modifiers[i], "aligned"))
@@ -228,8 +238,10 @@ static void write_named_barrier(twin *twin, sync_step sync)
     unpark(twin);
     order(twin, "", GUARD_ACQUIRE | GUARD_BY_NUMBER, "%kiln_z");
     bytes number = sync.number->kind == PTX_INTEGER ? sync.number->text : bytes_of("%kiln_step");
-    if (!is_set_in(twin, TRAIT_SPLIT_BARRIERS))
+    if (!is_set_in(twin, TRAIT_SPLIT_BARRIERS)) {
+        converge(twin);
         EMIT(twin, "barrier.sync %.*s%s", BYTES_ARGS(number), sync.count ? ", %kiln_mask" : "");
+    }
 }
 
 static void write_cluster_barrier(twin *twin, sync_step sync)
@@ -246,6 +258,7 @@ static void write_cluster_barrier(twin *twin, sync_step sync)
     unpark(twin);
     order(twin, "", GUARD_ACQUIRE | GUARD_BY_NUMBER, "%kiln_z");
     if (!is_set_in(twin, TRAIT_SPLIT_BARRIERS)) {
+        converge(twin);
         EMIT_TEXT(twin, "barrier.cluster.arrive");
         EMIT_TEXT(twin, "barrier.cluster.wait");
     }

@@ -66,3 +66,13 @@ __global__ void last_byte(char *out, int index)
     odd[index % 3] = hidden[index] = 1;
     *out = odd[index % 3];
 }
+
+// In the check, the lanes of a warp fight over the cell of `turn`, just before a barrier.
+__global__ void one_value_in_turns(int *out, int turns)
+{
+    __shared__ int turn;
+    int sum = 0;
+    for (int i = 0; i < turns; i++) { __syncthreads(); turn = i; __syncthreads(); sum += turn; }
+    assert(sum == turns * (turns - 1) / 2);
+    out[blockIdx.x * 128 + threadIdx.x] = sum;
+}
