@@ -39,7 +39,7 @@ static kiln_status resolve(const char **path, entry_reader *in)
 static kiln_status read_list(strings *list, entry_reader *in, json_t *value)
 {
     for (size_t i = 0; i < (json_is_array(value) ? json_array_size(value) : 1); i++) {
-        const char *text;
+        const char *text = NULL;
         TRY(read_text(&text, in, json_is_array(value) ? json_array_get(value, i) : value));
         NEED(PUSH(in->arena, list, text));
     }

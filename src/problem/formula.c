@@ -142,7 +142,7 @@ static kiln_status choose(formula *result, translator *translator, formula truth
 
 kiln_status fraction_choose(term *result, translator *translator, term truth, term yes, term no)
 {
-    formula top, bottom;
+    formula top = {0}, bottom = {0};
     TRY(choose(&top, translator, truth.top, yes.top, no.top));
     TRY(choose(&bottom, translator, truth.top, bottom_of(yes), bottom_of(no)));
     *result = fraction_of(top, bottom, truth, truth);

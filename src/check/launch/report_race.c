@@ -214,23 +214,20 @@ static const char *advise_on_waiting(const guard_site *writer, const guard_site 
     if (is_copy(other) && other->access == KILN_ACCESS_READ)
         return other->manner == GUARD_BULK_STORE
                    ? "that read is by a bulk copy, which goes on reading until its thread's cp.async.bulk.wait_group. "
-                     "Put a "
-                     "barrier between the writes and the copy, and another between that wait and the next writes"
+                     "Put a barrier between the writes and the copy, and another between that wait and the next writes"
                    : "that read is by a bulk copy, which goes on reading until its mbarrier's phase ends. Put a "
-                     "barrier "
-                     "between the writes and the copy, and write again only after the other block has waited";
+                     "barrier between the writes and the copy, and write again only after the other block has waited";
     if (is_copy(writer) && is_copy(other))
         return "both are asynchronous copies, which may land in either order, and they bring different values. Wait "
-               "for one "
-               "before the other begins, or give each its own place";
+               "for one before the other begins, or give each its own place";
     const guard_site *copy = is_copy(other) ? other : writer;
     if (copy->manner == GUARD_BULK_STORE)
         return "that write is an asynchronous copy. Its thread must wait for it with cp.async.bulk.wait_group, without "
                ".read, before its bytes are used or written again. Other threads must then be ordered after that wait";
     if (copy->manner == GUARD_BULK_COPY)
         return "that write is an asynchronous copy. Wait for it before its bytes are used. If it signals an mbarrier, "
-               "initialise that before a barrier of the block or cluster, and have each reader wait at it. "
-               "Fill a buffer again only once its readers are done";
+               "initialise that before a barrier of the block or cluster, and have each reader wait at it. Fill a "
+               "buffer again only once its readers are done";
     return is_copy(copy) ? "that write is an asynchronous copy. Wait for it before its bytes are used, and put "
                            "__syncthreads() between it and other threads' uses of them, earlier ones too"
                          : NULL;

@@ -40,11 +40,10 @@ static kiln_status report_shut_barrier(check_run *run, check_record *record)
     phrase what = record->words[1] ? say("waited at a barrier for %" PRIu64 " threads", record->words[1])
                                    : say("waited at a barrier");
     record->count = 1;
-    return check_add_at_site(
-        run, record, (kiln_finding){KILN_ERROR_DIVERGENT_BARRIER}, what,
-        ", which cannot open, since the threads that it lacks wait at another",
-        say("test its number and its count, and that every thread that it counts reaches it before any "
-            "other barrier. The threads were stopped there"));
+    return check_add_at_site(run, record, (kiln_finding){KILN_ERROR_DIVERGENT_BARRIER}, what,
+                             ", which cannot open, since the threads that it lacks wait at another",
+                             say("test its number and its count, and that every thread that it counts reaches it "
+                                 "before any other barrier. The threads were stopped there"));
 }
 
 static kiln_status report_barrier(check_run *run, check_record *record)

@@ -123,8 +123,7 @@ static guard_bounds bound_origin(const check_run *run, size_t tag)
 
 /* The table. */
 
-/* Its parts that are copied from the host, in order. The faults, the departures and the marks follow, and are cleared.
- */
+/* Its parts that are copied from the host, in order. The faults, departures and marks follow, and are cleared. */
 typedef struct table_plan {
     size_t known, tensors, offsets, manners, departures, size;
 } table_plan;

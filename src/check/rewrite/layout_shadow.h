@@ -149,10 +149,10 @@ typedef struct GUARD_ALIGNED guard_block {
     uint32_t released;  /* like a warp's, for all of them at once: a barrier also stands for those that have ended */
     uint32_t known_cluster;        /* like a warp's `known` */
     uint32_t barriers, waiting[2]; /* how many it has passed; and by its parity, the highest site that waits */
-    uint32_t skipped,
-        skippers[32];         /* barriers that a thread has gone beyond; for each, ~thread << GUARD_SITE_BITS | site */
-    uint32_t wakes, is_stuck; /* how often parked threads have gone on; and whether some never could */
-    uint32_t awaited;         /* the latest time that came through an mbarrier */
+    uint32_t skipped;              /* barriers that a thread has gone beyond */
+    uint32_t skippers[32];         /* for each of those, ~thread << GUARD_SITE_BITS | site */
+    uint32_t wakes, is_stuck;      /* how often parked threads have gone on; and whether some never could */
+    uint32_t awaited;              /* the latest time that came through an mbarrier */
     uint32_t known_grid, fenced, fenced_grid;
     uint32_t objects[GUARD_NEAR_OBJECTS];
 } guard_block;

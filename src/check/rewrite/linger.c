@@ -1,5 +1,4 @@
-/* The end of a thread whose block shares its memory with a cluster. kernel_sources/check/linger.cuh has the other side.
- */
+/* The end of a thread whose cluster shares its memory. kernel_sources/check/linger.cuh has the other side. */
 #include "check/rewrite/twin.h"
 
 /* Sets %kiln_start to the number of the cluster's first block, and %kiln_step to the rank of this one. */

@@ -1,15 +1,20 @@
 /* What a twin does where threads start, end, meet and wait. kernel_sources/check/clocks.cuh has the other side. */
 #include "check/rewrite/twin.h"
 
+#include <stdlib.h>
+
 static bool is_set_in(const twin *twin, uint32_t traits)
 {
     return twin->facts->setting & traits;
 }
 
-/* Whether threads wait in kiln_guard_park before a named or cluster barrier. */
+/* Whether threads wait in kiln_guard_park before a named or cluster barrier. Before Volta, lanes do not take turns. */
 static bool parks(const twin *twin)
 {
-    return is_set_in(twin, TRAIT_OTHER_BARRIERS) && !is_set_in(twin, TRAIT_SPLIT_BARRIERS);
+    enum { VOLTA = 70 };
+    bytes target = twin->trace->module->target;
+    return is_set_in(twin, TRAIT_OTHER_BARRIERS) && !is_set_in(twin, TRAIT_SPLIT_BARRIERS) &&
+           target.size > strlen("sm_") && strtol(target.data + strlen("sm_"), NULL, 10) >= VOLTA;
 }
 
 /* Starts and ends. */
@@ -201,9 +206,7 @@ static uint32_t barrier_site(twin *twin)
     return twin_site(twin, SITE_BARRIER, PTX_NO_TYPE, bytes_of(is_aligned ? "" : GUARD_SITE_OF_UNALIGNED));
 }
 
-/* These two go around a wait at the barrier whose near object is in %kiln_z, for %kiln_mask threads or with 0 for all.
- */
-
+/* Goes before a barrier. %kiln_z has its near object, and %kiln_mask how many threads it needs, or 0 for all. */
 static void park(twin *twin)
 {
     if (parks(twin))
