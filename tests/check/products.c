@@ -6,19 +6,19 @@
     ((start) / 16 | (leading) / 16 << 16 | (uint64_t)(stride) / 16 << 32 | (uint64_t)(swizzle) << 62)
 
 typedef struct product {
-    int is_transposed;
     uint64_t a, b;
+    int is_transposed;
     unsigned bytes; /* of shared memory */
 } product;
 
-static const product products[] = {{0, DESCRIBE(0, 128, 256, 0), DESCRIBE(0, 128, 256, 0), 2048},
-                                   {0, DESCRIBE(96, 16, 1024, 1), DESCRIBE(0, 16, 1024, 1), 8192},
-                                   {0, DESCRIBE(0, 16, 256, 3), DESCRIBE(2048, 16, 512, 2), 4096},
-                                   {1, DESCRIBE(0, 1024, 512, 2), DESCRIBE(0, 512, 256, 3), 2048},
-                                   {1, DESCRIBE(0, 16, 1024, 1), DESCRIBE(2048, 512, 128, 0), 3072}},
-                     scattered[] = {{0, DESCRIBE(0, 256, 512, 0), DESCRIBE(4128, 16, 1024, 2), 8192},
-                                    {1, DESCRIBE(0, 2048, 1024, 2), DESCRIBE(4096, 1024, 512, 3), 8192},
-                                    {1, DESCRIBE(0, 128, 512, 0), DESCRIBE(4096, 16, 2048, 1), 8192}};
+static const product products[] = {{DESCRIBE(0, 128, 256, 0), DESCRIBE(0, 128, 256, 0), 0, 2048},
+                                   {DESCRIBE(96, 16, 1024, 1), DESCRIBE(0, 16, 1024, 1), 0, 8192},
+                                   {DESCRIBE(0, 16, 256, 3), DESCRIBE(2048, 16, 512, 2), 0, 4096},
+                                   {DESCRIBE(0, 1024, 512, 2), DESCRIBE(0, 512, 256, 3), 1, 2048},
+                                   {DESCRIBE(0, 16, 1024, 1), DESCRIBE(2048, 512, 128, 0), 1, 3072}};
+static const product scattered[] = {{DESCRIBE(0, 256, 512, 0), DESCRIBE(4128, 16, 1024, 2), 0, 8192},
+                                    {DESCRIBE(0, 2048, 1024, 2), DESCRIBE(4096, 1024, 512, 3), 1, 8192},
+                                    {DESCRIBE(0, 128, 512, 0), DESCRIBE(4096, 16, 2048, 1), 1, 8192}};
 
 static kiln_status multiply(float *out, kiln_module *module, product product)
 {
