@@ -1,5 +1,4 @@
-/* Checked launches of wgmma, in each layout of its matrices. tests/cases/checks/wgmma.tsv has the ways to wait for it.
- */
+/* Checked launches of wgmma, in each layout of its matrices. tests/cases/checks/wgmma.tsv has its waits. */
 #include "support/kernel.h"
 
 #define DESCRIBE(start, leading, stride, swizzle) \
