@@ -32,7 +32,7 @@ static __device__ parking survey_warps(const guard_shadow &shadow, guard_warp *w
 ENTRY_POINT void kiln_guard_park(guard_table *table, guard_warp *warp, uint32_t site, uint64_t object, uint32_t count)
 {
     enum { PATIENCE = 1024, FIRST_PAUSE_NANOSECONDS = 128, LONGEST_PAUSE_NANOSECONDS = 32768 };
-    if (!warp)
+    if (!warp || !(warp->traits & GUARD_HAS_OTHER_BARRIERS)) // other kernels do not note which threads have ended
         return;
     table = in_global(table);
     guard_block *cluster = cluster_of(warp);

@@ -35,26 +35,34 @@ static kiln_status find_partial_functions(guard_hints *hints, arena *arena, cons
 
 enum { DEEPEST_BLOCK = 64 };
 
-/* The lines of an `if` and its condition; zero for none. */
+/* The lines of an `if` or `switch` and its condition; zero for none. */
 typedef struct condition {
     int first, last;
     bool is_bare; /* its arm is only a `return` */
 } condition;
 
 typedef struct return_finder {
+    const table *synonyms;           /* the macros that begin with `return` */
     condition latest[DEEPEST_BLOCK]; /* in each open block; it owns the next block, or that of its `else` */
     size_t depth;
     int open_parentheses; /* in a condition that is being read; else -1 */
     bool follows_statement, follows_condition, follows_brace;
 } return_finder;
 
-/* Takes the next token. Where that is a `return` in an arm of an `if`, gives the condition. */
+/* A `goto` is taken for one too, since it most often leads to a function's end. */
+static bool is_return(const return_finder *finder, token word)
+{
+    return word.kind == TOKEN_NAME &&
+           (word_is_among(word.text, " return goto ") || table_find(finder->synonyms, word.text));
+}
+
+/* Takes the next token. Where that is a `return` in an arm of an `if` or `switch`, gives the condition. */
 static condition take_token(return_finder *finder, token word, int line)
 {
     condition *own = &finder->latest[finder->depth % DEEPEST_BLOCK], found = {0};
-    if (token_is(word, "return") && finder->follows_condition) {
+    if (is_return(finder, word) && finder->follows_condition) {
         found = (condition){own->first, own->last, true};
-    } else if (token_is(word, "return") && (finder->follows_statement || finder->follows_brace) && finder->depth > 0) {
+    } else if (is_return(finder, word) && (finder->follows_statement || finder->follows_brace) && finder->depth > 0) {
         condition *owner = &finder->latest[(finder->depth - 1) % DEEPEST_BLOCK];
         found = (condition){owner->first, owner->last, finder->follows_brace};
         *owner = finder->follows_brace ? *owner : (condition){0};
@@ -66,10 +74,10 @@ static condition take_token(return_finder *finder, token word, int line)
         finder->open_parentheses += token_is(word, "(") - token_is(word, ")");
         finder->open_parentheses -= finder->open_parentheses == 0 && token_is(word, ")");
         own->last = line;
-    } else if (token_is(word, "if")) {
+    } else if (word_is_among(word.text, " if switch ")) {
         *own = (condition){line, line};
         finder->open_parentheses = 0;
-    } else if (word_is_among(word.text, " for while do switch ")) {
+    } else if (word_is_among(word.text, " for while do ")) {
         *own = (condition){0};
     } else if (token_is(word, "{")) {
         finder->latest[++finder->depth % DEEPEST_BLOCK] = (condition){0};
@@ -85,13 +93,16 @@ static table *table_for(guard_hints *hints, condition found)
 }
 
 /* If the directive defines a macro that has an early return, `macros` gets the table that its uses belong in. */
-static kiln_status find_returning_macro(table *macros, guard_hints *hints, arena *arena, token directive)
+static kiln_status find_returning_macro(table *macros, table *synonyms, guard_hints *hints, arena *arena,
+                                        token directive)
 {
-    return_finder finder = {.open_parentheses = -1};
+    return_finder finder = {synonyms, .open_parentheses = -1};
     lexer words = lexer_of_directive(directive);
     if (!token_is(lexer_next(&words), "define"))
         return KILN_OK;
     bytes name = lexer_next(&words).text;
+    if (is_return(&finder, lexer_peek(words)))
+        NEED(table_put(synonyms, arena, name, synonyms));
     for (token word; (word = lexer_next(&words)).kind != TOKEN_END;) {
         condition found = take_token(&finder, word, 1);
         if (found.first && table_find(macros, name) != &hints->early_returns)
@@ -102,15 +113,15 @@ static kiln_status find_returning_macro(table *macros, guard_hints *hints, arena
 
 static kiln_status find_early_returns(guard_hints *hints, arena *arena, const source_file *file)
 {
-    return_finder finder = {.open_parentheses = -1};
-    table macros = {0};
+    table macros = {0}, synonyms = {0};
+    return_finder finder = {&synonyms, .open_parentheses = -1};
     lexer words = lexer_of_file(file->text);
     const char *counted = file->text.data;
     int line = 1;
     for (token word; (word = lexer_next(&words)).kind != TOKEN_END; counted = word.text.data) {
         line += count_lines(counted, word.text.data);
         if (word.kind == TOKEN_DIRECTIVE) {
-            TRY(find_returning_macro(&macros, hints, arena, word));
+            TRY(find_returning_macro(&macros, &synonyms, hints, arena, word));
             continue;
         }
         condition found = take_token(&finder, word, line);

@@ -285,11 +285,15 @@ static kiln_status survey_kernel(survey *survey, trace *trace, const ptx_functio
     ptx_functions reached;
     function_facts *facts = &survey->functions[kernel->index];
     TRY(ptx_list_reached(&reached, &scratch, trace->module, kernel));
-    uint32_t traits = join_all(survey, reached.items, reached.count).traits | of_module;
+    guard_kernel called = join_all(survey, reached.items + 1, reached.count - 1);
+    uint32_t traits = facts->own.traits | called.traits | of_module;
+    /* The threads at one barrier must all take the same steps there, and a function's suit every kernel that calls it.
+     */
+    if ((called.traits & TRAIT_OTHER_BARRIERS) && survey->has_split_barriers)
+        traits |= TRAIT_SPLIT_BARRIERS;
     for (size_t i = 0; i < reached.count; i++)
         survey->functions[reached.items[i]->index].setting |= traits;
 
-    guard_kernel called = join_all(survey, reached.items + 1, reached.count - 1);
     if (trace->map->level == CHECK_FULL && !(traits & TRAIT_PARTIAL_BARRIER))
         TRY(survey_epochs(facts, trace, traits, called));
     find_usage(survey, facts, trace);
@@ -299,18 +303,6 @@ static kiln_status survey_kernel(survey *survey, trace *trace, const ptx_functio
     survey->has_stray_writes |= all.stray.writes || all.stray.updates;
     NEED(PUSH(trace->arena, &trace->map->kernels, all));
     return KILN_OK;
-}
-
-/* The threads at one barrier must all take the same steps there. So where a function that has a barrier may be called
- * by a kernel whose barriers are split, every kernel's are taken to be. */
-static uint32_t traits_of_shared_barriers(const survey *survey, const ptx_module *module)
-{
-    uint32_t all = 0, called = 0;
-    for (size_t i = 0; i < module->functions.count; i++) {
-        all |= survey->functions[i].own.traits;
-        called |= module->functions.items[i]->entry ? 0 : survey->functions[i].own.traits;
-    }
-    return called & TRAIT_OTHER_BARRIERS ? all & TRAIT_SPLIT_BARRIERS : 0;
 }
 
 kiln_status survey_module(survey *survey, trace *trace, site_book *book)
@@ -325,12 +317,12 @@ kiln_status survey_module(survey *survey, trace *trace, site_book *book)
         const ptx_function *function = module->functions.items[i];
         of_module |= traits_of_call(function) & TRAIT_HIDDEN_MEMORY;
         TRY(survey_function(&survey->functions[i], trace, book, function));
+        survey->has_split_barriers |= (survey->functions[i].own.traits & TRAIT_SPLIT_BARRIERS) != 0;
         if (function->defined && !function->entry) {
             find_usage(survey, &survey->functions[i], trace);
             TRY(find_recursion(&survey->functions[i], trace));
         }
     }
-    of_module |= traits_of_shared_barriers(survey, module);
     for (size_t i = 0; i < module->functions.count; i++)
         if (module->functions.items[i]->defined && module->functions.items[i]->entry)
             TRY(survey_kernel(survey, trace, module->functions.items[i], of_module));

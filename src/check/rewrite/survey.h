@@ -51,6 +51,7 @@ typedef struct function_facts {
 
 typedef struct survey {
     function_facts *functions;
+    bool has_split_barriers;
     bool has_stray_writes; /* so any __device__ variable may be written */
 
     /* The sizes of all the accesses that may leave a stamp, or-ed together: in shared memory, and anywhere. An

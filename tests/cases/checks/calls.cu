@@ -75,3 +75,26 @@ __global__ void two_calls(int *out, int count) { meet_and_store(out, 64); if (th
 // One function serves kernels that recurse and that do not.
 __global__ void beside_recursion(int *out) { store_later(out); }
 __global__ void with_recursion(int *out, int depth) { meet_at_depth(64, depth); store_later(out); }
+
+#define LEAVE return
+template <int FORM> __global__ void other_returns(int *out, int count)
+{
+    int t = threadIdx.x;
+    if constexpr (FORM == 0) {
+        if (t >= count) { out[t] = -1; LEAVE; }
+    } else if constexpr (FORM == 1) {
+        if (t >= count) { out[t] = -1; goto end; }
+    } else {
+        switch (t / count) {
+        case 0: break;
+        default: out[t] = -1; return;
+        }
+    }
+    out[t] = mirrored(count);
+end: __attribute__((unused));
+}
+
+// The first kernel's barrier may be number 0, so `meet_again` takes the steps of a named barrier for both.
+CALLED void meet_again() { __syncthreads(); }
+__global__ void numbered_barrier(int number) { asm volatile("bar.sync %0, 32;" ::"r"(number) : "memory"); meet_again(); }
+__global__ void return_beside_it(int *out, int count) { out[threadIdx.x] = 1; if (threadIdx.x < count) meet_again(); }
