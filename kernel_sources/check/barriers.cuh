@@ -32,9 +32,11 @@ static __device__ void pass_barrier(guard_table *table, guard_warp *warp, uint64
 static __device__ bool meet_block(uint32_t *highest, guard_table *table, guard_warp *warp, guard_block *block,
                                   uint32_t site, uint32_t bit)
 {
-    uint32_t together = __activemask(), passed = live(block->barriers), *waiting = &block->waiting[passed % 2];
+    // The assembler may merge the calls for two barriers, so lanes that run together can have different sites.
+    uint32_t together = __activemask(), first_site = __shfl_sync(together, site, __ffs(together) - 1);
+    uint32_t passed = live(block->barriers), *waiting = &block->waiting[passed % 2];
     uint64_t stamp = live(warp->stamp);
-    bool leads = is_lowest_of(together);
+    bool leads = is_lowest_of(together) || site != first_site;
     if (leads) {
         atomicMax(waiting, site << 10 | (~thread_index() & 1023));
         const uint32_t watchers = GUARD_HAS_MEETINGS | GUARD_HAS_OTHER_BARRIERS;
@@ -93,6 +95,20 @@ ENTRY_POINT void kiln_guard_leave(guard_warp *warp, uint32_t beyond, uint32_t si
         for (; beyond; beyond &= beyond - 1)
             raise_to(&block->skippers[__ffs(beyond) - 1], (~thread_index() & 1023) << GUARD_SITE_BITS | site);
     }
+}
+
+// Waits until an mbarrier that still holds the poison is initialised, since a GPU faults on that value. Its use then
+// has its race with the initialisation. False if that never comes.
+ENTRY_POINT uint32_t kiln_guard_await_mbarrier(guard_table *table, uint64_t address)
+{
+    enum { PAUSE_NANOSECONDS = 1000000, PAUSES = GUARD_PATIENCE_SECONDS * 1000 };
+#pragma unroll 1
+    for (uint32_t i = 0; i < PAUSES && !live(table->has_stopped); i++) {
+        __nanosleep(PAUSE_NANOSECONDS);
+        if (live(*at<uint64_t>(address)) != GUARD_POISON_WORD)
+            return true;
+    }
+    return false;
 }
 
 // Waits until each lane of the mask has ended, or waits too, and gives those that wait for the block. They can never

@@ -58,7 +58,7 @@ static __device__ uint64_t taint_as_unwritten(access access, guard_warp *warp, b
 // through a pointer, so it counts as unwritten only while it holds the poison.
 static __device__ uint64_t taint_in(access access, guard_warp *warp, granules cells, uint64_t value)
 {
-    uint64_t poison = GUARD_POISON * 0x0101010101010101u, highest = 0, lowest = cells.count ? UINT64_MAX : 0;
+    uint64_t poison = GUARD_POISON_WORD, highest = 0, lowest = cells.count ? UINT64_MAX : 0;
     bool is_blank = access.how & GUARD_IN_PRIVATE
                         ? (value ^ poison) << (64 - 8 * min(access.size, 8)) == 0
                         : (cells.count || !cells.is_shared) && starts_blank(access, cells.is_shared);

@@ -44,6 +44,18 @@ static void choose_threads(race *race, const check_run *run)
     }
 }
 
+/* Where many threads write one place from one site, which pairs of them meet depends on the run. But each meets some
+ * other, so the extremes over the races of all levels are the same every time. */
+static void add_rivals(race *own, const race *other)
+{
+    if (own->sides[0].site != own->sides[1].site || other->sides[0].site != own->sides[0].site ||
+        other->sides[1].site != own->sides[0].site || other->is_shared != own->is_shared ||
+        other->place != own->place || (own->is_shared && other->sides[0].lowest >> 10 != own->sides[0].lowest >> 10))
+        return;
+    own->sides[0].lowest = own->sides[1].lowest = MIN(own->sides[0].lowest, other->sides[0].lowest);
+    own->sides[0].highest = own->sides[1].highest = MAX(own->sides[0].highest, other->sides[0].highest);
+}
+
 static void put_writer_first(race *race)
 {
     race_side *sides = race->sides;
@@ -82,7 +94,6 @@ static bool decode(race *race, const check_run *run, const guard_race *slot)
     }
     race->has_rival_writes = race->sides[0].access != KILN_ACCESS_READ && race->sides[1].access != KILN_ACCESS_READ;
     put_writer_first(race);
-    choose_threads(race, run);
     return race->tag < run->map.origins.count;
 }
 
@@ -307,6 +318,12 @@ kiln_status check_report_races(check_run *run)
     for (size_t i = 0; i < GUARD_RACES; i++)
         if (slots[i].key && !decode(&races[count++], run, &slots[i]))
             return check_fail_overwritten(run);
+    for (size_t i = 0; i < count; i++) {
+        for (size_t j = 0; j < count; j++)
+            if (races[j].level < races[i].level)
+                add_rivals(&races[i], &races[j]);
+        choose_threads(&races[i], run);
+    }
     qsort(races, count, sizeof *races, by_subject);
     for (size_t i = count; i-- > 1;)
         races[i - 1].has_rival_writes |= races[i].has_rival_writes && compare_subjects(&races[i - 1], &races[i]) == 0;

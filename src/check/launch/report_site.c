@@ -87,6 +87,12 @@ static kiln_status report_wait(check_run *run, const guard_site *site)
 {
     location where = check_locate(run, site);
     kiln_finding finding = {KILN_ERROR_DIVERGENT_BARRIER, .file = where.file, .line = where.line};
+    if (string_is(site->text, GUARD_SITE_OF_BLANK_MBARRIER)) {
+        finding.status = KILN_ERROR_UNINITIALISED_READ;
+        return check_add_finding(
+            run, finding, say("%s used an mbarrier that nothing had initialised", run->info->name).text,
+            "have one thread run mbarrier.init on it, and put a barrier after that. The threads were stopped there");
+    }
     if (string_is(site->text, GUARD_SITE_OF_FLAG))
         return check_add_finding(
             run, finding,

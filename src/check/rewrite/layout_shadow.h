@@ -225,6 +225,7 @@ enum {
 
 /* Shared memory, local arrays and registers that may be read unwritten start with this in every byte. */
 enum { GUARD_POISON = 0xCD };
+#define GUARD_POISON_WORD (GUARD_POISON * 0x0101010101010101ull)
 
 /* In a replay, each register and cell has a taint: 0 or GUARD_CLEAN, or what makes its value suspect. From the highest
  * bit that is the kind, ~site, ~thread, and a position in memory or a lane. A cell that is 0 was never written. */

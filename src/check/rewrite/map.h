@@ -76,8 +76,9 @@ typedef struct guard_site {
 /* The text of a SITE_BARRIER without `.aligned`, at which PTX lets threads meet those that wait at another such. */
 #define GUARD_SITE_OF_UNALIGNED "unaligned"
 
-/* The text of a SITE_WAIT that polls a variable, and not an mbarrier. */
+/* The text of a SITE_WAIT that polls a variable, and of one that waits for an mbarrier to be initialised. */
 #define GUARD_SITE_OF_FLAG "flag"
+#define GUARD_SITE_OF_BLANK_MBARRIER "blank"
 
 /* What a kernel, with all that it calls, may do. */
 typedef enum guard_trait {

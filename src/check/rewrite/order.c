@@ -291,6 +291,7 @@ static void write_mbarrier(twin *twin, const memory_access *mbarrier, sync_step 
     const ptx_instruction *instruction = twin_instruction(twin);
     memory_access in_any_block = *mbarrier; /* those at one offset share their object */
     in_any_block.ranks = NULL;
+    twin_await_initialisation(twin, &in_any_block);
     if (sync.kind == SYNC_COPY_ARRIVAL)
         note_in_queues(twin, sync);
     twin_describe(twin, &in_any_block);

@@ -231,6 +231,9 @@ void twin_begin_waits(twin *twin);
 /* Follows an instruction that polls, and ends the thread if it waits in vain. */
 void twin_limit_wait(twin *twin, const memory_access *polled, sync_step sync);
 
+/* In a full check, this goes before each use of an mbarrier. It ends the thread if nothing initialises that. */
+void twin_await_initialisation(twin *twin, const memory_access *mbarrier);
+
 /* poison.c */
 
 /* Follows a variable's declaration, and gives it the poison if the function may read it unwritten. */

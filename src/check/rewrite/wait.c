@@ -94,6 +94,17 @@ static void limit_wait_for_flag(twin *twin, const memory_access *flag)
     give_up(twin, GUARD_SITE_OF_FLAG);
 }
 
+void twin_await_initialisation(twin *twin, const memory_access *mbarrier)
+{
+    twin_take_address(twin, mbarrier);
+    EMIT_TEXT(twin, "ld.volatile.u64 %kiln_x, [%kiln_at]");
+    EMIT(twin, "setp.eq.u64 %%kiln_p, %%kiln_x, 0x%llx", GUARD_POISON_WORD);
+    EMIT_TEXT(twin, "mov.u32 %kiln_low, 1");
+    EMIT_TEXT(twin, "@%kiln_p call (%kiln_low), kiln_guard_await_mbarrier, (%kiln_table, %kiln_at)");
+    EMIT_TEXT(twin, "setp.eq.u32 %kiln_p, %kiln_low, 0");
+    give_up(twin, GUARD_SITE_OF_BLANK_MBARRIER);
+}
+
 /* The thread that was stopped may have been about to end this one's wait. */
 static void stop_if_another_has(twin *twin)
 {

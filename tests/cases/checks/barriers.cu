@@ -76,3 +76,24 @@ __global__ void one_value_in_turns(int *out, int turns)
     assert(sum == turns * (turns - 1) / 2);
     out[blockIdx.x * 128 + threadIdx.x] = sum;
 }
+
+// The waiters come first, while the mbarrier holds a value on which a GPU faults.
+__global__ void slow_initialisation(int *out, int mistake)
+{
+    __shared__ long long barriers[2];
+    __shared__ int stage[64];
+    unsigned barrier = __cvta_generic_to_shared(barriers);
+    for (long long start = clock64(); threadIdx.x < 32 && clock64() - start < 400000;) __nanosleep(1000);
+    stage[threadIdx.x] = 1;
+    if (threadIdx.x == 0) ASM("mbarrier.init.shared.b64 [%0], 1; mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier));
+    if (mistake != 1) __syncthreads();
+    if (threadIdx.x >= 32) ASM("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p bra again; }" ::"r"(barrier + (mistake == 2 ? 8 : 0)));
+    out[threadIdx.x] = ((volatile int *)stage)[threadIdx.x];
+}
+
+__global__ void two_ways_in_a_warp(int *out)
+{
+    if (threadIdx.x < 40) ASM("bar.sync 0; // one way" ::);
+    else ASM("bar.sync 0; // another" ::);
+    out[threadIdx.x] = 1;
+}
