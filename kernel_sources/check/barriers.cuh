@@ -104,8 +104,9 @@ ENTRY_POINT uint32_t kiln_guard_await_mbarrier(guard_table *table, uint64_t addr
     enum { PAUSE_NANOSECONDS = 1000000, PAUSES = GUARD_PATIENCE_SECONDS * 1000 };
 #pragma unroll 1
     for (uint32_t i = 0; i < PAUSES && !live(table->has_stopped); i++) {
-        __nanosleep(PAUSE_NANOSECONDS);
-        if (live(*at<uint64_t>(address)) != GUARD_POISON_WORD)
+        bool is_cleared = live(*at<uint64_t>(address)) != GUARD_POISON_WORD;
+        __nanosleep(PAUSE_NANOSECONDS); // the initialisation comes just after the clearing
+        if (is_cleared)
             return true;
     }
     return false;

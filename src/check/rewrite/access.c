@@ -72,6 +72,11 @@ bool instruction_traps(const ptx_instruction *instruction)
     return opcode_among(instruction, "trap brkpt ") || (callee && string_is(callee->name, "__assertfail"));
 }
 
+bool instruction_initialises_mbarrier(const ptx_instruction *instruction)
+{
+    return opcode_among(instruction, "mbarrier ") && ptx_has_modifier(instruction, "init");
+}
+
 bool operand_is_library_nan(const ptx_operand *operand, ptx_type type)
 {
     return operand->kind >= PTX_INTEGER && operand->kind <= PTX_DOUBLE && (type == PTX_F32 || type == PTX_F64) &&

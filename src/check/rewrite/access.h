@@ -92,6 +92,8 @@ const ptx_function *instruction_callee(const ptx_instruction *instruction);
 /* Whether it would ruin the context: a trap, or the failure of an assertion. */
 bool instruction_traps(const ptx_instruction *instruction);
 
+bool instruction_initialises_mbarrier(const ptx_instruction *instruction);
+
 /* Whether it is floating arithmetic that can make a NaN out of numbers. */
 bool instruction_makes_nans(const ptx_instruction *instruction);
 

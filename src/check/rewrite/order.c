@@ -344,6 +344,8 @@ static void write_in_full(twin *twin, const memory_use *use, sync_step sync)
     } else if (is_strong && is_set_in(twin, TRAIT_FENCES)) {
         write_strong_access(twin, access, sync);
     } else {
+        if (use->count == 1 && instruction_initialises_mbarrier(twin_instruction(twin)))
+            twin_clear_poison(twin, access);
         if (sync.kind == SYNC_FENCE)
             order(twin, "", GUARD_FENCE | (sync.is_for_grid ? GUARD_FOR_GRID : 0), "0");
         write_as_is(twin);

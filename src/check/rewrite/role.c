@@ -143,11 +143,6 @@ static void find_modification(function_facts *facts, trace *trace, size_t load)
     }
 }
 
-static bool initialises_mbarrier(const ptx_instruction *instruction)
-{
-    return opcode_among(instruction, "mbarrier ") && ptx_has_modifier(instruction, "init");
-}
-
 /* An arrival or a wait may come too soon if some path leads to it with no barrier, from an initialisation or from the
  * kernel's start. Most kernels have none, and then their mbarriers leave no stamps. */
 static kiln_status find_early_mbarrier_uses(function_facts *facts)
@@ -161,7 +156,7 @@ static kiln_status find_early_mbarrier_uses(function_facts *facts)
     for (size_t i = 0; i < flow->count; i++) {
         sync_kind kind = sync_of(&code[i]).kind;
         is_barrier[i] = !code[i].guard && (kind == SYNC_BARRIER || kind == SYNC_CLUSTER_WAIT);
-        is_early[i] = initialises_mbarrier(&code[i]) || (i == 0 && flow->function->entry);
+        is_early[i] = instruction_initialises_mbarrier(&code[i]) || (i == 0 && flow->function->entry);
     }
     flow_spread_forward(is_early, flow, is_barrier);
     for (size_t i = 0; i < flow->count; i++) {
@@ -172,7 +167,7 @@ static kiln_status find_early_mbarrier_uses(function_facts *facts)
         }
     }
     for (size_t i = 0; i < flow->count && has_any; i++)
-        if (initialises_mbarrier(&code[i]))
+        if (instruction_initialises_mbarrier(&code[i]))
             facts->instructions[i].on_mbarrier = KILN_ACCESS_WRITE;
     return KILN_OK;
 }

@@ -231,7 +231,10 @@ void twin_begin_waits(twin *twin);
 /* Follows an instruction that polls, and ends the thread if it waits in vain. */
 void twin_limit_wait(twin *twin, const memory_access *polled, sync_step sync);
 
-/* In a full check, this goes before each use of an mbarrier. It ends the thread if nothing initialises that. */
+/* In a full check, the first goes before an mbarrier's initialisation, and the second before each use. That waits for
+ * the first, and ends the thread if it never comes. On Hopper a load may not see what the initialisation itself writes.
+ */
+void twin_clear_poison(twin *twin, const memory_access *mbarrier);
 void twin_await_initialisation(twin *twin, const memory_access *mbarrier);
 
 /* poison.c */

@@ -94,11 +94,23 @@ static void limit_wait_for_flag(twin *twin, const memory_access *flag)
     give_up(twin, GUARD_SITE_OF_FLAG);
 }
 
-void twin_await_initialisation(twin *twin, const memory_access *mbarrier)
+/* Sets %kiln_p if the mbarrier, whose address it leaves in %kiln_at, holds the poison. */
+static void test_for_poison(twin *twin, const memory_access *mbarrier)
 {
     twin_take_address(twin, mbarrier);
     EMIT_TEXT(twin, "ld.volatile.u64 %kiln_x, [%kiln_at]");
     EMIT(twin, "setp.eq.u64 %%kiln_p, %%kiln_x, 0x%llx", GUARD_POISON_WORD);
+}
+
+void twin_clear_poison(twin *twin, const memory_access *mbarrier)
+{
+    test_for_poison(twin, mbarrier);
+    EMIT_TEXT(twin, "@%kiln_p st.volatile.u64 [%kiln_at], 0");
+}
+
+void twin_await_initialisation(twin *twin, const memory_access *mbarrier)
+{
+    test_for_poison(twin, mbarrier);
     EMIT_TEXT(twin, "mov.u32 %kiln_low, 1");
     EMIT_TEXT(twin, "@%kiln_p call (%kiln_low), kiln_guard_await_mbarrier, (%kiln_table, %kiln_at)");
     EMIT_TEXT(twin, "setp.eq.u32 %kiln_p, %kiln_low, 0");
