@@ -167,6 +167,13 @@ TEST(templates_are_clean_on_awkward_shapes_and_each_pass_is_checked)
     run_table("tests/cases/checks", "templates.tsv");
 }
 
+TEST(a_checked_kernel_gets_what_printf_returns)
+{
+    assert_contains(test_succeeds(test_source_path("tests/cases/checks"), "kiln", "run", "values.cu", "--check",
+                                  "--kernel", "counts_its_arguments", "--block", "1", "out:1", "0"),
+                    "int[1]: 2\n");
+}
+
 TEST(findings_are_in_the_json)
 {
     const char *said =

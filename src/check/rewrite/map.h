@@ -8,7 +8,7 @@
 #include <kiln/check.h>
 
 /* Changes with the rewrite, the map or the table, so that no cache or bundle serves what another release guarded. */
-enum { GUARD_VERSION = 20 };
+enum { GUARD_VERSION = 21 };
 
 /* Put before a function's name to give its guarded twin's. */
 #define GUARD_TWIN_PREFIX "kiln_checked_"

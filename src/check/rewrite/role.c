@@ -68,6 +68,19 @@ static void find_observer(function_facts *facts, const register_roles *roles, si
         facts->own.traits |= TRAIT_WAITS;
 }
 
+/* A replay does not print, so it could not give the kernel what printf returns. That is loaded just after the call. */
+static void find_printed_count(function_facts *facts, const register_roles *roles, size_t index)
+{
+    const ptx_function *callee = instruction_callee(instruction_at(&facts->flow, index));
+    if (!callee || !string_is(callee->name, "vprintf") || index + 1 == facts->flow.count)
+        return;
+    const ptx_instruction *next = instruction_at(&facts->flow, index + 1);
+    register_list written, read;
+    instruction_registers(&written, &read, instruction_space(next) == PTX_PARAM ? next : next - 1);
+    if (is_any_marked(roles->is_read, &written))
+        facts->own.traits |= TRAIT_IRREVERSIBLE;
+}
+
 /* Unrolled loops clamp the index of a load that may be past the end, and test it before they use the value. */
 static bool is_spare_load(const function_facts *facts, const register_roles *roles, size_t index)
 {
@@ -180,6 +193,7 @@ kiln_status role_find_all(function_facts *facts, trace *trace)
     TRY(find_roles(&roles, &scratch, facts->flow.function));
     for (size_t i = 0; i < facts->flow.count; i++) {
         find_observer(facts, &roles, i);
+        find_printed_count(facts, &roles, i);
         facts->instructions[i].place.is_spare = is_spare_load(facts, &roles, i);
         find_read_back(&stored, facts, trace, i);
     }

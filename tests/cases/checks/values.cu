@@ -127,3 +127,12 @@ __global__ void says_hello(float *out, float zero)
     out[threadIdx.x] = zero / zero;
     if (threadIdx.x == 0) printf("hello\n");
 }
+
+// The load of unwritten memory, whose value is dropped, calls for a replay.
+__global__ void counts_its_arguments(int *out, int valid)
+{
+    __shared__ int tile[32];
+    if (threadIdx.x < valid) tile[threadIdx.x] = 1;
+    int loaded = ((volatile int *)tile)[threadIdx.x];
+    out[threadIdx.x] = (threadIdx.x < valid ? loaded : 0) + printf("%d%d\n", 1, 2);
+}
