@@ -278,22 +278,33 @@ static bool fits(const ptx_operand *list, const ptx_variables *formals)
     return true;
 }
 
-bool trace_may_call(const ptx_call *call, const ptx_function *callee)
+static bool may_call(const ptx_call *call, const ptx_function *callee)
 {
     if (!callee->defined || callee->entry || call->arguments.count != callee->parameters.count)
         return false;
-    return call->target.kind == PTX_FUNCTION
-               ? call->target.function == callee
-               : fits(&call->arguments, &callee->parameters) && fits(&call->results, &callee->results);
+    return call->target.kind == PTX_FUNCTION ||
+           (fits(&call->arguments, &callee->parameters) && fits(&call->results, &callee->results));
 }
 
-static void trace_call(trace *trace, const ptx_function *caller, const ptx_call *call, const ptx_function *callee)
+const ptx_function *trace_next_callee(const trace *trace, const ptx_call *call, size_t *position)
 {
-    if (!trace_may_call(call, callee))
-        return;
-    for (size_t i = 0; i < callee->parameters.count; i++)
-        define(trace, callee, trace_holder_of_parameter(callee, callee->parameters.items[i]),
-               trace_argument(trace, caller, &call->arguments.items[i]));
+    bool is_direct = call->target.kind == PTX_FUNCTION;
+    while (*position < (is_direct ? 1 : trace->pointed_to.count)) {
+        const ptx_function *callee = is_direct ? call->target.function : trace->pointed_to.items[*position];
+        ++*position;
+        if (may_call(call, callee))
+            return callee;
+    }
+    return NULL;
+}
+
+static void trace_call(trace *trace, const ptx_function *caller, const ptx_call *call)
+{
+    const ptx_function *callee;
+    for (size_t position = 0; (callee = trace_next_callee(trace, call, &position));)
+        for (size_t i = 0; i < callee->parameters.count; i++)
+            define(trace, callee, trace_holder_of_parameter(callee, callee->parameters.items[i]),
+                   trace_argument(trace, caller, &call->arguments.items[i]));
 }
 
 static void trace_instruction(trace *trace, const ptx_function *function, const ptx_instruction *instruction)
@@ -303,13 +314,8 @@ static void trace_instruction(trace *trace, const ptx_function *function, const 
         define(trace, function, trace_holder_of(function, &targets[lane]),
                trace_definition(&from, trace, function, instruction, lane));
     ptx_call call;
-    if (!ptx_read_call(&call, instruction))
-        return;
-    if (call.target.kind == PTX_FUNCTION)
-        trace_call(trace, function, &call, call.target.function);
-    else
-        for (size_t i = 0; i < trace->pointed_to.count; i++)
-            trace_call(trace, function, &call, trace->pointed_to.items[i]);
+    if (ptx_read_call(&call, instruction))
+        trace_call(trace, function, &call);
 }
 
 static void note_comparison(trace *trace, const ptx_function *function, const ptx_instruction *instruction)

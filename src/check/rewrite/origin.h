@@ -59,8 +59,8 @@ size_t trace_targets(const ptx_operand **targets, const ptx_instruction *instruc
 lineage trace_definition(const ptx_operand **from, trace *trace, const ptx_function *function,
                          const ptx_instruction *instruction, size_t lane);
 
-/* Whether the call can be to that function. */
-bool trace_may_call(const ptx_call *call, const ptx_function *callee);
+/* Goes through the functions that the call can be to, and ends with NULL. `*position` starts at 0. */
+const ptx_function *trace_next_callee(const trace *trace, const ptx_call *call, size_t *position);
 
 /* The variable whose address has that lineage, or NULL. */
 const ptx_variable *trace_variable(const trace *trace, lineage lineage);

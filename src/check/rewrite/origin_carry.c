@@ -129,11 +129,8 @@ static void list_arguments(twin *twin, const ptx_call *call, const ptx_function 
  * twin of the one that is called, declares its prototype, and gives one such function. */
 static const ptx_function *choose_twin(twin *twin, const ptx_call *call)
 {
-    const ptx_function *sample = NULL;
-    for (size_t i = 0; i < twin->trace->pointed_to.count; i++) {
-        const ptx_function *callee = twin->trace->pointed_to.items[i];
-        if (!trace_may_call(call, callee))
-            continue;
+    const ptx_function *sample = NULL, *callee;
+    for (size_t position = 0; (callee = trace_next_callee(twin->trace, call, &position));) {
         if (!sample)
             EMIT_TEXT(twin, "mov.u64 %kiln_z, 0");
         sample = callee;
@@ -163,8 +160,9 @@ bool twin_call(twin *twin, const ptx_instruction *instruction, const ptx_call *c
     bool is_direct = call->target.kind == PTX_FUNCTION;
     if (!is_direct || call->target.function->defined)
         twin_test_stack(twin, call);
-    const ptx_function *callee = is_direct ? call->target.function : choose_twin(twin, call);
-    if (!callee || !trace_may_call(call, callee))
+    const ptx_function *callee =
+        is_direct ? trace_next_callee(twin->trace, call, &(size_t){0}) : choose_twin(twin, call);
+    if (!callee)
         return false;
     if (twin->level == CHECK_FULL) {
         EMIT(twin, "or.b32 %%kiln_start, %%kiln_inherited, %u", twin_facts(twin)->beyond);

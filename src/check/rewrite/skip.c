@@ -34,12 +34,10 @@ static void number_barriers(function_facts *facts, barrier_lines *lines, size_t 
 
 static uint32_t barriers_called(const survey *survey, const trace *trace, const ptx_call *call)
 {
-    if (call->target.kind == PTX_FUNCTION)
-        return survey->functions[call->target.function->index].barriers;
     uint32_t barriers = 0;
-    for (size_t i = 0; i < trace->pointed_to.count; i++)
-        if (trace_may_call(call, trace->pointed_to.items[i]))
-            barriers |= survey->functions[trace->pointed_to.items[i]->index].barriers;
+    const ptx_function *callee;
+    for (size_t position = 0; (callee = trace_next_callee(trace, call, &position));)
+        barriers |= survey->functions[callee->index].barriers;
     return barriers;
 }
 

@@ -27,10 +27,10 @@ void twin_test_stack(twin *twin, const ptx_call *call)
 {
     if (!(twin->facts->setting & TRAIT_RECURSES))
         return;
-    uint64_t needed = call->target.kind == PTX_FUNCTION ? count_local_bytes(call->target.function, twin->level) : 0;
-    for (size_t i = 0; i < twin->trace->pointed_to.count && call->target.kind != PTX_FUNCTION; i++)
-        if (trace_may_call(call, twin->trace->pointed_to.items[i]))
-            needed = MAX(needed, count_local_bytes(twin->trace->pointed_to.items[i], twin->level));
+    uint64_t needed = 0;
+    const ptx_function *callee;
+    for (size_t position = 0; (callee = trace_next_callee(twin->trace, call, &position));)
+        needed = MAX(needed, count_local_bytes(callee, twin->level));
     size_t fits = twin->label++;
     EMIT_TEXT(twin, "mov.u64 %kiln_x, kiln_stack_mark");
     EMIT(twin, "ld.global.u64 %%kiln_y, [%%kiln_table+%zu]", offsetof(guard_table, stack_start));

@@ -237,21 +237,27 @@ static void find_usage(survey *survey, function_facts *facts, trace *trace)
 
 /* Kernels. */
 
+static bool may_call(const trace *trace, const ptx_instruction *instruction, const ptx_function *function)
+{
+    ptx_call call;
+    const ptx_function *callee;
+    if (!ptx_read_call(&call, instruction))
+        return false;
+    for (size_t position = 0; (callee = trace_next_callee(trace, &call, &position));)
+        if (callee == function)
+            return true;
+    return false;
+}
+
 static kiln_status find_recursion(function_facts *facts, const trace *trace)
 {
     ARENA(scratch);
     const ptx_function *function = facts->flow.function;
     ptx_functions reached;
-    ptx_call call;
-    bool is_pointed_to = false;
-    for (size_t i = 0; i < trace->pointed_to.count; i++)
-        is_pointed_to |= trace->pointed_to.items[i] == function;
     TRY(ptx_list_reached(&reached, &scratch, trace->module, function));
     for (size_t i = 0; i < reached.count; i++)
         for (size_t j = 0; j < reached.items[i]->instructions.count; j++)
-            if (ptx_read_call(&call, &reached.items[i]->instructions.items[j]) &&
-                (call.target.kind == PTX_FUNCTION ? call.target.function == function
-                                                  : is_pointed_to && trace_may_call(&call, function)))
+            if (may_call(trace, &reached.items[i]->instructions.items[j], function))
                 facts->own.traits |= TRAIT_RECURSES;
     return KILN_OK;
 }
