@@ -142,7 +142,7 @@ static int by_subject(const void *left, const void *right)
 
 static bool is_copy(const guard_site *site)
 {
-    return site->manner >= GUARD_COPY && site->manner <= GUARD_BULK_STORE;
+    return guard_manner_is_copy(site->manner);
 }
 
 static bool is_early_mbarrier(const race *race)
@@ -250,8 +250,9 @@ static phrase advise(const race *race)
     if (is_early_mbarrier(race))
         return say("that write initialises an mbarrier, which no other thread may use before then. Put %s after it",
                    race->level == GUARD_CLUSTER ? "cluster.sync()" : "__syncthreads()");
-    if (race->level < GUARD_GRID && advise_on_waiting(writer, other))
-        return say("%s", advise_on_waiting(writer, other));
+    const char *on_waiting = race->level < GUARD_GRID ? advise_on_waiting(writer, other) : NULL;
+    if (on_waiting)
+        return say("%s", on_waiting);
     if (writer->manner >= GUARD_ATOMIC_IN_BLOCK && other->manner >= GUARD_ATOMIC_IN_BLOCK)
         return say("the atomics' scope does not hold both threads. Use the device's, as atomicAdd does");
     if (compare_lines(writer, other) != 0 || writer->access == KILN_ACCESS_UPDATE || is_only_volatile(race))

@@ -27,6 +27,11 @@ static inline guard_usage guard_usage_join(guard_usage a, guard_usage b)
                          a.writes || b.writes, a.updates || b.updates, a.modifies || b.modifies};
 }
 
+static inline bool guard_manner_is_copy(guard_manner manner)
+{
+    return manner == GUARD_COPY || manner == GUARD_BULK_COPY || manner == GUARD_BULK_STORE;
+}
+
 /* What an address can be traced to: a variable, or eight bytes among a kernel's parameters. Its tag is its index. */
 typedef struct guard_origin {
     ptx_space space;    /* PTX_PARAM for the latter; PTX_GENERIC for tag 0, the untraced */

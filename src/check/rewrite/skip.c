@@ -52,9 +52,9 @@ static bool add_called_barriers(function_facts *facts, const survey *survey, con
     return facts->barriers != before;
 }
 
-/* Sets the barrier's bit in `beyond` where threads that passed it join any that did not. `ahead` has the barriers
+/* Sets the barrier's `bits` in `beyond` where threads that passed it join any that did not. `ahead` has the barriers
  * that each instruction leads to. A call stands for the barriers of its function, which a thread may skip in there. */
-static kiln_status mark_join(uint64_t *beyond, const flow *flow, const uint64_t *ahead, size_t barrier, uint32_t bit)
+static kiln_status mark_join(uint64_t *beyond, const flow *flow, const uint64_t *ahead, size_t barrier, uint32_t bits)
 {
     ARENA(scratch);
     flow_path unavoidable;
@@ -65,10 +65,11 @@ static kiln_status mark_join(uint64_t *beyond, const flow *flow, const uint64_t 
     bypasses[0] = 1;
     flow_spread_forward(bypasses, flow, stops);
     TRY(flow_list_unavoidable(&unavoidable, &scratch, flow, barrier));
-    bool repeats = ahead[barrier + 1] & bit;
-    for (size_t i = 0; i < unavoidable.count; i++)
-        if (!(ahead[unavoidable.items[i]] & bit) && (repeats || bypasses[unavoidable.items[i]]))
-            beyond[unavoidable.items[i]] |= bit;
+    uint64_t repeated = ahead[barrier + 1] & bits;
+    for (size_t i = 0; i < unavoidable.count; i++) {
+        size_t join = unavoidable.items[i];
+        beyond[join] |= (bypasses[join] ? bits : repeated) & ~ahead[join];
+    }
     return KILN_OK;
 }
 
@@ -128,9 +129,12 @@ static bool is_work(trace *trace, const ptx_function *function, const ptx_instru
 
 static kiln_status mark_joins(uint64_t *beyond, const function_facts *facts, const uint64_t *ahead)
 {
-    for (size_t i = 0, followed = 0; i < facts->flow.count && followed < MOST_BARRIERS_FOLLOWED; i++)
-        for (uint32_t left = facts->instructions[i].barriers; left; left &= left - 1, followed++)
-            TRY(mark_join(beyond, &facts->flow, ahead, i, left & -left));
+    for (size_t i = 0, followed = 0; i < facts->flow.count && followed < MOST_BARRIERS_FOLLOWED; i++) {
+        if (!facts->instructions[i].barriers)
+            continue;
+        TRY(mark_join(beyond, &facts->flow, ahead, i, facts->instructions[i].barriers));
+        followed++;
+    }
     return KILN_OK;
 }
 
