@@ -28,8 +28,7 @@ static kiln_status multiply(float *out, kiln_module *module, product product)
 
 static kiln_module *load_products(void)
 {
-    if (kiln_context_get_device(test_context())->compute_capability != 90)
-        skip();
+    test_need_hopper();
     return test_module(KILN_MODULE_DESC(.path = test_source_path("tests/cases/checks/wgmma.cu"),
                                         .options = KILN_LIST("-arch=sm_90a"), .check = KILN_ON));
 }
@@ -82,4 +81,13 @@ TEST(a_write_races_with_just_the_bytes_that_wgmma_reads)
         compare_races_with_results(module, products[i]);
     for (size_t i = 0; i < COUNT(scattered); i++)
         compare_races_with_results(module, scattered[i]);
+}
+
+/* Code that the assembler refused would have no guards. */
+TEST(its_guards_assemble_with_no_gpu)
+{
+    assert_contains(test_run(test_source_path("tests/cases/checks"), "KILN_CHECK=bounds", "kiln", "compile", "wgmma.cu",
+                             "--arch", "sm_90a", "--kernel", "product<1>", "--emit", "ptx")
+                        .out,
+                    "kiln_guard_decide_matrix");
 }

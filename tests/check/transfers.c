@@ -312,8 +312,7 @@ static kiln_status multiply_box(float *out, kiln_module *module, size_t words)
 
 TEST(wgmma_on_a_box_gets_the_full_check)
 {
-    if (kiln_context_get_device(test_context())->compute_capability != 90)
-        skip();
+    test_need_hopper();
     kiln_module *module = test_module(KILN_MODULE_DESC(.path = test_source_path("tests/cases/checks/wgmma.cu"),
                                                        .options = KILN_LIST("-arch=sm_90a"), .check = KILN_ON));
     float out[2048];

@@ -134,8 +134,7 @@ TEST(bulk_copies_race_until_they_land_and_a_block_must_outlive_its_visitors)
 
 TEST(wgmma_reads_its_matrices_until_a_warp_of_its_warpgroup_has_waited)
 {
-    if (kiln_context_get_device(test_context())->compute_capability != 90)
-        skip();
+    test_need_hopper();
     run_table("tests/cases/checks", "wgmma.tsv");
 }
 

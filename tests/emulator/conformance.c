@@ -221,8 +221,7 @@ TEST(the_emulator_gives_what_a_gpu_gave)
 TEST(the_emulator_gives_what_this_gpu_gives)
 {
     test_need_gpu();
-    if (kiln_context_get_device(test_context())->compute_capability != 90)
-        skip();
+    test_need_hopper();
     const operand_values *values = make_operand_values();
     device gpu = open_device(NULL, values), emulator = open_device("emulator", values);
     digest_list digests = {0};

@@ -94,8 +94,7 @@ TEST(a_gemm_is_right_in_each_type)
 TEST(a_gemm_gives_hoppers_very_bits)
 {
     test_need_gpu();
-    if (kiln_context_get_device(test_context())->compute_capability != 90)
-        skip();
+    test_need_hopper();
     for (size_t i = 0; i < COUNT(types); i++) {
         product product = draw_product(types[i]);
         kiln_template *real = open_gemm(NULL, types[i], KILN_OFF),

@@ -101,8 +101,7 @@ static void check_sums(operands *all, const product *product)
 
 static void check_product(product product)
 {
-    if (kiln_context_get_device(test_context())->compute_capability != 90)
-        skip();
+    test_need_hopper();
     operands *all = test_alloc(1, sizeof *all);
     uint64_t a = draw_shared(all, all->a, product.types.a, M, product.a, 0);
     uint64_t b = draw_shared(all, all->b, product.types.b, product.n, product.b, B_START);

@@ -36,3 +36,9 @@ void *test_download(const void *device, size_t size)
     assert_ok(kiln_memory_copy(test_context(), NULL, host, device, size));
     return host;
 }
+
+void test_need_hopper(void)
+{
+    if (kiln_context_get_device(test_context())->compute_capability != 90)
+        skip();
+}

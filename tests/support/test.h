@@ -80,6 +80,9 @@ bool test_has_gpu(void);
 /* Reports the test as skipped on the emulator. */
 void test_need_gpu(void);
 
+/* Skips the test unless the device is, or emulates, one of compute capability 9.0. */
+void test_need_hopper(void);
+
 /* One context for the whole program, which logs to test_log. */
 kiln_context *test_context(void);
 
