@@ -41,13 +41,32 @@ typedef struct condition {
     bool is_bare; /* its arm is only a `return` */
 } condition;
 
+typedef enum block_kind { OTHER_BLOCK, FUNCTION_BLOCK, DO_BLOCK } block_kind;
+
 typedef struct return_finder {
     const table *synonyms;           /* the macros that begin with `return` */
     condition latest[DEEPEST_BLOCK]; /* in each open block; it owns the next block, or that of its `else` */
+    block_kind kinds[DEEPEST_BLOCK];
     size_t depth;
     int open_parentheses; /* in a condition that is being read; else -1 */
-    bool follows_statement, follows_condition, follows_brace;
+    token previous;
+    bool follows_condition; /* or `else`, or the head of a loop */
 } return_finder;
+
+static bool follows_statement(const return_finder *finder)
+{
+    return token_is(finder->previous, ";") || token_is(finder->previous, "}");
+}
+
+/* Of the block that the next token opens. An initialiser's or a class's passes for a function's, and has no `if`. */
+static block_kind next_block(const return_finder *finder)
+{
+    if (token_is(finder->previous, "do"))
+        return DO_BLOCK;
+    bool is_statement =
+        finder->follows_condition || follows_statement(finder) || word_is_among(finder->previous.text, " { : ");
+    return is_statement ? OTHER_BLOCK : FUNCTION_BLOCK;
+}
 
 /* A `goto` is taken for one too, since it most often leads to a function's end. */
 static bool is_return(const return_finder *finder, token word)
@@ -60,15 +79,16 @@ static bool is_return(const return_finder *finder, token word)
 static condition take_token(return_finder *finder, token word, int line)
 {
     condition *own = &finder->latest[finder->depth % DEEPEST_BLOCK], found = {0};
+    bool follows_brace = token_is(finder->previous, "{");
     if (is_return(finder, word) && finder->follows_condition) {
         found = (condition){own->first, own->last, true};
-    } else if (is_return(finder, word) && (finder->follows_statement || finder->follows_brace) && finder->depth > 0) {
+    } else if (is_return(finder, word) && (follows_statement(finder) || follows_brace) && finder->depth > 0) {
         condition *owner = &finder->latest[(finder->depth - 1) % DEEPEST_BLOCK];
-        found = (condition){owner->first, owner->last, finder->follows_brace};
-        *owner = finder->follows_brace ? *owner : (condition){0};
+        found = (condition){owner->first, owner->last, follows_brace};
+        *owner = follows_brace ? *owner : (condition){0};
     }
-    finder->follows_statement = token_is(word, ";") || token_is(word, "}");
-    finder->follows_brace = token_is(word, "{");
+    block_kind kind = next_block(finder);
+    finder->previous = word;
     finder->follows_condition = token_is(word, "else") || (finder->open_parentheses == 1 && token_is(word, ")"));
     if (finder->open_parentheses >= 0) {
         finder->open_parentheses += token_is(word, "(") - token_is(word, ")");
@@ -79,8 +99,10 @@ static condition take_token(return_finder *finder, token word, int line)
         finder->open_parentheses = 0;
     } else if (word_is_among(word.text, " for while do ")) {
         *own = (condition){0};
+        finder->open_parentheses = token_is(word, "do") ? -1 : 0;
     } else if (token_is(word, "{")) {
         finder->latest[++finder->depth % DEEPEST_BLOCK] = (condition){0};
+        finder->kinds[finder->depth % DEEPEST_BLOCK] = kind;
     } else if (token_is(word, "}") && finder->depth > 0) {
         finder->depth--;
     }
@@ -111,9 +133,63 @@ static kiln_status find_returning_macro(table *macros, table *synonyms, guard_hi
     return KILN_OK;
 }
 
+static kiln_status note_condition(guard_hints *hints, arena *arena, const source_file *file, condition found)
+{
+    for (int line = found.first; line > 0 && line <= found.last; line++)
+        TRY(note_line(table_for(hints, found), arena, file, line, bytes_of("return")));
+    return KILN_OK;
+}
+
+/* An `else`, or a `break` out of a `do`, is as good as a bare `return` if its function has no statement after it. These
+ * are the ones that have had none so far, each with the depth of the statement that it leads past. */
+typedef struct last_arm {
+    condition condition;
+    size_t depth;
+} last_arm;
+typedef LIST(last_arm) last_arms;
+
+static void drop_arms(last_arms *arms, size_t depth)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < arms->count; i++)
+        if (arms->items[i].depth < depth)
+            arms->items[kept++] = arms->items[i];
+    arms->count = kept;
+}
+
+static kiln_status add_arm(last_arms *arms, arena *arena, condition lines, size_t depth)
+{
+    NEED(PUSH(arena, arms, (last_arm){{lines.first, lines.last, true}, depth}));
+    return KILN_OK;
+}
+
+/* Goes before take_token. */
+static kiln_status follow_last_arms(last_arms *arms, guard_hints *hints, arena *arena, const source_file *file,
+                                    const return_finder *finder, token word)
+{
+    size_t depth = finder->depth;
+    bool ends_do = token_is(finder->previous, "}") && finder->kinds[(depth + 1) % DEEPEST_BLOCK] == DO_BLOCK;
+    bool ends_function = token_is(word, "}") && finder->kinds[depth % DEEPEST_BLOCK] == FUNCTION_BLOCK;
+    bool begins_statement = follows_statement(finder) && finder->open_parentheses < 0 && !ends_do &&
+                            !word_is_among(word.text, " else } ; ");
+    for (size_t i = 0; ends_function && i < arms->count; i++)
+        if (arms->items[i].depth >= depth)
+            TRY(note_condition(hints, arena, file, arms->items[i].condition));
+    if (ends_function || begins_statement)
+        drop_arms(arms, depth);
+
+    size_t owner = token_is(word, "else") || finder->follows_condition ? depth : depth - 1;
+    if (token_is(word, "else"))
+        return add_arm(arms, arena, finder->latest[owner % DEEPEST_BLOCK], owner);
+    if (token_is(word, "break") && finder->kinds[owner % DEEPEST_BLOCK] == DO_BLOCK)
+        return add_arm(arms, arena, finder->latest[owner % DEEPEST_BLOCK], owner - 1);
+    return KILN_OK;
+}
+
 static kiln_status find_early_returns(guard_hints *hints, arena *arena, const source_file *file)
 {
     table macros = {0}, synonyms = {0};
+    last_arms arms = {0};
     return_finder finder = {&synonyms, .open_parentheses = -1};
     lexer words = lexer_of_file(file->text);
     const char *counted = file->text.data;
@@ -124,11 +200,11 @@ static kiln_status find_early_returns(guard_hints *hints, arena *arena, const so
             TRY(find_returning_macro(&macros, &synonyms, hints, arena, word));
             continue;
         }
+        TRY(follow_last_arms(&arms, hints, arena, file, &finder, word));
         condition found = take_token(&finder, word, line);
         if (word.kind == TOKEN_NAME && table_find(&macros, word.text))
             found = (condition){line, line, table_find(&macros, word.text) == &hints->bare_returns};
-        for (int each = found.first; each > 0 && each <= found.last; each++)
-            TRY(note_line(table_for(hints, found), arena, file, each, word.text));
+        TRY(note_condition(hints, arena, file, found));
     }
     return KILN_OK;
 }

@@ -25,7 +25,8 @@ typedef struct guard_hints {
     table partial_functions;
     bool has_remainders; /* fmod is among them, or another that gives that constant for a NaN too */
     /* Likewise, the lines that test an `if` of which one arm does something and then returns; and those where that arm
-     * is only a `return`, which may still have a value to work out or destructors to run. */
+     * is only a `return`, which may still have a value to work out or destructors to run, or where it is its function's
+     * last statement. */
     table early_returns, bare_returns;
 } guard_hints;
 

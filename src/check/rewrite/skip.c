@@ -81,18 +81,32 @@ static bool is_same_call(const ptx_location *a, const ptx_location *b)
     return a == b;
 }
 
+/* The call that the branch's line was inlined at, or NULL. The compiler may repeat a line without saying so again, so
+ * this looks back for one that does. */
+static const ptx_location *call_that_holds(const function_facts *facts, size_t branch)
+{
+    guard_site place = facts->instructions[branch].place;
+    for (size_t i = branch + 1; i-- > 0;) {
+        const ptx_location *own = instruction_at(&facts->flow, i)->location;
+        while (own && own->line != place.line)
+            own = own->inlined_at;
+        if (own && own->inlined_at && facts->instructions[i].place.file == place.file &&
+            facts->instructions[i].place.line == place.line)
+            return own->inlined_at;
+    }
+    return NULL;
+}
+
 /* Whether all later work comes from the function that has the branch in its source. Otherwise that function was
  * inlined, and a thread that returns from it goes on. */
 static bool holds_later_work(const function_facts *facts, size_t branch)
 {
-    const ptx_location *own = instruction_at(&facts->flow, branch)->location;
-    while (own && own->line != facts->instructions[branch].place.line)
-        own = own->inlined_at;
-    for (size_t i = branch; own && own->inlined_at && i < facts->flow.count; i++) {
-        const ptx_location *work = facts->instructions[i].beyond ? instruction_at(&facts->flow, i)->location : own;
-        while (work && !is_same_call(work->inlined_at, own->inlined_at))
+    const ptx_location *call = call_that_holds(facts, branch);
+    for (size_t i = branch; call && i < facts->flow.count; i++) {
+        const ptx_location *work = instruction_at(&facts->flow, i)->location;
+        while (work && !is_same_call(work->inlined_at, call))
             work = work->inlined_at;
-        if (!work)
+        if (!work && facts->instructions[i].beyond)
             return false;
     }
     return true;

@@ -98,3 +98,49 @@ end: __attribute__((unused));
 CALLED void meet_again() { __syncthreads(); }
 __global__ void numbered_barrier(int number) { asm volatile("bar.sync %0, 32;" ::"r"(number) : "memory"); meet_again(); }
 __global__ void return_beside_it(int *out, int count) { out[threadIdx.x] = 1; if (threadIdx.x < count) meet_again(); }
+
+// The compiler merges the stores of the two arms. A thread that missed the barrier is wrong only if it then does more.
+__global__ void last_else(int *out, int count)
+{
+    int t = threadIdx.x;
+    __shared__ int tile[64];
+    if (t >= count) {
+        out[t] = -1;
+    } else {
+        tile[t] = t;
+        __syncthreads();
+        out[t] = tile[count - 1 - t];
+    }
+}
+
+__global__ void else_and_more(int *out, int count)
+{
+    if (threadIdx.x >= count) out[threadIdx.x] = -1;
+    else out[threadIdx.x] = mirrored(count);
+    ((volatile int *)out)[threadIdx.x] = 7;
+}
+
+__global__ void last_break(int *out, int count)
+{
+    do {
+        if (threadIdx.x >= count) { out[threadIdx.x] = -1; break; }
+        out[threadIdx.x] = mirrored(count);
+    } while (0);
+}
+
+__global__ void break_and_more(int *out, int count)
+{
+    do {
+        if (threadIdx.x >= count) break;
+        out[threadIdx.x] = mirrored(count);
+    } while (0);
+    while (count-- > 0) { ((volatile int *)out)[threadIdx.x] = 7; }
+}
+
+__device__ void either(int *out, int count)
+{
+    if (threadIdx.x >= count) out[threadIdx.x] = -1;
+    else out[threadIdx.x] = mirrored(count);
+}
+__global__ void inlined_else(int *out, int count) { either(out, count); }
+__global__ void inlined_else_and_more(int *out, int count) { either(out, count); ((volatile int *)out)[threadIdx.x] = 7; }
