@@ -97,22 +97,7 @@ ENTRY_POINT void kiln_guard_leave(guard_warp *warp, uint32_t beyond, uint32_t si
     }
 }
 
-// Waits until an mbarrier that still holds the poison is initialised, since a GPU faults on that value. Its use then
-// has its race with the initialisation. False if that never comes.
-ENTRY_POINT uint32_t kiln_guard_await_mbarrier(guard_table *table, uint64_t address)
-{
-    enum { PAUSE_NANOSECONDS = 1000000, PAUSES = GUARD_PATIENCE_SECONDS * 1000 };
-#pragma unroll 1
-    for (uint32_t i = 0; i < PAUSES && !live(table->has_stopped); i++) {
-        bool is_cleared = live(*at<uint64_t>(address)) != GUARD_POISON_WORD;
-        __nanosleep(PAUSE_NANOSECONDS); // the initialisation comes just after the clearing
-        if (is_cleared)
-            return true;
-    }
-    return false;
-}
-
-// Waits until each lane of the mask has ended, or waits too, and gives those that wait for the block. They can never
+// Waits until each lane of the mask has ended, or waits too, and gives those that wait at a barrier. They can never
 // come. The wait is bounded for GPUs before Volta, whose lanes do not take turns.
 static __device__ uint32_t find_barred(guard_warp *warp, uint32_t mask)
 {
@@ -120,7 +105,7 @@ static __device__ uint32_t find_barred(guard_warp *warp, uint32_t mask)
     atomicOr(&warp->meeting, 1u << lane_index());
 #pragma unroll 1
     for (uint32_t turn = 0; turn < PATIENCE; turn++) {
-        uint32_t barred = live(warp->barred);
+        uint32_t barred = live(warp->barred) | (module_has(GUARD_HAS_OTHER_BARRIERS) ? live(warp->parked) : 0);
         if (!(mask & ~(barred | live(warp->meeting) | live(warp->gone))))
             return mask & barred;
     }

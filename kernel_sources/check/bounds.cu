@@ -1,3 +1,4 @@
 // The runtime of the quick check.
 #include "descriptors.cuh"
+#include "handles.cuh"
 #include "linger.cuh"

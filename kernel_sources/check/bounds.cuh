@@ -14,12 +14,12 @@ struct access {
     uint32_t size, how;
 };
 
-// Whether the bytes from `first` to `last` lie in one of the table's known spans.
-static __device__ bool is_known(const guard_table *table, uint64_t first, uint64_t last)
+// Whether the bytes from `first` to `last` lie in one of some guard_span, which are in order.
+static __device__ bool is_in_spans(uint64_t spans, uint32_t count, uint64_t first, uint64_t last)
 {
-    for (uint32_t low = 0, high = table->known_count; low < high;) {
+    for (uint32_t low = 0, high = count; low < high;) {
         uint32_t middle = (low + high) / 2;
-        guard_span span = in_global<guard_span>(table->known)[middle];
+        guard_span span = in_global<guard_span>(spans)[middle];
         if (first < span.start)
             high = middle;
         else if (first >= span.end)
@@ -76,7 +76,8 @@ static __device__ bool is_anywhere(uint64_t *position, uint32_t *flags, access a
     if (access.how & GUARD_IN_PRIVATE)
         return true;
     if (!(access.how & GUARD_IN_SHARED) && !__isShared(pointer))
-        return is_known(access.table, access.address, last) || kiln_guard_in_variable(access.address, last);
+        return is_in_spans(access.table->known, access.table->known_count, access.address, last) ||
+               kiln_guard_in_variable(access.address, last);
     *position = __isShared(pointer) ? shared_offset(access.address) : __cvta_generic_to_shared(pointer);
     *flags = GUARD_WAS_SHARED;
     return __isShared(pointer) && *position + access.size <= access.table->shared_limit;

@@ -8,6 +8,8 @@
 
 #include "shadow.cuh"
 
+enum { WARPGROUP = 4 };
+
 static __device__ guard_block *block_of(const guard_warp *warp)
 {
     return at<guard_block>(warp->block);
@@ -16,6 +18,18 @@ static __device__ guard_block *block_of(const guard_warp *warp)
 static __device__ guard_block *cluster_of(const guard_warp *warp)
 {
     return module_has(GUARD_HAS_CLUSTERS) ? at<guard_block>(block_of(warp)->cluster) : block_of(warp);
+}
+
+// Ends a thread at a barrier that it cannot pass, and tells those that wait for it to end too. It gives them the time
+// to, since the other blocks of its cluster would fault if they used the shared memory of one that had ended.
+static __device__ void stop_waiting(guard_table *table, guard_warp *warp)
+{
+    enum { PAUSE_NANOSECONDS = 1000000 };
+    live(cluster_of(warp)->is_stuck) = live(table->has_stopped) = live(table->lost_signal) = 1;
+#pragma unroll 1
+    for (uint32_t i = 0; module_has(GUARD_HAS_CLUSTERS) && i < 2 * GUARD_MOMENT_NANOSECONDS / PAUSE_NANOSECONDS; i++)
+        __nanosleep(PAUSE_NANOSECONDS);
+    asm volatile("exit;");
 }
 
 static __device__ uint32_t time_of(const guard_stamps &stamps, uint64_t stamp)

@@ -50,17 +50,17 @@ static __device__ bool may_read_map(access access, uint32_t misses)
 // for a map that is sound but cannot be followed, and GUARD_BAD_MAP for one that would fault.
 ENTRY_POINT uint32_t kiln_guard_open_map(guard_table *table, uint32_t site, uint32_t tag, uint64_t address,
                                          uint64_t base, uint32_t size, uint32_t how, uint32_t misses, uint32_t axes,
-                                         uint32_t stores)
+                                         uint32_t is_im2col, uint32_t stores)
 {
     table = in_global(table);
     if (!may_read_map({table, site, tag, address, base, size, how}, misses))
         return GUARD_BAD_MAP;
     tensor_map map = read_map(address);
     uint32_t bytes = tensor_map_row_bytes(&map);
-    bool is_tiled = !map.is_im2col && (map.interleave || bytes % TENSOR_ROW_ALIGNMENT == 0);
-    if (table->knows_tensor_maps && (!is_tiled || map.last_axis + 1 != axes)) {
-        refuse_map(table, site, is_tiled ? GUARD_MAP_HAS_OTHER_RANK : GUARD_MAP_IS_NOT_TILED,
-                   (map.last_axis + 1) << 8 | axes);
+    bool is_of_kind = map.is_im2col == is_im2col && (map.interleave || bytes % TENSOR_ROW_ALIGNMENT == 0);
+    if (table->knows_tensor_maps && (!is_of_kind || map.last_axis + 1 != axes)) {
+        refuse_map(table, site, is_of_kind ? GUARD_MAP_HAS_OTHER_RANK : GUARD_MAP_IS_OF_OTHER_KIND,
+                   is_of_kind ? (map.last_axis + 1) << 8 | axes : is_im2col);
         return GUARD_BAD_MAP;
     }
     if (!can_follow(table, map)) {
@@ -69,39 +69,7 @@ ENTRY_POINT uint32_t kiln_guard_open_map(guard_table *table, uint32_t site, uint
             table->wrote_unseen = 1;
         return 0;
     }
-#pragma unroll 1
-    for (uint32_t axis = 1; axis < axes; axis++)
-        bytes *= tensor_map_box_side(&map, axis);
-    return bytes;
-}
-
-// The part of a box that lies inside its tensor. The rest is not touched in global memory.
-struct clipped_box {
-    uint64_t start, end; // from its first byte to its last
-    uint64_t pitches[TENSOR_AXES];
-    uint32_t counts[TENSOR_AXES], rows; // no `rows` where nothing is inside
-};
-
-static __device__ __forceinline__ clipped_box clip_box(const tensor_map &map, const int32_t *corner)
-{
-    clipped_box box;
-    box.start = map.address;
-    box.rows = 1;
-    uint64_t reach = tensor_map_element_size(&map);
-#pragma unroll 1
-    for (uint32_t axis = 0; axis <= map.last_axis; axis++) {
-        uint32_t step = tensor_map_step(&map, axis), side = tensor_map_box_side(&map, axis);
-        uint32_t before = corner[axis] < 0 ? (step - 1 - (uint32_t)corner[axis]) / step : 0;
-        uint32_t first = corner[axis] + before * step;
-        bool is_outside = before >= side || first > map.last[axis];
-        box.counts[axis] = is_outside ? 0 : min(side - before - 1, (map.last[axis] - first) / step) + 1;
-        box.pitches[axis] = step * tensor_map_stride(&map, axis);
-        box.start += first * tensor_map_stride(&map, axis);
-        box.rows *= axis == 0 ? !is_outside : box.counts[axis];
-        reach += (box.counts[axis] - 1) * box.pitches[axis];
-    }
-    box.end = box.start + reach;
-    return box;
+    return bytes * tensor_map_rows(&map);
 }
 
 // The origin of a tensor that starts at `address`, or 0.
@@ -115,7 +83,7 @@ static __device__ uint32_t find_tensor(const guard_table *table, uint64_t addres
     return 0;
 }
 
-// A GPU faults where a box's rows are misaligned, or a box that is stored starts before its tensor.
+// Records a box on which a GPU would fault, whatever memory there is.
 static __device__ __forceinline__ bool may_start_at(access copy, const tensor_map &map, const int32_t *corner)
 {
     uint32_t size = tensor_map_element_size(&map);
@@ -130,13 +98,36 @@ static __device__ __forceinline__ bool may_start_at(access copy, const tensor_ma
             return false;
         }
     }
+    if (uint32_t axis = tensor_map_find_stray_axis(&map, corner)) {
+        refuse_map(copy.table, copy.site, GUARD_PIXEL_IS_OUTSIDE, (uint64_t)axis << 32 | (uint32_t)corner[axis]);
+        return false;
+    }
+    if ((copy.how & GUARD_WRITES) && tensor_map_has_padding(&map)) {
+        refuse_map(copy.table, copy.site, GUARD_MAP_HAS_PADDING);
+        return false;
+    }
     return true;
+}
+
+// Whether all of a tensor may plainly be read, as nearly every one may.
+static __device__ __forceinline__ bool is_readable(const tensor_map &map, guard_span quick)
+{
+    uint64_t room = quick.end - map.address - tensor_map_element_size(&map);
+    bool fits = map.address >= quick.start && room < quick.end - quick.start;
+#pragma unroll 1
+    for (uint32_t axis = 0; axis <= map.last_axis; axis++) {
+        uint64_t stride = tensor_map_stride(&map, axis);
+        fits &= !__umul64hi(map.last[axis], stride) && map.last[axis] * stride <= room;
+        room -= map.last[axis] * stride;
+    }
+    return fits;
 }
 
 // Calls `settle(tag, address, size)` for each row that a copy touches in global memory, until one may not be touched.
 // `copy.address` is that of its map, which kiln_guard_open_map has passed.
 template <typename Settle>
-static __device__ __forceinline__ bool settle_box(access copy, const int32_t (&corner)[TENSOR_AXES], Settle settle)
+static __device__ __forceinline__ bool settle_box(access copy, const int32_t (&corner)[TENSOR_AXES], uint64_t shifts,
+                                                  Settle settle)
 {
     guard_table *table = in_global(copy.table);
     tensor_map map = read_map(copy.address);
@@ -144,37 +135,36 @@ static __device__ __forceinline__ bool settle_box(access copy, const int32_t (&c
         return true;
     if (!may_start_at(copy, map, corner))
         return false;
-    clipped_box box = clip_box(map, corner);
-    if (box.rows == 0)
+    int64_t element = tensor_map_element_size(&map), first = max(corner[0], 0);
+    int64_t size = (min((int64_t)corner[0] + map.box_last[0], (int64_t)map.last[0]) + 1 - first) * element;
+    uint32_t tag = find_tensor(table, map.address);
+    if (size <= 0 || (!(copy.how & GUARD_WRITES) && is_readable(map, bounds_of(table, tag)->quick_reads)))
         return true;
-    uint32_t tag = find_tensor(table, map.address), size = box.counts[0] * tensor_map_element_size(&map);
-    if (!tag && __isGridConstant((const void *)copy.address)) {
-        record(table, copy.site, box.start, 0, size); // the host looked for this one's memory, and found none
-        return false;
-    }
-    if (!tag)
-        table->met_stray_map = 1;
-    guard_span quick = bounds_of(table, tag)->quick_reads;
-    if (!(copy.how & GUARD_WRITES) && box.start >= quick.start && box.start < box.end && box.end <= quick.end)
-        return true;
-    if ((copy.how & GUARD_WRITES) && size % TENSOR_ROW_ALIGNMENT)
-        table->wrote_elsewhere = 1; // the end of such a row may have no cell
 #pragma unroll 1
-    for (uint32_t row = 0; row < box.rows; row++) {
-        uint64_t address = box.start;
-#pragma unroll 1
-        for (uint32_t axis = 1, rest = row; axis <= map.last_axis; rest /= box.counts[axis++])
-            address += rest % box.counts[axis] * box.pitches[axis];
-        if (!settle(tag, address, size))
+    for (uint32_t row = 0, rows = tensor_map_rows(&map); row < rows; row++) {
+        uint64_t address;
+        if (!tensor_map_locate_row(&address, &map, corner, shifts, row))
+            continue;
+        address += first * element;
+        if (!tag && __isGridConstant((const void *)copy.address)) {
+            record(table, copy.site, address, 0, size); // the host looked for this one's memory, and found none
+            return false;
+        }
+        if (!tag)
+            table->met_stray_map = 1;
+        if ((copy.how & GUARD_WRITES) && size % TENSOR_ROW_ALIGNMENT)
+            table->wrote_elsewhere = 1; // the end of such a row may have no cell
+        if (!settle(tag, address, (uint32_t)size))
             return false;
     }
     return true;
 }
 
 ENTRY_POINT uint32_t kiln_guard_decide_box(guard_table *table, uint32_t site, uint64_t map, uint32_t how,
-                                           uint32_t misses, int32_t x, int32_t y, int32_t z, int32_t v, int32_t w)
+                                           uint32_t misses, uint64_t shifts, int32_t x, int32_t y, int32_t z, int32_t v,
+                                           int32_t w)
 {
-    return settle_box({table, site, 0, map, 0, 0, how}, {x, y, z, v, w},
+    return settle_box({table, site, 0, map, 0, 0, how}, {x, y, z, v, w}, shifts,
                       [=](uint32_t tag, uint64_t address, uint32_t size) {
                           return kiln_guard_decide(table, site, tag, address, 0, size, how, misses);
                       });

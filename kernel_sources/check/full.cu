@@ -2,6 +2,7 @@
 // lane or a NaN, it only notes that there was one: whether that matters is for a replay to say.
 #include "barriers.cuh"
 #include "linger.cuh"
+#include "mbarriers.cuh"
 #include "parking.cuh"
 #include "pieces.cuh"
 #include "short_cuts.cuh"
@@ -17,10 +18,10 @@ ENTRY_POINT uint32_t kiln_guard_track_group(guard_table *table, guard_warp *warp
 }
 
 ENTRY_POINT uint32_t kiln_guard_track_box(guard_table *table, guard_warp *warp, uint32_t site, uint64_t map,
-                                          uint32_t how, uint32_t misses, int32_t x, int32_t y, int32_t z, int32_t v,
-                                          int32_t w)
+                                          uint32_t how, uint32_t misses, uint64_t shifts, int32_t x, int32_t y,
+                                          int32_t z, int32_t v, int32_t w)
 {
-    return settle_box({table, site, 0, map, 0, 0, how}, {x, y, z, v, w},
+    return settle_box({table, site, 0, map, 0, 0, how}, {x, y, z, v, w}, shifts,
                       [=](uint32_t tag, uint64_t address, uint32_t size) {
                           return kiln_guard_track(table, warp, site, tag, address, 0, size, how, misses, 0, 0);
                       });

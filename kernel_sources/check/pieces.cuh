@@ -54,19 +54,12 @@ ENTRY_POINT void kiln_guard_stamp_copy(guard_table *table, guard_warp *warp, uin
 // Sets `*address` to where in its tensor the piece at that offset of a box is, and gives how many of its bytes are
 // inside the tensor.
 static __device__ __forceinline__ uint32_t find_in_tensor(uint64_t *address, const tensor_map &map,
-                                                          const int32_t *corner, uint32_t offset)
+                                                          const int32_t *corner, uint64_t shifts, uint32_t offset)
 {
     int64_t element = tensor_map_element_size(&map), column = corner[0] * element + offset % tensor_map_row_bytes(&map);
-    int64_t inside = column < 0 ? 0 : (map.last[0] + (int64_t)1) * element - column;
-    *address = map.address + column;
-#pragma unroll 1
-    for (uint32_t axis = 1, rest = offset / tensor_map_row_bytes(&map); axis <= map.last_axis; axis++) {
-        uint32_t side = tensor_map_box_side(&map, axis);
-        int64_t index = corner[axis] + (int64_t)(rest % side * tensor_map_step(&map, axis));
-        inside = index < 0 || index > map.last[axis] ? 0 : inside;
-        *address += index * tensor_map_stride(&map, axis);
-        rest /= side;
-    }
+    bool has_row = tensor_map_locate_row(address, &map, corner, shifts, offset / tensor_map_row_bytes(&map));
+    int64_t inside = !has_row || column < 0 ? 0 : (map.last[0] + (int64_t)1) * element - column;
+    *address += column;
     return (uint32_t)min(max(inside, (int64_t)0), (int64_t)PIECE);
 }
 
@@ -74,7 +67,8 @@ static __device__ __forceinline__ uint32_t find_in_tensor(uint64_t *address, con
 // `site` and `how` are those of the copy's target, which may be that box.
 ENTRY_POINT void kiln_guard_stamp_box(guard_table *table, guard_warp *warp, uint32_t site, uint32_t tag,
                                       uint64_t address, uint64_t base, uint32_t size, uint32_t how,
-                                      uint64_t map_address, int32_t x, int32_t y, int32_t z, int32_t v, int32_t w)
+                                      uint64_t map_address, uint64_t shifts, int32_t x, int32_t y, int32_t z, int32_t v,
+                                      int32_t w)
 {
     const int32_t corner[] = {x, y, z, v, w};
     tensor_map map = read_map(map_address);
@@ -86,7 +80,7 @@ ENTRY_POINT void kiln_guard_stamp_box(guard_table *table, guard_warp *warp, uint
     for (uint32_t offset = 0; warp && offset < size; offset += PIECE) {
         note_progress(table, offset);
         uint64_t in_tensor, in_box = (uint64_t)in_shared<char>(swizzle(start + offset, line));
-        uint32_t inside = find_in_tensor(&in_tensor, map, corner, offset);
+        uint32_t inside = find_in_tensor(&in_tensor, map, corner, shifts, offset);
         stamp_piece(target, warp, loads ? in_box : in_tensor, loads ? PIECE : inside,
                     read_piece(loads ? in_tensor : in_box, inside));
     }

@@ -4,8 +4,6 @@
 
 #include "clocks.cuh"
 
-enum { WARPGROUP = 4 };
-
 static __device__ guard_queue *queue_of(guard_block *block, uint32_t warp, uint32_t kind)
 {
     return (guard_queue *)(warps_of(block) + count_warps()) + warp * GUARD_QUEUES + kind;

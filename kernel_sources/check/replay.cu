@@ -116,9 +116,10 @@ ENTRY_POINT void kiln_guard_store(guard_table *table, guard_warp *warp, uint32_t
 
 // Goes before a copy to a tensor map's box, which leaves it clean.
 ENTRY_POINT uint32_t kiln_guard_store_box(guard_table *table, guard_warp *warp, uint32_t site, uint64_t map,
-                                          uint32_t how, uint32_t, int32_t x, int32_t y, int32_t z, int32_t v, int32_t w)
+                                          uint32_t how, uint32_t, uint64_t shifts, int32_t x, int32_t y, int32_t z,
+                                          int32_t v, int32_t w)
 {
-    return settle_box({table, site, 0, map, 0, 0, how}, {x, y, z, v, w},
+    return settle_box({table, site, 0, map, 0, 0, how}, {x, y, z, v, w}, shifts,
                       [=](uint32_t tag, uint64_t address, uint32_t size) {
                           kiln_guard_store(table, warp, site, tag, address, 0, size, how, 0, 0);
                           return true;

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "descriptors.cuh"
+#include "handles.cuh"
 
 static __device__ guard_warp *warps_of(guard_block *block)
 {

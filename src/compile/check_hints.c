@@ -43,8 +43,13 @@ typedef struct condition {
 
 typedef enum block_kind { OTHER_BLOCK, FUNCTION_BLOCK, DO_BLOCK } block_kind;
 
+/* What stands for `return`: the macros that begin with it, and the labels that a `goto` may end at. */
+typedef struct ways_out {
+    table macros, labels;
+} ways_out;
+
 typedef struct return_finder {
-    const table *synonyms;           /* the macros that begin with `return` */
+    const ways_out *ways_out;
     condition latest[DEEPEST_BLOCK]; /* in each open block; it owns the next block, or that of its `else` */
     block_kind kinds[DEEPEST_BLOCK];
     size_t depth;
@@ -68,21 +73,35 @@ static block_kind next_block(const return_finder *finder)
     return is_statement ? OTHER_BLOCK : FUNCTION_BLOCK;
 }
 
-/* A `goto` is taken for one too, since it most often leads to a function's end. */
-static bool is_return(const return_finder *finder, token word)
+/* A `goto` is as good as one if nothing follows its label. */
+static kiln_status find_last_labels(table *labels, arena *arena, const source_file *file)
 {
-    return word.kind == TOKEN_NAME &&
-           (word_is_among(word.text, " return goto ") || table_find(finder->synonyms, word.text));
+    lexer words = lexer_of_file(file->text);
+    for (token word, label = {0}, previous = {0}; (word = lexer_next(&words)).kind != TOKEN_END; previous = word) {
+        if (label.kind == TOKEN_NAME && word_is_among(word.text, " return } "))
+            NEED(table_put(labels, arena, label.text, labels));
+        if (!word_is_among(word.text, " ; __attribute__ ( unused ) "))
+            label = token_is(word, ":") ? previous : (token){0};
+    }
+    return KILN_OK;
+}
+
+/* `rest` is what follows the word. */
+static bool is_return(const return_finder *finder, token word, lexer rest)
+{
+    if (token_is(word, "goto"))
+        return table_find(&finder->ways_out->labels, lexer_peek(rest).text);
+    return token_is(word, "return") || (word.kind == TOKEN_NAME && table_find(&finder->ways_out->macros, word.text));
 }
 
 /* Takes the next token. Where that is a `return` in an arm of an `if` or `switch`, gives the condition. */
-static condition take_token(return_finder *finder, token word, int line)
+static condition take_token(return_finder *finder, token word, lexer rest, int line)
 {
     condition *own = &finder->latest[finder->depth % DEEPEST_BLOCK], found = {0};
-    bool follows_brace = token_is(finder->previous, "{");
-    if (is_return(finder, word) && finder->follows_condition) {
+    bool follows_brace = token_is(finder->previous, "{"), returns = is_return(finder, word, rest);
+    if (returns && finder->follows_condition) {
         found = (condition){own->first, own->last, true};
-    } else if (is_return(finder, word) && (follows_statement(finder) || follows_brace) && finder->depth > 0) {
+    } else if (returns && (follows_statement(finder) || follows_brace) && finder->depth > 0) {
         condition *owner = &finder->latest[(finder->depth - 1) % DEEPEST_BLOCK];
         found = (condition){owner->first, owner->last, follows_brace};
         *owner = follows_brace ? *owner : (condition){0};
@@ -115,18 +134,20 @@ static table *table_for(guard_hints *hints, condition found)
 }
 
 /* If the directive defines a macro that has an early return, `macros` gets the table that its uses belong in. */
-static kiln_status find_returning_macro(table *macros, table *synonyms, guard_hints *hints, arena *arena,
+static kiln_status find_returning_macro(table *macros, ways_out *ways_out, guard_hints *hints, arena *arena,
                                         token directive)
 {
-    return_finder finder = {synonyms, .open_parentheses = -1};
+    return_finder finder = {ways_out, .open_parentheses = -1};
     lexer words = lexer_of_directive(directive);
     if (!token_is(lexer_next(&words), "define"))
         return KILN_OK;
     bytes name = lexer_next(&words).text;
-    if (is_return(&finder, lexer_peek(words)))
-        NEED(table_put(synonyms, arena, name, synonyms));
+    lexer rest = words;
+    token first = lexer_next(&rest);
+    if (is_return(&finder, first, rest))
+        NEED(table_put(&ways_out->macros, arena, name, ways_out));
     for (token word; (word = lexer_next(&words)).kind != TOKEN_END;) {
-        condition found = take_token(&finder, word, 1);
+        condition found = take_token(&finder, word, words, 1);
         if (found.first && table_find(macros, name) != &hints->early_returns)
             NEED(table_put(macros, arena, name, table_for(hints, found)));
     }
@@ -188,20 +209,22 @@ static kiln_status follow_last_arms(last_arms *arms, guard_hints *hints, arena *
 
 static kiln_status find_early_returns(guard_hints *hints, arena *arena, const source_file *file)
 {
-    table macros = {0}, synonyms = {0};
+    table macros = {0};
+    ways_out ways_out = {0};
+    TRY(find_last_labels(&ways_out.labels, arena, file));
     last_arms arms = {0};
-    return_finder finder = {&synonyms, .open_parentheses = -1};
+    return_finder finder = {&ways_out, .open_parentheses = -1};
     lexer words = lexer_of_file(file->text);
     const char *counted = file->text.data;
     int line = 1;
     for (token word; (word = lexer_next(&words)).kind != TOKEN_END; counted = word.text.data) {
         line += count_lines(counted, word.text.data);
         if (word.kind == TOKEN_DIRECTIVE) {
-            TRY(find_returning_macro(&macros, &synonyms, hints, arena, word));
+            TRY(find_returning_macro(&macros, &ways_out, hints, arena, word));
             continue;
         }
         TRY(follow_last_arms(&arms, hints, arena, file, &finder, word));
-        condition found = take_token(&finder, word, line);
+        condition found = take_token(&finder, word, words, line);
         if (word.kind == TOKEN_NAME && table_find(&macros, word.text))
             found = (condition){line, line, table_find(&macros, word.text) == &hints->bare_returns};
         TRY(note_condition(hints, arena, file, found));

@@ -16,6 +16,7 @@ typedef struct CUmemPoolHandle_st *CUmemoryPool;
 typedef struct CUgraph_st *CUgraph;
 typedef struct CUgraphNode_st *CUgraphNode;
 typedef struct CUuserObject_st *CUuserObject;
+typedef struct CUarray_st *CUarray;
 
 #define DRIVER_CONSTANTS(X)                                                  \
     X(CUDA_SUCCESS, 0)                                                       \
@@ -86,6 +87,11 @@ typedef struct CUuserObject_st *CUuserObject;
     X(CU_POINTER_ATTRIBUTE_MAPPING_BASE_ADDR, 19)                            \
     X(CU_MEMORYTYPE_HOST, 1)                                                 \
     X(CU_MEMORYTYPE_DEVICE, 2)                                               \
+    X(CU_AD_FORMAT_UNSIGNED_INT8, 1)                                         \
+    X(CU_AD_FORMAT_UNSIGNED_INT16, 2)                                        \
+    X(CU_AD_FORMAT_SIGNED_INT8, 8)                                           \
+    X(CU_AD_FORMAT_SIGNED_INT16, 9)                                          \
+    X(CU_AD_FORMAT_HALF, 16)                                                 \
     X(CU_JIT_ERROR_LOG_BUFFER, 5)                                            \
     X(CU_JIT_ERROR_LOG_BUFFER_SIZE_BYTES, 6)                                 \
     X(CU_LAUNCH_ATTRIBUTE_COOPERATIVE, 2)                                    \
@@ -149,6 +155,23 @@ typedef struct CUdevResource {
         unsigned char oversize[48];
     };
 } CUdevResource;
+
+typedef struct CUDA_RESOURCE_DESC {
+    int resType;
+    union {
+        struct {
+            CUarray hArray;
+        } array;
+        int reserved[32];
+    } res;
+    unsigned flags;
+} CUDA_RESOURCE_DESC;
+
+typedef struct CUDA_ARRAY3D_DESCRIPTOR {
+    size_t Width, Height, Depth;
+    int Format;
+    unsigned NumChannels, Flags;
+} CUDA_ARRAY3D_DESCRIPTOR;
 
 typedef struct CUtensorMap {
     _Alignas(64) uint64_t opaque[16];
@@ -224,6 +247,13 @@ typedef struct CUtensorMap {
     X(cuTensorMapEncodeTiled, , OPTIONAL, \
       (CUtensorMap *map, int type, uint32_t rank, void *address, const uint64_t *extents, const uint64_t *strides, \
        const uint32_t *box, const uint32_t *steps, int interleave, int swizzle, int promotion, int fill)) \
+    X(cuTensorMapEncodeIm2col, , OPTIONAL, \
+      (CUtensorMap *map, int type, uint32_t rank, void *address, const uint64_t *extents, const uint64_t *strides, \
+       const int *lower, const int *upper, uint32_t channels, uint32_t pixels, const uint32_t *steps, int interleave, \
+       int swizzle, int promotion, int fill)) \
+    X(cuTexObjectGetResourceDesc, , OPTIONAL, (CUDA_RESOURCE_DESC *resource, unsigned long long texture)) \
+    X(cuSurfObjectGetResourceDesc, , OPTIONAL, (CUDA_RESOURCE_DESC *resource, unsigned long long surface)) \
+    X(cuArray3DGetDescriptor, _v2, OPTIONAL, (CUDA_ARRAY3D_DESCRIPTOR *descriptor, CUarray array)) \
     X(cuLaunchKernel, , REQUIRED, \
       (CUfunction function, unsigned grid_x, unsigned grid_y, unsigned grid_z, unsigned block_x, unsigned block_y, \
        unsigned block_z, unsigned shared_bytes, CUstream stream, void **parameters, void **extra)) \

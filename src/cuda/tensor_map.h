@@ -7,8 +7,10 @@
 
 #ifdef __CUDACC__
 #define TENSOR_MAP_FUNCTION static __device__ __forceinline__
+#define TENSOR_MAP_LOOP _Pragma("unroll 1")
 #else
 #define TENSOR_MAP_FUNCTION static inline
+#define TENSOR_MAP_LOOP
 #endif
 
 enum {
@@ -20,7 +22,10 @@ enum {
 };
 
 /* Its first half; the rest says nothing of where elements are. Axis 0 is the contiguous one. A box is what one
- * instruction copies, and a row is its part along axis 0. */
+ * instruction copies, and a row is its part along axis 0.
+ *
+ * The rows of an im2col box are pixels. They follow each other through a bounding box on the axes between the first and
+ * the last, and then go on in the next image, along the last. */
 typedef struct tensor_map {
     uint64_t address;
     uint32_t is_im2col : 1, : 3, last_axis : 3, type : 4, interleave : 2, swizzle : 2, fills_with_nan : 1;
@@ -30,7 +35,8 @@ typedef struct tensor_map {
     uint32_t last[TENSOR_AXES];        /* the highest index in the tensor */
     uint16_t skips;                    /* three bits for each axis: the elements between two that are copied */
     uint8_t unused;
-    uint8_t box_last[TENSOR_AXES];
+    uint8_t box_last[TENSOR_AXES]; /* for im2col, all but the first hold the bounding box's corners instead */
+    uint16_t last_pixel;
 } tensor_map;
 
 /* The values of `type`. Later ones pack several elements in a byte. */
@@ -70,7 +76,7 @@ TENSOR_MAP_FUNCTION uint32_t tensor_map_step(const tensor_map *map, uint32_t axi
     return (map->skips >> 3 * axis & 7) + 1;
 }
 
-/* How many elements a box has along an axis. */
+/* How many elements a tiled box has along an axis. */
 TENSOR_MAP_FUNCTION uint32_t tensor_map_box_side(const tensor_map *map, uint32_t axis)
 {
     return map->box_last[axis] / tensor_map_step(map, axis) + 1;
@@ -79,6 +85,83 @@ TENSOR_MAP_FUNCTION uint32_t tensor_map_box_side(const tensor_map *map, uint32_t
 TENSOR_MAP_FUNCTION uint32_t tensor_map_row_bytes(const tensor_map *map)
 {
     return (map->box_last[0] + 1u) * tensor_map_element_size(map);
+}
+
+TENSOR_MAP_FUNCTION uint32_t tensor_map_rows(const tensor_map *map)
+{
+    uint32_t rows = map->is_im2col ? map->last_pixel + 1u : 1;
+    TENSOR_MAP_LOOP
+    for (uint32_t axis = 1; axis <= map->last_axis && !map->is_im2col; axis++)
+        rows *= tensor_map_box_side(map, axis);
+    return rows;
+}
+
+/* The axes of an im2col map's pixels share 16 bits for a corner, and an offset has as many as each gets. */
+TENSOR_MAP_FUNCTION uint32_t tensor_map_corner_bits(const tensor_map *map)
+{
+    return map->last_axis == 2 ? 16 : map->last_axis == 3 ? 8 : 5;
+}
+
+/* How far the bounding box begins after the tensor does, or if `is_upper` how far it ends after the tensor's end. */
+TENSOR_MAP_FUNCTION int32_t tensor_map_corner(const tensor_map *map, uint32_t axis, bool is_upper)
+{
+    uint32_t bits = tensor_map_corner_bits(map), sign = 1u << (bits - 1);
+    uint32_t all = is_upper ? map->box_last[3] | (uint32_t)map->box_last[4] << 8
+                            : map->box_last[1] | (uint32_t)map->box_last[2] << 8;
+    return (int32_t)((all >> bits * (axis - 1) & (2 * sign - 1)) ^ sign) - (int32_t)sign;
+}
+
+/* The first axis on which an im2col box would start outside its bounding box, or 0. A GPU faults on that. */
+TENSOR_MAP_FUNCTION uint32_t tensor_map_find_stray_axis(const tensor_map *map, const int32_t *start)
+{
+    TENSOR_MAP_LOOP
+    for (uint32_t axis = 1; axis < map->last_axis && map->is_im2col; axis++)
+        if (start[axis] < tensor_map_corner(map, axis, false) ||
+            start[axis] > (int64_t)map->last[axis] + tensor_map_corner(map, axis, true))
+            return axis;
+    return 0;
+}
+
+/* Whether an im2col map's bounding box reaches outside its tensor. A GPU faults on a store by such a map. */
+TENSOR_MAP_FUNCTION bool tensor_map_has_padding(const tensor_map *map)
+{
+    TENSOR_MAP_LOOP
+    for (uint32_t axis = 1; axis < map->last_axis && map->is_im2col; axis++)
+        if (tensor_map_corner(map, axis, false) < 0 || tensor_map_corner(map, axis, true) > 0)
+            return true;
+    return false;
+}
+
+/* Moves `*row` steps from `start` along one axis of a box, and gives the index. `*row` becomes the steps for the next.
+ */
+TENSOR_MAP_FUNCTION int64_t tensor_map_walk(uint32_t *row, const tensor_map *map, uint32_t axis, int32_t start)
+{
+    uint32_t step = tensor_map_step(map, axis), steps = *row;
+    if (map->is_im2col && axis == map->last_axis)
+        return start + (int64_t)steps * step;
+    int32_t again = map->is_im2col ? tensor_map_corner(map, axis, false) : start;
+    uint32_t end = map->is_im2col ? map->last[axis] + (uint32_t)tensor_map_corner(map, axis, true)
+                                  : (uint32_t)start + map->box_last[axis];
+    uint32_t first_run = (end - (uint32_t)start) / step + 1, run = (end - (uint32_t)again) / step + 1;
+    *row = steps < first_run ? 0 : 1 + (steps - first_run) / run;
+    return steps < first_run ? start + (int64_t)steps * step : again + (int64_t)((steps - first_run) % run) * step;
+}
+
+/* Sets `*address` to that of index 0 on axis 0, for a row of the box at `start`. False if the row is outside the
+ * tensor. `shifts` has 16 bits for each offset of an im2col load. */
+TENSOR_MAP_FUNCTION bool tensor_map_locate_row(uint64_t *address, const tensor_map *map, const int32_t *start,
+                                               uint64_t shifts, uint32_t row)
+{
+    bool is_inside = true;
+    *address = map->address;
+    TENSOR_MAP_LOOP
+    for (uint32_t axis = 1; axis <= map->last_axis; axis++, shifts >>= 16) {
+        int64_t index = tensor_map_walk(&row, map, axis, start[axis]) +
+                        (int64_t)(shifts & ((1u << tensor_map_corner_bits(map)) - 1));
+        is_inside &= index >= 0 && index <= map->last[axis];
+        *address += (uint64_t)index * tensor_map_stride(map, axis);
+    }
+    return is_inside;
 }
 
 /* The bytes within which a swizzle moves each 16 of them; or 0. */

@@ -210,6 +210,16 @@ static kiln_status add_box(decoder *decoder, operation *op, const ptx_operand *o
     return KILN_OK;
 }
 
+/* There is one for each of a box's axes but the first and the last. */
+static kiln_status add_offsets(decoder *decoder, operation *op, const ptx_operand *operand)
+{
+    if (operand->count + 2 != op->width)
+        return REFUSE_OPERAND(decoder, operand);
+    for (uint32_t i = 0; i < operand->count; i++)
+        TRY(add_scalar(decoder, op, &operand->items[i], 'h'));
+    return KILN_OK;
+}
+
 /* Moves the call's item number `index`, a register or a constant, to the stack or from it. */
 static kiln_status add_passing(decoder *decoder, const operation *call, const ptx_operand *item, size_t index)
 {
@@ -276,6 +286,8 @@ static kiln_status add_operands(decoder *decoder, operation *op, const char *let
             TRY(add_address(decoder, op, operand->items[0], addresses++));
         } else if (*letters == 'b') {
             TRY(add_box(decoder, op, operand, addresses++));
+        } else if (*letters == 'o') {
+            TRY(add_offsets(decoder, op, operand));
         } else if (*letters != 'l') {
             TRY(add_scalar(decoder, op, operand, *letters));
         }

@@ -75,6 +75,7 @@ static bool operand_matches(const char *letter, const ptx_operand *operand)
         return operand->kind == PTX_VECTOR && (operand->count == 1 || operand->count == 2 || operand->count == 4);
     case 'f':
     case 'g':
+    case 'o':
         return operand->kind == PTX_VECTOR;
     case 'v':
         return operand->kind != PTX_PAIR;

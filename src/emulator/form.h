@@ -17,7 +17,7 @@ typedef struct form {
      *   v  t, or a vector of t as .v2 or .v4 says       x  a vector whose parts make up a t    i  a constant
      *   m  an address            l  a label             c  the operands of a call                p  a predicate
      *   f  the registers of a matrix's fragment         b  a tensor map's address, and a box's coordinates
-     *   g  the accumulators of a warpgroup, which are read too
+     *   g  the accumulators of a warpgroup, which are read too       o  the offsets of im2col
      * "|P" is a second destination that may be left out, and so may every operand after a '?'. */
     const char *operands;
 

@@ -91,6 +91,9 @@ void capture_mode_restore(capture_mode *mode);
 /* Needs ENTER. */
 bool context_is_capturing(const kiln_context *context, CUstream stream);
 
+/* Waits for the stream's work, for no more than `seconds`. The application may interrupt it. Needs ENTER. */
+kiln_status stream_wait_at_most(bool *is_done, kiln_context *context, CUstream stream, double seconds);
+
 /* Calls the driver and passes a failure up: `DRIVER(context, cuEventRecord, event, stream);`. Needs ENTER. */
 #define DRIVER(context, function, ...) TRY(context_check(context, (context)->driver.function(__VA_ARGS__), #function))
 

@@ -233,6 +233,14 @@ memory_kind memory_kind_of(const kiln_context *context, const void *memory)
     return type == 0 ? MEMORY_PAGEABLE : type == CU_MEMORYTYPE_HOST ? MEMORY_PINNED : MEMORY_DEVICE;
 }
 
+bool memory_is_shared_with_host(const kiln_context *context, CUdeviceptr address)
+{
+    uint64_t is_managed = 0;
+    context->driver.cuPointerGetAttributes(1, (int[]){CU_POINTER_ATTRIBUTE_IS_MANAGED}, (void *[]){&is_managed},
+                                           address);
+    return is_managed || memory_kind_of(context, (const void *)address) == MEMORY_PINNED;
+}
+
 kiln_status kiln_memory_copy(kiln_context *context, kiln_stream stream, void *to, const void *from, size_t size)
 {
     GIVEN(context);

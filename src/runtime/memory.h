@@ -38,6 +38,9 @@ typedef enum memory_kind { MEMORY_PAGEABLE, MEMORY_PINNED, MEMORY_DEVICE } memor
 /* Managed memory counts as the device's. Needs ENTER. */
 memory_kind memory_kind_of(const kiln_context *context, const void *memory);
 
+/* Whether it is pinned or managed, so that the host can write it while a kernel runs. Needs ENTER. */
+bool memory_is_shared_with_host(const kiln_context *context, CUdeviceptr address);
+
 /* Queues a copy of the value that host memory has at the call, and waits for the stream only once 64 MiB of such
  * copies are queued. The memory is pageable, unless a graph is capturing the stream. Needs ENTER. */
 kiln_status memory_write(kiln_context *context, CUstream stream, bool is_captured, CUdeviceptr to, bytes value);

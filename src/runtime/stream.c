@@ -1,17 +1,20 @@
 /* Streams and events. */
 #include "base/clock.h"
 #include "runtime/context.h"
+#include <math.h>
 
 /* A wait that may be interrupted asks the driver without a pause for this long, as the driver's own wait spins. After
  * that it sleeps for a small part of the time so far, so that it ends at most that much late. */
 static const double SPIN_SECONDS = 0.005, SLEEP_FRACTION = 0.01, LONGEST_SLEEP_SECONDS = 0.001;
 
-static kiln_status poll_event(kiln_context *context, kiln_event event)
+static kiln_status poll_event(bool *is_done, kiln_context *context, kiln_event event, double seconds)
 {
     double start = clock_seconds(), asked = start;
     CUresult result;
     while ((result = context->driver.cuEventQuery(event)) == CUDA_ERROR_NOT_READY) {
         double now = clock_seconds(), pause = MIN((now - start) * SLEEP_FRACTION, LONGEST_SLEEP_SECONDS);
+        if (now - start > seconds)
+            break;
         if (now - start > SPIN_SECONDS)
             nanosleep(&(struct timespec){.tv_nsec = (long)(pause * 1e9)}, NULL);
         if (now - asked > CANCEL_SECONDS) {
@@ -19,16 +22,17 @@ static kiln_status poll_event(kiln_context *context, kiln_event event)
             asked = now;
         }
     }
-    return context_check(context, result, "cuEventQuery");
+    *is_done = result != CUDA_ERROR_NOT_READY;
+    return *is_done ? context_check(context, result, "cuEventQuery") : KILN_OK;
 }
 
-static kiln_status poll_stream(kiln_context *context, kiln_stream stream)
+kiln_status stream_wait_at_most(bool *is_done, kiln_context *context, CUstream stream, double seconds)
 {
     kiln_event end;
     TRY(kiln_event_create_untimed(&end, context));
     kiln_status status = kiln_event_record(context, stream, end);
     if (status == KILN_OK)
-        status = poll_event(context, end);
+        status = poll_event(is_done, context, end, seconds);
     kiln_event_destroy(context, end);
     return status;
 }
@@ -57,7 +61,7 @@ kiln_status kiln_stream_wait(kiln_context *context, kiln_stream stream)
     ENTER(context);
     BESIDE_CAPTURE(context);
     if (context->settings.interrupt)
-        return poll_stream(context, stream);
+        return stream_wait_at_most(&(bool){0}, context, stream, INFINITY);
     DRIVER(context, cuStreamSynchronize, stream);
     return KILN_OK;
 }
@@ -184,7 +188,7 @@ kiln_status kiln_event_wait(kiln_context *context, kiln_event event)
     ENTER(context);
     BESIDE_CAPTURE(context);
     if (context->settings.interrupt)
-        return poll_event(context, event);
+        return poll_event(&(bool){0}, context, event, INFINITY);
     DRIVER(context, cuEventSynchronize, event);
     return KILN_OK;
 }

@@ -325,6 +325,33 @@ TEST(pinned_and_managed_memory_is_legal_and_bounded)
     RAW(cuMemFree_v2, managed);
 }
 
+/* PyTorch's expandable segments are such ranges. */
+TEST(of_a_reserved_range_only_what_is_mapped_counts)
+{
+    enum { READ_AND_WRITE = 3 };
+    const size_t page = 2 << 20, none = 0;
+    test_need_gpu();
+    ENTER_TO_RELEASE(test_context());
+    const int device = kiln_context_get_device(test_context())->ordinal;
+    const int properties[8] = {CU_MEM_ALLOCATION_TYPE_PINNED, 0, CU_MEM_LOCATION_TYPE_DEVICE, device};
+    char *range;
+    uint64_t pages[2];
+    RAW(cuMemAddressReserve, &range, 8 * page, none, none, none);
+    for (size_t i = 0; i < COUNT(pages); i++) {
+        RAW(cuMemCreate, &pages[i], page, properties, none);
+        RAW(cuMemMap, range + i * page, page, none, pages[i], none);
+    }
+    RAW(cuMemSetAccess, range, 2 * page, (int[]){CU_MEM_LOCATION_TYPE_DEVICE, device, READ_AND_WRITE}, (size_t)1);
+    assert_fails(RUN("fill<int>", 3, (int *)(range + 2 * page) - 2), KILN_ERROR_OUT_OF_BOUNDS,
+                 "element 2 of argument 1, which has 2");
+    assert_ok(RUN("fill<int>", 3, (int *)(range + page) - 2));
+    for (size_t i = 0; i < COUNT(pages); i++) {
+        RAW(cuMemUnmap, range + i * page, page);
+        RAW(cuMemRelease, pages[i]);
+    }
+    RAW(cuMemAddressFree, range, 8 * page);
+}
+
 /* The stray read is harmless, so only a checked launch minds it. */
 TEST(the_tuner_times_kernels_as_written_and_the_call_is_then_checked)
 {
@@ -386,4 +413,52 @@ TEST(a_module_that_cannot_be_guarded_runs_and_says_so_once)
         assert_int_equal(strstr(test_logged(), "copy runs unchecked") != NULL, i == 0);
     }
     assert_int_equal(*(int *)test_download(out, sizeof(int)), 7);
+}
+
+static const char waiting_kernels[] =
+    "#include <cooperative_groups.h>\n"
+    "__global__ void serve(volatile int *box, int *out) { while (!box[0]); out[threadIdx.x] = box[1] = box[0]; }\n"
+    "__global__ void await(const volatile int *flag, int *out) { while (!*flag); out[threadIdx.x] = *flag; }\n"
+    "__global__ void __launch_bounds__(256) bounded(int *out) {\n"
+    "    cooperative_groups::this_grid().sync();\n"
+    "    out[blockIdx.x * 256 + threadIdx.x] = 1;\n"
+    "}\n";
+
+#define RUN_WAITING(name, ...)                                                                                 \
+    KILN_LAUNCH(test_kernel(test_module(KILN_MODULE_DESC(.source = waiting_kernels, .check = KILN_ON)), name), \
+                __VA_ARGS__)
+
+TEST(a_kernel_that_waits_for_the_host_or_later_work_is_left_running)
+{
+    test_need_gpu();
+    ENTER_TO_RELEASE(test_context());
+    int *box, *flag = test_upload(&(int){0}, sizeof(int)), *out = ints(1);
+    CUstream other;
+    RAW(cuMemAllocHost_v2, &box, sizeof(int[2]));
+    RAW(cuStreamCreate, &other, CU_STREAM_NON_BLOCKING);
+    box[0] = 0;
+    assert_ok(RUN_WAITING("serve", KILN_LAUNCH_DESC(.grid = {1}, .block = {2}), box, out));
+    assert_contains(test_logged(), "serve has not ended in 5 s");
+    box[0] = 7;
+    assert_int_equal(*(int *)test_download(out, sizeof(int)), 7);
+
+    kiln_kernel *await =
+        test_kernel(test_module(KILN_MODULE_DESC(.source = waiting_kernels, .check = KILN_ON)), "await");
+    assert_ok(KILN_LAUNCH(await, KILN_LAUNCH_DESC(.grid = {1}, .block = {2}), flag, out));
+    box[0] = 8;
+    assert_ok(kiln_memory_copy(test_context(), other, flag, box, sizeof(int)));
+    assert_int_equal(*(int *)test_download(out, sizeof(int)), 8);
+    assert_fails(KILN_LAUNCH(await, KILN_LAUNCH_DESC(.grid = {1}, .block = {2}), flag, out), KILN_ERROR_OUT_OF_BOUNDS,
+                 "element 1 of argument 2");
+    RAW(cuStreamDestroy_v2, other);
+    RAW(cuMemFreeHost, box);
+}
+
+TEST(a_cooperative_grid_that_fills_the_gpu_is_checked_whatever_its_launch_bounds)
+{
+    const kiln_device_info *device = kiln_context_get_device(test_context());
+    int blocks = device->multiprocessors * (device->max_threads_per_multiprocessor / 256);
+    assert_fails(RUN_WAITING("bounded", KILN_LAUNCH_DESC(.grid = {blocks}, .block = {256}, .cooperative = true),
+                             ints((size_t)blocks * 256 - 1)),
+                 KILN_ERROR_OUT_OF_BOUNDS, "of argument 1");
 }

@@ -293,6 +293,111 @@ TEST(a_box_that_stores_the_same_values_as_a_thread_is_in_no_race)
     }
 }
 
+/* im2col maps. */
+
+enum { CHANNELS = 4, SIDE = 3, PIXELS = 40, PIXEL_WORDS = PIXELS * CHANNELS };
+
+/* Images that have SIDE pixels along each axis. The bounding box has the same corners on each. */
+typedef struct images {
+    int *address;
+    uint32_t rank, count, step;
+    int lower, upper;
+} images;
+
+static int count_words(images images)
+{
+    int words = CHANNELS * (int)images.count;
+    for (uint32_t axis = 2; axis < images.rank; axis++)
+        words *= SIDE;
+    return words;
+}
+
+static kiln_status encode_images(CUtensorMap *map, images images)
+{
+    uint64_t extents[] = {CHANNELS, SIDE, SIDE, SIDE, SIDE}, strides[] = {16, 48, 144, 432};
+    int lower[] = {images.lower, images.lower, images.lower}, upper[] = {images.upper, images.upper, images.upper};
+    extents[images.rank - 1] = images.count;
+    ENTER(test_context());
+    DRIVER(test_context(), cuTensorMapEncodeIm2col, map, INT32, images.rank, images.address, extents, strides, lower,
+           upper, CHANNELS, PIXELS, (uint32_t[]){1, images.step, 1, 1, 1}, 0, 0, 0, 0);
+    return KILN_OK;
+}
+
+static kiln_status copy_pixels(kiln_switch check, images from, images to, kiln_array out, int start, short shift,
+                               int mode)
+{
+    CUtensorMap source, target;
+    assert_ok(encode_images(&source, from));
+    assert_ok(encode_images(&target, to));
+    return IN_PAIRS(check, "pixels", 1, 32, source, target, out, PIXEL_WORDS, (int)from.rank, start, shift, mode);
+}
+
+/* Steps from pixel to pixel as the PTX manual describes it. The kernel starts at 1, with an offset of 1, on later axes.
+ */
+static void assert_pixels(const int *out, images from, int start, int shift)
+{
+    const int *got = test_download(out, PIXEL_WORDS * sizeof(int));
+    int at[] = {start, 1, 1}, image = 0, axes = (int)from.rank - 2;
+    for (int pixel = 0; pixel < PIXELS; pixel++) {
+        int number = image, axis;
+        bool is_inside = image < (int)from.count;
+        for (axis = axes - 1; axis >= 0; axis--) {
+            int index = at[axis] + (axis == 0 ? shift : 1);
+            is_inside &= index >= 0 && index < SIDE;
+            number = number * SIDE + index;
+        }
+        assert_int_equal(got[pixel * CHANNELS + 1], is_inside ? number * CHANNELS + 1 : 0);
+        for (axis = 0; axis < axes && (at[axis] += axis == 0 ? (int)from.step : 1) >= SIDE + from.upper; axis++)
+            at[axis] = from.lower;
+        image += axis == axes;
+    }
+}
+
+TEST(an_im2col_box_goes_through_its_bounding_box_and_on_to_the_next_image)
+{
+    module_at(KILN_ON);
+    int *out = counting(PIXEL_WORDS);
+    for (uint32_t rank = 3; rank <= 5; rank++) {
+        for (int form = 0; form < 4; form++) {
+            images from = {NULL, rank, 3, form % 2 ? 2 : 1, -form / 2, form == 1 ? 1 : -1};
+            from.address = counting(count_words(from));
+            assert_ok(copy_pixels(KILN_ON, from, from, output(out, PIXEL_WORDS), form / 2, (short)(form % 3), RIGHT));
+            assert_pixels(out, from, form / 2, form % 3);
+        }
+    }
+    assert_string_equal(test_logged(), "");
+}
+
+TEST(an_im2col_copy_is_tested_like_a_tiled_one)
+{
+    for (int quick = 0; quick < 2; quick++) {
+        kiln_switch check = quick ? KILN_BOUNDS_ONLY : KILN_ON;
+        module_at(check);
+        images from = {counting(144), 4, 4, 1, -1, -1}, to = {counting(144), 4, 4, 1}, longer = from;
+        kiln_array out = output(counting(PIXEL_WORDS), PIXEL_WORDS), stored = output(to.address, 144);
+        longer.count++;
+        assert_fails(copy_pixels(check, longer, to, out, 0, 1, RIGHT), KILN_ERROR_OUT_OF_BOUNDS,
+                     "read 16-byte element 36 of");
+        assert_fails(copy_pixels(check, from, to, out, 2, 1, RIGHT), KILN_ERROR_OUT_OF_BOUNDS,
+                     "on axis 1 is 2, outside its map's bounding box");
+        assert_fails(copy_pixels(check, from, from, stored, 0, 1, BY_COPY), KILN_ERROR_INVALID_ARGUMENT,
+                     "is larger than its tensor");
+        assert_ok(copy_pixels(check, from, to, stored, 0, 1, BY_COPY));
+        assert_int_equal(number_at(to.address, 1), 7 * CHANNELS + 1);
+        to.step = 2;
+        assert_fails(copy_pixels(check, from, to, stored, 0, 1, BY_COPY), KILN_ERROR_UNWRITTEN_OUTPUT, "4 to 7");
+        if (!quick)
+            assert_fails(copy_pixels(check, from, to, out, 0, 1, NO_WAIT), KILN_ERROR_DATA_RACE,
+                         "that write is an asynchronous copy");
+    }
+    CUtensorMap tiled = encode(matrix(counting(AREA), HEIGHT));
+    assert_fails(IN_PAIRS(KILN_BOUNDS_ONLY, "pixels", 1, 32, tiled, tiled, counting(PIXEL_WORDS), PIXEL_WORDS, 4, 0,
+                          (short)0, RIGHT),
+                 KILN_ERROR_INVALID_ARGUMENT, "that cuTensorMapEncodeIm2col did not make");
+}
+
+/* wgmma. */
+
 enum { BOX_WIDTH = 32, BOX_HEIGHT = 16, BOX_WORDS = BOX_WIDTH * BOX_HEIGHT };
 
 /* The tensor is one box of ones, of which its buffer holds only `words`. */

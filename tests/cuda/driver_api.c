@@ -45,6 +45,10 @@ TEST(constants_structs_and_parameters_are_those_of_cuda_h)
                                  SAME_OFFSET(CUlaunchConfig, hStream),
                                  SAME_OFFSET(CUlaunchConfig, numAttrs),
                                  SAME_SIZE(CUtensorMap),
+                                 SAME_SIZE(CUDA_RESOURCE_DESC),
+                                 SAME_OFFSET(CUDA_RESOURCE_DESC, res.array.hArray),
+                                 SAME_SIZE(CUDA_ARRAY3D_DESCRIPTOR),
+                                 SAME_OFFSET(CUDA_ARRAY3D_DESCRIPTOR, NumChannels),
                                  SAME_SIZE(CUmemPoolProps),
                                  SAME_OFFSET(CUmemPoolProps, location)};
     for (size_t i = 0; i < COUNT(parts); i++)

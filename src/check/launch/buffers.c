@@ -21,7 +21,7 @@ bool check_is_host_memory(CUdeviceptr address)
 /* A pointer may be one past its allocation's end, which may also be the start of the next. */
 static void find_allocation(check_buffer *buffer, const kiln_context *context, bool may_be_end)
 {
-    if (buffer->pointer < NULL_PAGE_END)
+    if (buffer->pointer < GUARD_NULL_PAGE_END)
         return;
     guard_span found = check_find_allocation(context, buffer->pointer);
     if (!found.end || (may_be_end && found.start == buffer->pointer)) {
@@ -29,7 +29,7 @@ static void find_allocation(check_buffer *buffer, const kiln_context *context, b
         found = before.end ? (guard_span){before.start, MAX(before.end, found.end)} : found;
     }
     if (!found.end && context->reaches_host_memory)
-        found = (guard_span){NULL_PAGE_END, INT64_MAX};
+        found = (guard_span){GUARD_NULL_PAGE_END, INT64_MAX};
     buffer->basis = found.end ? BASIS_ALLOCATION : BASIS_NONE;
     buffer->span = buffer->allocation = found;
 }
@@ -81,7 +81,7 @@ static kiln_status apply_shape(check_run *run, check_buffer *buffer, const buffe
     return KILN_OK;
 }
 
-static bool is_this_kernels(const check_run *run, const guard_origin *origin)
+bool check_is_own_origin(const check_run *run, const guard_origin *origin)
 {
     return origin->space == PTX_PARAM && string_is(origin->symbol, run->info->symbol) &&
            origin->parameter < run->info->parameter_count &&
@@ -92,7 +92,7 @@ guard_origin *check_origin_at(const check_run *run, uint32_t parameter, uint32_t
 {
     for (guard_origin *origin = run->map.origins.items; origin < run->map.origins.items + run->map.origins.count;
          origin++)
-        if (origin->parameter == parameter && origin->offset == offset && is_this_kernels(run, origin))
+        if (origin->parameter == parameter && origin->offset == offset && check_is_own_origin(run, origin))
             return origin;
     return NULL;
 }
@@ -121,11 +121,13 @@ static kiln_status add_buffer(check_run *run, uint32_t parameter, uint32_t offse
     if (origin)
         run->by_tag[origin - run->map.origins.items] = buffer;
 
-    if (!is_buffer(run, parameter)) {
-        if (buffer->basis == BASIS_NONE && !check_is_host_memory(buffer->pointer))
-            buffer->basis = BASIS_NUMBER;
+    /* The driver does not know the blocks of a kernel's malloc. */
+    bool may_be_in_heap = run->guarded && (run->guarded->traits & TRAIT_HEAP) && buffer->pointer && !bounds->is_sized;
+    if ((!is_buffer(run, parameter) || may_be_in_heap) && buffer->basis == BASIS_NONE &&
+        !check_is_host_memory(buffer->pointer))
+        buffer->basis = BASIS_NUMBER;
+    if (!is_buffer(run, parameter))
         return KILN_OK;
-    }
     buffer->element_size = bounds->element_size ? bounds->element_size : run->info->parameters[parameter].element_size;
     if (bounds->is_sized)
         return apply_shape(run, buffer, bounds);
@@ -141,7 +143,7 @@ kiln_status check_find_buffers(check_run *run)
         if (is_buffer(run, i))
             TRY(add_buffer(run, i, 0));
     for (const guard_origin *origin = run->map.origins.items; origin < run->map.origins.items + origin_count; origin++)
-        if (origin->is_used && is_this_kernels(run, origin) && !is_buffer(run, origin->parameter))
+        if (origin->is_used && check_is_own_origin(run, origin) && !is_buffer(run, origin->parameter))
             TRY(add_buffer(run, origin->parameter, origin->offset));
     return KILN_OK;
 }

@@ -83,7 +83,7 @@ static void merge_known(check_run *run)
 /* Allows every address but those of the null page and of the padding after each allocation. */
 static kiln_status open_up(check_run *run)
 {
-    uint64_t from = NULL_PAGE_END;
+    uint64_t from = GUARD_NULL_PAGE_END;
     for (guard_span *span = run->known.items; span < run->known.items + run->known.count; span++) {
         span->start = MIN(span->start, from);
         from = (span->end + ALLOCATION_ALIGNMENT - 1) / ALLOCATION_ALIGNMENT * ALLOCATION_ALIGNMENT;
@@ -112,5 +112,8 @@ kiln_status check_find_known(const char **why_open, check_run *run)
     for (size_t i = 0; i < run->reached.count; i++)
         NEED(PUSH(run->arena, &run->known, run->reached.items[i]));
     merge_known(run);
+    for (size_t i = 0; i < run->known.count && (run->guarded->traits & TRAIT_FREES); i++)
+        if (run->known.items[i].end < HIGHEST_POINTER)
+            NEED(PUSH(run->arena, &run->allocations, run->known.items[i]));
     return *why_open ? open_up(run) : KILN_OK;
 }

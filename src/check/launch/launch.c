@@ -2,6 +2,7 @@
 
 #include "base/lock.h"
 #include "check/launch/run.h"
+#include "runtime/memory.h"
 
 enum { HELPER_THREADS = 256, HELPER_BLOCKS_EACH = 32 };
 
@@ -59,14 +60,14 @@ static void state_if_open(const check_run *run)
                    run->info->name, run->why_open);
 }
 
-/* A grid's barrier needs it too, for the driver's workspace, but that leaves none of the user's accesses untested.
- * Whether a tensor map needs it is known only after the launch. */
+/* `free` needs it too, as does a grid's barrier for the driver's workspace, but those leave none of the user's accesses
+ * untested. Whether a tensor map needs it is known only after the launch. */
 static kiln_status find_known_memory(check_run *run)
 {
     bool has_untraced = run->guarded->traits & TRAIT_UNTRACED;
     for (size_t i = 0; i < run->buffers.count; i++)
         has_untraced |= run->buffers.items[i].basis == BASIS_NUMBER;
-    if (has_untraced || (run->guarded->traits & (TRAIT_WORKSPACE | TRAIT_TENSOR_MAPS)))
+    if (has_untraced || (run->guarded->traits & (TRAIT_WORKSPACE | TRAIT_TENSOR_MAPS | TRAIT_FREES)))
         TRY(check_find_known(&run->why_open, run));
     if (has_untraced)
         state_if_open(run);
@@ -86,6 +87,8 @@ kiln_status check_prepare(const char **obstacle, check_run *run)
     TRY(check_conclude(run));
     if (has_tensors)
         TRY(check_list_tensors(run));
+    if (run->guarded && (run->guarded->traits & TRAIT_HANDLES))
+        TRY(check_list_handles(run));
     if (!*obstacle)
         TRY(find_twin(obstacle, run));
     return *obstacle ? KILN_OK : find_known_memory(run);
@@ -155,7 +158,12 @@ kiln_status check_collect_faults(check_run *run)
     run->has_stopped = run->has_skipped && run->table->has_stopped;
     /* A skipped load's zero is the likely cause of a trap, and of threads that part at a barrier. */
     for (size_t i = 0; i < run->map.sites.count; i++)
-        if (faults[i].count > 0 && (!run->has_skipped || sites[i].kind == SITE_ACCESS))
+        if (faults[i].count > 0 && sites[i].kind != SITE_WAIT && (!run->has_skipped || sites[i].kind == SITE_ACCESS))
+            TRY(check_report_fault(run, &sites[i], &faults[i]));
+    /* And any of those is the likely cause of a wait in vain. */
+    bool is_explained = run->findings.count > 0;
+    for (size_t i = 0; i < run->map.sites.count && !is_explained; i++)
+        if (faults[i].count > 0 && sites[i].kind == SITE_WAIT)
             TRY(check_report_fault(run, &sites[i], &faults[i]));
     return KILN_OK;
 }
@@ -190,9 +198,33 @@ static void allow_for_tensor_maps(check_run *run)
                                 : "uninitialised reads and NaNs are");
 }
 
+/* Whether the kernel polls memory that only the host, or other work, may write. */
+static bool may_outlast(const check_run *run)
+{
+    uint32_t traits = run->guarded->traits;
+    bool shares_with_host = false;
+    for (size_t i = 0; i < run->buffers.count && (traits & TRAIT_WAITS); i++)
+        shares_with_host |= memory_is_shared_with_host(run->context, run->buffers.items[i].pointer);
+    return !run->context->is_expendable && (shares_with_host || (traits & TRAIT_WAITS_OUTSIDE));
+}
+
+/* What such a kernel waits for may come only when the launch has returned. Its memory is freed in its stream's order.
+ */
+static kiln_status leave_running(check_run *run)
+{
+    STATE_ONCE(run, WARNED_OF_OUTLASTING, (location){0},
+               "%s has not ended in %d s, and may be waiting for the host or a later launch. It goes on, and its bad "
+               "accesses are skipped, but they are not reported",
+               run->info->name, GUARD_PATIENCE_SECONDS);
+    run->outputs.count = 0;
+    return check_keep_history(run);
+}
+
 static kiln_status run_guarded(check_run *run)
 {
     const char *obstacle = NULL;
+    bool has_ended = true;
+    run->may_outlast = may_outlast(run);
     state_limits(run);
     if (run->map.level == CHECK_FULL)
         TRY(check_make_shadow(&obstacle, run));
@@ -202,6 +234,10 @@ static kiln_status run_guarded(check_run *run)
     TRY(check_upload_table(run));
     TRY(check_save_regions(run));
     TRY(check_queue_twin(run));
+    if (run->may_outlast)
+        TRY(stream_wait_at_most(&has_ended, run->context, run->stream, GUARD_PATIENCE_SECONDS));
+    if (!has_ended)
+        return leave_running(run);
     TRY(check_queue_counters(run));
     TRY(check_collect_faults(run));
     allow_for_tensor_maps(run);
@@ -307,11 +343,11 @@ const char *checked_hazard(const kiln_kernel *kernel)
     if (!guarded)
         return "it could not be given guards";
     if (*guarded->unguarded.text)
-        return "it has an access that cannot be tested, such as a copy by an im2col map";
+        return "it has an access that cannot be tested, such as one of tcgen05";
     if (guarded->traits & TRAIT_TENSOR_MAPS)
         return "it copies by a tensor map, and some kinds of those cannot be tested";
-    if (guarded->traits & TRAIT_OPAQUE_HANDLES)
-        return "it uses a texture, a surface or `free`, whose arguments cannot be tested";
+    if (guarded->traits & (TRAIT_HANDLES | TRAIT_FREES))
+        return "it uses a texture, a surface or `free`, and not every handle or pointer can be tested";
     if (guarded->traits & TRAIT_RECURSES)
         return "it recurses, and may overflow its stack";
     if (guarded->traits & TRAIT_CLUSTER_MEMORY)

@@ -67,3 +67,7 @@ kiln_status check_fail_overwritten(const check_run *run);
 
 kiln_status check_report_access(check_run *run, const check_record *record);
 phrase check_advise_on_gap(const check_run *run, const check_buffer *buffer);
+
+/* report_handle.c */
+
+kiln_status check_report_handle(check_run *run, const check_record *record);

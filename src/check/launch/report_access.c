@@ -17,7 +17,8 @@ typedef struct failure {
 static kiln_status add_failure(check_run *run, const failure *failure, kiln_finding finding, phrase what, phrase advice)
 {
     const check_record *record = failure->record;
-    if (finding.status == KILN_ERROR_OUT_OF_BOUNDS && string_is(record->site->text, GUARD_SITE_OF_BOX))
+    if (finding.status == KILN_ERROR_OUT_OF_BOUNDS && !(failure->flags & GUARD_WAS_BY_MAP) &&
+        string_is(record->site->text, GUARD_SITE_OF_BOX))
         advice = say("the tensor map says that its tensor goes on there. Encode it with the buffer's address, extents "
                      "and element type, the contiguous axis first and the strides in bytes");
     if (string_is(record->site->text, GUARD_SITE_OF_MATRIX))
@@ -219,14 +220,14 @@ static kiln_status report_untraced(check_run *run, const failure *failure)
     if (is_shared)
         return add_failure(run, failure, finding, say("%s, beyond all of the block's", at.text),
                            say("test the index, or give the block more shared memory"));
-    if (address >= NULL_PAGE_END && !check_is_host_memory(address))
+    if (address >= GUARD_NULL_PAGE_END && !check_is_host_memory(address))
         return add_failure(run, failure, finding, say("%s, which is in no allocation", at.text),
                            say("the pointer could not be traced to an argument. It may be freed or unset, or the index "
                                "may be far too large"));
     finding.status = KILN_ERROR_NOT_DEVICE_MEMORY;
     return add_failure(
         run, failure, finding,
-        say("%s, %s", at.text, address < NULL_PAGE_END ? "through a null pointer" : "which is host memory"),
+        say("%s, %s", at.text, address < GUARD_NULL_PAGE_END ? "through a null pointer" : "which is host memory"),
         say("each pointer that a kernel follows must be to device memory, those inside structs and buffers too"));
 }
 
@@ -247,8 +248,9 @@ static kiln_status report_map(check_run *run, const failure *failure)
     case GUARD_MAP_IS_MISALIGNED:
         return add_failure(run, failure, misaligned, say("a tensor map at a misaligned place among its parameters"),
                            say(ALIGN_FOR_TENSORS, TENSOR_MAP_ALIGNMENT, TENSOR_BOX_ALIGNMENT));
-    case GUARD_MAP_IS_NOT_TILED:
-        return add_failure(run, failure, invalid, say("a tensor map that cuTensorMapEncodeTiled did not make"),
+    case GUARD_MAP_IS_OF_OTHER_KIND:
+        return add_failure(run, failure, invalid,
+                           say("a tensor map that cuTensorMapEncode%s did not make", lower ? "Im2col" : "Tiled"),
                            say("test the result of that call, and copy all of the map to where the kernel reads it"));
     case GUARD_MAP_HAS_OTHER_RANK:
         return add_failure(run, failure, invalid,
@@ -259,6 +261,16 @@ static kiln_status report_map(check_run *run, const failure *failure)
                            say("a box whose first coordinate is %d, with %u-byte elements", (int32_t)lower, upper),
                            say("the rows of a box must start at a multiple of %d bytes. Round that coordinate down",
                                TENSOR_ROW_ALIGNMENT));
+    case GUARD_PIXEL_IS_OUTSIDE:
+        return add_failure(run, failure, (kiln_finding){KILN_ERROR_OUT_OF_BOUNDS},
+                           say("from a pixel whose coordinate on axis %u is %d, outside its map's bounding box", upper,
+                               (int32_t)lower),
+                           say("the first pixel must lie from the lower corner to the tensor's last index plus the "
+                               "upper corner. A filter's position goes in the offsets"));
+    case GUARD_MAP_HAS_PADDING:
+        return add_failure(
+            run, failure, invalid, say("by an im2col map whose bounding box is larger than its tensor"),
+            say("a map that is stored by needs lower corners of 0 or more, and upper ones of 0 or less"));
     default:
         return check_add_at_site(
             run, record, (kiln_finding){KILN_ERROR_OUT_OF_BOUNDS},
@@ -273,6 +285,8 @@ kiln_status check_report_access(check_run *run, const check_record *record)
                        (uint8_t)(record->words[1] >> 16)};
     if (failure.flags & GUARD_WAS_BY_MAP)
         return report_map(run, &failure);
+    if (failure.flags & GUARD_WAS_BY_HANDLE)
+        return check_report_handle(run, record);
     if (failure.flags & GUARD_WAS_IN_NO_BLOCK)
         return add_failure(
             run, &failure, (kiln_finding){KILN_ERROR_OUT_OF_BOUNDS},

@@ -35,15 +35,48 @@ static kiln_status report_trap(check_run *run, const check_record *record)
                 : ""));
 }
 
-static kiln_status report_shut_barrier(check_run *run, check_record *record)
+static kiln_status report_stop(check_run *run, check_record *record, phrase what, const char *rest, const char *advice)
 {
-    phrase what = record->words[1] ? say("waited at a barrier for %" PRIu64 " threads", record->words[1])
-                                   : say("waited at a barrier");
     record->count = 1;
-    return check_add_at_site(run, record, (kiln_finding){KILN_ERROR_DIVERGENT_BARRIER}, what,
-                             ", which cannot open, since the threads that it lacks wait at another",
-                             say("test its number and its count, and that every thread that it counts reaches it "
-                                 "before any other barrier. The threads were stopped there"));
+    return check_add_at_site(run, record, (kiln_finding){KILN_ERROR_DIVERGENT_BARRIER}, what, rest,
+                             say("%s. The threads were stopped there", advice));
+}
+
+static phrase show_thread_count(uint64_t count)
+{
+    return count ? say("%" PRIu64 " threads", count) : say("all threads");
+}
+
+/* A barrier that would have hung or faulted. */
+static kiln_status report_impassable(check_run *run, check_record *record)
+{
+    uint64_t count = record->words[1];
+    if (string_is(record->site->text, GUARD_SITE_OF_WARPGROUP))
+        return report_stop(
+            run, record, say("issued a wgmma that the rest of its warpgroup did not"), "",
+            "four warps, the first of them at a multiple of 128 threads, must all issue each product and each commit");
+    switch (record->words[0]) {
+    case GUARD_BAD_COUNT:
+        return report_stop(run, record, say("came to a barrier with the count %" PRIu64, count), "",
+                           "a barrier counts threads, in whole warps: a multiple of 32, up to 1024");
+    case GUARD_COUNTS_DIFFER:
+        return report_stop(run, record, say("came to a barrier for %s", show_thread_count(count).text),
+                           say(", at which others had arrived for %s", show_thread_count(record->words[2]).text).text,
+                           "all that meet at one barrier must give the same count. Give each group a number of its "
+                           "own; __syncthreads has 0");
+    case GUARD_TOO_MANY_ARRIVALS:
+        return report_stop(run, record, say("arrived at an mbarrier"), ", with more arrivals than its phase lacked",
+                           "initialise it with the number of threads that arrive in each phase, or let only one "
+                           "arrive. None may arrive again before the phase has ended");
+    case GUARD_TOO_MANY_BYTES:
+        return report_stop(run, record, say("told an mbarrier to expect %" PRIu64 " bytes", count), "",
+                           say("one phase can expect at most %d", GUARD_MOST_EXPECTED_BYTES).text);
+    default:
+        return report_stop(
+            run, record, say("waited at a barrier for %s", show_thread_count(count).text),
+            ", which cannot open, since those that it lacks wait at another or have returned",
+            "test its number and its count, and that every thread that it counts reaches it before any other barrier");
+    }
 }
 
 static kiln_status report_barrier(check_run *run, check_record *record)
@@ -281,7 +314,7 @@ kiln_status check_report_fault(check_run *run, const guard_site *site, const gua
     case SITE_WAIT:
         return report_wait(run, site);
     case SITE_BARRIER:
-        return record.words[0] == GUARD_STAYS_SHUT ? report_shut_barrier(run, &record) : report_barrier(run, &record);
+        return record.words[0] >= GUARD_STAYS_SHUT ? report_impassable(run, &record) : report_barrier(run, &record);
     case SITE_BLOCK_END:
         return report_block_end(run, &record);
     case SITE_MEETING:

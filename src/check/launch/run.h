@@ -4,9 +4,6 @@
 #include "check/rewrite/map.h"
 #include "runtime/launch.h"
 
-/* No memory is mapped below this, so an address there came from a null pointer. */
-enum { NULL_PAGE_END = 1 << 16 };
-
 /* From sm_80, the driver puts this many bytes of its own before a block's shared memory. */
 enum { RESERVED_SHARED = 1024 };
 
@@ -65,9 +62,12 @@ typedef struct check_run {
     const check_buffer **by_tag; /* NULL for a variable, and for what is not this kernel's */
     LIST(check_output) outputs;
     LIST(guard_span) known;
-    LIST(guard_span) reached; /* the part of that which pointers lead to */
-    const char *why_open;     /* why `known` holds nearly every address, or NULL */
+    LIST(guard_span) reached;     /* the part of that which pointers lead to */
+    const char *why_open;         /* why `known` holds nearly every address, or NULL */
+    LIST(guard_span) allocations; /* `known` before it was opened up, where the kernel has `free` */
     LIST(guard_tensor) tensors;
+    LIST(guard_handle) handles;
+    bool may_outlast; /* it may be waiting for what the application does after the launch */
 
     guard_shadow shadow; /* zero for none */
     LIST(check_region) regions;
@@ -160,6 +160,9 @@ kiln_status check_judge_suspects(check_run *run);
 /* Fills `buffers` and `by_tag`. What must not be launched becomes findings. */
 kiln_status check_find_buffers(check_run *run);
 
+/* Whether an origin is among this kernel's parameters. */
+bool check_is_own_origin(const check_run *run, const guard_origin *origin);
+
 /* The origin of eight bytes among the kernel's parameters, or NULL. */
 guard_origin *check_origin_at(const check_run *run, uint32_t parameter, uint32_t offset);
 
@@ -180,13 +183,18 @@ kiln_status check_list_tensors(check_run *run);
 /* Whether the kernel uses tensor maps, and the driver lays them out as cuda/tensor_map.h says. Needs `device`. */
 bool check_knows_tensor_maps(const check_run *run);
 
+/* handles.c */
+
+/* Fills `handles`. */
+kiln_status check_list_handles(check_run *run);
+
 /* known_memory.c */
 
 /* Whether a pointer could be among the argument's bytes, or those that it points to. */
 bool check_may_hold_pointers(const kiln_parameter *parameter);
 
-/* Fills `known` and `reached`. If some memory may have been missed, `known` is opened up to every address that could
- * be in an allocation, and `*why_open` gives the reason; else that is NULL. */
+/* Fills `known`, `reached` and `allocations`. If some memory may have been missed, `known` is opened up to every
+ * address that could be in an allocation, and `*why_open` gives the reason; else that is NULL. */
 kiln_status check_find_known(const char **why_open, check_run *run);
 
 /* report.c; each report adds a finding. */

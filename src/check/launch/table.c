@@ -3,7 +3,7 @@
 
 #include "runtime/memory.h"
 
-enum { COARSEST_MARK = 1 << 20 };
+enum { COARSEST_MARK = 1 << 20, HOPPER = 90 };
 
 /* The address of a scratch buffer's history, which has a byte for each of its own, set once some pass has written
  * that; 0 for any other buffer. */
@@ -123,9 +123,10 @@ static guard_bounds bound_origin(const check_run *run, size_t tag)
 
 /* The table. */
 
-/* Its parts that are copied from the host, in order. The faults, departures and marks follow, and are cleared. */
+/* Its parts that are copied from the host, in order. The faults, departures, freed blocks and marks follow, and are
+ * cleared. */
 typedef struct table_plan {
-    size_t known, tensors, offsets, manners, departures, size;
+    size_t known, allocations, tensors, handles, offsets, manners, departures, freed, size;
 } table_plan;
 
 static table_plan plan_table(check_run *run)
@@ -136,12 +137,17 @@ static table_plan plan_table(check_run *run)
     run->regions_offset = place_part(&plan.size, run->regions.count * sizeof(guard_region));
     plan.known = place_part(&plan.size, run->known.count * sizeof(guard_span));
     plan.tensors = place_part(&plan.size, run->tensors.count * sizeof(guard_tensor));
+    plan.allocations = place_part(&plan.size, run->allocations.count * sizeof(guard_span));
+    plan.handles = place_part(&plan.size, run->handles.count * sizeof(guard_handle));
     plan.offsets = place_part(&plan.size, run->map.offsets.count * sizeof(int32_t));
     plan.manners = place_part(&plan.size, run->map.sites.count);
     run->faults_offset = place_part(&plan.size, run->map.sites.count * sizeof(guard_fault));
     const unsigned *grid = run->launch->grid;
     if (run->guarded->traits & TRAIT_CLUSTER_MEMORY)
         plan.departures = place_part(&plan.size, sizeof(guard_departures) * grid[0] * grid[1] * grid[2]);
+    /* A function that is defined elsewhere could allocate a block again unseen. */
+    if ((run->guarded->traits & (TRAIT_FREES | TRAIT_HIDDEN_WRITES)) == TRAIT_FREES)
+        plan.freed = place_part(&plan.size, sizeof(uint64_t) << GUARD_FREED_BITS);
     for (check_output *output = run->outputs.items; output < run->outputs.items + run->outputs.count; output++)
         output->marks_offset = place_part(&plan.size, output->marks_size);
     return plan;
@@ -151,6 +157,13 @@ static void *part_of(const check_run *run, size_t offset)
 {
     return (char *)run->table + offset;
 }
+
+static void copy_part(const check_run *run, size_t offset, const void *items, size_t size)
+{
+    if (size > 0)
+        memcpy(part_of(run, offset), items, size);
+}
+#define COPY_LIST(run, offset, list) copy_part(run, offset, (list).items, (list).count * sizeof *(list).items)
 
 static uint32_t shared_limit(const check_run *run)
 {
@@ -168,10 +181,16 @@ static void fill_table(const check_run *run, table_plan plan)
                            .tensors = run->device + plan.tensors,
                            .departures = plan.departures ? run->device + plan.departures : 0,
                            .stack_bytes = run->stack_bytes ? run->stack_bytes : UINT64_MAX,
+                           .allocations = run->device + plan.allocations,
+                           .handles = run->device + plan.handles,
+                           .freed = plan.freed ? run->device + plan.freed : 0,
                            .known_count = (uint32_t)run->known.count,
                            .output_count = (uint32_t)run->outputs.count,
                            .tensor_count = (uint32_t)run->tensors.count,
+                           .allocation_count = (uint32_t)run->allocations.count,
+                           .handle_count = (uint32_t)run->handles.count,
                            .knows_tensor_maps = check_knows_tensor_maps(run),
+                           .counts_pending = run->context->device.compute_capability == HOPPER,
                            .shared_limit = shared_limit(run),
                            .shadow = run->shadow};
     table->shadow.regions = run->device + run->regions_offset;
@@ -184,12 +203,11 @@ static void fill_table(const check_run *run, table_plan plan)
             (guard_output){run->outputs.items[i].buffer->span, run->outputs.items[i].marks};
     for (size_t i = 0; i < run->regions.count; i++)
         ((guard_region *)part_of(run, run->regions_offset))[i] = run->regions.items[i].device;
-    for (size_t i = 0; i < run->known.count; i++)
-        ((guard_span *)part_of(run, plan.known))[i] = run->known.items[i];
-    for (size_t i = 0; i < run->tensors.count; i++)
-        ((guard_tensor *)part_of(run, plan.tensors))[i] = run->tensors.items[i];
-    for (size_t i = 0; i < run->map.offsets.count; i++)
-        ((int32_t *)part_of(run, plan.offsets))[i] = run->map.offsets.items[i];
+    COPY_LIST(run, plan.known, run->known);
+    COPY_LIST(run, plan.allocations, run->allocations);
+    COPY_LIST(run, plan.tensors, run->tensors);
+    COPY_LIST(run, plan.handles, run->handles);
+    COPY_LIST(run, plan.offsets, run->map.offsets);
     for (size_t i = 0; i < run->map.sites.count; i++) {
         const guard_site *site = &run->map.sites.items[i];
         ((uint8_t *)part_of(run, plan.manners))[i] =

@@ -32,6 +32,28 @@ static bool reads_back(const driver *driver, CUdeviceptr address, sample sample)
     return is_same;
 }
 
+static bool reads_pixels_back(const driver *driver, CUdeviceptr address, uint32_t rank)
+{
+    enum { UINT32 = 2, CHANNELS = 8, PIXELS = 0x123 };
+    static const uint64_t extents[] = {32, 50, 60, 70, 3}, strides[] = {0x80, 0x1900, 0x5DC00, 0x19A2800};
+    static const uint32_t steps[] = {1, 2, 3, 4, 1};
+    static const int lower[] = {-1, 2, -3}, upper[] = {4, -5, 6};
+    CUtensorMap encoded;
+    tensor_map map;
+    if (driver->cuTensorMapEncodeIm2col(&encoded, UINT32, rank, (void *)address, extents, strides, lower, upper,
+                                        CHANNELS, PIXELS, steps, 0, 0, 0, 0) != CUDA_SUCCESS)
+        return false;
+    memcpy(&map, &encoded, sizeof map);
+    bool is_same = map.address == address && map.is_im2col && map.last_axis + 1u == rank &&
+                   map.box_last[0] + 1 == CHANNELS && tensor_map_rows(&map) == PIXELS;
+    for (uint32_t axis = 1; axis + 1 < rank; axis++)
+        is_same &= map.last[axis] + 1 == extents[axis] && tensor_map_step(&map, axis) == steps[axis] &&
+                   tensor_map_stride(&map, axis) == strides[axis - 1] &&
+                   tensor_map_corner(&map, axis, false) == lower[axis - 1] &&
+                   tensor_map_corner(&map, axis, true) == upper[axis - 1];
+    return is_same;
+}
+
 bool check_knows_tensor_maps(const check_run *run)
 {
     /* Each of the driver's types of whole bytes, in its order. */
@@ -40,9 +62,13 @@ bool check_knows_tensor_maps(const check_run *run)
                                      {8, 0, 0, 2, 8}, {9, 2, 1, 3, 2}, {10, 0, 0, 2, 4}, {11, 0, 0, 2, 4},
                                      {12, 0, 0, 2, 4}};
     const driver *driver = &run->context->driver;
-    bool knows = (run->guarded->traits & TRAIT_TENSOR_MAPS) && driver->cuTensorMapEncodeTiled;
+    bool knows =
+        (run->guarded->traits & TRAIT_TENSOR_MAPS) && driver->cuTensorMapEncodeTiled && driver->cuTensorMapEncodeIm2col;
+    CUdeviceptr address = run->device / TENSOR_MAP_BYTES * TENSOR_MAP_BYTES;
     for (size_t i = 0; i < COUNT(samples) && knows; i++)
-        knows = reads_back(driver, run->device / TENSOR_MAP_BYTES * TENSOR_MAP_BYTES, samples[i]);
+        knows = reads_back(driver, address, samples[i]);
+    for (uint32_t rank = 3; rank <= TENSOR_AXES && knows; rank++)
+        knows = reads_pixels_back(driver, address, rank);
     return knows;
 }
 
@@ -62,7 +88,7 @@ static kiln_status use_origin(check_run *run, uint32_t parameter, uint32_t offse
 
 static bool is_usable_address(const check_run *run, CUdeviceptr address)
 {
-    return address >= NULL_PAGE_END && address % TENSOR_ROW_ALIGNMENT == 0 &&
+    return address >= GUARD_NULL_PAGE_END && address % TENSOR_ROW_ALIGNMENT == 0 &&
            (check_find_allocation(run->context, address).end ||
             (run->context->reaches_host_memory && check_is_host_memory(address)));
 }

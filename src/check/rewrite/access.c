@@ -146,11 +146,12 @@ static memory_access bulk_end(const ptx_instruction *instruction, uint32_t posit
                   !(operand->items->kind == PTX_VARIABLE && operand->items->variable->space == PTX_PARAM);
     end.address = is_box ? operand->items : NULL;
     end.corner = is_box ? &operand->items[1] : NULL;
+    end.is_im2col = modifier_among(instruction, "im2col im2col_no_offs ");
     return end;
 }
 
 /* cp.async.bulk [to], [from], then the size unless a tensor map has it. One to shared memory goes on with an mbarrier,
- * and then a multicast with its mask. */
+ * then im2col with its offsets, and then a multicast with its mask. */
 static memory_use bulk_use(const ptx_instruction *instruction)
 {
     if (ptx_has_modifier(instruction, "prefetch"))
@@ -158,9 +159,9 @@ static memory_use bulk_use(const ptx_instruction *instruction)
     uint32_t next = ptx_has_modifier(instruction, "tensor") ? 2 : 3;
     bool signals = space_at(instruction, 0) == PTX_SHARED, reduces = ptx_has_modifier(instruction, "reduce");
     bool multicasts = ptx_has_modifier(instruction, "multicast::cluster");
-    if (instruction->operand_count < next + signals + multicasts ||
-        modifier_among(instruction, "cp_mask cta_group::2 tile::gather4 tile::scatter4 im2col im2col::w "
-                                    "im2col::w::128 im2col_no_offs "))
+    bool has_shifts = signals && ptx_has_modifier(instruction, "im2col");
+    if (instruction->operand_count < next + signals + has_shifts + multicasts ||
+        modifier_among(instruction, "cp_mask cta_group::2 tile::gather4 tile::scatter4 im2col::w im2col::w::128 "))
         return unguarded_use(instruction);
     memory_use use = {{bulk_end(instruction, 0, reduces ? KILN_ACCESS_UPDATE : KILN_ACCESS_WRITE),
                        bulk_end(instruction, 1, KILN_ACCESS_READ),
@@ -172,7 +173,8 @@ static memory_use bulk_use(const ptx_instruction *instruction)
     guard_manner manner = signals ? GUARD_BULK_COPY : GUARD_BULK_STORE;
     use.accesses[0].manner = reduces ? GUARD_ATOMIC : manner;
     use.accesses[1].manner = use.accesses[1].space == PTX_SHARED ? manner : GUARD_PLAIN;
-    use.accesses[0].ranks = use.accesses[2].ranks = multicasts ? &instruction->operands[next + 1] : NULL;
+    use.accesses[1].shifts = has_shifts ? &instruction->operands[next + 1] : NULL;
+    use.accesses[0].ranks = use.accesses[2].ranks = multicasts ? &instruction->operands[next + 1 + has_shifts] : NULL;
     return use;
 }
 
@@ -264,6 +266,30 @@ static guard_manner manner_of(const ptx_instruction *instruction, kiln_access ki
                                                                                                       : GUARD_PLAIN;
 }
 
+static uint32_t count_lanes(const ptx_instruction *instruction)
+{
+    return ptx_has_modifier(instruction, "v2")   ? 2
+           : ptx_has_modifier(instruction, "v4") ? 4
+           : ptx_has_modifier(instruction, "v8") ? 8
+                                                 : 1;
+}
+
+/* One that is named as a variable has no handle. */
+static memory_use object_use(const ptx_instruction *instruction)
+{
+    kiln_access kind = opcode_among(instruction, "sust ")    ? KILN_ACCESS_WRITE
+                       : opcode_among(instruction, "sured ") ? KILN_ACCESS_UPDATE
+                                                             : KILN_ACCESS_READ;
+    uint32_t position = kind == KILN_ACCESS_READ;
+    const ptx_operand *place = &instruction->operands[position];
+    if (position >= instruction->operand_count || place->kind != PTX_ADDRESS || place->count == 0 ||
+        place->items->kind != PTX_REGISTER)
+        return (memory_use){0};
+    uint32_t size =
+        ptx_has_modifier(instruction, "b") ? instruction_type_size(instruction) * count_lanes(instruction) : 0;
+    return (memory_use){.handle = {place, kind, opcode_among(instruction, "suld sust sured suq "), size}};
+}
+
 /* st.async and red.async end with an mbarrier. */
 static memory_use plain_use(const ptx_instruction *instruction)
 {
@@ -273,12 +299,8 @@ static memory_use plain_use(const ptx_instruction *instruction)
                                                                 : KILN_ACCESS_NONE;
     uint32_t position = opcode_among(instruction, "st red ") ? 0 : 1;
     uint32_t value = kind == KILN_ACCESS_READ ? 0 : position + 1 + ptx_has_modifier(instruction, "cas");
-    uint32_t lanes = ptx_has_modifier(instruction, "v2")   ? 2
-                     : ptx_has_modifier(instruction, "v4") ? 4
-                     : ptx_has_modifier(instruction, "v8") ? 8
-                                                           : 1;
     const ptx_operand *address = instruction_address(instruction, position);
-    uint32_t size = instruction_type_size(instruction) * lanes;
+    uint32_t size = instruction_type_size(instruction) * count_lanes(instruction);
     bool is_async = ptx_has_modifier(instruction, "async");
     const ptx_operand *mbarrier = is_async ? instruction_address(instruction, 2) : NULL;
     if (!kind || !address || size == 0 || value >= instruction->operand_count || (is_async && !mbarrier) ||
@@ -295,9 +317,10 @@ static memory_use plain_use(const ptx_instruction *instruction)
 memory_use memory_use_of(const ptx_instruction *instruction)
 {
     if (instruction_space(instruction) == PTX_PARAM ||
-        opcode_among(instruction, "tex tld4 txq suld sust sured suq fence prefetch prefetchu applypriority "
-                                  "createpolicy discard "))
+        opcode_among(instruction, "fence prefetch prefetchu applypriority createpolicy discard "))
         return (memory_use){0};
+    if (opcode_among(instruction, "tex tld4 txq suld sust sured suq "))
+        return object_use(instruction);
     if (opcode_among(instruction, "mbarrier ") || ptx_has_modifier(instruction, "mbarrier"))
         return mbarrier_use(instruction);
     if (opcode_among(instruction, "cp "))

@@ -17,13 +17,14 @@ typedef struct memory_access {
     const ptx_operand *length; /* of a bulk copy, whose `size` is only the least; else NULL */
     const ptx_operand *ranks;  /* of a multicast: the mask of the blocks in which the access is made; else NULL */
     const ptx_operand *corner; /* the coordinates of a box in global memory, whose `address` is its map's; else NULL */
+    const ptx_operand *shifts; /* the offsets of an im2col load's box; else NULL */
 
     /* Where a warp moves a matrix, each of its first `rows` lanes stands for one row. Those of wmma are `stride`
      * elements apart, or with none follow each other; the others have each lane's own address. */
     uint32_t rows, element_bits;
     const ptx_operand *stride;
 
-    bool is_mbarrier;
+    bool is_mbarrier, is_im2col;
 } memory_access;
 
 /* An mbarrier's accesses race only with its initialisation, so most are only tested for their bounds. */
@@ -45,16 +46,25 @@ typedef struct described_matrix {
     bool is_transposed;
 } described_matrix;
 
+/* An instruction on a texture or a surface. */
+typedef struct handle_use {
+    const ptx_operand *place; /* [handle, coordinates]; NULL where there is no such use */
+    kiln_access kind;
+    bool is_surface;
+    uint32_t size; /* of a surface's access, whose x then counts bytes; else 0 */
+} handle_use;
+
 typedef struct memory_use {
     memory_access accesses[3]; /* a copy has its destination first, then its source, then its mbarrier */
     size_t count;
     described_matrix matrices[2]; /* the right one, then the left unless that is in registers */
     size_t matrix_count;
+    handle_use handle;
     bool is_unguarded;                    /* it touches memory in a way that cannot be tested or skipped */
     bool is_hidden_write, is_hidden_fill; /* to global and to shared memory */
 } memory_use;
 
-/* Parameters, textures and prefetches count as no use. */
+/* Parameters and prefetches count as no use. */
 memory_use memory_use_of(const ptx_instruction *instruction);
 
 /* The mbarrier that is told when a copy or an asynchronous store has landed, or NULL. */

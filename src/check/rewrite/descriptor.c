@@ -4,22 +4,34 @@
 
 #include "cuda/tensor_map.h"
 
+static void take_shifts(twin *twin, const memory_access *box)
+{
+    const ptx_operand *shifts = NULL;
+    EMIT_TEXT(twin, "mov.u64 %kiln_shifts, 0");
+    for (size_t i = box->shifts ? operand_elements(&shifts, box->shifts) : 0; i-- > 0;) {
+        twin_take_bits(twin, "%kiln_x", &shifts[i], PTX_U16);
+        EMIT_TEXT(twin, "mad.lo.u64 %kiln_shifts, %kiln_shifts, 0x10000, %kiln_x");
+    }
+}
+
 void twin_open_map(twin *twin, const memory_access *box)
 {
     memory_access map = {KILN_ACCESS_READ, PTX_GENERIC, box->address, TENSOR_MAP_BYTES, TENSOR_MAP_ALIGNMENT};
     uint32_t site = twin_access_site(twin, &map);
+    take_shifts(twin, box);
     twin_describe(twin, &map);
     EMIT_TEXT(twin, "mov.u64 %kiln_map, %kiln_at");
     EMIT(twin,
          "call (%%kiln_box_bytes), kiln_guard_open_map, (%%kiln_table, %u, " TWIN_DESCRIPTION
-         ", %%kiln_misses, %u, %d)",
-         site, box->corner->count, box->kind != KILN_ACCESS_READ);
+         ", %%kiln_misses, %u, %d, %d)",
+         site, box->corner->count, box->is_im2col, box->kind != KILN_ACCESS_READ);
     EMIT(twin, "setp.ne.u32 %%kiln_ok, %%kiln_box_bytes, 0x%x", GUARD_BAD_MAP);
 }
 
-/* Ends a call with the box's coordinates. */
+/* Ends a call with the box's offsets and coordinates. */
 static void list_corner(twin *twin, const memory_access *box)
 {
+    builder_string(twin->out, ", %kiln_shifts");
     for (uint32_t axis = 0; axis < TENSOR_AXES; axis++)
         builder_format(twin->out, ", %.*s",
                        BYTES_ARGS(axis < box->corner->count ? box->corner->items[axis].text : bytes_of("0")));

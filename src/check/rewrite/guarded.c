@@ -254,6 +254,8 @@ void twin_guard_use(twin *twin, const memory_use *use, size_t skip)
         guard_matrix(twin, use, skip);
         return;
     }
+    if (use->handle.place)
+        twin_guard_handle(twin, &use->handle, skip);
     const memory_access *mbarrier = memory_use_signal(use);
     if (mbarrier)
         guard_access(twin, use, mbarrier, skip);

@@ -83,16 +83,19 @@ enum {
     GUARD_WAS_IN_GAP = 8,
     GUARD_WAS_IN_NO_BLOCK = 16, /* its position is a rank that the cluster lacks */
     GUARD_WAS_BY_MAP = 32,      /* its position is a guard_map_mistake, and its size is what is said beside that */
+    GUARD_WAS_BY_HANDLE = 64,   /* likewise, with a guard_handle_mistake */
 };
 
 typedef enum guard_map_mistake {
     GUARD_MAP_IS_LOCAL,
     GUARD_MAP_IS_SHARED,
-    GUARD_MAP_IS_MISALIGNED, /* among the parameters */
-    GUARD_MAP_IS_NOT_TILED,
-    GUARD_MAP_HAS_OTHER_RANK, /* its rank << 8 | the copy's */
-    GUARD_BOX_IS_MISALIGNED,  /* an element's size << 32 | the coordinate */
-    GUARD_BOX_IS_BEFORE,      /* the axis << 32 | the coordinate */
+    GUARD_MAP_IS_MISALIGNED,    /* among the parameters */
+    GUARD_MAP_IS_OF_OTHER_KIND, /* whether the copy is an im2col one */
+    GUARD_MAP_HAS_OTHER_RANK,   /* its rank << 8 | the copy's */
+    GUARD_BOX_IS_MISALIGNED,    /* an element's size << 32 | the coordinate */
+    GUARD_BOX_IS_BEFORE,        /* the axis << 32 | the coordinate */
+    GUARD_PIXEL_IS_OUTSIDE,     /* its map's bounding box; likewise */
+    GUARD_MAP_HAS_PADDING,      /* and is stored by */
 } guard_map_mistake;
 #define GUARD_BAD_MAP 0xFFFFFFFFu
 
@@ -102,8 +105,43 @@ typedef struct guard_tensor {
     uint32_t tag;
 } guard_tensor;
 
+typedef enum guard_handle_mistake {
+    GUARD_NO_TEXTURE, /* the handle */
+    GUARD_NO_SURFACE,
+    GUARD_SURFACE_IS_MISALIGNED, /* the access's size << 32 | x */
+    GUARD_BEYOND_ROW,            /* the surface's extent << 32 | the coordinate */
+    GUARD_BEYOND_HEIGHT,
+    GUARD_BEYOND_DEPTH,
+    GUARD_NOT_FROM_MALLOC, /* the pointer */
+    GUARD_FREED_TWICE,
+} guard_handle_mistake;
+
+/* What the driver says of a number that may be a texture's or a surface's handle. */
+typedef struct guard_handle {
+    uint64_t value;
+    uint32_t extents[3]; /* of a surface: the bytes of a row, its rows, and its depth or layers */
+    uint8_t is_texture, is_surface;
+} guard_handle;
+
+/* There are 2 to this many slots for the blocks that a launch has freed. */
+enum { GUARD_FREED_BITS = 16 };
+
+/* No memory is mapped below this, so an address there came from a null pointer. */
+enum { GUARD_NULL_PAGE_END = 1 << 16 };
+
 /* What else is recorded at a site. */
-enum { GUARD_WAITS_ELSEWHERE = 1, GUARD_WAS_SKIPPED, GUARD_STAYS_SHUT, GUARD_LEFT_OUT, GUARD_PARTNER_BARRED };
+enum {
+    GUARD_LEFT_OUT = 1,
+    GUARD_PARTNER_BARRED,
+    GUARD_WAITS_ELSEWHERE,
+    GUARD_WAS_SKIPPED,
+    GUARD_STAYS_SHUT,
+    GUARD_BAD_COUNT,
+    GUARD_COUNTS_DIFFER,
+    GUARD_TOO_MANY_ARRIVALS,
+    GUARD_TOO_MANY_BYTES,
+};
+enum { GUARD_MOST_EXPECTED_BYTES = (1 << 20) - 1 }; /* by one phase of an mbarrier */
 #define GUARD_WAS_USED ((uint64_t)1 << 63)
 
 /* What a guard tells the runtime of an access, in one word. */
@@ -139,8 +177,12 @@ typedef struct guard_table {
     uint64_t tensors;     /* guard_tensor; the first that fits counts */
     uint64_t departures;  /* guard_departures, one for each block, or 0 where no cluster shares its memory */
     uint64_t stack_bytes; /* how far the frames of a recursion may reach from `stack_start` */
-    uint32_t known_count, output_count, tensor_count;
+    uint64_t allocations; /* for `free`, like `known` but only what the driver has told of */
+    uint64_t handles;     /* guard_handle */
+    uint64_t freed;       /* the slots of blocks that were freed, or 0 */
+    uint32_t known_count, output_count, tensor_count, allocation_count, handle_count;
     uint32_t knows_tensor_maps; /* they are laid out as cuda/tensor_map.h says */
+    uint32_t counts_pending;    /* the GPU lets an arrival at an mbarrier count for none */
     uint32_t shared_limit;      /* of an untraced offset in shared memory */
 
     /* The kernel sets these. */

@@ -124,7 +124,8 @@ typedef struct GUARD_ALIGNED guard_warp {
     uint32_t known;        /* what the block did before this time happened before the warp's present */
     uint32_t shared_start;
     uint32_t gone, barred, meeting; /* lanes that have ended, wait for the block, and wait for each other */
-    uint32_t parked, parked_at;     /* lanes that wait at another barrier, and its near object */
+    uint32_t parked, parked_at;     /* lanes that wait at another barrier, and its guard_gate */
+    uint32_t cluster_arrivals;      /* how often it has arrived at its cluster's barrier */
     uint32_t released;              /* its time just after it last let other warps know of its work */
     uint64_t met[GUARD_WIDTHS];     /* `stamp` just after the latest meeting whose mask has that width */
 } guard_warp;
@@ -140,10 +141,20 @@ enum {
     GUARD_FAR_OBJECTS = 4096,
 };
 
+/* Where a warp may park; kernel_sources/check/parking.cuh explains. Below the first are the named barriers' numbers.
+ * The last two are a warpgroup's, before it issues a product and before it commits some. */
+enum { GUARD_NAMED_BARRIERS = 16, GUARD_WARPGROUPS = 8 };
+typedef enum guard_gate {
+    GUARD_CLUSTER_ARRIVAL = GUARD_NAMED_BARRIERS,
+    GUARD_CLUSTER_WAIT,
+    GUARD_PRODUCT_GATE,
+    GUARD_COMMIT_GATE
+} guard_gate;
+
 /* The state of one block. A guard_warp for each of its warps follows it; and then, if the kernel has asynchronous work,
  * a guard_queue of each kind for each warp. */
 typedef struct GUARD_ALIGNED guard_block {
-    uint64_t cluster;   /* the guard_block of its cluster's first block, whose members from `wakes` on serve them all */
+    uint64_t cluster;   /* the guard_block of its cluster's first block, whose members from `moves` on serve them all */
     uint64_t visits[2]; /* stamps of accesses by other blocks: the latest, and one from before its cluster had met */
     uint32_t latest;    /* of its warps' times */
     uint32_t released;  /* like a warp's, for all of them at once: a barrier also stands for those that have ended */
@@ -151,8 +162,10 @@ typedef struct GUARD_ALIGNED guard_block {
     uint32_t barriers, waiting[2]; /* how many it has passed; and by its parity, the highest site that waits */
     uint32_t skipped;              /* barriers that a thread has gone beyond */
     uint32_t skippers[32];         /* for each of those, ~thread << GUARD_SITE_BITS | site */
-    uint32_t wakes, is_stuck;      /* how often parked threads have gone on; and whether some never could */
-    uint32_t awaited;              /* the latest time that came through an mbarrier */
+    uint32_t gates[GUARD_NAMED_BARRIERS + GUARD_WARPGROUPS];
+    uint32_t arriving;        /* the lanes that are about to arrive at an mbarrier */
+    uint32_t moves, is_stuck; /* how often warps have come to a gate; and whether some could never pass */
+    uint32_t awaited;         /* the latest time that came through an mbarrier */
     uint32_t known_grid, fenced, fenced_grid;
     uint32_t objects[GUARD_NEAR_OBJECTS];
 } guard_block;
@@ -212,7 +225,7 @@ enum {
     GUARD_HAS_SHARED = 128,          /* it uses shared memory */
     GUARD_HAS_UPDATES = 256,         /* atomic ones */
     GUARD_HAS_ORDER = 512,           /* it synchronises by more than __syncthreads and a warp's meetings */
-    GUARD_HAS_OTHER_BARRIERS = 1024, /* it waits at a named barrier, or at its cluster's */
+    GUARD_HAS_OTHER_BARRIERS = 1024, /* a named one, its cluster's, or that of wgmma */
 };
 
 /* What is known of a whole module as it is rewritten. The runtime reads each as a constant, so the assembler drops the

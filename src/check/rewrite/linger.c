@@ -1,6 +1,10 @@
 /* The end of a thread whose cluster shares its memory. kernel_sources/check/linger.cuh has the other side. */
 #include "check/rewrite/twin.h"
 
+/* No block can wait for the copies that others have made to it, if their kernel does not. They land within
+ * microseconds, and a GPU faults if that is after the block's end. */
+enum { LANDING_NANOSECONDS = 200000 };
+
 /* Sets %kiln_start to the number of the cluster's first block, and %kiln_step to the rank of this one. */
 static void locate_block(twin *twin)
 {
@@ -44,6 +48,8 @@ static void linger(twin *twin)
     EMIT_TEXT(twin, "barrier.cluster.wait");
     EMIT(twin, "bra $kiln_%zu", again);
     EMIT_LABEL(twin, over);
+    if (twin->facts->setting & TRAIT_COPIES)
+        EMIT(twin, "nanosleep.u32 %d", LANDING_NANOSECONDS);
     if (twin->level == CHECK_FULL)
         EMIT(twin, "call kiln_guard_end_block, (%%kiln_table, %%kiln_warp, %u)",
              site_number(twin->book, (guard_site){"", .kind = SITE_BLOCK_END}, bytes_of(""), 0));

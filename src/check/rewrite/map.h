@@ -8,7 +8,7 @@
 #include <kiln/check.h>
 
 /* Changes with the rewrite, the map or the table, so that no cache or bundle serves what another release guarded. */
-enum { GUARD_VERSION = 21 };
+enum { GUARD_VERSION = 22 };
 
 /* Put before a function's name to give its guarded twin's. */
 #define GUARD_TWIN_PREFIX "kiln_checked_"
@@ -48,8 +48,8 @@ typedef struct guard_origin {
 typedef enum guard_site_kind {
     SITE_ACCESS,     /* position; tag | GUARD_WAS_ flags << 16; size */
     SITE_TRAP,       /* nothing */
-    SITE_BARRIER,    /* GUARD_WAITS_ELSEWHERE or GUARD_WAS_SKIPPED; the other thread's site; that thread. Or
-                        GUARD_STAYS_SHUT; how many threads it needs, or 0 */
+    SITE_BARRIER,    /* GUARD_WAITS_ELSEWHERE or GUARD_WAS_SKIPPED; the other thread's site; that thread. Or one
+                        from GUARD_STAYS_SHUT on; its count of threads or bytes; the count that others gave */
     SITE_WAIT,       /* in vain; nothing, not even a thread */
     SITE_MEETING,    /* GUARD_LEFT_OUT or GUARD_PARTNER_BARRED; the mask; the lane that is barred */
     SITE_ARITHMETIC, /* the operands */
@@ -75,11 +75,17 @@ typedef struct guard_site {
 #define GUARD_SITE_OF_BOX "box"
 #define GUARD_SITE_OF_MATRIX "matrix"
 
+/* That of a SITE_ACCESS on a texture or a surface, or at `free`. */
+#define GUARD_SITE_OF_HANDLE "handle"
+
 /* The text of a SITE_TRAP at a call that the stack has no room for. */
 #define GUARD_SITE_OF_OVERFLOW "ran out of stack"
 
 /* The text of a SITE_BARRIER without `.aligned`, at which PTX lets threads meet those that wait at another such. */
 #define GUARD_SITE_OF_UNALIGNED "unaligned"
+
+/* The text of one that wgmma implies. */
+#define GUARD_SITE_OF_WARPGROUP "warpgroup"
 
 /* The text of a SITE_WAIT that polls a variable, and of one that waits for an mbarrier to be initialised. */
 #define GUARD_SITE_OF_FLAG "flag"
@@ -104,14 +110,17 @@ typedef enum guard_trait {
     TRAIT_WORKSPACE = 1 << 14,       /* it has a barrier of the whole grid */
     TRAIT_MAKES_NANS = 1 << 15,
     TRAIT_RECURSES = 1 << 16,
-    TRAIT_OPAQUE_HANDLES = 1 << 17, /* it uses textures, surfaces or `free`, whose arguments cannot be tested */
-    TRAIT_IN_CLUSTERS = 1 << 18,    /* the blocks of a cluster work together */
-    TRAIT_WAITS = 1 << 19,          /* it polls global memory, so it may need all its blocks to be resident */
+    TRAIT_HANDLES = 1 << 17,     /* it uses textures or surfaces */
+    TRAIT_IN_CLUSTERS = 1 << 18, /* the blocks of a cluster work together */
+    TRAIT_WAITS = 1 << 19,       /* it polls global memory, so it may need all its blocks to be resident */
     TRAIT_ATOMICS = 1 << 20,
     TRAIT_SYNCTHREADS = 1 << 21,
     TRAIT_ORDER = 1 << 22, /* it synchronises by more than __syncthreads and a warp's meetings */
     TRAIT_TENSOR_MAPS = 1 << 23,
-    TRAIT_OTHER_BARRIERS = 1 << 24, /* it waits at a named barrier, or at its cluster's */
+    TRAIT_OTHER_BARRIERS = 1 << 24, /* a named one, its cluster's, or that of wgmma */
+    TRAIT_FREES = 1 << 25,
+    TRAIT_HEAP = 1 << 26,          /* its module has malloc or `free` */
+    TRAIT_WAITS_OUTSIDE = 1 << 27, /* it polls global memory that it does not write */
 } guard_trait;
 
 typedef struct guard_kernel {

@@ -3,18 +3,11 @@
 
 #include <stdlib.h>
 
+enum { WARPGROUP_THREADS = 128 };
+
 static bool is_set_in(const twin *twin, uint32_t traits)
 {
     return twin->facts->setting & traits;
-}
-
-/* Whether threads wait in kiln_guard_park before a named or cluster barrier. Before Volta, lanes do not take turns. */
-static bool parks(const twin *twin)
-{
-    enum { VOLTA = 70 };
-    bytes target = twin->trace->module->target;
-    return is_set_in(twin, TRAIT_OTHER_BARRIERS) && !is_set_in(twin, TRAIT_SPLIT_BARRIERS) &&
-           target.size > strlen("sm_") && strtol(target.data + strlen("sm_"), NULL, 10) >= VOLTA;
 }
 
 /* Starts and ends. */
@@ -201,22 +194,30 @@ static void write_unaligned(twin *twin)
 
 static uint32_t barrier_site(twin *twin)
 {
-    bool is_aligned =
-        opcode_among(twin_instruction(twin), "bar ") || ptx_has_modifier(twin_instruction(twin), "aligned");
-    return twin_site(twin, SITE_BARRIER, PTX_NO_TYPE, bytes_of(is_aligned ? "" : GUARD_SITE_OF_UNALIGNED));
+    const ptx_instruction *instruction = twin_instruction(twin);
+    bool is_aligned = !opcode_among(instruction, "barrier ") || ptx_has_modifier(instruction, "aligned");
+    const char *text = opcode_among(instruction, "wgmma ") ? GUARD_SITE_OF_WARPGROUP
+                       : is_aligned                        ? ""
+                                                           : GUARD_SITE_OF_UNALIGNED;
+    return twin_site(twin, SITE_BARRIER, PTX_NO_TYPE, bytes_of(text));
 }
 
-/* Goes before a barrier. %kiln_z has its near object, and %kiln_mask how many threads it needs, or 0 for all. */
-static void park(twin *twin)
+/* Goes before a barrier whose guard_gate is in %kiln_start, with the threads that it needs in %kiln_mask, or 0 for all.
+ * Before Volta, lanes do not take turns, so one could not wait for another. */
+static void park(twin *twin, bool waits)
 {
-    if (parks(twin))
-        EMIT(twin, "call kiln_guard_park, (%%kiln_table, %%kiln_warp, %u, %%kiln_z, %%kiln_mask)", barrier_site(twin));
+    enum { VOLTA = 70 };
+    bytes target = twin->trace->module->target;
+    if (target.size > strlen("sm_") && strtol(target.data + strlen("sm_"), NULL, 10) >= VOLTA)
+        EMIT(twin, "call kiln_guard_park, (%%kiln_table, %%kiln_warp, %u, %%kiln_start, %%kiln_mask, %d)",
+             barrier_site(twin), waits);
 }
 
-static void unpark(twin *twin)
+static void park_at(twin *twin, guard_gate gate, uint32_t count)
 {
-    if (parks(twin))
-        EMIT_TEXT(twin, "call kiln_guard_unpark, (%kiln_warp)");
+    EMIT(twin, "mov.u32 %%kiln_start, %d", gate);
+    EMIT(twin, "mov.u32 %%kiln_mask, %u", count);
+    park(twin, true);
 }
 
 static void order(twin *twin, const char *guard, uint32_t actions, const char *object)
@@ -230,15 +231,14 @@ static void write_named_barrier(twin *twin, sync_step sync)
 {
     EMIT(twin, "mov.b32 %%kiln_step, %.*s", BYTES_ARGS(sync.number->text));
     EMIT(twin, "mov.b32 %%kiln_mask, %.*s", BYTES_ARGS(sync.count ? sync.count->text : bytes_of("0")));
-    EMIT(twin, "and.b32 %%kiln_low, %%kiln_step, %d", GUARD_NEAR_OBJECTS - GUARD_FIRST_BARRIER - 1);
-    EMIT(twin, "add.u32 %%kiln_low, %%kiln_low, %d", GUARD_FIRST_BARRIER);
+    EMIT(twin, "and.b32 %%kiln_start, %%kiln_step, %d", GUARD_NAMED_BARRIERS - 1);
+    EMIT(twin, "add.u32 %%kiln_low, %%kiln_start, %d", GUARD_FIRST_BARRIER);
     EMIT_TEXT(twin, "cvt.u64.u32 %kiln_z, %kiln_low");
     order(twin, "", GUARD_RELEASE | GUARD_BY_NUMBER | (sync.count ? 0 : GUARD_FOR_ALL), "%kiln_z");
-    park(twin);
+    park(twin, sync.kind == SYNC_BARRIER);
     write_unaligned(twin);
     if (sync.kind == SYNC_BARRIER_ARRIVAL)
         return;
-    unpark(twin);
     order(twin, "", GUARD_ACQUIRE | GUARD_BY_NUMBER, "%kiln_z");
     bytes number = sync.number->kind == PTX_INTEGER ? sync.number->text : bytes_of("%kiln_step");
     if (!is_set_in(twin, TRAIT_SPLIT_BARRIERS)) {
@@ -250,15 +250,12 @@ static void write_named_barrier(twin *twin, sync_step sync)
 static void write_cluster_barrier(twin *twin, sync_step sync)
 {
     EMIT(twin, "mov.u64 %%kiln_z, %d", GUARD_CLUSTER_BARRIER);
-    if (sync.kind == SYNC_CLUSTER_ARRIVAL) {
+    if (sync.kind == SYNC_CLUSTER_ARRIVAL)
         order(twin, "", GUARD_RELEASE | GUARD_BY_NUMBER | GUARD_FOR_ALL, "%kiln_z");
-        EMIT_TEXT(twin, "mov.u32 %kiln_mask, 0");
-        park(twin);
-    }
+    park_at(twin, sync.kind == SYNC_CLUSTER_ARRIVAL ? GUARD_CLUSTER_ARRIVAL : GUARD_CLUSTER_WAIT, 0);
     write_unaligned(twin);
     if (sync.kind == SYNC_CLUSTER_ARRIVAL)
         return;
-    unpark(twin);
     order(twin, "", GUARD_ACQUIRE | GUARD_BY_NUMBER, "%kiln_z");
     if (!is_set_in(twin, TRAIT_SPLIT_BARRIERS)) {
         converge(twin);
@@ -286,11 +283,27 @@ static void order_in_phase(twin *twin, const char *guard, uint32_t actions, bool
     EMIT(twin, "%scall kiln_guard_order, (%%kiln_table, %%kiln_warp, %%kiln_low, %%kiln_at)", guard);
 }
 
+/* Writes an arrival, or what only expects bytes, at the mbarrier in %kiln_at. */
+static void write_admitted(twin *twin, sync_step sync)
+{
+    bytes given = sync.count ? sync.count->text : bytes_of("1");
+    bytes count = sync.kind == SYNC_MBARRIER_ARRIVAL ? given : bytes_of("0");
+    EMIT(twin, "mov.b32 %%kiln_count, %.*s", BYTES_ARGS(count));
+    EMIT(twin, "mov.b32 %%kiln_low, %.*s", BYTES_ARGS(sync.expected ? sync.expected->text : bytes_of("0")));
+    EMIT(twin,
+         "call (%%kiln_z), kiln_guard_admit, (%%kiln_table, %%kiln_warp, %u, %%kiln_at, %%kiln_count, %%kiln_low)",
+         barrier_site(twin));
+    write_as_is(twin);
+    EMIT_TEXT(twin, "setp.ne.u64 %kiln_p, %kiln_z, 0");
+    EMIT_TEXT(twin, "@%kiln_p red.release.cta.add.s32 [%kiln_z], -1");
+}
+
 static void write_mbarrier(twin *twin, const memory_access *mbarrier, sync_step sync)
 {
     const ptx_instruction *instruction = twin_instruction(twin);
     memory_access in_any_block = *mbarrier; /* those at one offset share their object */
     in_any_block.ranks = NULL;
+    bool only_expects = sync.expected && !sync.kind;
     twin_await_initialisation(twin, &in_any_block);
     if (sync.kind == SYNC_COPY_ARRIVAL)
         note_in_queues(twin, sync);
@@ -298,9 +311,14 @@ static void write_mbarrier(twin *twin, const memory_access *mbarrier, sync_step 
     if (sync.kind == SYNC_MBARRIER_ARRIVAL && !ptx_has_modifier(instruction, "shared::cluster") &&
         !is_set_in(twin, TRAIT_CLUSTER_MEMORY))
         order_in_phase(twin, "", GUARD_RELEASE | GUARD_AT_MBARRIER, false);
-    else if (sync.kind != SYNC_MBARRIER_TEST)
+    else if (sync.kind != SYNC_MBARRIER_TEST && !only_expects)
         order(twin, "", GUARD_RELEASE | GUARD_AT_MBARRIER, "%kiln_at");
-    write_as_is(twin);
+    if (sync.kind == SYNC_MBARRIER_ARRIVAL || only_expects) {
+        twin_take_address(twin, &in_any_block);
+        write_admitted(twin, sync);
+    } else {
+        write_as_is(twin);
+    }
     if (sync.kind != SYNC_MBARRIER_TEST)
         return;
     twin_take_bits(twin, "%kiln_x", instruction->operands, PTX_PRED);
@@ -325,6 +343,8 @@ static void write_in_full(twin *twin, const memory_use *use, sync_step sync)
     const memory_access *access = use->accesses;
     bool is_strong =
         use->count == 1 && access->value && (access->manner != GUARD_PLAIN || twin_facts(twin)->is_observed);
+    if (sync.needs_warpgroup)
+        park_at(twin, sync.kind == SYNC_COMMIT ? GUARD_COMMIT_GATE : GUARD_PRODUCT_GATE, WARPGROUP_THREADS);
     if (sync_is_syncthreads(sync) && twin->facts->counts_barriers) {
         write_unaligned(twin);
         EMIT_TEXT(twin, "add.u32 %kiln_time, %kiln_time, 1");
@@ -339,7 +359,7 @@ static void write_in_full(twin *twin, const memory_use *use, sync_step sync)
     } else if (sync.kind == SYNC_COMMIT || sync.kind == SYNC_GROUP_WAIT) {
         write_as_is(twin);
         note_in_queues(twin, sync);
-    } else if (memory_use_signal(use) || (use->count == 1 && access->is_mbarrier && sync.kind)) {
+    } else if (memory_use_signal(use) || (use->count == 1 && access->is_mbarrier && (sync.kind || sync.expected))) {
         write_mbarrier(twin, &access[use->count - 1], sync);
     } else if (is_strong && is_set_in(twin, TRAIT_FENCES)) {
         write_strong_access(twin, access, sync);

@@ -68,7 +68,7 @@ static bool write_substitute(twin *twin)
                        instruction->name.data);
         return true;
     }
-    return opcode_among(instruction, "setmaxnreg ");
+    return twin_write_heap_step(twin) || opcode_among(instruction, "setmaxnreg ");
 }
 
 /* `skip` is the label that follows the instruction. */
@@ -107,7 +107,7 @@ static kiln_status write_instruction(twin *twin)
     memory_use use = followed_use(instruction, twin_facts(twin));
     sync_step sync = sync_of(instruction);
     bool is_replay = twin->level == CHECK_REPLAY, traps = instruction_traps(instruction);
-    bool may_skip = use.count > 0 || use.matrix_count > 0;
+    bool may_skip = use.count > 0 || use.matrix_count > 0 || use.handle.place;
     bool has_additions = may_skip || sync.kind || traps || opcode_among(instruction, "ret exit ") ||
                          (is_replay && !opcode_among(instruction, "bra brx "));
     if (is_replay)
@@ -133,14 +133,18 @@ static void copy_between(builder *out, const char *from, const char *to)
     builder_add(out, from, (size_t)(to - from));
 }
 
+static bool blocks_may_wait(const rewrite *rewrite, const ptx_function *kernel)
+{
+    return rewrite->survey.functions[kernel->index].setting & (TRAIT_WORKSPACE | TRAIT_WAITS);
+}
+
 /* A full check's device code would take 64 registers, and any block can run with that many. It gets only 16 beyond
  * the kernel's, and spills: on an H200, a small kernel gains more from the blocks that then fit. Where blocks wait for
  * each other, as many must fit on the GPU as did before, so it gets none, as in the quick check. */
 static int twin_registers(const rewrite *rewrite, const ptx_function *kernel)
 {
     const kiln_kernel_info *info = guard_hint_for(rewrite->hints, kernel);
-    bool is_roomy = rewrite->level >= CHECK_FULL &&
-                    !(rewrite->survey.functions[kernel->index].setting & (TRAIT_WORKSPACE | TRAIT_WAITS));
+    bool is_roomy = rewrite->level >= CHECK_FULL && !blocks_may_wait(rewrite, kernel);
     int own = info && info->registers > 0 ? (info->registers + 7) / 8 * 8 : 64;
     if (rewrite->trace.pointed_to.count > 0)
         own = MAX(own, GUARD_POINTED_TO_REGISTERS);
@@ -156,7 +160,10 @@ static void write_kernel_heading(rewrite *rewrite, const ptx_function *kernel)
     for (size_t i = 0; i < kernel->parameters.count; i++)
         builder_format(out, "%.*s, ", BYTES_ARGS(kernel->parameters.items[i]->text));
     builder_string(out, ".param .u64 kiln_table)\n");
-    if (!kernel->max_threads[0] && !kernel->required_threads[0] && !kernel->max_registers)
+    /* Launch bounds keep any block able to run, but may allow far more registers than the kernel took. */
+    const kiln_kernel_info *info = guard_hint_for(rewrite->hints, kernel);
+    bool has_bounds = kernel->max_threads[0] || kernel->required_threads[0];
+    if (!kernel->max_registers && (!has_bounds || (blocks_may_wait(rewrite, kernel) && info && info->registers > 0)))
         builder_format(out, ".maxnreg %d\n", twin_registers(rewrite, kernel));
 }
 

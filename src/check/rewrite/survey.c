@@ -37,8 +37,8 @@ static uint32_t traits_of_call(const ptx_function *callee)
     if (!callee || callee->defined || string_is(callee->name, "vprintf") || string_is(callee->name, "__assertfail"))
         return 0;
     if (string_is(callee->name, "free"))
-        return TRAIT_HIDDEN_MEMORY | TRAIT_IRREVERSIBLE | TRAIT_OPAQUE_HANDLES;
-    return string_ends(callee->name, "malloc") ? TRAIT_HIDDEN_MEMORY | TRAIT_IRREVERSIBLE
+        return TRAIT_HIDDEN_MEMORY | TRAIT_HEAP | TRAIT_IRREVERSIBLE | TRAIT_FREES;
+    return string_ends(callee->name, "malloc") ? TRAIT_HIDDEN_MEMORY | TRAIT_HEAP | TRAIT_IRREVERSIBLE
                                                : TRAIT_HIDDEN_WRITES | TRAIT_HIDDEN_FILLS | TRAIT_IRREVERSIBLE;
 }
 
@@ -50,11 +50,11 @@ static uint32_t traits_of_order(const ptx_function *function, size_t index, sync
     case SYNC_BARRIER:
         return TRAIT_OTHER_BARRIERS | (may_be_first ? TRAIT_PARTIAL_BARRIER : 0);
     case SYNC_BARRIER_ARRIVAL:
-        return TRAIT_SPLIT_BARRIERS | (may_be_first ? TRAIT_PARTIAL_BARRIER : 0);
+        return TRAIT_OTHER_BARRIERS | TRAIT_SPLIT_BARRIERS | (may_be_first ? TRAIT_PARTIAL_BARRIER : 0);
     case SYNC_CLUSTER_ARRIVAL:
         if (index + 1 < function->instructions.count && sync_of(instruction + 1).kind == SYNC_CLUSTER_WAIT)
             return TRAIT_CLUSTER_ORDER | TRAIT_OTHER_BARRIERS;
-        return TRAIT_CLUSTER_ORDER | TRAIT_SPLIT_BARRIERS;
+        return TRAIT_CLUSTER_ORDER | TRAIT_OTHER_BARRIERS | TRAIT_SPLIT_BARRIERS;
     case SYNC_MBARRIER_ARRIVAL:
         return TRAIT_CLUSTER_ORDER;
     default:
@@ -69,6 +69,8 @@ static uint32_t traits_of_sync(const ptx_function *function, size_t index)
         return TRAIT_MEETINGS;
     if (sync_is_syncthreads(sync))
         return TRAIT_SYNCTHREADS;
+    if (sync.needs_warpgroup)
+        return TRAIT_ORDER | TRAIT_OTHER_BARRIERS;
     return sync.kind || sync.releases ? TRAIT_ORDER | traits_of_order(function, index, sync) : 0;
 }
 
@@ -117,8 +119,6 @@ static uint32_t traits_of_operation(const ptx_instruction *instruction)
         return TRAIT_HIDDEN_MEMORY | TRAIT_WORKSPACE;
     if (opcode_among(instruction, "cvta ") && instruction_space(instruction) == PTX_PARAM)
         return TRAIT_HIDDEN_MEMORY;
-    if (opcode_among(instruction, "tex tld4 txq suld sust sured suq "))
-        return TRAIT_OPAQUE_HANDLES | (opcode_among(instruction, "sust sured ") ? TRAIT_IRREVERSIBLE : 0);
     bool is_remote = opcode_among(instruction, "mapa ") || ptx_has_modifier(instruction, "multicast::cluster");
     return (is_remote ? TRAIT_CLUSTER_MEMORY | TRAIT_IN_CLUSTERS : 0) |
            (ptx_has_modifier(instruction, "cluster") ? TRAIT_IN_CLUSTERS : 0) |
@@ -135,7 +135,8 @@ static kiln_status find_traits(function_facts *facts, trace *trace, size_t index
     uint32_t traits = traits_of_call(callee) | traits_of_sync(function, index) | traits_of_operation(instruction) |
                       (use.is_hidden_write ? TRAIT_HIDDEN_WRITES | TRAIT_IRREVERSIBLE : 0) |
                       (use.is_hidden_fill ? TRAIT_HIDDEN_FILLS : 0) |
-                      (use.matrix_count ? TRAIT_COPIES | TRAIT_ORDER : 0);
+                      (use.matrix_count ? TRAIT_COPIES | TRAIT_ORDER : 0) | (use.handle.place ? TRAIT_HANDLES : 0) |
+                      (opcode_among(instruction, "sust sured ") ? TRAIT_IRREVERSIBLE : 0);
     for (size_t i = 0; i < use.count; i++)
         traits |= traits_of_access(trace, function, &use.accesses[i], is_workspace);
     facts->own.traits |= traits;
@@ -207,6 +208,8 @@ static void add_usage(survey *survey, function_facts *facts, trace *trace, const
     if (access_may_be_in(trace, function, access, PTX_GLOBAL)) {
         *global = guard_usage_join(*global, usage);
         survey->sizes |= sizes;
+        facts->polled |= (uint64_t)facts->instructions[index].polls << tag % 64;
+        facts->written |= (uint64_t)(access->kind != KILN_ACCESS_READ) << tag % 64;
     }
     facts->may_write_unseen |=
         !tag && access->kind != KILN_ACCESS_READ && access_may_be_in(trace, function, access, PTX_LOCAL);
@@ -285,6 +288,16 @@ static kiln_status survey_epochs(function_facts *kernel, trace *trace, uint32_t 
     return kernel->counts_barriers ? epoch_place_times(kernel) : KILN_OK;
 }
 
+static bool waits_outside(const survey *survey, ptx_functions reached)
+{
+    uint64_t polled = 0, written = 0;
+    for (size_t i = 0; i < reached.count; i++) {
+        polled |= survey->functions[reached.items[i]->index].polled;
+        written |= survey->functions[reached.items[i]->index].written;
+    }
+    return polled & ~written;
+}
+
 static kiln_status survey_kernel(survey *survey, trace *trace, const ptx_function *kernel, uint32_t of_module)
 {
     ARENA(scratch);
@@ -305,7 +318,7 @@ static kiln_status survey_kernel(survey *survey, trace *trace, const ptx_functio
     find_usage(survey, facts, trace);
     guard_kernel all = join_all(survey, reached.items, reached.count);
     all.symbol = kernel->name;
-    all.traits = traits;
+    all.traits = traits | (waits_outside(survey, reached) ? TRAIT_WAITS_OUTSIDE : 0);
     survey->has_stray_writes |= all.stray.writes || all.stray.updates;
     NEED(PUSH(trace->arena, &trace->map->kernels, all));
     return KILN_OK;
@@ -321,7 +334,7 @@ kiln_status survey_module(survey *survey, trace *trace, site_book *book)
     uint32_t of_module = trace->pointed_to.count > 0 ? TRAIT_IRREVERSIBLE : 0;
     for (size_t i = 0; i < module->functions.count; i++) {
         const ptx_function *function = module->functions.items[i];
-        of_module |= traits_of_call(function) & TRAIT_HIDDEN_MEMORY;
+        of_module |= traits_of_call(function) & (TRAIT_HIDDEN_MEMORY | TRAIT_HEAP);
         TRY(survey_function(&survey->functions[i], trace, book, function));
         survey->has_split_barriers |= (survey->functions[i].own.traits & TRAIT_SPLIT_BARRIERS) != 0;
         if (function->defined && !function->entry) {

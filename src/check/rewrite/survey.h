@@ -41,9 +41,10 @@ typedef struct function_facts {
     const guard_site **unset_at; /* for each register, the first line that may read it unwritten; or NULL */
     LIST(uint16_t) shared_tags;  /* of the __shared__ variables whose addresses it takes */
     guard_kernel own;
-    uint32_t setting;      /* the traits of all the kernels that can call it */
-    uint8_t local_granule; /* the smallest element of its local arrays; 0 if it loads none */
-    uint32_t barriers;     /* of all its instructions */
+    uint32_t setting;         /* the traits of all the kernels that can call it */
+    uint8_t local_granule;    /* the smallest element of its local arrays; 0 if it loads none */
+    uint32_t barriers;        /* of all its instructions */
+    uint64_t polled, written; /* a bit for each origin in global memory, by its tag modulo 64 */
     bool has_later_work;
     bool counts_barriers;  /* its only way to synchronise is __syncthreads that all its threads reach together */
     bool may_write_unseen; /* to its local arrays, through a pointer */

@@ -36,7 +36,21 @@ static sync_step asynchronous_step_of(const ptx_instruction *instruction)
     return (sync_step){ptx_has_modifier(instruction, "commit_group") ? SYNC_COMMIT
                        : ptx_has_modifier(instruction, "mbarrier")   ? SYNC_COPY_ARRIVAL
                                                                      : SYNC_NONE,
-                       .queues = queues};
+                       .queues = queues,
+                       .needs_warpgroup = opcode_among(instruction, "wgmma ") &&
+                                          modifier_among(instruction, "mma_async commit_group ")};
+}
+
+/* What follows the mbarrier's address is a count of bytes or of arrivals. */
+static sync_step mbarrier_step_of(const ptx_instruction *instruction)
+{
+    bool arrives = modifier_among(instruction, "arrive arrive_drop ");
+    const ptx_operand *given = instruction->operand_count > 1u + arrives ? &instruction->operands[1 + arrives] : NULL;
+    if (ptx_has_modifier(instruction, "expect_tx"))
+        return (sync_step){arrives ? SYNC_MBARRIER_ARRIVAL : SYNC_NONE, .expected = given};
+    if (arrives)
+        return (sync_step){SYNC_MBARRIER_ARRIVAL, .count = given};
+    return (sync_step){modifier_among(instruction, "test_wait try_wait ") ? SYNC_MBARRIER_TEST : SYNC_NONE};
 }
 
 sync_step sync_of(const ptx_instruction *instruction)
@@ -51,9 +65,7 @@ sync_step sync_of(const ptx_instruction *instruction)
     if (opcode_among(instruction, "cp wgmma "))
         return asynchronous_step_of(instruction);
     if (opcode_among(instruction, "mbarrier "))
-        return (sync_step){modifier_among(instruction, "arrive arrive_drop ")   ? SYNC_MBARRIER_ARRIVAL
-                           : modifier_among(instruction, "test_wait try_wait ") ? SYNC_MBARRIER_TEST
-                                                                                : SYNC_NONE};
+        return mbarrier_step_of(instruction);
     bool is_fence = opcode_among(instruction, "membar fence ") &&
                     !string_starts(instruction->name.data, "fence.proxy") && !ptx_has_modifier(instruction, "proxy");
     return (sync_step){is_fence ? SYNC_FENCE : SYNC_NONE, .is_for_grid = !modifier_among(instruction, "cta cluster "),

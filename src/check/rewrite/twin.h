@@ -57,7 +57,7 @@ typedef struct twin {
  *   met_nan        in a replay, whether a NaN was compared
  *   passed         in a replay, the address of the taints that calls hand on
  * The others serve one instruction. `ok` is a test's verdict, and twin_describe says what five of them hold.
- * `map` and `box_bytes` are twin_open_map's, and `rank` and `ranks` are twin_begin_ranks'. */
+ * `map`, `shifts` and `box_bytes` are twin_open_map's, and `rank` and `ranks` are twin_begin_ranks'. */
 #define TWIN_REGISTERS                                                                                     \
     "\t.reg .pred %kiln_ok, %kiln_p, %kiln_blank, %kiln_met_nan, %kiln_changed;\n"                         \
     "\t.reg .b16 %kiln_half;\n"                                                                            \
@@ -65,7 +65,7 @@ typedef struct twin {
     "\t.reg .b32 %kiln_offset, %kiln_start, %kiln_beyond, %kiln_work, %kiln_time, %kiln_warp_offset;\n"    \
     "\t.reg .b64 %kiln_table, %kiln_warp, %kiln_at, %kiln_base, %kiln_x, %kiln_y, %kiln_z;\n"              \
     "\t.reg .b32 %kiln_box_bytes, %kiln_rank, %kiln_ranks, %kiln_inherited, %kiln_out_of_reach;\n"         \
-    "\t.reg .b64 %kiln_a, %kiln_b, %kiln_c, %kiln_taint, %kiln_passed, %kiln_map;\n"                       \
+    "\t.reg .b64 %kiln_a, %kiln_b, %kiln_c, %kiln_taint, %kiln_passed, %kiln_map, %kiln_shifts;\n"         \
     "\t.reg .b64 %kiln_phase_deadline, %kiln_flag_deadline, %kiln_polled;\n"
 
 static inline const char *end_of(bytes text)
@@ -138,8 +138,8 @@ void twin_end_ranks(twin *twin, const memory_access *access, size_t loop);
 
 /* descriptor.c */
 
-/* Tests the map of a box, and sets %kiln_ok. It leaves the map's address in %kiln_map, and the size of the box in
- * shared memory in %kiln_box_bytes. */
+/* Tests the map of a box, and sets %kiln_ok. It leaves the map's address in %kiln_map, the offsets of im2col in
+ * %kiln_shifts, and the size of the box in shared memory in %kiln_box_bytes. */
 void twin_open_map(twin *twin, const memory_access *box);
 
 /* Then this calls a function of the runtime that goes through the box's rows, and leaves its verdict in %kiln_low. */
@@ -150,6 +150,15 @@ void twin_stamp_box(twin *twin, const memory_access *target, const memory_access
 
 /* Goes on at label `skip` if a matrix of wgmma is out of bounds. Else a full check leaves their stamps. */
 void twin_guard_matrices(twin *twin, const memory_use *use, size_t skip);
+
+/* handle.c */
+
+/* Goes before an instruction on a texture or a surface, and goes on at label `skip` where that is not to be run. */
+void twin_guard_handle(twin *twin, const handle_use *use, size_t skip);
+
+/* Writes an instruction that passes a block to `free` or takes one from malloc. False, with nothing written, for any
+ * other. */
+bool twin_write_heap_step(twin *twin);
 
 /* guarded.c: all that goes with a use of memory. */
 

@@ -127,7 +127,9 @@ static void stop_if_another_has(twin *twin)
 
 void twin_limit_wait(twin *twin, const memory_access *polled, sync_step sync)
 {
-    if (twin->facts->setting & TRAIT_TRAPS)
+    uint32_t ways_to_stop =
+        TRAIT_TRAPS | (sync.kind == SYNC_MBARRIER_TEST ? 0 : TRAIT_OTHER_BARRIERS | TRAIT_CLUSTER_ORDER);
+    if (twin->facts->setting & ways_to_stop)
         stop_if_another_has(twin);
     if (sync.kind == SYNC_MBARRIER_TEST)
         limit_wait_for_phase(twin);

@@ -158,6 +158,7 @@ CUresult cuPointerGetAttributes(unsigned count, int *attributes, void **values, 
     CHECK(check_device(0));
     VALID(attributes && values);
     const region *found = heap_find(address);
+    found = found && found->kind == REGION_MALLOC ? NULL : found; /* a driver knows nothing of a kernel's blocks */
     region known = found ? *found : (region){0};
     for (unsigned i = 0; i < count; i++) {
         VALID(values[i]);

@@ -50,3 +50,29 @@ CUresult cuTensorMapEncodeTiled(CUtensorMap *map, int type, uint32_t rank, void 
     memcpy(map, &made, sizeof made);
     return CUDA_SUCCESS;
 }
+
+CUresult cuTensorMapEncodeIm2col(CUtensorMap *map, int type, uint32_t rank, void *address, const uint64_t *extents,
+                                 const uint64_t *strides, const int *lower, const int *upper, uint32_t channels,
+                                 uint32_t pixels, const uint32_t *steps, int interleave, int swizzle, int promotion,
+                                 int fill)
+{
+    enum { MOST_PIXELS = 1024 };
+    const uint32_t box[TENSOR_AXES] = {channels, 1, 1, 1, 1};
+    CHECK(cuTensorMapEncodeTiled(map, type, rank, address, extents, strides, box, steps, interleave, swizzle, promotion,
+                                 fill));
+    VALID(rank >= 3 && lower && upper && pixels - 1 < MOST_PIXELS);
+    tensor_map made;
+    memcpy(&made, map, sizeof made);
+    made.is_im2col = true;
+    made.last_pixel = (uint16_t)(pixels - 1);
+    uint16_t corners[2] = {0};
+    for (uint32_t i = 0, bits = tensor_map_corner_bits(&made), half = 1u << (bits - 1); i < rank - 2; i++) {
+        VALID((uint32_t)lower[i] + half < 2 * half && (uint32_t)upper[i] + half < 2 * half &&
+              (int64_t)extents[i + 1] + upper[i] > lower[i]);
+        corners[0] |= (uint16_t)((uint32_t)lower[i] % (2 * half) << bits * i);
+        corners[1] |= (uint16_t)((uint32_t)upper[i] % (2 * half) << bits * i);
+    }
+    memcpy(&made.box_last[1], corners, sizeof corners);
+    memcpy(map, &made, sizeof made);
+    return CUDA_SUCCESS;
+}

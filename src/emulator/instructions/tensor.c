@@ -1,4 +1,5 @@
-/* Copies between shared memory and a box of a tensor map, in tiled mode. Like all copies here, they finish at once. */
+/* Copies between shared memory and a box of a tensor map, tiled or im2col. Like all copies here, they finish at once.
+ */
 #include "cuda/tensor_map.h"
 #include "emulator/instructions/instructions.h"
 
@@ -12,32 +13,47 @@ typedef struct box_copy {
     uint32_t lane;
     tensor_map map;
     int32_t corner[TENSOR_AXES];
+    uint64_t shifts; /* as tensor_map_locate_row takes them */
     uint64_t shared; /* the box's address there */
     uint32_t rows;
 } box_copy;
 
-/* The slots of a load are the box, the map, the coordinates and the mbarrier. Those of a store end with the box. */
+enum { TILED, IM2COL };
+
+static uint32_t count_shifts(const operation *op)
+{
+    return op->mode == IM2COL ? op->width - 2u : 0;
+}
+
+/* The slots of a load are the box, the map, the coordinates, the mbarrier and any offsets. Those of a store end with
+ * the box. */
 static box_copy read_copy(warp *warp, const operation *op, uint32_t lane, bool loads)
 {
-    box_copy copy = {warp, op, lane, .shared = address_in(warp, op, lane, loads ? 0 : 1 + op->width, !loads),
-                     .rows = 1};
+    box_copy copy = {warp, op, lane, .shared = address_in(warp, op, lane, loads ? 0 : 1 + op->width, !loads)};
     uint64_t map = address_in(warp, op, lane, loads, loads);
     check_alignment(warp, op, lane, map, TENSOR_MAP_ALIGNMENT);
     check_alignment(warp, op, lane, copy.shared, TENSOR_BOX_ALIGNMENT);
     memcpy(&copy.map, locate(warp, op, lane, PTX_GLOBAL, map, TENSOR_MAP_BYTES, false), sizeof copy.map);
-    if (copy.map.is_im2col || copy.map.last_axis + 1 != op->width || op->width > TENSOR_AXES)
-        REFUSE_COPY(&copy, "the tensor map is not a tiled one of rank %d", op->width);
+    if (copy.map.is_im2col != (op->mode == IM2COL) || copy.map.last_axis + 1 != op->width || op->width > TENSOR_AXES)
+        REFUSE_COPY(&copy, "the tensor map is not %s one of rank %d", op->mode == IM2COL ? "an im2col" : "a tiled",
+                    op->width);
     if (copy.map.interleave || copy.map.type >= TENSOR_TYPES || copy.map.swizzle_variant || copy.map.is_tf32 ||
         copy.map.fills_with_nan)
         REFUSE_COPY(&copy, "the emulator has no interleaved, packed or tf32 tensor maps, nor those that fill with NaN");
     for (uint32_t axis = 0; axis < op->width; axis++) {
         copy.corner[axis] = (int32_t)input(warp, op, loads + 1 + (int)axis)[lane];
-        copy.rows *= axis > 0 ? tensor_map_box_side(&copy.map, axis) : 1;
         if (!loads && copy.corner[axis] < 0)
             REFUSE_COPY(&copy, "a box that is stored has the coordinate %d", copy.corner[axis]);
     }
     if ((uint32_t)copy.corner[0] * tensor_map_element_size(&copy.map) % TENSOR_ROW_ALIGNMENT)
         REFUSE_COPY(&copy, "the rows of a box at the coordinate %d are misaligned", copy.corner[0]);
+    if (tensor_map_find_stray_axis(&copy.map, copy.corner))
+        REFUSE_COPY(&copy, "an im2col box starts outside its bounding box");
+    if (!loads && tensor_map_has_padding(&copy.map))
+        REFUSE_COPY(&copy, "the bounding box of an im2col store reaches outside its tensor");
+    for (uint32_t i = 0; loads && i < count_shifts(op); i++)
+        copy.shifts |= (uint64_t)(uint16_t)input(warp, op, 3 + op->width + (int)i)[lane] << 16 * i;
+    copy.rows = tensor_map_rows(&copy.map);
     return copy;
 }
 
@@ -45,15 +61,11 @@ static box_copy read_copy(warp *warp, const operation *op, uint32_t lane, bool l
 static char *locate_in_tensor(const box_copy *copy, uint32_t row, uint32_t column, bool writing)
 {
     const tensor_map *map = &copy->map;
-    uint64_t address = map->address;
-    for (uint32_t axis = 0; axis <= map->last_axis; axis++) {
-        uint32_t side = axis > 0 ? tensor_map_box_side(map, axis) : 1;
-        int64_t index = (int64_t)copy->corner[axis] + (axis > 0 ? row % side * tensor_map_step(map, axis) : column);
-        if (index < 0 || index > map->last[axis])
-            return NULL;
-        address += (uint64_t)index * tensor_map_stride(map, axis);
-        row /= side;
-    }
+    uint64_t address;
+    int64_t index = (int64_t)copy->corner[0] + column;
+    if (!tensor_map_locate_row(&address, map, copy->corner, copy->shifts, row) || index < 0 || index > map->last[0])
+        return NULL;
+    address += (uint64_t)index * tensor_map_element_size(map);
     return locate(copy->warp, copy->op, copy->lane, PTX_GLOBAL, address, tensor_map_element_size(map), writing);
 }
 
@@ -69,7 +81,8 @@ static void load_box(warp *warp, const operation *op)
 {
     EACH_LANE (lane, warp->enabled) {
         box_copy copy = read_copy(warp, op, lane, true);
-        uint64_t mbarrier = address_in(warp, op, lane, 2 + op->width, 2), ranks = input(warp, op, 3 + op->width)[lane];
+        uint64_t mbarrier = address_in(warp, op, lane, 2 + op->width, 2);
+        uint64_t ranks = input(warp, op, 3 + op->width + (int)count_shifts(op))[lane];
         uint32_t size = tensor_map_element_size(&copy.map), together = TENSOR_ROW_ALIGNMENT / size;
         for (uint32_t row = 0; row < copy.rows; row++) {
             for (uint32_t column = 0; column <= copy.map.box_last[0]; column += together) {
@@ -110,12 +123,17 @@ static void store_box(warp *warp, const operation *op)
     }
 }
 
-#define TENSOR "async bulk tensor 1d|2d|3d|4d|5d [tile] [L2::cache_hint] "
+#define TENSOR "async bulk tensor 1d|2d|3d|4d|5d [L2::cache_hint] "
+#define LOAD "cp " TENSOR "shared::cluster|shared::cta global " MBARRIER_BYTES "[multicast::cluster] "
+#define STORE "cp [reduce] " TENSOR "global shared::cta bulk_group [add|min|max|inc|dec|and|or|xor] "
 
 const form tensor_forms[] = {
-    {"cp " TENSOR "shared::cluster|shared::cta global " MBARRIER_BYTES "[multicast::cluster]", "mbm?qq", load_box},
-    {"cp [reduce] " TENSOR "global shared::cta bulk_group [add|min|max|inc|dec|and|or|xor]", "bm?q", store_box},
-    {"cp " TENSOR "prefetch L2 global", "b?q", no_effect},
+    {LOAD "[tile]", "mbm?qq", load_box, TILED},
+    {LOAD "im2col", "mbmo?qq", load_box, IM2COL},
+    {STORE "[tile]", "bm?q", store_box, TILED},
+    {STORE "im2col_no_offs", "bm?q", store_box, IM2COL},
+    {"cp " TENSOR "prefetch L2 global [tile]", "b?q", no_effect},
+    {"cp " TENSOR "prefetch L2 global im2col", "bo?q", no_effect},
     {"fence proxy tensormap::generic acquire|release " SCOPES, "?mi", no_effect},
     {0},
 };

@@ -97,3 +97,82 @@ __global__ void two_ways_in_a_warp(int *out)
     else ASM("bar.sync 0; // another" ::);
     out[threadIdx.x] = 1;
 }
+
+// One warp fills a stage and another empties it. Each only arrives at the barrier at which the other waits.
+__global__ void hand_off(int *out, int filled, int emptied, int count)
+{
+    __shared__ int stage[32];
+    if (threadIdx.x >= 64) return;
+    for (int turn = 0; turn < 4; turn++) {
+        if (threadIdx.x < 32) {
+            if (turn > 0) ASM("bar.sync 2, 64;" ::);
+            stage[threadIdx.x] = turn;
+            if (turn < filled) ASM("bar.arrive 1, %0;" ::"r"(count));
+        } else {
+            ASM("bar.sync 1, %0;" ::"r"(count));
+            out[turn * 32 + threadIdx.x - 32] = stage[threadIdx.x - 32];
+            if (turn < emptied) ASM("bar.arrive 2, 64;" ::);
+        }
+    }
+}
+
+// A warp that arrives and then waits is counted twice.
+__global__ void counted_twice(int *out, int first, int second)
+{
+    ASM("bar.arrive 1, %0; bar.sync 1, %1;" ::"r"(first), "r"(second));
+    out[threadIdx.x] = 1;
+}
+
+// A barrier with no count opens when the last warp that it lacks returns.
+__global__ void late_return(int *out, int count)
+{
+    for (long long start = clock64(); threadIdx.x >= 64 && clock64() - start < 2000000;) __nanosleep(1000);
+    if (threadIdx.x >= 64) return;
+    if (count) ASM("bar.sync 3, %0;" ::"r"(count));
+    else ASM("bar.sync 3;" ::);
+    out[threadIdx.x] = 1;
+}
+
+// Between its arrival and its wait, a block has a barrier of its own, which a slow neighbour must not seem to keep shut.
+__global__ void __cluster_dims__(2) work_in_between(int *out, int arrivals)
+{
+    for (long long start = clock64(); blockIdx.x % 2 && clock64() - start < 200000000;) __nanosleep(100000);
+    if (threadIdx.x < arrivals) arrive();
+    if (threadIdx.x < 32) wait();
+    ASM("bar.sync 1, 64;" ::);
+    if (threadIdx.x >= 32) wait();
+    out[blockIdx.x * 64 + threadIdx.x] = 1;
+}
+
+// Another block waits for a flag that a stuck one never sets.
+__global__ void stuck_before_a_flag(int *flag, int count)
+{
+    if (blockIdx.x == 0) ASM("bar.sync 1, %0;" ::"r"(count));
+    if (blockIdx.x == 0) atomicExch(flag, 1);
+    while (!atomicAdd(flag, 0)) __nanosleep(1000);
+}
+
+// Every `step`th thread arrives, and expects `bytes` that never come unless there are none.
+__global__ void arrivals(int *out, int count, int step, int bytes)
+{
+    __shared__ long long storage;
+    unsigned barrier = __cvta_generic_to_shared(&storage);
+    if (threadIdx.x == 0) ASM("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barrier), "r"(count));
+    __syncthreads();
+    if (threadIdx.x % step == 0) ASM("mbarrier.arrive.expect_tx.shared.b64 _, [%0], %1;" ::"r"(barrier), "r"(bytes));
+    ASM("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p bra again; }" ::"r"(barrier));
+    out[threadIdx.x] = 1;
+}
+
+// Nothing waits for the copies, so they are in flight when the cluster ends.
+__global__ void __cluster_dims__(2) parting_copies()
+{
+    __shared__ __align__(16) int4 sent[1024], taken[1024];
+    __shared__ long long storage;
+    auto other = [](void *own) { unsigned address; asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(address) : "r"((unsigned)__cvta_generic_to_shared(own)), "r"(blockIdx.x % 2 ^ 1)); return address; };
+    for (int i = threadIdx.x; i < 1024; i += 32) sent[i] = {};
+    if (threadIdx.x == 0) ASM("mbarrier.init.shared.b64 [%0], 1;" ::"r"((unsigned)__cvta_generic_to_shared(&storage)));
+    MEET();
+    for (int i = 0; i < 16 && threadIdx.x == 0; i++)
+        ASM("cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [%0], [%1], 16384, [%2];" ::"r"(other(taken)), "r"((unsigned)__cvta_generic_to_shared(sent)), "r"(other(&storage)));
+}

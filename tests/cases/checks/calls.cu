@@ -144,3 +144,12 @@ __device__ void either(int *out, int count)
 }
 __global__ void inlined_else(int *out, int count) { either(out, count); }
 __global__ void inlined_else_and_more(int *out, int count) { either(out, count); ((volatile int *)out)[threadIdx.x] = 7; }
+
+__global__ void jump_to_more_work(int *out, int count)
+{
+    int value = -1;
+    if (threadIdx.x >= count) goto store;
+    value = mirrored(count);
+store:
+    out[threadIdx.x] = value;
+}

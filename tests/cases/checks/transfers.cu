@@ -157,3 +157,24 @@ __global__ void echoed_box(const __grid_constant__ Map from, const __grid_consta
     WAIT(&full, 0);
     ASM("cp.async.bulk.tensor.2d.global.shared::cta.bulk_group [%0, {0, 0}], [%1]; cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" ::"l"(&to), "r"(SHARED(box)));
 }
+
+// Loads pixels of a tensor with that `rank`, hands them out, and stores them by another map if `mode` says to.
+__global__ void __cluster_dims__(1) pixels(const __grid_constant__ Map from, const __grid_constant__ Map to, int *out, int count, int rank, int start, short shift, int mode)
+{
+    __shared__ __align__(1024) int box[1024];
+    __shared__ long long full;
+#define PIXEL_OPERANDS ::"r"(SHARED(box)), "l"(&from), "r"(SHARED(&full)), "r"(start), "h"(shift), "h"((short)1), "l"(&to)
+    if (threadIdx.x == 0) {
+        START(&full, 1);
+        EXPECT(&full, 4 * count);
+        if (rank == 3) ASM("cp.async.bulk.prefetch.tensor.3d.L2.global.im2col [%1, {0, 0, 0}], {%4};" PIXEL_OPERANDS);
+        if (rank == 3) ASM("cp.async.bulk.tensor.3d.shared::cluster.global.im2col" SIGNALS " [%0], [%1, {0, %3, 0}], [%2], {%4};" PIXEL_OPERANDS);
+        if (rank == 4) ASM("cp.async.bulk.tensor.4d.shared::cluster.global.im2col" SIGNALS ".multicast::cluster [%0], [%1, {0, %3, 1, 0}], [%2], {%4, %5}, 1;" PIXEL_OPERANDS);
+        if (rank == 5) ASM("cp.async.bulk.tensor.5d.shared::cluster.global.im2col" SIGNALS " [%0], [%1, {0, %3, 1, 1, 0}], [%2], {%4, %5, %5};" PIXEL_OPERANDS);
+    }
+    __syncthreads();
+    if (mode != NO_WAIT) WAIT(&full, 0);
+    for (int i = threadIdx.x; i < count && mode != BY_COPY; i += 32) out[i] = box[i];
+    WAIT(&full, 0);
+    if (threadIdx.x == 0 && mode == BY_COPY) ASM("cp.async.bulk.tensor.4d.global.shared::cta.im2col_no_offs.bulk_group [%6, {0, 0, 0, 0}], [%0]; cp.async.bulk.commit_group; cp.async.bulk.wait_group 0;" PIXEL_OPERANDS);
+}

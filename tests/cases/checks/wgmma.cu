@@ -127,3 +127,16 @@ __global__ void slow_writer(float *out, int mistake)
     if (threadIdx.x == 0) both[127].y = 1;
     out[threadIdx.x] = d[0];
 }
+
+// The threads from `count` on return, or wait for the others.
+__global__ void short_of_warps(float *out, int count, int waits)
+{
+    __shared__ __align__(128) uint4 both[128];
+    float d[4] = {};
+    for (int i = threadIdx.x; i < 128; i += blockDim.x) both[i] = {};
+    PUBLISH();
+    __syncthreads();
+    if (threadIdx.x < count) { begin(d, both, both); FINISH(d, 0); }
+    if (waits) __syncthreads();
+    out[threadIdx.x] = d[0];
+}

@@ -1,0 +1,136 @@
+/* Checked launches of `free`, textures and surfaces. Each wrong launch is followed by others, which shows that it did
+ * not lose the context. */
+#include "support/kernel.h"
+
+#include "runtime/context.h"
+#include "support/raw_driver.h"
+
+#define RUN(module, name, threads, ...) \
+    KILN_LAUNCH(test_kernel(module, name), KILN_LAUNCH_DESC(.grid = {1}, .block = {threads}), __VA_ARGS__)
+
+static const char heap_kernels[] = "__device__ int variable[4];\n"
+                                   "__device__ void *volatile held;\n"
+                                   "__global__ void shares(int freers) {\n"
+                                   "    if (threadIdx.x == 0) held = malloc(100);\n"
+                                   "    __syncthreads();\n"
+                                   "    if (threadIdx.x < freers) free(held);\n"
+                                   "}\n"
+                                   "__global__ void frees(int *given, int which) {\n"
+                                   "    __shared__ int tile[4];\n"
+                                   "    held = which == 0 ? given : which == 1 ? variable : which == 2 ? tile : which "
+                                   "== 3 ? (int *)0xCDCDCDCDCD : nullptr;\n"
+                                   "    free(held);\n"
+                                   "}\n"
+                                   "__global__ void churns(int turns) { while (turns--) { int *volatile own = new "
+                                   "int[4]; *own = 1; delete[] own; } }\n"
+                                   "__global__ void gives(int **block) { *block = new int(5); }\n"
+                                   "__global__ void takes(int *block, int *out) { *out = *block; delete block; }\n";
+
+TEST(free_takes_only_what_malloc_gave_and_only_once)
+{
+    for (int quick = 0; quick < 2; quick++) {
+        kiln_module *module =
+            test_module(KILN_MODULE_DESC(.source = heap_kernels, .check = quick ? KILN_BOUNDS_ONLY : KILN_ON));
+        assert_fails(RUN(module, "shares", 64, 64), KILN_ERROR_INVALID_ARGUMENT,
+                     "source.cu:6: error: shares freed a block that had been freed already");
+        assert_contains(kiln_last_error(), "62 more");
+        for (int which = 0; which < 4; which++)
+            assert_fails(RUN(module, "frees", 1, test_device_alloc(16), which), KILN_ERROR_INVALID_ARGUMENT,
+                         "did not come from malloc");
+        assert_ok(RUN(module, "frees", 1, test_device_alloc(16), 4));
+        assert_ok(RUN(module, "shares", 64, 1));
+        assert_ok(RUN(module, "churns", 128, 20));
+    }
+}
+
+TEST(a_block_from_malloc_may_be_a_later_launchs_argument)
+{
+    kiln_module *module = test_module(KILN_MODULE_DESC(.source = heap_kernels, .check = KILN_ON));
+    int *block, out;
+    assert_ok(RUN(module, "gives", 1, KILN_OUT(&block, 1)));
+    assert_ok(RUN(module, "takes", 1, block, KILN_OUT(&out, 1)));
+    assert_int_equal(out, 5);
+}
+
+/* Textures and surfaces. The emulator has none. */
+
+static const char image_kernels[] =
+    "struct Image { int unused; cudaTextureObject_t texture; };\n"
+    "__device__ __noinline__ float sample(cudaTextureObject_t texture) { return tex2DLayered<float2>(texture, 9, 6, "
+    "4).y; }\n"
+    "__global__ void samples(Image image, float *out, int does) { *out = does ? sample(image.texture) : 0; }\n"
+    "__global__ void paints(cudaSurfaceObject_t surface, int x, int y, int layer, int clamps) {\n"
+    "    if (clamps) surf2DLayeredwrite(make_float2(1, 3), surface, x, y, layer, cudaBoundaryModeZero);\n"
+    "    else surf2DLayeredwrite(make_float2(1, 2), surface, x, y, layer);\n"
+    "}\n"
+    "__global__ void looks(cudaSurfaceObject_t surface, int x, float *out) { *out = surf2DLayeredread<float2>(surface, "
+    "x, 6, 4).y; }\n";
+
+typedef struct image {
+    int unused;
+    unsigned long long texture;
+} image;
+
+static void test_surface(kiln_module *module, unsigned long long surface)
+{
+    float out;
+    assert_fails(RUN(module, "paints", 1, surface, 80, 6, 4, 0), KILN_ERROR_OUT_OF_BOUNDS,
+                 "wrote at byte 80 of a surface's row, which has 80");
+    assert_fails(RUN(module, "paints", 1, surface, 0, -1, 4, 0), KILN_ERROR_OUT_OF_BOUNDS,
+                 "wrote row -1 of a surface, which has 7");
+    assert_fails(RUN(module, "paints", 1, surface, 0, 6, 5, 0), KILN_ERROR_OUT_OF_BOUNDS,
+                 "wrote layer 5 of a surface, which has 5");
+    assert_fails(RUN(module, "paints", 1, surface, 9, 6, 4, 1), KILN_ERROR_MISALIGNED,
+                 "8 bytes at byte 9 of a surface's row");
+    assert_fails(RUN(module, "paints", 1, 0ull, 0, 0, 0, 1), KILN_ERROR_INVALID_ARGUMENT, "used 0 as a surface");
+    assert_fails(RUN(module, "looks", 1, surface, -8, KILN_OUT(&out, 1)), KILN_ERROR_OUT_OF_BOUNDS, "read at byte -8");
+    assert_ok(RUN(module, "paints", 1, surface, 72, 6, 4, 0));
+    assert_ok(RUN(module, "paints", 1, surface, 80, 7, 5, 1));
+    assert_ok(RUN(module, "looks", 1, surface, 72, KILN_OUT(&out, 1)));
+    assert_true(out == 2);
+}
+
+static void test_texture(kiln_module *module, unsigned long long texture)
+{
+    float out;
+    image right = {0, texture}, wild = {0, 0x7FFFFFFF};
+    assert_fails(RUN(module, "samples", 1, wild, KILN_OUT(&out, 1), 1), KILN_ERROR_INVALID_ARGUMENT,
+                 "used 2147483647 as a texture");
+    assert_ok(RUN(module, "samples", 1, wild, KILN_OUT(&out, 1), 0));
+    assert_ok(RUN(module, "samples", 1, right, KILN_OUT(&out, 1), 1));
+    assert_true(out == 2);
+}
+
+TEST(a_handle_must_be_an_objects_and_an_access_inside_its_surface)
+{
+    enum { FLOAT = 0x20, LAYERS_AND_SURFACE = 3 };
+    test_need_gpu();
+    ENTER_TO_RELEASE(test_context());
+    CUDA_RESOURCE_DESC resource = {0};
+    unsigned long long surface, texture, sampler[32] = {0};
+    RAW(cuArray3DCreate_v2, &resource.res.array.hArray,
+        &(CUDA_ARRAY3D_DESCRIPTOR){10, 7, 5, FLOAT, 2, LAYERS_AND_SURFACE});
+    RAW(cuSurfObjectCreate, &surface, &resource);
+    RAW(cuTexObjectCreate, &texture, &resource, sampler, NULL);
+    for (int quick = 0; quick < 2; quick++) {
+        kiln_module *module =
+            test_module(KILN_MODULE_DESC(.source = image_kernels, .check = quick ? KILN_BOUNDS_ONLY : KILN_ON));
+        test_surface(module, surface);
+        test_texture(module, texture);
+    }
+    assert_string_equal(test_logged(), "");
+    RAW(cuTexObjectDestroy, texture);
+    RAW(cuSurfObjectDestroy, surface);
+    RAW(cuArrayDestroy, resource.res.array.hArray);
+}
+
+/* Code that the assembler refused would have no guards. */
+TEST(their_guards_assemble_with_no_gpu)
+{
+    const char *path = test_write(test_folder(), "images.cu", image_kernels);
+    for (const char *const *level = KILN_LIST("KILN_CHECK=bounds", "KILN_CHECK=1"); *level; level++) {
+        const char *ptx = test_run(NULL, *level, "kiln", "compile", path, "--arch", "sm_90", "--emit", "ptx").out;
+        assert_contains(ptx, "kiln_guard_decide_surface");
+        assert_contains(ptx, "kiln_guard_decide_texture");
+    }
+}
