@@ -23,12 +23,12 @@ ENTRY_POINT uint32_t kiln_guard_await_mbarrier(guard_table *table, uint64_t addr
 static __device__ uint32_t count_pending(const guard_table *table, uint32_t mbarrier)
 {
     uint32_t pending;
-    asm volatile("{ .reg .b64 state; mbarrier.arrive.noComplete.shared.b64 state, [%1], %2; "
+    asm volatile("{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%1], %2; "
                  "mbarrier.pending_count.b64 %0, state; }"
                  : "=r"(pending)
                  : "r"(mbarrier), "r"(~whole_warp(table))
                  : "memory");
-    return pending;
+    return pending % (1 << 20); // a GPU gives that for none
 }
 
 // Goes before `count` arrivals that expect `bytes`, and ends the thread if the mbarrier cannot take them. A GPU adds up

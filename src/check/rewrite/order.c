@@ -180,11 +180,11 @@ static void converge(twin *twin)
 }
 
 /* Writes the barrier without `.aligned`, so that it is well defined even where only some lanes of a warp reach it. */
-static void write_unaligned(twin *twin)
+static void write_unaligned(twin *twin, const char *guard)
 {
     const ptx_instruction *instruction = twin_instruction(twin);
     converge(twin);
-    builder_string(twin->out, "\tbarrier");
+    builder_format(twin->out, "\t%sbarrier", guard);
     for (uint32_t i = 0; i < instruction->modifier_count; i++)
         if (!bytes_is(instruction->modifiers[i], "aligned"))
             builder_format(twin->out, ".%.*s", BYTES_ARGS(instruction->modifiers[i]));
@@ -236,7 +236,7 @@ static void write_named_barrier(twin *twin, sync_step sync)
     EMIT_TEXT(twin, "cvt.u64.u32 %kiln_z, %kiln_low");
     order(twin, "", GUARD_RELEASE | GUARD_BY_NUMBER | (sync.count ? 0 : GUARD_FOR_ALL), "%kiln_z");
     park(twin, sync.kind == SYNC_BARRIER);
-    write_unaligned(twin);
+    write_unaligned(twin, "");
     if (sync.kind == SYNC_BARRIER_ARRIVAL)
         return;
     order(twin, "", GUARD_ACQUIRE | GUARD_BY_NUMBER, "%kiln_z");
@@ -247,13 +247,16 @@ static void write_named_barrier(twin *twin, sync_step sync)
     }
 }
 
+/* The gate takes the barrier's place, where the launch has a shadow. A thread that had arrived at the real one could
+ * not be stopped, since a GPU keeps it until that opens. */
 static void write_cluster_barrier(twin *twin, sync_step sync)
 {
     EMIT(twin, "mov.u64 %%kiln_z, %d", GUARD_CLUSTER_BARRIER);
     if (sync.kind == SYNC_CLUSTER_ARRIVAL)
         order(twin, "", GUARD_RELEASE | GUARD_BY_NUMBER | GUARD_FOR_ALL, "%kiln_z");
     park_at(twin, sync.kind == SYNC_CLUSTER_ARRIVAL ? GUARD_CLUSTER_ARRIVAL : GUARD_CLUSTER_WAIT, 0);
-    write_unaligned(twin);
+    EMIT_TEXT(twin, "setp.eq.u64 %kiln_p, %kiln_warp, 0");
+    write_unaligned(twin, "@%kiln_p ");
     if (sync.kind == SYNC_CLUSTER_ARRIVAL)
         return;
     order(twin, "", GUARD_ACQUIRE | GUARD_BY_NUMBER, "%kiln_z");
@@ -346,12 +349,12 @@ static void write_in_full(twin *twin, const memory_use *use, sync_step sync)
     if (sync.needs_warpgroup)
         park_at(twin, sync.kind == SYNC_COMMIT ? GUARD_COMMIT_GATE : GUARD_PRODUCT_GATE, WARPGROUP_THREADS);
     if (sync_is_syncthreads(sync) && twin->facts->counts_barriers) {
-        write_unaligned(twin);
+        write_unaligned(twin, "");
         EMIT_TEXT(twin, "add.u32 %kiln_time, %kiln_time, 1");
     } else if (sync_is_syncthreads(sync) && !is_set_in(twin, TRAIT_PARTIAL_BARRIER)) {
         EMIT(twin, "call kiln_guard_barrier, (%%kiln_table, %%kiln_warp, %%kiln_warp_offset, %u, %u)",
              barrier_site(twin), twin_facts(twin)->barriers);
-        write_unaligned(twin);
+        write_unaligned(twin, "");
     } else if (sync.kind == SYNC_BARRIER || sync.kind == SYNC_BARRIER_ARRIVAL) {
         write_named_barrier(twin, sync);
     } else if (sync.kind == SYNC_CLUSTER_ARRIVAL || sync.kind == SYNC_CLUSTER_WAIT) {
