@@ -62,10 +62,13 @@ bytes advice_declared_define(const message *error, const source *source, strings
 {
     static const char openers[] = " class typename struct int unsigned long short char bool size_t float double auto ";
     lexer lexer = lexer_of_phrase(source_line(source, error->file, error->line));
-    for (token before = {0}, name; (name = lexer_next(&lexer)).kind != TOKEN_END; before = name)
-        for (size_t i = 0; i < defines.count && before.kind == TOKEN_NAME && word_is_among(before.text, openers); i++)
+    for (token before = {0}, name; (name = lexer_next(&lexer)).kind != TOKEN_END; before = name) {
+        bool is_declared =
+            (before.kind == TOKEN_NAME && word_is_among(before.text, openers)) || token_is(lexer_peek(lexer), "=");
+        for (size_t i = 0; i < defines.count && is_declared; i++)
             if (bytes_equal(name.text, define_name(defines.items[i])))
                 return name.text;
+    }
     return (bytes){0};
 }
 

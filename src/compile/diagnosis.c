@@ -262,10 +262,10 @@ static kiln_status choose_headline(message *headline, const message **original, 
     const char *cure = advice_cure(*original, diagnosis->toolkit_dirs.count > 0);
     bytes name = advice_declared_define(*original, diagnosis->source, diagnosis->device->defines);
     if (!cure && name.size > 0)
-        NEED(cure = arena_format(
-                 arena,
-                 "`%.*s` is a parameter, which is a macro here, and this line declares it again. Rename one of them",
-                 (int)name.size, name.data));
+        NEED(cure = arena_format(arena,
+                                 "`%.*s` is a parameter, which is a macro here, and this line declares it again. "
+                                 "Remove that declaration if the two mean the same, or else rename one",
+                                 (int)name.size, name.data));
     if (!cure && *original != first)
         cure = "The kernel's first parameter has a type that is not declared: include its header, or define it";
     NEED(headline->text = cure ? arena_format(arena, "%s. %s", text, cure) : text);

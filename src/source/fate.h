@@ -11,7 +11,8 @@ typedef struct fate {
     loss blamed;    /* the least loss that the compiler's errors call for */
     bool is_needed; /* device code failed without it, so it stays whole */
     bool is_wanted; /* device code may reach it; otherwise it is left out */
-    bool is_marked; /* it is __global__, or __device__ without __host__, so it always stays whole */
+    bool
+        is_marked; /* it is __global__, __device__ without __host__, or shadowed by a macro, so it always stays whole */
     bool in_template;
     bool has_host_body; /* its body uses something of the host's, or it is declared __host__ */
     bool is_folded;     /* a `const` that becomes `constexpr` */
@@ -102,6 +103,10 @@ static inline bool declares_mutable(const declaration *declaration, uint32_t at)
 
 /* Sets each `loss`, from the tokens and from what the compiler has said. */
 void fates_judge(host_code *host);
+
+/* Marks the declarations of constants and aliases whose name is a macro, so that the compiler refuses them. One of an
+ * `int` or a type, at the top level of the main file, is instead taken for the macro's default. */
+void fates_keep_shadowed(host_code *host);
 
 /* Whether the token is no part of the source for the device. */
 bool fates_lose_token(const host_code *host, uint32_t at);

@@ -152,6 +152,7 @@ kiln_status host_code_read(host_code *host, arena *arena, const unit *unit)
         TRY(list_names(host, i));
     }
     note_scopes(host);
+    fates_keep_shadowed(host);
     fates_judge(host);
     for (uint32_t i = 0; i < count; i++) {
         const declaration *declaration = &host->declarations.items[i];

@@ -28,3 +28,11 @@ kiln_status outcome_format(const char **line, arena *arena, const outcome *outco
 
 /* Fails with `bad-format`, or with `invalid-argument` where it is another search's. */
 kiln_status outcome_parse(outcome *outcome, arena *arena, bytes line, digest search);
+
+/* What the vetting of a candidate, which may be the default itself, shows to be wrong with the default; or NULL. */
+static inline const char *outcome_default_finding(const outcome *outcome, bool is_default)
+{
+    bool has_failed = outcome->verdict != KILN_VERDICT_OK && outcome->verdict != KILN_VERDICT_REFUSED &&
+                      outcome->verdict != KILN_VERDICT_COMPILE_ERROR;
+    return outcome->shared_finding ? outcome->shared_finding : is_default && has_failed ? outcome->message : NULL;
+}

@@ -173,9 +173,7 @@ kiln_status finals_vet(const finals *finals, candidate *candidate)
     TRY(cancel_check(finals->cancel));
     TRY(scaled_vetting_run(&outcome, &scratch, finals->vetter, &(tuned_call){state->snapshot, config}));
     bool is_excused = outcome.verdict != KILN_VERDICT_OK && search_state_is_baseline(state, candidate->id);
-    bool has_run = outcome.verdict != KILN_VERDICT_REFUSED && outcome.verdict != KILN_VERDICT_COMPILE_ERROR;
-    if (is_excused && has_run && !outcome.shared_finding)
-        outcome.shared_finding = outcome.message;
+    outcome.shared_finding = outcome_default_finding(&outcome, is_excused);
     TRY(finals_note_vetted(state, candidate, &outcome));
     if (is_excused || outcome.verdict == KILN_VERDICT_OK)
         return KILN_OK;

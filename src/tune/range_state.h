@@ -38,6 +38,7 @@ struct range_search {
     outcomes earlier; /* what the journal had */
     owned_result *owned;
     strings limits;
+    bool has_faulty_default;
     const char *doubt; /* of the latest sample that had one */
 
     range_times times;

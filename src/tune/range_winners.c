@@ -31,14 +31,19 @@ static vetter *borrow_vetter(range_search *search)
     return scheduler_lend(search->scheduler, search->cancel);
 }
 
-/* The default serves in any case, so it needs no vetting. */
+/* The default serves in any case, so what is wrong with it is only reported. */
 static kiln_status vet(range_search *search, vetter *vetter, const range_sample *sample, range_config *config)
 {
     ARENA(scratch);
     outcome outcome = {0};
+    bool is_default = config == sample->baseline;
     TRY(cancel_check(search->cancel));
     TRY(scaled_vetting_run(&outcome, &scratch, vetter, &(tuned_call){&sample->snapshot, config->config}));
-    if ((config->is_elected = outcome.verdict == KILN_VERDICT_OK))
+    const char *finding = outcome_default_finding(&outcome, is_default);
+    if (finding && !search->has_faulty_default)
+        TRY(winner_warn_of_default(&sample->snapshot, finding));
+    search->has_faulty_default |= finding != NULL;
+    if ((config->is_elected = is_default || outcome.verdict == KILN_VERDICT_OK))
         return KILN_OK;
     TRY(result_revise(search->owned, sample_find(sample, config), &outcome));
     return range_bar(search, config, NULL);
@@ -54,8 +59,8 @@ kiln_status range_elect(range_search *search)
         for (int is_ahead = 1; is_ahead >= 0; is_ahead--)
             for (size_t k = 0; k < times->samples.count; k++) {
                 range_sample *sample = times->samples.items[k];
-                range_config *best = sample_best(times, sample);
-                sample->baseline->is_elected = true;
+                bool awaits_default = !sample->baseline->is_elected && isfinite(sample_cost(sample, sample->baseline));
+                range_config *best = awaits_default ? sample->baseline : sample_best(times, sample);
                 if (!best || best->is_elected || sample->is_doubtful)
                     continue;
                 is_settled = false;
@@ -63,6 +68,8 @@ kiln_status range_elect(range_search *search)
                              : vet(search, vetter, sample, best));
             }
     }
+    for (size_t k = 0; k < times->samples.count; k++)
+        times->samples.items[k]->baseline->is_elected = true;
     range_update(times);
     return KILN_OK;
 }

@@ -49,6 +49,18 @@ static kiln_status explain_no_winner(const search_state *state)
     return KILN_ERROR_NO_VARIANT;
 }
 
+kiln_status winner_warn_of_default(const call_snapshot *snapshot, const char *finding)
+{
+    ARENA(scratch);
+    const call *call = &snapshot->call;
+    const char *described;
+    TRY(config_format(&described, &scratch, call->contract, &snapshot->terms.baseline.config));
+    log_warning(&call->context->settings.logger, "faulty-default", (location){0},
+                "the default of %s (%s) is faulty, though its outputs may not show it: %s. Run it with --check",
+                call->contract->name, described, finding);
+    return KILN_OK;
+}
+
 static kiln_status report_default(const search_state *state)
 {
     ARENA(scratch);
@@ -68,9 +80,7 @@ static kiln_status report_default(const search_state *state)
                     result->name, described, kiln_verdict_name(baseline->verdict),
                     (int)strcspn(baseline->message, "\n"), baseline->message);
     else if (state->shared_finding)
-        log_warning(logger, "faulty-default", (location){0},
-                    "the default of %s (%s) is faulty, though its outputs may not show it: %s. Run it with --check",
-                    result->name, described, state->shared_finding);
+        TRY(winner_warn_of_default(state->snapshot, state->shared_finding));
     else if (is_reference && verdicts.count[KILN_VERDICT_OK] == 1 && verdicts.count[KILN_VERDICT_WRONG] > 1)
         log_warning(logger, "faulty-default", (location){0},
                     "all %zu other variants of %s that ran differ from the default (%s), which may be the wrong one. "

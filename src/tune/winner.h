@@ -11,6 +11,9 @@ kiln_status winner_describe(record *record, arena *arena, const call *call, cons
 /* Saves the winners of one tuning, and has the context's templates choose again. */
 kiln_status winner_save(kiln_tune_result *result, kiln_context *context, const record *winners, size_t count);
 
+/* Tells of what a checked launch found in the default. */
+kiln_status winner_warn_of_default(const call_snapshot *snapshot, const char *finding);
+
 /* After finals_hold. It warns of a default that seems faulty, and records nothing where the result has a doubt. Where
  * there is no winner it fails with `no-valid-variant`, and says what ruled out how many. */
 kiln_status winner_record(const finals *finals);

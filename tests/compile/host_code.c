@@ -305,3 +305,38 @@ TEST(macros_that_grow_without_bound_are_left_to_the_compiler)
                          source);
     assert_int_equal(result_of(MODULE(.source = source), "k"), 1);
 }
+
+static kiln_status shadow(kiln_module **module, const char *declarations, const char *host)
+{
+    const char *folder = test_folder();
+    test_write(folder, "other.h", "const int N = 3;\n");
+    const char *source = test_format("%s\n__global__ void k(int *out) { *out = N * sizeof(T); }%s", declarations, host);
+    return kiln_module_create(
+        module, test_context(),
+        KILN_MODULE_DESC(.path = test_write(folder, "k.cu", source), .defines = KILN_LIST("N=(-8)", "T=double")));
+}
+
+TEST(a_define_replaces_a_constant_of_its_name_only_where_that_changes_no_type_and_no_meaning)
+{
+    const char *const *defaults = KILN_LIST(
+        "const int N = 4;", "static constexpr int N{4};", "enum { N = 4 };", "typedef float T;", "using T = float;",
+        "#define INIT = \"x\"\n#include <string>\nconst std::string s INIT; typedef T (*reader)(std::string);",
+        "namespace a { const int M = 1; }\nconst int N = 4;",
+        "const int M = 2 * N, ALL[] = {N, N}; using U = const T; typedef T V; enum { K = N, L };");
+    const char *const *others =
+        KILN_LIST("constexpr float N = 4;", "const unsigned N = 4;", "const size_t N = 4;", "const int M = 2, N = 4;",
+                  "const int N = 4, M = 2;", "enum { M, N };", "enum : unsigned { N = 4 };",
+                  "namespace a { const int N = 3; }", "namespace a { using T = int; }",
+                  "namespace a { typedef int T; }", "#include \"other.h\"", "extern \"C\" { const ::size_t N = 4; }");
+    for (const char *const *host = KILN_LIST("", MAIN); *host; host++) {
+        kiln_module *module;
+        for (const char *const *each = defaults; *each; each++) {
+            assert_ok(shadow(&module, *each, *host));
+            assert_int_equal(result_of(module, "k"), -64);
+            kiln_module_destroy(module);
+        }
+        for (const char *const *each = others; *each; each++)
+            if (shadow(&module, *each, *host) != KILN_ERROR_COMPILE)
+                test_fail("`%s` was not refused", *each);
+    }
+}

@@ -235,3 +235,19 @@ TEST(the_sizes_that_an_application_logs_are_tuned_from_its_manifest)
     assert_exits(1, "has no sizes for sum with FLAW=2", folder, "kiln", "tune", "sum.cu", "-D", "FLAW=2", "--manifest",
                  "used.jsonl");
 }
+
+TEST(a_faulty_default_is_reported_once_for_its_range)
+{
+    const char *racy =
+        "#pragma kiln kernel turn(out y[32], in x[n], n)\n#pragma kiln tune WAY = 0, 1\n#pragma kiln block 32\n"
+        "__global__ void turn(float *y, const float *x, int n) {\n"
+        "    __shared__ float tile[32];\n"
+        "    tile[threadIdx.x] = x[threadIdx.x * (n - 1) / 31];\n"
+        "    if (WAY) __syncthreads();\n"
+        "    y[threadIdx.x] = tile[31 - threadIdx.x];\n}";
+    TUNED(test_open_template(test_open_context(NULL), KILN_TEMPLATE_DESC(.source = racy)), OVER("n=100,300"), AT(100));
+    const char *logged = test_logged();
+    assert_contains(logged, "[faulty-default]");
+    assert_contains(logged, "[data-race]");
+    assert_lacks(strstr(logged, "[faulty-default]") + 1, "[faulty-default]");
+}

@@ -158,8 +158,9 @@ static void complete_buffer(const command_call *call, buffer *buffer, const kiln
     if (!is_known)
         fail(KILN_ERROR_SHAPE_MISMATCH,
              "the shape of %s does not follow from the other arguments. Give %s, as in %s=100x50%s", operand->name,
-             operand->role == KILN_ROLE_OUT ? "the inputs, or all the sizes, or that shape" : "it", operand->name,
-             operand->role == KILN_ROLE_OUT ? ":FILE.npy" : "");
+             operand->role == KILN_ROLE_OUT ? "the inputs, or all the sizes, or that shape"
+                                            : "each of its sizes by name, or that shape",
+             operand->name, operand->role == KILN_ROLE_OUT ? ":FILE.npy" : "");
     buffer->array.rank = operand->rank;
 }
 
