@@ -2,3 +2,4 @@
 #include "descriptors.cuh"
 #include "handles.cuh"
 #include "linger.cuh"
+#include "waits.cuh"

@@ -61,11 +61,6 @@ static __device__ void advance(guard_table *table, guard_warp *warp, uint32_t ti
             break;
 }
 
-static __device__ uint32_t hash_address(uint64_t address)
-{
-    return (uint32_t)(address >> 3) * 0x9E3779B1 >> 16;
-}
-
 // An mbarrier has an object for each parity, so that a thread that has run ahead into the next phase tells nothing to
 // those that are still waking from this one.
 static __device__ void leave_time(uint32_t *pair, uint32_t actions, uint32_t time)
@@ -78,13 +73,20 @@ static __device__ void leave_time(uint32_t *pair, uint32_t actions, uint32_t tim
         raise_to(&pair[1], time);
 }
 
-// The time before which, as far as this warp knows, everything that is at most `level` away has happened.
-static __device__ uint32_t known_to(guard_warp *warp, uint32_t level)
+// The time before which, as far as this warp knows, all that one of the block's `warps` did has happened.
+static __device__ uint32_t known_in_block(guard_warp *warp, uint32_t warps)
 {
-    uint32_t known = level <= GUARD_BLOCK ? live(warp->known) : 0;
+    bool is_in_group = module_has(GUARD_HAS_OTHER_BARRIERS) && (live(warp->group) & warps);
+    return max(live(warp->known), is_in_group ? live(warp->group_known) : 0);
+}
+
+// The same for everything that is at most `level` away.
+static __device__ uint32_t known_to(guard_warp *warp, uint32_t level, uint32_t warps = UINT32_MAX)
+{
+    uint32_t known = level <= GUARD_BLOCK ? known_in_block(warp, warps) : 0;
     if (module_has(GUARD_HAS_ORDER))
         known = max(known, max(live(cluster_of(warp)->known_grid),
-                               level <= GUARD_CLUSTER ? live(block_of(warp)->known_cluster) : 0));
+                               level == GUARD_CLUSTER ? live(block_of(warp)->known_cluster) : 0));
     return known;
 }
 
@@ -131,9 +133,15 @@ ENTRY_POINT void kiln_guard_order(guard_table *table, guard_warp *warp, uint32_t
         raise_to(actions & GUARD_FOR_ALL ? &block->released : &warp->released, reached);
 
     bool is_far = !(actions & (GUARD_BY_NUMBER | GUARD_AT_MBARRIER)) && __isGlobal((const void *)object);
-    uint32_t hash = hash_address(is_far ? object : object & 0xFFFFFF);
-    uint32_t *pair = cluster->objects + (actions & GUARD_BY_NUMBER ? (uint32_t)object : hash % GUARD_ADDRESS_PAIRS * 2);
-    uint32_t *far = in_global<uint32_t>(table->shadow.far_objects) + hash % GUARD_FAR_OBJECTS;
+    uint32_t word = (uint32_t)((is_far ? object : object & SHARED_OFFSET_MASK) / sizeof(uint64_t));
+    uint32_t *pair = cluster->objects + (actions & GUARD_BY_NUMBER ? (uint32_t)object : word % GUARD_ADDRESS_PAIRS * 2);
+    uint32_t *far = in_global<uint32_t>(table->shadow.far_objects) + (word * 0x9E3779B1 >> 16) % GUARD_FAR_OBJECTS;
+    bool is_in_group = module_has(GUARD_HAS_OTHER_BARRIERS) && (actions & GUARD_IN_GROUP);
+    guard_group *group = block->groups + ((uint32_t)object - GUARD_FIRST_BARRIER) % GUARD_NAMED_BARRIERS;
+    if (is_in_group && (actions & GUARD_RELEASE)) {
+        atomicOr(&group->warps, live(warp->group) | 1u << thread_index() / 32);
+        raise_to(&group->known, live(warp->known));
+    }
     if (actions & (GUARD_PUBLISH | GUARD_RELEASE)) {
         leave_time(pair, actions, actions & GUARD_RELEASE ? next : live(cluster->fenced));
         if (is_far)
@@ -146,7 +154,11 @@ ENTRY_POINT void kiln_guard_order(guard_table *table, guard_warp *warp, uint32_t
         is_far || table->shadow.rank_bits ? __threadfence() : __threadfence_block();
     if (actions & GUARD_ACQUIRE) {
         uint32_t near = live(pair[actions & GUARD_ODD_PHASE ? 1 : 0]);
-        raise_to(&warp->known, near);
+        if (is_in_group) {
+            atomicOr(&warp->group, live(group->warps));
+            raise_to(&warp->group_known, near);
+        }
+        raise_to(&warp->known, is_in_group ? live(group->known) : near);
         live(warp->floor) = with_time(table, live(warp->floor), live(warp->known));
         if (!(actions & GUARD_BY_NUMBER) || object == GUARD_CLUSTER_BARRIER)
             raise_to(&block->known_cluster, near);

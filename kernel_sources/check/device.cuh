@@ -80,6 +80,14 @@ static __device__ void raise_to(uint32_t *word, uint32_t value)
         atomicMax(word, value);
 }
 
+// In nanoseconds.
+static __device__ uint64_t read_global_timer()
+{
+    uint64_t now;
+    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
+    return now;
+}
+
 static __device__ uint32_t thread_index()
 {
     return (threadIdx.z * blockDim.y + threadIdx.y) * blockDim.x + threadIdx.x;

@@ -10,10 +10,8 @@ enum { PIECE = 16 };
 static __device__ void note_progress(guard_table *table, uint32_t offset)
 {
     enum { BYTES_BETWEEN_NOTES = 1024 };
-    uint64_t now;
-    asm volatile("mov.u64 %0, %%globaltimer;" : "=l"(now));
     if (offset % BYTES_BETWEEN_NOTES == 0)
-        live(in_global(table)->last_progress) = now;
+        live(in_global(table)->last_progress) = read_global_timer();
 }
 
 static __device__ void stamp_piece(access whole, guard_warp *warp, uint64_t address, uint32_t size, ulonglong2 value)

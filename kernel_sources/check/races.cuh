@@ -109,7 +109,8 @@ SHARED_FUNCTION uint32_t kiln_guard_compare(const guard_table *table, guard_warp
     }
     // The block's knowledge would come from the initialising warp's own wait at that mbarrier, so it does not count.
     bool is_alone = level == GUARD_BLOCK && our_manner == GUARD_MBARRIER;
-    uint32_t known = is_alone ? live(warp->known) : known_to(warp, level);
+    uint32_t their_warp = 1u << (theirs >> stamps.warp_shift) % 32;
+    uint32_t known = is_alone ? known_in_block(warp, their_warp) : known_to(warp, level, their_warp);
     bool is_earlier = time_of(stamps, theirs) < known && (level < GUARD_GRID || is_published(shadow, theirs));
     if (level == GUARD_THREAD || is_earlier)
         return GUARD_ORDERED;

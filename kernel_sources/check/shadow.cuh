@@ -3,6 +3,7 @@
 
 #include "descriptors.cuh"
 #include "handles.cuh"
+#include "waits.cuh"
 
 static __device__ guard_warp *warps_of(guard_block *block)
 {

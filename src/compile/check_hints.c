@@ -43,13 +43,8 @@ typedef struct condition {
 
 typedef enum block_kind { OTHER_BLOCK, FUNCTION_BLOCK, DO_BLOCK } block_kind;
 
-/* What stands for `return`: the macros that begin with it, and the labels that a `goto` may end at. */
-typedef struct ways_out {
-    table macros, labels;
-} ways_out;
-
 typedef struct return_finder {
-    const ways_out *ways_out;
+    const table *synonyms;           /* the macros that begin with `return` */
     condition latest[DEEPEST_BLOCK]; /* in each open block; it owns the next block, or that of its `else` */
     block_kind kinds[DEEPEST_BLOCK];
     size_t depth;
@@ -73,25 +68,29 @@ static block_kind next_block(const return_finder *finder)
     return is_statement ? OTHER_BLOCK : FUNCTION_BLOCK;
 }
 
-/* A `goto` is as good as one if nothing follows its label. */
-static kiln_status find_last_labels(table *labels, arena *arena, const source_file *file)
+/* Whether nothing follows the label of a `goto`, where `rest` begins with that label. One that is not found ahead, as
+ * from within a macro, most likely ends its function too. */
+static bool leads_to_the_end(lexer rest)
 {
-    lexer words = lexer_of_file(file->text);
-    for (token word, label = {0}, previous = {0}; (word = lexer_next(&words)).kind != TOKEN_END; previous = word) {
-        if (label.kind == TOKEN_NAME && word_is_among(word.text, " return } "))
-            NEED(table_put(labels, arena, label.text, labels));
-        if (!word_is_among(word.text, " ; __attribute__ ( unused ) "))
-            label = token_is(word, ":") ? previous : (token){0};
+    enum { FARTHEST_LABEL = 4096 };
+    token label = lexer_next(&rest), word;
+    for (int i = 0; i < FARTHEST_LABEL && (word = lexer_next(&rest)).kind != TOKEN_END; i++) {
+        if (!bytes_equal(word.text, label.text) || !token_is(lexer_peek(rest), ":"))
+            continue;
+        while (word_is_among((word = lexer_next(&rest)).text, " : ; __attribute__ ( unused ) ") &&
+               word.kind != TOKEN_END)
+            continue;
+        return word_is_among(word.text, " return } ");
     }
-    return KILN_OK;
+    return true;
 }
 
 /* `rest` is what follows the word. */
 static bool is_return(const return_finder *finder, token word, lexer rest)
 {
     if (token_is(word, "goto"))
-        return table_find(&finder->ways_out->labels, lexer_peek(rest).text);
-    return token_is(word, "return") || (word.kind == TOKEN_NAME && table_find(&finder->ways_out->macros, word.text));
+        return leads_to_the_end(rest);
+    return token_is(word, "return") || (word.kind == TOKEN_NAME && table_find(finder->synonyms, word.text));
 }
 
 /* Takes the next token. Where that is a `return` in an arm of an `if` or `switch`, gives the condition. */
@@ -134,10 +133,10 @@ static table *table_for(guard_hints *hints, condition found)
 }
 
 /* If the directive defines a macro that has an early return, `macros` gets the table that its uses belong in. */
-static kiln_status find_returning_macro(table *macros, ways_out *ways_out, guard_hints *hints, arena *arena,
+static kiln_status find_returning_macro(table *macros, table *synonyms, guard_hints *hints, arena *arena,
                                         token directive)
 {
-    return_finder finder = {ways_out, .open_parentheses = -1};
+    return_finder finder = {synonyms, .open_parentheses = -1};
     lexer words = lexer_of_directive(directive);
     if (!token_is(lexer_next(&words), "define"))
         return KILN_OK;
@@ -145,7 +144,7 @@ static kiln_status find_returning_macro(table *macros, ways_out *ways_out, guard
     lexer rest = words;
     token first = lexer_next(&rest);
     if (is_return(&finder, first, rest))
-        NEED(table_put(&ways_out->macros, arena, name, ways_out));
+        NEED(table_put(synonyms, arena, name, synonyms));
     for (token word; (word = lexer_next(&words)).kind != TOKEN_END;) {
         condition found = take_token(&finder, word, words, 1);
         if (found.first && table_find(macros, name) != &hints->early_returns)
@@ -209,18 +208,16 @@ static kiln_status follow_last_arms(last_arms *arms, guard_hints *hints, arena *
 
 static kiln_status find_early_returns(guard_hints *hints, arena *arena, const source_file *file)
 {
-    table macros = {0};
-    ways_out ways_out = {0};
-    TRY(find_last_labels(&ways_out.labels, arena, file));
+    table macros = {0}, synonyms = {0};
     last_arms arms = {0};
-    return_finder finder = {&ways_out, .open_parentheses = -1};
+    return_finder finder = {&synonyms, .open_parentheses = -1};
     lexer words = lexer_of_file(file->text);
     const char *counted = file->text.data;
     int line = 1;
     for (token word; (word = lexer_next(&words)).kind != TOKEN_END; counted = word.text.data) {
         line += count_lines(counted, word.text.data);
         if (word.kind == TOKEN_DIRECTIVE) {
-            TRY(find_returning_macro(&macros, &ways_out, hints, arena, word));
+            TRY(find_returning_macro(&macros, &synonyms, hints, arena, word));
             continue;
         }
         TRY(follow_last_arms(&arms, hints, arena, file, &finder, word));

@@ -8,23 +8,26 @@
 #define RUN(module, name, threads, ...) \
     KILN_LAUNCH(test_kernel(module, name), KILN_LAUNCH_DESC(.grid = {1}, .block = {threads}), __VA_ARGS__)
 
-static const char heap_kernels[] = "__device__ int variable[4];\n"
-                                   "__device__ void *volatile held;\n"
-                                   "__global__ void shares(int freers) {\n"
-                                   "    if (threadIdx.x == 0) held = malloc(100);\n"
-                                   "    __syncthreads();\n"
-                                   "    if (threadIdx.x < freers) free(held);\n"
-                                   "}\n"
-                                   "__global__ void frees(int *given, int which) {\n"
-                                   "    __shared__ int tile[4];\n"
-                                   "    held = which == 0 ? given : which == 1 ? variable : which == 2 ? tile : which "
-                                   "== 3 ? (int *)0xCDCDCDCDCD : nullptr;\n"
-                                   "    free(held);\n"
-                                   "}\n"
-                                   "__global__ void churns(int turns) { while (turns--) { int *volatile own = new "
-                                   "int[4]; *own = 1; delete[] own; } }\n"
-                                   "__global__ void gives(int **block) { *block = new int(5); }\n"
-                                   "__global__ void takes(int *block, int *out) { *out = *block; delete block; }\n";
+static const char heap_kernels[] =
+    "__device__ int variable[4];\n"
+    "__device__ void *volatile held;\n"
+    "__global__ void shares(int freers) {\n"
+    "    if (threadIdx.x == 0) held = malloc(100);\n"
+    "    __syncthreads();\n"
+    "    if (threadIdx.x < freers) free(held);\n"
+    "}\n"
+    "__global__ void frees(int *given, int which) {\n"
+    "    __shared__ int tile[4];\n"
+    "    held = which == 0 ? given : which == 1 ? variable : which == 2 ? tile : which "
+    "== 3 ? (int *)0xCDCDCDCDCD : nullptr;\n"
+    "    free(held);\n"
+    "}\n"
+    "__global__ void churns(int turns) { while (turns--) { int *volatile own = new "
+    "int[4]; *own = 1; delete[] own; } }\n"
+    "__global__ void aligns(int to) { void *volatile own = __nv_aligned_device_malloc(8, to); "
+    "assert((size_t)own % to == 0); free(own); }\n"
+    "__global__ void gives(int **block) { *block = new int(5); }\n"
+    "__global__ void takes(int *block, int *out) { *out = *block; delete block; }\n";
 
 TEST(free_takes_only_what_malloc_gave_and_only_once)
 {
@@ -40,6 +43,7 @@ TEST(free_takes_only_what_malloc_gave_and_only_once)
         assert_ok(RUN(module, "frees", 1, test_device_alloc(16), 4));
         assert_ok(RUN(module, "shares", 64, 1));
         assert_ok(RUN(module, "churns", 128, 20));
+        assert_ok(RUN(module, "aligns", 8, 64));
     }
 }
 

@@ -95,9 +95,9 @@ static kiln_status open_up(check_run *run)
 kiln_status check_find_known(const char **why_open, check_run *run)
 {
     reachable search = {run->context, run->arena};
-    *why_open = run->guarded->traits & TRAIT_HIDDEN_MEMORY
-                    ? "it can reach memory that the driver does not list (malloc's, a grid barrier's or a parameter's)"
-                    : NULL;
+    *why_open = run->guarded->traits & TRAIT_HIDDEN_MEMORY ? "it or its module can reach memory that the driver does "
+                                                             "not list (malloc's, a grid barrier's or a parameter's)"
+                                                           : NULL;
     TRY(add_roots(&search, run));
     TRY(follow_pointers(why_open, &search, run));
     if (search.has_host_pointers)

@@ -120,8 +120,9 @@ typedef struct GUARD_ALIGNED guard_warp {
     uint64_t major;
     uint32_t major_shift, traits;
     guard_short_cut short_cut;
-    uint64_t block, cells; /* its guard_block, and the cells of that block's shared memory */
-    uint32_t known;        /* what the block did before this time happened before the warp's present */
+    uint64_t block, cells;       /* its guard_block, and the cells of that block's shared memory */
+    uint32_t known;              /* what the block did before this time happened before the warp's present */
+    uint32_t group, group_known; /* the same for some of its warps, with a bit for each; see guard_group */
     uint32_t shared_start;
     uint32_t gone, barred, meeting; /* lanes that have ended, wait for the block, and wait for each other */
     uint32_t parked, parked_at;     /* lanes that wait at another barrier, and its guard_gate */
@@ -131,8 +132,8 @@ typedef struct GUARD_ALIGNED guard_warp {
 } guard_warp;
 
 /* A release leaves its time in an object, where an acquire finds it. Near objects are a cluster's own: a pair for
- * each address, chosen by a hash, then one for the cluster's barrier, then one for each named barrier. Far objects
- * serve the whole grid, and are chosen by a hash of a global address. */
+ * each address, which neighbours never share, then one for the cluster's barrier, then one for each named barrier. Far
+ * objects serve the whole grid, and are chosen by a hash of a global address. */
 enum {
     GUARD_ADDRESS_PAIRS = 23,
     GUARD_CLUSTER_BARRIER = 47,
@@ -151,6 +152,12 @@ typedef enum guard_gate {
     GUARD_COMMIT_GATE
 } guard_gate;
 
+/* What a named barrier with a count hands on, besides its time. That time is known only of the `warps` that have been
+ * there or have met those at another, and `known` is what they knew of the whole block. */
+typedef struct guard_group {
+    uint32_t warps, known;
+} guard_group;
+
 /* The state of one block. A guard_warp for each of its warps follows it; and then, if the kernel has asynchronous work,
  * a guard_queue of each kind for each warp. */
 typedef struct GUARD_ALIGNED guard_block {
@@ -163,6 +170,7 @@ typedef struct GUARD_ALIGNED guard_block {
     uint32_t skipped;              /* barriers that a thread has gone beyond */
     uint32_t skippers[32];         /* for each of those, ~thread << GUARD_SITE_BITS | site */
     uint32_t gates[GUARD_NAMED_BARRIERS + GUARD_WARPGROUPS];
+    guard_group groups[GUARD_NAMED_BARRIERS];
     uint32_t arriving;        /* the lanes that are about to arrive at an mbarrier */
     uint32_t moves, is_stuck; /* how often warps have come to a gate; and whether some could never pass */
     uint32_t awaited;         /* the latest time that came through an mbarrier */
@@ -191,6 +199,7 @@ enum {
     GUARD_AT_MBARRIER = 128,
     GUARD_EVEN_PHASE = 256, /* of the mbarrier, where it is known */
     GUARD_ODD_PHASE = 512,
+    GUARD_IN_GROUP = 1024, /* the barrier is a named one with a count */
 };
 
 typedef enum guard_shuffle { GUARD_NO_SHUFFLE, GUARD_UP, GUARD_DOWN, GUARD_BUTTERFLY, GUARD_INDEXED } guard_shuffle;

@@ -234,12 +234,12 @@ static void write_named_barrier(twin *twin, sync_step sync)
     EMIT(twin, "and.b32 %%kiln_start, %%kiln_step, %d", GUARD_NAMED_BARRIERS - 1);
     EMIT(twin, "add.u32 %%kiln_low, %%kiln_start, %d", GUARD_FIRST_BARRIER);
     EMIT_TEXT(twin, "cvt.u64.u32 %kiln_z, %kiln_low");
-    order(twin, "", GUARD_RELEASE | GUARD_BY_NUMBER | (sync.count ? 0 : GUARD_FOR_ALL), "%kiln_z");
+    order(twin, "", GUARD_RELEASE | GUARD_BY_NUMBER | (sync.count ? GUARD_IN_GROUP : GUARD_FOR_ALL), "%kiln_z");
     park(twin, sync.kind == SYNC_BARRIER);
     write_unaligned(twin, "");
     if (sync.kind == SYNC_BARRIER_ARRIVAL)
         return;
-    order(twin, "", GUARD_ACQUIRE | GUARD_BY_NUMBER, "%kiln_z");
+    order(twin, "", GUARD_ACQUIRE | GUARD_BY_NUMBER | (sync.count ? GUARD_IN_GROUP : 0), "%kiln_z");
     bytes number = sync.number->kind == PTX_INTEGER ? sync.number->text : bytes_of("%kiln_step");
     if (!is_set_in(twin, TRAIT_SPLIT_BARRIERS)) {
         converge(twin);
@@ -388,4 +388,6 @@ void twin_write_ordered(twin *twin, const memory_use *use, sync_step sync)
         EMIT_TEXT(twin, "call kiln_guard_set_time, (%kiln_table, %kiln_warp, %kiln_warp_offset, %kiln_time)");
     if (twin_facts(twin)->polls)
         twin_limit_wait(twin, use->accesses, sync);
+    else if (sync.kind == SYNC_MBARRIER_TEST && !twin->function->entry)
+        twin_limit_callers_wait(twin);
 }

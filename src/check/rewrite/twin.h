@@ -240,6 +240,9 @@ void twin_begin_waits(twin *twin);
 /* Follows an instruction that polls, and ends the thread if it waits in vain. */
 void twin_limit_wait(twin *twin, const memory_access *polled, sync_step sync);
 
+/* The same for a function's test of an mbarrier that is in no loop there. */
+void twin_limit_callers_wait(twin *twin);
+
 /* In a full check, the first goes before an mbarrier's initialisation, and the second before each use. That waits for
  * the first, and ends the thread if it never comes. On Hopper a load may not see what the initialisation itself writes.
  */

@@ -76,6 +76,14 @@ static void limit_wait_for_phase(twin *twin)
     give_up(twin, "");
 }
 
+void twin_limit_callers_wait(twin *twin)
+{
+    EMIT(twin, "selp.u32 %%kiln_low, 1, 0, %.*s", BYTES_ARGS(twin_instruction(twin)->operands->text));
+    EMIT_TEXT(twin, "call (%kiln_low), kiln_guard_is_stuck, (%kiln_table, %kiln_low)");
+    EMIT_TEXT(twin, "setp.ne.u32 %kiln_p, %kiln_low, 0");
+    give_up(twin, "");
+}
+
 /* A barrier or lock that is built from atomics. If it is used before it is initialised, it holds the poison or loses an
  * arrival, and hangs where an unchecked launch may not. A loop that reads one value for long may also be at work, so
  * it is ended only if the launch has raced or has read what nothing wrote. */

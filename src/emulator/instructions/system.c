@@ -162,7 +162,11 @@ handler *system_call_named(const char *name)
     static const struct {
         const char *name;
         handler *run;
-    } calls[] = {{"vprintf", print}, {"__assertfail", fail_assertion}, {"malloc", allocate}, {"free", release}};
+    } calls[] = {{"vprintf", print},
+                 {"__assertfail", fail_assertion},
+                 {"malloc", allocate},
+                 {"__cuda_syscall_aligned_malloc", allocate},
+                 {"free", release}};
     for (size_t i = 0; i < COUNT(calls); i++)
         if (string_is(name, calls[i].name))
             return calls[i].run;

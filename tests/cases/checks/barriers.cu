@@ -176,3 +176,34 @@ __global__ void __cluster_dims__(2) parting_copies()
     for (int i = 0; i < 16 && threadIdx.x == 0; i++)
         ASM("cp.async.bulk.shared::cluster.shared::cta.mbarrier::complete_tx::bytes [%0], [%1], 16384, [%2];" ::"r"(other(taken)), "r"((unsigned)__cvta_generic_to_shared(sent)), "r"(other(&storage)));
 }
+
+// Each warp meets its pair and, in a `chain`, then the warp on its other side. It reads what the warp `away` stored.
+__global__ void neighbours_only(int *out, int away, int chain)
+{
+    __shared__ int stage[128];
+    unsigned warp = threadIdx.x / 32;
+    stage[threadIdx.x] = 1;
+    ASM("bar.sync %0, 64;" ::"r"(1 + warp / 2));
+    if (chain) ASM("bar.sync %0, 64;" ::"r"(3 + warp % 2));
+    out[threadIdx.x] = stage[threadIdx.x ^ 32 * away];
+}
+
+// The first warp hands its work to the second by an mbarrier, and that hands it to the third by a named barrier.
+__device__ __noinline__ bool has_ended(unsigned barrier)
+{
+    int result;
+    asm volatile("{ .reg .pred p; mbarrier.try_wait.parity.shared.b64 p, [%1], 0; selp.u32 %0, 1, 0, p; }" : "=r"(result) : "r"(barrier) : "memory");
+    return result;
+}
+__global__ void relay(int *out, int count)
+{
+    __shared__ int stage[32];
+    __shared__ long long storage;
+    unsigned barrier = __cvta_generic_to_shared(&storage);
+    if (threadIdx.x == 0) ASM("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barrier), "r"(count));
+    __syncthreads();
+    if (threadIdx.x < 32) { stage[threadIdx.x] = 1; ASM("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier)); return; }
+    while (threadIdx.x < 64 && !has_ended(barrier)) continue;
+    ASM("bar.sync 1, 64;" ::);
+    if (threadIdx.x >= 64) out[threadIdx.x - 64] = stage[threadIdx.x - 64];
+}

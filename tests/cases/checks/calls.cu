@@ -148,8 +148,8 @@ __global__ void inlined_else_and_more(int *out, int count) { either(out, count);
 __global__ void jump_to_more_work(int *out, int count)
 {
     int value = -1;
-    if (threadIdx.x >= count) goto store;
+    if (threadIdx.x >= count) goto end;
     value = mirrored(count);
-store:
+end:
     out[threadIdx.x] = value;
 }

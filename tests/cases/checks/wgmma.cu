@@ -140,3 +140,30 @@ __global__ void short_of_warps(float *out, int count, int waits)
     if (waits) __syncthreads();
     out[threadIdx.x] = d[0];
 }
+
+// The producer is far ahead, and its clock too. A right consumer frees the stage `behind` the one that it has just begun.
+__global__ void bulk_pipeline(const uint4 *in, float *out, int behind)
+{
+    __shared__ __align__(128) uint4 stages[3][128];
+    __shared__ long long full[3], empty[3];
+    if (threadIdx.x < 3) { BARRIER("mbarrier.init.shared.b64 [%0], 1;", &full[threadIdx.x]); BARRIER("mbarrier.init.shared.b64 [%0], 128;", &empty[threadIdx.x]); }
+    PUBLISH();
+    __syncthreads();
+#pragma unroll 1
+    for (unsigned turn = 0; turn < 9 && threadIdx.x == 128; turn++) {
+        if (turn >= 3) AWAIT(&empty[turn % 3], (turn / 3 - 1) % 2);
+        BARRIER("mbarrier.arrive.expect_tx.shared.b64 _, [%0], 2048; cp.async.bulk.shared::cluster.global.mbarrier::complete_tx::bytes [%1], [%2], 2048, [%0];",
+                &full[turn % 3], "r"((unsigned)__cvta_generic_to_shared(stages[turn % 3])), "l"(in));
+    }
+    if (threadIdx.x >= 128) return;
+    float d[4] = {};
+#pragma unroll 1
+    for (unsigned turn = 0; turn < 9; turn++) {
+        AWAIT(&full[turn % 3], turn / 3 % 2);
+        begin(d, stages[turn % 3], stages[turn % 3]);
+        FINISH(d, 1);
+        if (turn >= behind) BARRIER("mbarrier.arrive.shared.b64 _, [%0];", &empty[(turn - behind) % 3]);
+    }
+    FINISH(d, 0);
+    out[threadIdx.x] = d[0];
+}
