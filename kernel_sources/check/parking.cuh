@@ -49,14 +49,12 @@ static __device__ bool do_all_wait(const parking &at_gate)
 // all must do so for many turns in which none moves. A thread that the check has stopped seems to run for ever.
 template <typename Test> static __device__ __forceinline__ bool wait_until(const parking &at_gate, Test is_over)
 {
-    enum { PATIENCE = 1024, FIRST_PAUSE_NANOSECONDS = 64, LONGEST_PAUSE_NANOSECONDS = 32768 };
+    enum { PATIENCE = 1024, QUICK_TURNS = 16, SHORT_PAUSE_NANOSECONDS = 256, LONG_PAUSE_NANOSECONDS = 32768 };
 #pragma unroll 1
-    for (uint32_t idle = 0, moves = 0, pause = FIRST_PAUSE_NANOSECONDS; !is_over();) {
-        __nanosleep(pause);
-        if (pause < LONGEST_PAUSE_NANOSECONDS) {
-            pause *= 2;
+    for (uint32_t idle = 0, moves = 0, turn = 0; !is_over(); turn++) {
+        __nanosleep(idle ? LONG_PAUSE_NANOSECONDS : SHORT_PAUSE_NANOSECONDS);
+        if (turn < QUICK_TURNS)
             continue;
-        }
         uint32_t latest = live(cluster_of(at_gate.warp)->moves);
         bool is_stuck = do_all_wait(at_gate);
         idle = latest != moves ? 0 : is_stuck ? idle + 4 : live(at_gate.table->has_stopped) ? idle + 1 : 0;

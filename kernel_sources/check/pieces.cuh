@@ -6,14 +6,6 @@
 
 enum { PIECE = 16 };
 
-// One thread takes long over a large copy. Those that wait for it must not think that the launch is stuck.
-static __device__ void note_progress(guard_table *table, uint32_t offset)
-{
-    enum { BYTES_BETWEEN_NOTES = 1024 };
-    if (offset % BYTES_BETWEEN_NOTES == 0)
-        live(in_global(table)->last_progress) = read_global_timer();
-}
-
 static __device__ void stamp_piece(access whole, guard_warp *warp, uint64_t address, uint32_t size, ulonglong2 value)
 {
     kiln_guard_track(whole.table, warp, whole.site, whole.tag, address, whole.base, size, whole.how | GUARD_IS_TESTED,
@@ -43,7 +35,7 @@ ENTRY_POINT void kiln_guard_stamp_copy(guard_table *table, guard_warp *warp, uin
 {
 #pragma unroll 1
     for (uint32_t offset = 0; warp && offset < size; offset += PIECE) {
-        note_progress(table, offset);
+        note_progress(table, offset / PIECE);
         stamp_piece({table, site, tag, address, base, size, how}, warp, address + offset, PIECE,
                     read_piece(source + offset, PIECE));
     }
@@ -76,7 +68,7 @@ ENTRY_POINT void kiln_guard_stamp_box(guard_table *table, guard_warp *warp, uint
     uint32_t start = window_address(address), line = max(tensor_map_swizzle_bytes(&map), (uint32_t)PIECE);
 #pragma unroll 1
     for (uint32_t offset = 0; warp && offset < size; offset += PIECE) {
-        note_progress(table, offset);
+        note_progress(table, offset / PIECE);
         uint64_t in_tensor, in_box = (uint64_t)in_shared<char>(swizzle(start + offset, line));
         uint32_t inside = find_in_tensor(&in_tensor, map, corner, shifts, offset);
         stamp_piece(target, warp, loads ? in_box : in_tensor, loads ? PIECE : inside,

@@ -4,6 +4,14 @@
 
 #include "queues.cuh"
 
+// One thread takes long over a large copy. Those that wait for it must not think that the launch is stuck.
+static __device__ void note_progress(guard_table *table, uint32_t step)
+{
+    enum { STEPS_BETWEEN_NOTES = 64 };
+    if (module_has(GUARD_HAS_COPIES) && (step + 1) % STEPS_BETWEEN_NOTES == 0)
+        live(in_global(table)->last_progress) = read_global_timer();
+}
+
 static __device__ uint32_t site_of(uint64_t stamp)
 {
     return (uint32_t)stamp & ((1u << module_site_bits()) - 1);
@@ -277,6 +285,7 @@ static __device__ bool find_races(access access, guard_warp *warp, granules cell
     do {
         uint64_t *write_cell = at<uint64_t>(cells.writes) + i, theirs;
         uint32_t level = GUARD_ORDERED;
+        note_progress(access.table, i);
         if (stores) {
             uint32_t hash = value.take_hash(cells.shift);
             level = stamp_write(&theirs, access.table, warp, write_cell, ours, access.how & GUARD_MODIFIES ? 0 : hash,

@@ -438,7 +438,7 @@ TEST(a_kernel_that_waits_for_the_host_or_later_work_is_left_running)
     RAW(cuStreamCreate, &other, CU_STREAM_NON_BLOCKING);
     box[0] = 0;
     assert_ok(RUN_WAITING("serve", KILN_LAUNCH_DESC(.grid = {1}, .block = {2}), box, out));
-    assert_contains(test_logged(), "serve has not ended in 5 s");
+    assert_contains(test_logged(), "serve has not ended in 10 s");
     box[0] = 7;
     assert_int_equal(*(int *)test_download(out, sizeof(int)), 7);
 

@@ -6,6 +6,9 @@
 
 enum { HELPER_THREADS = 256, HELPER_BLOCKS_EACH = 32 };
 
+/* Longer than a kernel's own patience, so that one that gives up a wait is still heard. */
+enum { OUTLASTING_SECONDS = 2 * GUARD_PATIENCE_SECONDS };
+
 static kiln_status run_unchecked(const check_run *run, launch_warning warning, const char *reason)
 {
     STATE_ONCE(run, warning, (location){0}, "%s runs unchecked: %s", run->info->name, reason);
@@ -208,14 +211,13 @@ static bool may_outlast(const check_run *run)
     return !run->context->is_expendable && (shares_with_host || (traits & TRAIT_WAITS_OUTSIDE));
 }
 
-/* What such a kernel waits for may come only when the launch has returned. Its memory is freed in its stream's order.
- */
+/* What it waits for may come only once the launch has returned. Its memory is freed in its stream's order. */
 static kiln_status leave_running(check_run *run)
 {
     STATE_ONCE(run, WARNED_OF_OUTLASTING, (location){0},
                "%s has not ended in %d s, and may be waiting for the host or a later launch. It goes on, and its bad "
                "accesses are skipped, but they are not reported",
-               run->info->name, GUARD_PATIENCE_SECONDS);
+               run->info->name, OUTLASTING_SECONDS);
     run->outputs.count = 0;
     return check_keep_history(run);
 }
@@ -235,7 +237,7 @@ static kiln_status run_guarded(check_run *run)
     TRY(check_save_regions(run));
     TRY(check_queue_twin(run));
     if (run->may_outlast)
-        TRY(stream_wait_at_most(&has_ended, run->context, run->stream, GUARD_PATIENCE_SECONDS));
+        TRY(stream_wait_at_most(&has_ended, run->context, run->stream, OUTLASTING_SECONDS));
     if (!has_ended)
         return leave_running(run);
     TRY(check_queue_counters(run));

@@ -58,7 +58,8 @@ bool twin_write_heap_step(twin *twin)
     const ptx_instruction *instruction = twin_instruction(twin);
     if (instruction_space(instruction) != PTX_PARAM || instruction->operand_count != 2 || instruction->guard)
         return false;
-    if (opcode_among(instruction, "st ") && string_is(name_called(twin, twin->index + 1), "free")) {
+    if (opcode_among(instruction, "st ") && string_is(name_called(twin, twin->index + 1), "free") &&
+        !instruction[1].guard) {
         twin_take_bits(twin, "%kiln_x", &instruction->operands[1], PTX_U64);
         EMIT(twin, "call (%%kiln_x), kiln_guard_decide_free, (%%kiln_table, %u, %%kiln_x)",
              handle_site(twin, KILN_ACCESS_WRITE));
