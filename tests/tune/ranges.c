@@ -209,6 +209,10 @@ TEST(the_command_tunes_a_range_and_a_bundle_serves_it_with_no_compiler)
     const char *table = test_succeeds(folder, records, "kiln", "tune", "sum.cu", "n=50..2000", "--output", "t4.json");
     assert_contains(table, "kept 3 configurations");
     assert_contains(table, "TILE=1  (n=50..");
+    const char *listed = test_succeeds(folder, records, "kiln", "records", "list");
+    assert_contains(listed, " samples: sum TILE=4\n");
+    assert_contains(listed, " n=50..2000 on ");
+    assert_lacks(strstr(listed, " on ") + 1, " n=");
     assert_contains(test_json(test_read(test_format("%s/t4.json", folder)).data, "results/0/configuration"), "\"n\":");
     const char *architecture = kiln_context_get_device(test_context())->architecture;
     assert_contains(

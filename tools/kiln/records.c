@@ -4,7 +4,7 @@
 
 static const char usage[] =
     "Usage: kiln records list|export|merge [FILE...] [FLAG...]\n\n"
-    "  list            Shows each tuning record, those in KILN_BUNDLE's bundles included.\n"
+    "  list            Shows each tuned size or range, those in KILN_BUNDLE's bundles included.\n"
     "  export          Writes them all as one JSON file.\n"
     "  merge FILE...   Saves the records of such files. Of two for the same call, the later stands.\n\n"
     "  ssh gpu-node kiln records export | kiln records merge /dev/stdin";
@@ -17,16 +17,23 @@ static char *export_text(kiln_context *context)
     return text;
 }
 
-static void say_members(json_t *object)
+/* A pair of numbers is a range. */
+static const char *show_value(json_t *value)
 {
-    const char *name;
+    if (json_is_string(value))
+        return one_line(json_string_value(value));
+    long long first = json_integer_value(json_is_array(value) ? json_array_get(value, 0) : value);
+    long long last = json_is_array(value) ? json_integer_value(json_array_get(value, 1)) : first;
+    return first == last ? format("%lld", first) : format("%lld..%lld", first, last);
+}
+
+static const char *show_members(json_t *object)
+{
+    const char *name, *shown = "";
     json_t *value;
-    json_object_foreach (object, name, value) {
-        if (json_is_string(value))
-            say(" %s=%s", one_line(name), one_line(json_string_value(value)));
-        else
-            say(" %s=%lld", one_line(name), json_integer_value(value));
-    }
+    json_object_foreach (object, name, value)
+        shown = format("%s %s=%s", shown, one_line(name), show_value(value));
+    return shown;
 }
 
 static const char *text_of(json_t *object, const char *name)
@@ -34,17 +41,40 @@ static const char *text_of(json_t *object, const char *name)
     return one_line(json_string_value(json_object_get(object, name)));
 }
 
-static void say_record(json_t *record)
+static const char *show_call(json_t *record)
 {
-    say("%s", text_of(record, "template"));
-    say_members(json_object_get(record, "parameters"));
-    say_members(json_object_get(record, "sizes"));
-    if (*text_of(record, "tag"))
-        say(" (%s)", text_of(record, "tag"));
-    say(" on %s\n    %.4g ms: %s", text_of(json_object_get(record, "device"), "name"),
-        json_number_value(json_object_get(record, "ms")), text_of(record, "section"));
-    say_members(json_object_get(record, "config"));
-    say("\n");
+    json_t *range = json_object_get(record, "range");
+    const char *tag = text_of(record, "tag");
+    return format("%s%s%s%s on %s", text_of(record, "template"), show_members(json_object_get(record, "parameters")),
+                  show_members(range ? range : json_object_get(record, "sizes")), *tag ? format(" (%s)", tag) : "",
+                  text_of(json_object_get(record, "device"), "name"));
+}
+
+static const char *show_winner(json_t *record)
+{
+    return format("%s%s", text_of(record, "section"), show_members(json_object_get(record, "config")));
+}
+
+/* A range has a record for each sample. `ranges` counts those, by their range and then by their winner. */
+static void count_sample(json_t *ranges, json_t *record)
+{
+    const char *call = show_call(record), *winner = show_winner(record);
+    if (!json_object_get(ranges, call))
+        json_object_set_new(ranges, call, json_object());
+    json_t *winners = json_object_get(ranges, call);
+    json_object_set_new(winners, winner, json_integer(json_integer_value(json_object_get(winners, winner)) + 1));
+}
+
+static void say_ranges(json_t *ranges)
+{
+    const char *call, *winner;
+    json_t *winners, *count;
+    json_object_foreach (ranges, call, winners) {
+        say("%s\n", call);
+        json_object_foreach (winners, winner, count)
+            say("    %lld sample%s: %s\n", json_integer_value(count), json_integer_value(count) == 1 ? "" : "s",
+                winner);
+    }
 }
 
 /* The JSON result is then itself a file of records. */
@@ -57,9 +87,17 @@ static json_t *export_to_result(kiln_context *context)
 
 static void list(kiln_context *context)
 {
-    json_t *records = export_to_result(context);
-    for (size_t i = 0; i < json_array_size(records); i++)
-        say_record(json_array_get(records, i));
+    json_t *records = export_to_result(context), *ranges = json_object();
+    for (size_t i = 0; i < json_array_size(records); i++) {
+        json_t *record = json_array_get(records, i);
+        if (json_object_get(record, "range"))
+            count_sample(ranges, record);
+        else
+            say("%s\n    %.4g ms: %s\n", show_call(record), json_number_value(json_object_get(record, "ms")),
+                show_winner(record));
+    }
+    say_ranges(ranges);
+    json_decref(ranges);
     if (json_array_size(records) == 0)
         say("no records yet; `kiln tune` makes them\n");
 }
