@@ -30,7 +30,7 @@ static uint32_t find_substitute(const unit *unit, const declaration *declaration
     for (uint32_t at = declaration->first; at < declaration->end;) {
         uint32_t after = is_substitute(unit, at) ? skip_expansion(unit, at) : at;
         bool begins_use = after > at && skip_expansion(unit, at - 1) <= at;
-        if (begins_use && !in_value && unit_marks(unit, after, is_enum ? "=,}" : "={(,;") &&
+        if (begins_use && !in_value && unit_marks(unit, after, is_enum ? "=,}" : "={([,;") &&
             (unit_names(unit, at - 1) || unit_marks(unit, at - 1, is_enum ? "{," : ",>*&")))
             return at;
         is_enum |= unit_is(unit, at, "enum");
