@@ -132,6 +132,13 @@ TENSOR_MAP_FUNCTION bool tensor_map_has_padding(const tensor_map *map)
     return false;
 }
 
+/* How many indices there are from `start` to `end`. An axis may have 2^32, which is far more than any box has rows. */
+TENSOR_MAP_FUNCTION uint32_t tensor_map_count_steps(int32_t start, uint32_t end, uint32_t step)
+{
+    uint32_t count = (end - (uint32_t)start) / step + 1;
+    return count ? count : UINT32_MAX;
+}
+
 /* Moves `*row` steps from `start` along one axis of a box, and gives the index. `*row` becomes the steps for the next.
  */
 TENSOR_MAP_FUNCTION int64_t tensor_map_walk(uint32_t *row, const tensor_map *map, uint32_t axis, int32_t start)
@@ -142,7 +149,7 @@ TENSOR_MAP_FUNCTION int64_t tensor_map_walk(uint32_t *row, const tensor_map *map
     int32_t again = map->is_im2col ? tensor_map_corner(map, axis, false) : start;
     uint32_t end = map->is_im2col ? map->last[axis] + (uint32_t)tensor_map_corner(map, axis, true)
                                   : (uint32_t)start + map->box_last[axis];
-    uint32_t first_run = (end - (uint32_t)start) / step + 1, run = (end - (uint32_t)again) / step + 1;
+    uint32_t first_run = tensor_map_count_steps(start, end, step), run = tensor_map_count_steps(again, end, step);
     *row = steps < first_run ? 0 : 1 + (steps - first_run) / run;
     return steps < first_run ? start + (int64_t)steps * step : again + (int64_t)((steps - first_run) % run) * step;
 }
