@@ -323,14 +323,12 @@ TEST(a_define_replaces_a_constant_of_its_name_only_where_that_changes_no_type_an
         "#define INIT = \"x\"\n#include <string>\nconst std::string s INIT; typedef T (*reader)(std::string);",
         "namespace a { const int M = 1; }\nconst int N = 4;",
         "const int M = 2 * N, ALL[] = {N, N}; using U = const T; typedef T V; enum { K = N, L };");
-    const char *const *others =
-        KILN_LIST("constexpr float N = 4;", "const unsigned N = 4;", "const size_t N = 4;", "const int M = 2, N = 4;",
-                  "const int N = 4, M = 2;", "enum { M, N };", "enum : unsigned { N = 4 };",
-                  "namespace a { const int N = 3; }", "namespace a { using T = int; }",
-                  "namespace a { typedef int T; }", "const char N[3] = {};", "const float N(4);",
-                  "struct s { static constexpr int N = 3; __device__ static int f() { return N; } };\n__global__ void "
-                  "g(int *o) { *o = s::f(); }",
-                  "#include \"other.h\"", "extern \"C\" { const ::size_t N = 4; }");
+    const char *const *others = KILN_LIST(
+        "constexpr float N = 4;", "const unsigned N = 4;", "const size_t N = 4;", "const int M = 2, N = 4;",
+        "const int N = 4, M = 2;", "enum { M, N };", "enum : unsigned { N = 4 };", "namespace a { const int N = 3; }",
+        "namespace a { using T = int; }", "namespace a { typedef int T; }", "const char N[3] = {};",
+        "const float N(4);", "struct s { static const int N = 3; }; __device__ int size = sizeof(s);",
+        "#include \"other.h\"", "extern \"C\" { const ::size_t N = 4; }");
     for (const char *const *host = KILN_LIST("", MAIN); *host; host++) {
         kiln_module *module;
         for (const char *const *each = defaults; *each; each++) {
