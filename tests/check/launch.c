@@ -4,6 +4,7 @@
 #include "runtime/memory.h"
 #include "support/raw_driver.h"
 #include <pthread.h>
+#include <unistd.h>
 
 static const char kernels[] =
     "__global__ void copy(int *out, const int *in) { out[threadIdx.x] = in[threadIdx.x]; }\n"
@@ -428,30 +429,39 @@ static const char waiting_kernels[] =
     KILN_LAUNCH(test_kernel(test_module(KILN_MODULE_DESC(.source = waiting_kernels, .check = KILN_ON)), name), \
                 __VA_ARGS__)
 
-TEST(a_kernel_that_waits_for_the_host_or_later_work_is_left_running)
+enum { BEYOND_SILENCE_SECONDS = 12 };
+
+static void *signal_late(void *box)
+{
+    sleep(BEYOND_SILENCE_SECONDS);
+    *(volatile int *)box = 7;
+    return NULL;
+}
+
+TEST(a_kernel_that_waits_for_the_host_is_told_of_and_keeps_its_findings)
 {
     test_need_gpu();
     ENTER_TO_RELEASE(test_context());
-    int *box, *flag = test_upload(&(int){0}, sizeof(int)), *out = ints(1);
-    CUstream other;
+    kiln_module *module = test_module(KILN_MODULE_DESC(.source = waiting_kernels, .check = KILN_ON));
+    int *box, *out = ints(1);
+    pthread_t signaller;
     RAW(cuMemAllocHost_v2, &box, sizeof(int[2]));
-    RAW(cuStreamCreate, &other, CU_STREAM_NON_BLOCKING);
     box[0] = 0;
-    assert_ok(RUN_WAITING("serve", KILN_LAUNCH_DESC(.grid = {1}, .block = {2}), box, out));
+    assert_int_equal(pthread_create(&signaller, NULL, signal_late, box), 0);
+    assert_fails(KILN_LAUNCH(test_kernel(module, "serve"), KILN_LAUNCH_DESC(.grid = {1}, .block = {2}), box, out),
+                 KILN_ERROR_OUT_OF_BOUNDS, "element 1 of argument 2");
+    pthread_join(signaller, NULL);
     assert_contains(test_logged(), "serve has not ended in 10 s");
-    box[0] = 7;
     assert_int_equal(*(int *)test_download(out, sizeof(int)), 7);
-
-    kiln_kernel *await =
-        test_kernel(test_module(KILN_MODULE_DESC(.source = waiting_kernels, .check = KILN_ON)), "await");
-    assert_ok(KILN_LAUNCH(await, KILN_LAUNCH_DESC(.grid = {1}, .block = {2}), flag, out));
-    box[0] = 8;
-    assert_ok(kiln_memory_copy(test_context(), other, flag, box, sizeof(int)));
-    assert_int_equal(*(int *)test_download(out, sizeof(int)), 8);
-    assert_fails(KILN_LAUNCH(await, KILN_LAUNCH_DESC(.grid = {1}, .block = {2}), flag, out), KILN_ERROR_OUT_OF_BOUNDS,
-                 "element 1 of argument 2");
-    RAW(cuStreamDestroy_v2, other);
     RAW(cuMemFreeHost, box);
+}
+
+TEST(a_wait_that_is_over_already_gets_its_findings_and_no_warning)
+{
+    assert_fails(
+        RUN_WAITING("await", KILN_LAUNCH_DESC(.grid = {1}, .block = {2}), test_upload(&(int){8}, sizeof(int)), ints(1)),
+        KILN_ERROR_OUT_OF_BOUNDS, "element 1 of argument 2");
+    assert_lacks(test_logged(), "has not ended");
 }
 
 TEST(a_cooperative_grid_that_fills_the_gpu_is_checked_whatever_its_launch_bounds)

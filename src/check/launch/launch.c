@@ -6,8 +6,8 @@
 
 enum { HELPER_THREADS = 256, HELPER_BLOCKS_EACH = 32 };
 
-/* Longer than a kernel's own patience, so that one that gives up a wait is still heard. */
-enum { OUTLASTING_SECONDS = 2 * GUARD_PATIENCE_SECONDS };
+/* Longer than a kernel's own patience, so that one that gives up a wait has only its finding. */
+enum { SILENT_SECONDS = 2 * GUARD_PATIENCE_SECONDS };
 
 static kiln_status run_unchecked(const check_run *run, launch_warning warning, const char *reason)
 {
@@ -202,7 +202,7 @@ static void allow_for_tensor_maps(check_run *run)
 }
 
 /* Whether the kernel polls memory that only the host, or other work, may write. */
-static bool may_outlast(const check_run *run)
+static bool may_wait_outside(const check_run *run)
 {
     uint32_t traits = run->guarded->traits;
     bool shares_with_host = false;
@@ -211,22 +211,24 @@ static bool may_outlast(const check_run *run)
     return !run->context->is_expendable && (shares_with_host || (traits & TRAIT_WAITS_OUTSIDE));
 }
 
-/* What it waits for may come only once the launch has returned. Its memory is freed in its stream's order. */
-static kiln_status leave_running(check_run *run)
+/* What such a kernel waits for may come only once the launch has returned. The launch cannot return without its
+ * findings, since the kernel may have skipped accesses. So it says why it may hang, and goes on waiting. */
+static kiln_status state_if_waiting(const check_run *run)
 {
-    STATE_ONCE(run, WARNED_OF_OUTLASTING, (location){0},
-               "%s has not ended in %d s, and may be waiting for the host or a later launch. It goes on, and its bad "
-               "accesses are skipped, but they are not reported",
-               run->info->name, OUTLASTING_SECONDS);
-    run->outputs.count = 0;
-    return check_keep_history(run);
+    bool has_ended = true;
+    if (may_wait_outside(run))
+        TRY(stream_wait_at_most(&has_ended, run->context, run->stream, SILENT_SECONDS));
+    if (!has_ended)
+        STATE_ONCE(run, WARNED_OF_WAITING, (location){0},
+                   "%s has not ended in %d s, and may be waiting for the host or a later launch. A checked launch "
+                   "returns only when its kernel ends: signal it from another thread, or leave its module unchecked",
+                   run->info->name, SILENT_SECONDS);
+    return KILN_OK;
 }
 
 static kiln_status run_guarded(check_run *run)
 {
     const char *obstacle = NULL;
-    bool has_ended = true;
-    run->may_outlast = may_outlast(run);
     state_limits(run);
     if (run->map.level == CHECK_FULL)
         TRY(check_make_shadow(&obstacle, run));
@@ -236,10 +238,7 @@ static kiln_status run_guarded(check_run *run)
     TRY(check_upload_table(run));
     TRY(check_save_regions(run));
     TRY(check_queue_twin(run));
-    if (run->may_outlast)
-        TRY(stream_wait_at_most(&has_ended, run->context, run->stream, OUTLASTING_SECONDS));
-    if (!has_ended)
-        return leave_running(run);
+    TRY(state_if_waiting(run));
     TRY(check_queue_counters(run));
     TRY(check_collect_faults(run));
     allow_for_tensor_maps(run);

@@ -67,7 +67,6 @@ typedef struct check_run {
     LIST(guard_span) allocations; /* `known` before it was opened up, where the kernel has `free` */
     LIST(guard_tensor) tensors;
     LIST(guard_handle) handles;
-    bool may_outlast; /* it may be waiting for what the application does after the launch */
 
     guard_shadow shadow; /* zero for none */
     LIST(check_region) regions;

@@ -61,7 +61,7 @@ kiln_status check_take_memory(CUdeviceptr *address, const check_run *run, size_t
 {
     static const context_part part = {create_keeper};
     kiln_context *context = run->context;
-    if (size <= LARGEST_FROM_SCRATCH || run->may_outlast)
+    if (size <= LARGEST_FROM_SCRATCH)
         return scratch_alloc(address, run->arena, context, run->stream, size);
     void *keeper;
     loan *loan;
