@@ -11,8 +11,7 @@ typedef struct fate {
     loss blamed;    /* the least loss that the compiler's errors call for */
     bool is_needed; /* device code failed without it, so it stays whole */
     bool is_wanted; /* device code may reach it; otherwise it is left out */
-    bool
-        is_marked; /* it is __global__, __device__ without __host__, or shadowed by a macro, so it always stays whole */
+    bool is_marked; /* it always stays whole: __global__, __device__ without __host__, or shadowed by a macro */
     bool in_template;
     bool has_host_body; /* its body uses something of the host's, or it is declared __host__ */
     bool is_folded;     /* a `const` that becomes `constexpr` */

@@ -40,6 +40,22 @@ static uint32_t find_substitute(const unit *unit, const declaration *declaration
     return NOWHERE;
 }
 
+/* Whether the macro that is used at `at` gives one decimal `int`, perhaps negative or in parentheses. */
+static bool gives_an_int(const unit *unit, uint32_t at)
+{
+    enum { SAFE_DIGITS = 9 };
+    size_t numbers = 0;
+    for (uint32_t end = skip_expansion(unit, at); at < end; at++) {
+        bytes text = unit_at(unit, at)->text;
+        if (unit_marks(unit, at, numbers ? ")" : "(-"))
+            continue;
+        if (text.size > SAFE_DIGITS || strspn(text.data, "0123456789") < text.size)
+            return false;
+        numbers++;
+    }
+    return numbers == 1;
+}
+
 /* Whether it declares nothing else, and the macro can stand for it with no change of type. */
 static bool is_only_a_default(const unit *unit, const declaration *declaration, uint32_t name)
 {
@@ -50,7 +66,7 @@ static bool is_only_a_default(const unit *unit, const declaration *declaration, 
     for (uint32_t at = name; at < declaration->end; at = unit_skip_item(unit, at, &are_comparisons))
         if (unit_marks(unit, at, ","))
             return false;
-    return true;
+    return is_alias || gives_an_int(unit, name);
 }
 
 void fates_keep_shadowed(host_code *host)

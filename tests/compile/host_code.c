@@ -341,3 +341,14 @@ TEST(a_define_replaces_a_constant_of_its_name_only_where_that_changes_no_type_an
                 test_fail("`%s` was not refused", *each);
     }
 }
+
+TEST(a_define_that_is_no_int_does_not_replace_one)
+{
+    const char *source = "const int N = 4;\n__global__ void k(int *out) { *out = 7 / N * 2; }" MAIN;
+    kiln_module *module;
+    assert_int_equal(result_of(MODULE(.source = source, .defines = KILN_LIST("N=2")), "k"), 6);
+    for (const char *const *define = KILN_LIST("N=2.0", "N=2u", "N=1+1", "N=3-1", "N=3000000000"); *define; define++)
+        assert_fails(kiln_module_create(&module, test_context(),
+                                        KILN_MODULE_DESC(.source = source, .defines = KILN_LIST(*define))),
+                     KILN_ERROR_COMPILE, "this line declares it again");
+}
