@@ -1,5 +1,5 @@
 // The runtime of the quick check.
-#include "descriptors.cuh"
-#include "handles.cuh"
+#include "barriers.cuh"
 #include "linger.cuh"
-#include "waits.cuh"
+#include "mbarriers.cuh"
+#include "parking.cuh"

@@ -137,6 +137,8 @@ ENTRY_POINT void kiln_guard_order(guard_table *table, guard_warp *warp, uint32_t
     uint32_t *pair = cluster->objects + (actions & GUARD_BY_NUMBER ? (uint32_t)object : word % GUARD_ADDRESS_PAIRS * 2);
     uint32_t *far = in_global<uint32_t>(table->shadow.far_objects) + (word * 0x9E3779B1 >> 16) % GUARD_FAR_OBJECTS;
     bool is_in_group = module_has(GUARD_HAS_OTHER_BARRIERS) && (actions & GUARD_IN_GROUP);
+    bool is_of_cluster =
+        module_has(GUARD_HAS_CLUSTERS) && (actions & GUARD_BY_NUMBER) && object == GUARD_CLUSTER_BARRIER;
     guard_group *group = block->groups + ((uint32_t)object - GUARD_FIRST_BARRIER) % GUARD_NAMED_BARRIERS;
     if (is_in_group && (actions & GUARD_RELEASE)) {
         atomicOr(&group->warps, live(warp->group) | 1u << thread_index() / 32);
@@ -144,6 +146,8 @@ ENTRY_POINT void kiln_guard_order(guard_table *table, guard_warp *warp, uint32_t
     }
     if (actions & (GUARD_PUBLISH | GUARD_RELEASE)) {
         leave_time(pair, actions, actions & GUARD_RELEASE ? next : live(cluster->fenced));
+        if (is_of_cluster)
+            raise_to(&cluster->objects[GUARD_CLUSTER_STORES], actions & GUARD_RELAXED ? live(cluster->fenced) : next);
         if (is_far)
             raise_to(far, live(cluster->fenced_grid));
         if (is_far && table->shadow.publications)
@@ -160,8 +164,10 @@ ENTRY_POINT void kiln_guard_order(guard_table *table, guard_warp *warp, uint32_t
         }
         raise_to(&warp->known, is_in_group ? live(group->known) : near);
         live(warp->floor) = with_time(table, live(warp->floor), live(warp->known));
-        if (!(actions & GUARD_BY_NUMBER) || object == GUARD_CLUSTER_BARRIER)
+        if (module_has(GUARD_HAS_CLUSTERS) && (!(actions & GUARD_BY_NUMBER) || is_of_cluster)) {
             raise_to(&block->known_cluster, near);
+            raise_to(&block->known_stores, is_of_cluster ? live(cluster->objects[GUARD_CLUSTER_STORES]) : near);
+        }
         if (actions & GUARD_AT_MBARRIER)
             raise_to(&cluster->awaited, near);
         reached = is_far ? live(*far) : 0;

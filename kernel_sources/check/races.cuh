@@ -55,6 +55,11 @@ static __device__ bool is_strong(uint32_t manner, uint32_t level)
            (manner >= GUARD_ATOMIC_IN_BLOCK && level <= GUARD_BLOCK + manner - GUARD_ATOMIC_IN_BLOCK);
 }
 
+static __device__ bool is_plain_store(uint32_t manner)
+{
+    return manner == (GUARD_PLAIN | GUARD_MANNER_WRITES) || manner == (GUARD_MODIFY | GUARD_MANNER_WRITES);
+}
+
 // Whether two unordered accesses are no race all the same. Two volatile ones are a race, which the host words as a
 // warning, unless both are stores in a kernel that fences and polls: that is how a flag is handed on. A plain store is
 // none against atomics in a kernel that reads their results: that is how a counter is reset.
@@ -119,6 +124,8 @@ SHARED_FUNCTION uint32_t kiln_guard_compare(const guard_table *table, guard_warp
     bool is_alone = level == GUARD_BLOCK && our_manner == GUARD_MBARRIER;
     uint32_t their_warp = 1u << (theirs >> stamps.warp_shift) % 32;
     uint32_t known = is_alone ? known_in_block(warp, their_warp) : known_to(warp, level, their_warp);
+    if (module_has(GUARD_HAS_CLUSTERS) && level == GUARD_CLUSTER && is_plain_store(their_manner))
+        known = max(known_to(warp, GUARD_GRID), live(block_of(warp)->known_stores));
     bool is_earlier = time_of(stamps, theirs) < known && (level < GUARD_GRID || is_published(shadow, theirs));
     if (level == GUARD_THREAD || is_earlier)
         return GUARD_ORDERED;

@@ -1,4 +1,4 @@
-// What full checks and replays share: a block's start, finding an address's cells, and the lanes of a shuffle.
+// What all that has a shadow shares: a block's start, finding an address's cells, and the lanes of a shuffle.
 #pragma once
 
 #include "descriptors.cuh"

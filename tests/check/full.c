@@ -107,7 +107,7 @@ TEST(where_the_shadow_does_not_fit_bounds_are_still_checked_and_that_is_said)
     char *all;
     assert_ok(kiln_memory_alloc(&all, test_context(), size));
     assert_ok(RUN(module, "bytes", 2, all, 0));
-    assert_contains(test_logged(), "bytes is checked only for bounds: the full check needs");
+    assert_contains(test_logged(), "bytes is checked only for bounds: its shadow needs");
     assert_fails(RUN(module, "bytes", 2, all, -1), KILN_ERROR_OUT_OF_BOUNDS, "element -1");
     assert_fails(RUN(module, "bytes", 2, KILN_ARRAY(all, 64), 0), KILN_ERROR_DATA_RACE, "element 0");
     assert_string_equal(test_logged(), "");

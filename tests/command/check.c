@@ -55,14 +55,12 @@ static rows read_table(const char *path)
 }
 
 /* All the rows run in one process. */
-static void run_table(const char *folder, const char *name)
+static void run_rows(const char *folder, rows rows, const char *check)
 {
-    folder = test_source_path(folder);
-    rows rows = read_table(test_format("%s/%s", folder, name));
     strings words = {0};
     assert_true(rows.count > 0 && PUSH(&test_arena, &words, test_build_path("bin/kiln-batch")));
     for (size_t i = 0; i < rows.count; i++)
-        for (char *rest = test_format("run --check %s ;", rows.items[i].arguments); rest;)
+        for (char *rest = test_format("run %s %s ;", check, rows.items[i].arguments); rest;)
             assert_true(PUSH(&test_arena, &words, strsep(&rest, " ")));
     assert_true(PUSH(&test_arena, &words, NULL));
 
@@ -78,6 +76,24 @@ static void run_table(const char *folder, const char *name)
     assert_string_equal(rest, "");
     assert_int_equal(batch.exit, 0);
     assert_int_equal(failed, 0);
+}
+
+static void run_table(const char *folder, const char *name)
+{
+    folder = test_source_path(folder);
+    run_rows(folder, read_table(test_format("%s/%s", folder, name)), "--check");
+}
+
+/* Runs those rows that are right, or that expect a barrier to be impassable, under the quick check. */
+static void run_barriers_quickly(const char *name)
+{
+    const char *folder = test_source_path("tests/cases/checks");
+    rows all = read_table(test_format("%s/%s", folder, name)), kept = {0};
+    for (const row *row = all.items; row < all.items + all.count; row++)
+        if (string_is(row->expected, "ok") ||
+            (string_is(row->expected, "divergent-barrier") && !strstr(row->names, "waited at the one at")))
+            assert_true(PUSH(&test_arena, &kept, *row));
+    run_rows(folder, kept, "--check=bounds");
 }
 
 static void need_cub(void)
@@ -136,12 +152,19 @@ TEST(wgmma_reads_its_matrices_until_a_warp_of_its_warpgroup_has_waited)
 {
     test_need_hopper();
     run_table("tests/cases/checks", "wgmma.tsv");
+    run_barriers_quickly("wgmma.tsv");
 }
 
 TEST(a_barrier_that_cannot_open_is_named_and_so_is_a_visit_outside_a_blocks_life)
 {
     need_sm_90();
     run_table("tests/cases/checks", "barriers.tsv");
+}
+
+TEST(the_quick_check_names_a_barrier_that_would_hang_or_fault)
+{
+    need_sm_90();
+    run_barriers_quickly("barriers.tsv");
 }
 
 TEST(a_suspect_value_is_a_mistake_only_where_it_is_used)

@@ -43,7 +43,7 @@ static kiln_status find_twin(const char **obstacle, check_run *run)
     DRIVER(context, cuModuleGetFunction, &run->twin, run->code->image.handle, symbol);
     DRIVER(context, cuFuncGetAttribute, &most_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, run->twin);
     DRIVER(context, cuFuncGetAttribute, &run->static_shared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, run->twin);
-    if (launch->shared_bytes > 0 || run->map.level >= CHECK_FULL)
+    if (launch->shared_bytes > 0 || run->map.level >= CHECK_FULL || (run->guarded->traits & TRAITS_THAT_CAN_JAM))
         DRIVER(context, cuFuncSetAttribute, run->twin, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                context->device.max_shared_bytes - run->static_shared);
     if (launch->cooperative)
@@ -228,10 +228,9 @@ static kiln_status state_if_waiting(const check_run *run)
 
 static kiln_status run_guarded(check_run *run)
 {
-    const char *obstacle = NULL;
+    const char *obstacle;
     state_limits(run);
-    if (run->map.level == CHECK_FULL)
-        TRY(check_make_shadow(&obstacle, run));
+    TRY(check_make_shadow(&obstacle, run));
     if (obstacle)
         STATE_ONCE(run, WARNED_OF_NO_SHADOW, (location){0}, "%s is checked only for bounds: %s", run->info->name,
                    obstacle);
@@ -253,7 +252,7 @@ static kiln_status run_guarded(check_run *run)
     bool is_sound = run->findings.count == 0 && !run->table->unfollowed_site;
     if (!run->table->has_stopped)
         TRY(check_collect_unwritten(run));
-    if (is_sound && run->shadow.blocks.start)
+    if (is_sound && run->has_cells)
         TRY(check_judge_suspects(run));
     TRY(check_keep_history(run));
     return check_conclude(run);

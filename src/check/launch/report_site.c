@@ -64,13 +64,18 @@ static kiln_status report_impassable(check_run *run, check_record *record)
                            say(", at which others had arrived for %s", show_thread_count(record->words[2]).text).text,
                            "all that meet at one barrier must give the same count. Give each group a number of its "
                            "own; __syncthreads has 0");
+    case GUARD_BAD_ARRIVALS:
+        return report_stop(run, record, say("initialised an mbarrier with the count %" PRIu64, count), "",
+                           say("give it the number of arrivals in each phase, from 1 to %d", GUARD_MOST_PENDING).text);
     case GUARD_TOO_MANY_ARRIVALS:
         return report_stop(run, record, say("arrived at an mbarrier"), ", with more arrivals than its phase lacked",
                            "initialise it with the number of threads that arrive in each phase, or let only one "
                            "arrive. None may arrive again before the phase has ended");
     case GUARD_TOO_MANY_BYTES:
-        return report_stop(run, record, say("told an mbarrier to expect %" PRIu64 " bytes", count), "",
-                           say("one phase can expect at most %d", GUARD_MOST_EXPECTED_BYTES).text);
+        return report_stop(
+            run, record, say("left an mbarrier with %" PRIu64 " bytes to account for", count), "",
+            say("the bytes that it expects and those that are copied may differ by at most %d", GUARD_MOST_PENDING)
+                .text);
     default:
         return report_stop(
             run, record, say("waited at a barrier for %s", show_thread_count(count).text),

@@ -69,6 +69,7 @@ typedef struct check_run {
     LIST(guard_handle) handles;
 
     guard_shadow shadow; /* zero for none */
+    bool has_cells;      /* without them, a shadow serves only to watch barriers */
     LIST(check_region) regions;
     unsigned cluster[3];   /* as the shadow numbers blocks: all 1 unless they work together */
     unsigned shared_bytes; /* the twin's dynamic shared memory, which may hold a part of the shadow */
@@ -131,8 +132,8 @@ kiln_status check_keep_history(const check_run *run);
 
 /* shadow.c */
 
-/* Fills `shadow`, `regions` and `shared_bytes`, and queues the clearing. Where there can be no shadow,
- * `*obstacle` says why; else it is NULL. */
+/* Fills `shadow`, `has_cells`, `regions` and `shared_bytes`, and queues the clearing. Where the shadow cannot be all
+ * that the level of checking needs, `*obstacle` says why; else it is NULL. */
 kiln_status check_make_shadow(const char **obstacle, check_run *run);
 
 /* The region that holds an address, or NULL. */

@@ -186,7 +186,7 @@ static void plan_shared_cells(check_run *run)
     guard_shadow *shadow = &run->shadow;
     size_t own = (size_t)run->static_shared + run->launch->shared_bytes, size = PART_ALIGNMENT;
     shadow->static_bytes = (uint32_t)run->static_shared;
-    if (!run->guarded->shared.granule || own == 0)
+    if (!run->has_cells || !run->guarded->shared.granule || own == 0)
         return;
     shadow->shared.span.end = own + PART_ALIGNMENT;
     place_cells(&shadow->shared, &size, 0, run->guarded->shared, run->map.level);
@@ -237,6 +237,9 @@ static shadow_size lay_out(check_run *run, CUdeviceptr base)
     shadow->far_objects = base + place_part(&size, GUARD_FAR_OBJECTS * sizeof(uint32_t));
     if ((shadow->traits & GUARD_HAS_FENCES) && shadow->rank_bits == 0)
         shadow->publications = base + place_part(&size, blocks * sizeof(guard_publications));
+    /* An instruction that has no guard may arrive at an mbarrier too, and a tally would miss that. */
+    if ((run->guarded->traits & TRAIT_MBARRIERS) && run->map.level != CHECK_REPLAY && !*run->guarded->unguarded.text)
+        shadow->tallies = base + place_part(&size, blocks * GUARD_TALLIES * sizeof(guard_tally));
     if (shadow->blocks.stride)
         shadow->blocks.start = base + place_part(&size, blocks * shadow->blocks.stride);
     if (shadow->cells.stride)
@@ -267,7 +270,7 @@ static kiln_status allocate(const char **obstacle, check_run *run)
     kiln_status status = check_take_memory(&base, run, size.total);
     if (status == KILN_ERROR_DEVICE_MEMORY) {
         NEED(*obstacle = arena_format(run->arena,
-                                      "the full check needs %zu MiB of device memory, and that much is not "
+                                      "its shadow needs %zu MiB of device memory, and that much is not "
                                       "free. Check it with less work",
                                       (size.total >> 20) + 1));
         return KILN_OK;
@@ -278,10 +281,11 @@ static kiln_status allocate(const char **obstacle, check_run *run)
     return KILN_OK;
 }
 
-kiln_status check_make_shadow(const char **obstacle, check_run *run)
+static kiln_status try_shadow(const char **obstacle, check_run *run)
 {
     *obstacle = NULL;
-    TRY(list_candidates(run));
+    if (run->has_cells)
+        TRY(list_candidates(run));
     merge_regions(run);
     run->shadow =
         (guard_shadow){.region_count = (uint32_t)run->regions.count, .traits = guard_device_traits(run->guarded)};
@@ -294,8 +298,22 @@ kiln_status check_make_shadow(const char **obstacle, check_run *run)
         *obstacle = "it has more blocks than the check can number. Check it with a smaller grid";
     if (*obstacle) {
         run->shadow = (guard_shadow){0};
+        run->has_cells = false;
         run->regions.count = 0;
         run->shared_bytes = run->launch->shared_bytes;
     }
+    return KILN_OK;
+}
+
+kiln_status check_make_shadow(const char **obstacle, check_run *run)
+{
+    const char *of_barriers = NULL;
+    *obstacle = NULL;
+    run->has_cells = run->map.level >= CHECK_FULL;
+    if (run->has_cells)
+        TRY(try_shadow(obstacle, run));
+    if (!run->has_cells && run->map.level != CHECK_REPLAY && (run->guarded->traits & TRAITS_THAT_CAN_JAM))
+        TRY(try_shadow(&of_barriers, run));
+    *obstacle = *obstacle ? *obstacle : of_barriers;
     return KILN_OK;
 }

@@ -3,7 +3,7 @@
 
 #include "runtime/memory.h"
 
-enum { COARSEST_MARK = 1 << 20, HOPPER = 90 };
+enum { COARSEST_MARK = 1 << 20 };
 
 /* The address of a scratch buffer's history, which has a byte for each of its own, set once some pass has written
  * that; 0 for any other buffer. */
@@ -50,7 +50,7 @@ static uint32_t flags_of(const check_run *run, const check_buffer *buffer)
     bool is_of_numbers =
         parameter->type == KILN_POINTER && parameter->element != KILN_STRUCT && kiln_type_size(parameter->element) > 0;
     return (buffer->basis == BASIS_NUMBER ? GUARD_UNTRACED : 0) | (given->is_input ? GUARD_INPUT : 0) |
-           (is_fresh && run->shadow.blocks.start ? GUARD_FRESH : 0) | (given->is_scratch ? GUARD_SCRATCH : 0) |
+           (is_fresh && run->has_cells ? GUARD_FRESH : 0) | (given->is_scratch ? GUARD_SCRATCH : 0) |
            (is_of_numbers ? 0 : GUARD_RECORDS);
 }
 
@@ -190,7 +190,6 @@ static void fill_table(const check_run *run, table_plan plan)
                            .allocation_count = (uint32_t)run->allocations.count,
                            .handle_count = (uint32_t)run->handles.count,
                            .knows_tensor_maps = check_knows_tensor_maps(run),
-                           .counts_pending = run->context->device.compute_capability == HOPPER,
                            .shared_limit = shared_limit(run),
                            .shadow = run->shadow};
     table->shadow.regions = run->device + run->regions_offset;

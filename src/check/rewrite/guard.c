@@ -117,7 +117,7 @@ static ptx_space write_address(twin *twin, const memory_access *access)
 
 static void make_generic(twin *twin, ptx_space *space)
 {
-    bool may_be_remote = *space == PTX_SHARED && (twin->facts->setting & TRAIT_CLUSTER_MEMORY);
+    bool may_be_remote = *space == PTX_SHARED && twin_is_set_in(twin, TRAIT_CLUSTER_MEMORY);
     if (is_window(*space)) {
         EMIT_TEXT(twin, "and.b64 %kiln_at, %kiln_at, 0xFFFFFFFF");
         EMIT(twin, "cvta.%s%s.u64 %%kiln_at, %%kiln_at", space_names[*space], may_be_remote ? "::cluster" : "");
@@ -217,7 +217,7 @@ bool twin_has_offset(twin *twin, const memory_access *access)
     const ptx_variable *variable =
         trace_variable(twin->trace, trace_operand(twin->trace, twin->function, access->address));
     return access->space == PTX_SHARED && variable && variable->space == PTX_SHARED && access->value &&
-           !(twin->facts->setting & TRAIT_CLUSTER_MEMORY);
+           !twin_is_set_in(twin, TRAIT_CLUSTER_MEMORY);
 }
 
 bool twin_test_quickly(twin *twin, const memory_access *access)
@@ -337,8 +337,7 @@ void twin_describe(twin *twin, const memory_access *access)
     const ptx_variable *variable = trace_variable(twin->trace, origin);
     twin->trace->map->origins.items[origin.tag].is_used = true;
     twin_take_address(twin, access);
-    if ((twin->facts->setting & TRAIT_CLUSTER_MEMORY) &&
-        access_may_be_in(twin->trace, twin->function, access, PTX_SHARED))
+    if (twin_is_set_in(twin, TRAIT_CLUSTER_MEMORY) && access_may_be_in(twin->trace, twin->function, access, PTX_SHARED))
         bring_home(twin);
     if (origin.kind == LINEAGE_VARYING) {
         EMIT(twin, "mov.u32 %%kiln_origin, %%kiln_tag%u", access->address->number);

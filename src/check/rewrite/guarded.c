@@ -136,13 +136,9 @@ void twin_write_zero(twin *twin, const ptx_operand *target)
 /* Tells the mbarrier of a skipped copy or store that the bytes have come, since threads wait for them. */
 static void signal_in_its_place(twin *twin, const memory_use *use, const memory_access *mbarrier)
 {
-    const memory_access *target = use->accesses;
     size_t loop = twin_begin_ranks(twin, mbarrier);
     twin_take_address(twin, mbarrier);
-    if (target->length)
-        EMIT(twin, "mov.u32 %%kiln_count, %.*s", BYTES_ARGS(target->length->text));
-    else
-        EMIT(twin, "mov.u32 %%kiln_count, %u", target->size);
+    twin_count_signalled(twin, use);
     EMIT_TEXT(twin, "cvta.to.shared::cluster.u64 %kiln_at, %kiln_at");
     EMIT_TEXT(twin, "cvt.u32.u64 %kiln_low, %kiln_at");
     EMIT_TEXT(twin, "mbarrier.complete_tx.relaxed.cluster.shared::cluster.b64 [%kiln_low], %kiln_count");
@@ -181,7 +177,7 @@ void twin_test_access(twin *twin, const memory_access *access, size_t pass)
         twin_call_for_box(twin, access, "kiln_guard_decide_box", false);
     else if (has_offset && !always)
         call_to_decide_offset(twin, access);
-    else if (has_offset && access->kind != KILN_ACCESS_UPDATE && !(twin->facts->setting & TRAIT_COPIES))
+    else if (has_offset && access->kind != KILN_ACCESS_UPDATE && !twin_is_set_in(twin, TRAIT_COPIES))
         call_to_track_offset(twin, access);
     else
         call_in_general(twin, access, always || twin_may_track(twin, access, twin_facts(twin)));

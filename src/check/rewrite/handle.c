@@ -68,7 +68,7 @@ bool twin_write_heap_step(twin *twin)
     }
     if (!opcode_among(instruction, "ld ") || !string_ends(name_called(twin, twin->index - 1), "malloc"))
         return false;
-    builder_format(twin->out, "\t%.*s\n", BYTES_ARGS(instruction->text));
+    twin_write_as_is(twin);
     twin_take_bits(twin, "%kiln_x", instruction->operands, PTX_U64);
     EMIT_TEXT(twin, "call kiln_guard_note_malloc, (%kiln_table, %kiln_x)");
     return true;

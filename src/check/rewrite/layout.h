@@ -138,10 +138,11 @@ enum {
     GUARD_STAYS_SHUT,
     GUARD_BAD_COUNT,
     GUARD_COUNTS_DIFFER,
+    GUARD_BAD_ARRIVALS,
     GUARD_TOO_MANY_ARRIVALS,
     GUARD_TOO_MANY_BYTES,
 };
-enum { GUARD_MOST_EXPECTED_BYTES = (1 << 20) - 1 }; /* by one phase of an mbarrier */
+enum { GUARD_MOST_PENDING = (1 << 20) - 1 }; /* arrivals or bytes, in one phase of an mbarrier */
 #define GUARD_WAS_USED ((uint64_t)1 << 63)
 
 /* What a guard tells the runtime of an access, in one word. */
@@ -182,7 +183,6 @@ typedef struct guard_table {
     uint64_t freed;       /* the slots of blocks that were freed, or 0 */
     uint32_t known_count, output_count, tensor_count, allocation_count, handle_count;
     uint32_t knows_tensor_maps; /* they are laid out as cuda/tensor_map.h says */
-    uint32_t counts_pending;    /* the GPU lets an arrival at an mbarrier count for none */
     uint32_t shared_limit;      /* of an untraced offset in shared memory */
 
     /* The kernel sets these. */

@@ -1,4 +1,5 @@
-/* The part of layout.h that only full checks and replays use: the shadow of memory, and the clocks.
+/* The part of layout.h that describes the shadow: the cells of memory, the clocks, and the state of barriers. The quick
+ * check uses only the last.
  *
  * Memory that a kernel writes is divided into granules, as large as the smallest access that is tracked there. Each
  * granule has cells, and an access leaves its stamp in one: which thread made it, at what time, and at which site.
@@ -132,10 +133,11 @@ typedef struct GUARD_ALIGNED guard_warp {
 } guard_warp;
 
 /* A release leaves its time in an object, where an acquire finds it. Near objects are a cluster's own: a pair for
- * each address, which neighbours never share, then one for the cluster's barrier, then one for each named barrier. Far
+ * each address, which neighbours never share, then two for the cluster's barrier, then one for each named barrier. Far
  * objects serve the whole grid, and are chosen by a hash of a global address. */
 enum {
     GUARD_ADDRESS_PAIRS = 23,
+    GUARD_CLUSTER_STORES = 46, /* like the next, but a relaxed arrival leaves only the time of the latest fence */
     GUARD_CLUSTER_BARRIER = 47,
     GUARD_FIRST_BARRIER = 48,
     GUARD_NEAR_OBJECTS = 64,
@@ -166,13 +168,14 @@ typedef struct GUARD_ALIGNED guard_block {
     uint32_t latest;    /* of its warps' times */
     uint32_t released;  /* like a warp's, for all of them at once: a barrier also stands for those that have ended */
     uint32_t known_cluster;        /* like a warp's `known` */
+    uint32_t known_stores;         /* the same for the plain stores of other blocks */
     uint32_t barriers, waiting[2]; /* how many it has passed; and by its parity, the highest site that waits */
     uint32_t skipped;              /* barriers that a thread has gone beyond */
     uint32_t skippers[32];         /* for each of those, ~thread << GUARD_SITE_BITS | site */
     uint32_t gates[GUARD_NAMED_BARRIERS + GUARD_WARPGROUPS];
     guard_group groups[GUARD_NAMED_BARRIERS];
-    uint32_t arriving;        /* the lanes that are about to arrive at an mbarrier */
     uint32_t moves, is_stuck; /* how often warps have come to a gate; and whether some could never pass */
+    uint32_t arriving;        /* the lanes that are about to arrive at an mbarrier */
     uint32_t awaited;         /* the latest time that came through an mbarrier */
     uint32_t known_grid, fenced, fenced_grid;
     uint32_t objects[GUARD_NEAR_OBJECTS];
@@ -180,6 +183,17 @@ typedef struct GUARD_ALIGNED guard_block {
 #define GUARD_BLOCK_BYTES(warps, has_queues)              \
     (sizeof(guard_block) + (warps) * sizeof(guard_warp) + \
      ((has_queues) ? ((warps)*GUARD_QUEUES * sizeof(guard_queue) + 15) / 16 * 16 : 0))
+
+/* A copy in software of an mbarrier's counts, since a GPU does not show them. A block has GUARD_TALLIES of these. */
+typedef struct guard_tally {
+    uint32_t key;              /* the mbarrier's offset in shared memory, plus one; 0 where the tally is free */
+    uint32_t phase;            /* from 1; 0 until the mbarrier is initialised */
+    int32_t expected, pending; /* arrivals. A phase that has them all is replaced at the next arrival */
+    int32_t bytes;             /* those expected, less those whose copies have been issued */
+    uint32_t is_asynchronous;  /* copies signal it, so a phase may go on after its last arrival */
+    uint32_t ended;            /* the latest phase that a thread has seen to end */
+} guard_tally;
+enum { GUARD_TALLIES = 128, GUARD_NEVER_INITIALISED = 1 };
 
 /* How much of a block's work other blocks can know of, through its atomic and volatile writes to global memory: what
  * any warp did before the time `all`, and what one warp did before its own time. */
@@ -200,6 +214,7 @@ enum {
     GUARD_EVEN_PHASE = 256, /* of the mbarrier, where it is known */
     GUARD_ODD_PHASE = 512,
     GUARD_IN_GROUP = 1024, /* the barrier is a named one with a count */
+    GUARD_RELAXED = 2048,  /* an arrival at the cluster's barrier that releases no stores */
 };
 
 typedef enum guard_shuffle { GUARD_NO_SHUFFLE, GUARD_UP, GUARD_DOWN, GUARD_BUTTERFLY, GUARD_INDEXED } guard_shuffle;
@@ -217,6 +232,7 @@ typedef struct guard_shadow {
     uint64_t regions;         /* guard_region, apart */
     uint64_t manners, races, far_objects;
     uint64_t publications; /* guard_publications, one for each block; or 0 */
+    uint64_t tallies;      /* guard_tally, for each block; or 0 */
     uint32_t region_count, cluster_blocks, rank_bits, who_bits;
     uint32_t static_bytes, dynamic_bytes, cell_bytes; /* of one block's shared memory, and of its cells */
     uint32_t traits;

@@ -48,7 +48,7 @@ static void linger(twin *twin)
     EMIT_TEXT(twin, "barrier.cluster.wait");
     EMIT(twin, "bra $kiln_%zu", again);
     EMIT_LABEL(twin, over);
-    if (twin->facts->setting & TRAIT_COPIES)
+    if (twin_is_set_in(twin, TRAIT_COPIES))
         EMIT(twin, "nanosleep.u32 %d", LANDING_NANOSECONDS);
     if (twin->level == CHECK_FULL)
         EMIT(twin, "call kiln_guard_end_block, (%%kiln_table, %%kiln_warp, %u)",
@@ -57,7 +57,7 @@ static void linger(twin *twin)
 
 void twin_depart(twin *twin)
 {
-    if (!(twin->facts->setting & TRAIT_CLUSTER_MEMORY))
+    if (!twin_is_set_in(twin, TRAIT_CLUSTER_MEMORY))
         return;
     locate_block(twin);
     EMIT_TEXT(twin, "call (%kiln_low), kiln_guard_depart, (%kiln_table, %kiln_start, %kiln_step)");

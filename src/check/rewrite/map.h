@@ -8,7 +8,7 @@
 #include <kiln/check.h>
 
 /* Changes with the rewrite, the map or the table, so that no cache or bundle serves what another release guarded. */
-enum { GUARD_VERSION = 22 };
+enum { GUARD_VERSION = 23 };
 
 /* Put before a function's name to give its guarded twin's. */
 #define GUARD_TWIN_PREFIX "kiln_checked_"
@@ -121,6 +121,10 @@ typedef enum guard_trait {
     TRAIT_FREES = 1 << 25,
     TRAIT_HEAP = 1 << 26,          /* its module has malloc or `free` */
     TRAIT_WAITS_OUTSIDE = 1 << 27, /* it polls global memory that it does not write */
+    TRAIT_MBARRIERS = 1 << 28,
+
+    /* A mistake at these barriers hangs or faults a GPU, so even the quick check watches them. */
+    TRAITS_THAT_CAN_JAM = TRAIT_OTHER_BARRIERS | TRAIT_MBARRIERS,
 } guard_trait;
 
 typedef struct guard_kernel {

@@ -90,7 +90,7 @@ void twin_carry_origins(twin *twin, const ptx_instruction *instruction)
 
 void twin_list_parameters(builder *out, const ptx_function *function, check_level level)
 {
-    builder_format(out, "(.param .b64 kiln_table%s%s", level >= CHECK_FULL ? ", .param .b64 kiln_warp" : "",
+    builder_format(out, "(.param .b64 kiln_table, .param .b64 kiln_warp%s",
                    level == CHECK_FULL     ? ", .param .b32 kiln_inherited, .param .b32 kiln_out_of_reach"
                    : level == CHECK_REPLAY ? ", .param .b64 kiln_passed"
                                            : "");
@@ -104,7 +104,7 @@ void twin_list_parameters(builder *out, const ptx_function *function, check_leve
 
 static void list_arguments(twin *twin, const ptx_call *call, const ptx_function *callee)
 {
-    builder_format(twin->out, "(%%kiln_table%s%s", twin->level >= CHECK_FULL ? ", %kiln_warp" : "",
+    builder_format(twin->out, "(%%kiln_table, %%kiln_warp%s",
                    twin->level == CHECK_FULL     ? ", %kiln_start, %kiln_offset"
                    : twin->level == CHECK_REPLAY ? ", %kiln_passed"
                                                  : "");

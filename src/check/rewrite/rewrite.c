@@ -55,7 +55,7 @@ static bool write_substitute(twin *twin)
 {
     const ptx_instruction *instruction = twin_instruction(twin);
     const ptx_function *callee = instruction_callee(instruction);
-    if (twin->level >= CHECK_FULL && instruction->operand_count == 2 && opcode_among(instruction, "mov ") &&
+    if (twin_has_warp(twin) && instruction->operand_count == 2 && opcode_among(instruction, "mov ") &&
         bytes_is(instruction->operands[1].text, "%dynamic_smem_size")) {
         EMIT(twin, "%.*sld.global.nc.u32 %.*s, [%%kiln_table+%zu]",
              (int)(instruction->name.data - instruction->text.data), instruction->text.data,
@@ -291,7 +291,10 @@ kiln_status guard_rewrite(bytes *guarded, guard_map *map, arena *arena, const pt
     TRY(trace_module(&rewrite.trace, arena, map, module, hints));
     TRY(survey_module(&rewrite.survey, &rewrite.trace, &rewrite.book));
 
-    if (level >= CHECK_FULL)
+    bool has_warps = level >= CHECK_FULL;
+    for (size_t i = 0; i < map->kernels.count; i++)
+        has_warps |= (map->kernels.items[i].traits & TRAITS_THAT_CAN_JAM) != 0;
+    if (has_warps)
         builder_string(&rewrite.out, ".extern .shared .align 16 .b8 kiln_dynamic_shared[];\n");
     TRY(write_twins(&rewrite));
     write_in_variable(&rewrite);

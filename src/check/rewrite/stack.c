@@ -5,7 +5,7 @@
 
 void twin_mark_stack(twin *twin)
 {
-    if (!(twin->facts->setting & TRAIT_RECURSES))
+    if (!twin_is_set_in(twin, TRAIT_RECURSES))
         return;
     EMIT_TEXT(twin, ".local .b8 kiln_stack_mark[1]");
     if (!twin->function->entry)
@@ -25,7 +25,7 @@ static uint64_t count_local_bytes(const ptx_function *function, check_level leve
 
 void twin_test_stack(twin *twin, const ptx_call *call)
 {
-    if (!(twin->facts->setting & TRAIT_RECURSES))
+    if (!twin_is_set_in(twin, TRAIT_RECURSES))
         return;
     uint64_t needed = 0;
     const ptx_function *callee;

@@ -48,6 +48,8 @@ static sync_step mbarrier_step_of(const ptx_instruction *instruction)
     const ptx_operand *given = instruction->operand_count > 1u + arrives ? &instruction->operands[1 + arrives] : NULL;
     if (ptx_has_modifier(instruction, "expect_tx"))
         return (sync_step){arrives ? SYNC_MBARRIER_ARRIVAL : SYNC_NONE, .expected = given};
+    if (ptx_has_modifier(instruction, "complete_tx"))
+        return (sync_step){SYNC_NONE, .completed = given};
     if (arrives)
         return (sync_step){SYNC_MBARRIER_ARRIVAL, .count = given};
     return (sync_step){modifier_among(instruction, "test_wait try_wait ") ? SYNC_MBARRIER_TEST : SYNC_NONE};

@@ -20,15 +20,16 @@ typedef enum sync_kind {
 
 typedef struct sync_step {
     sync_kind kind;
-    const ptx_operand *mask;     /* of a meeting */
-    guard_shuffle shuffle;       /* whose operands are its value, b, c and mask */
-    const ptx_operand *number;   /* of a barrier; or the groups that may stay in flight, with NULL for none */
-    const ptx_operand *count;    /* of a barrier's threads, or of arrivals at an mbarrier; or NULL */
-    const ptx_operand *expected; /* the bytes that an mbarrier is told to expect, or NULL */
-    uint32_t queues;             /* of a commit or a wait: a bit for each guard_queue_kind that it is for */
-    bool is_for_grid;            /* a fence's or a release's scope is more than a cluster */
-    bool releases;               /* a store or an atomic is also a fence */
-    bool needs_warpgroup;        /* a GPU hangs or faults unless all four warps issue it */
+    const ptx_operand *mask;      /* of a meeting */
+    guard_shuffle shuffle;        /* whose operands are its value, b, c and mask */
+    const ptx_operand *number;    /* of a barrier; or the groups that may stay in flight, with NULL for none */
+    const ptx_operand *count;     /* of a barrier's threads, or of arrivals at an mbarrier; or NULL */
+    const ptx_operand *expected;  /* the bytes that an mbarrier is told to expect, or NULL */
+    const ptx_operand *completed; /* or that it is told have come */
+    uint32_t queues;              /* of a commit or a wait: a bit for each guard_queue_kind that it is for */
+    bool is_for_grid;             /* a fence's or a release's scope is more than a cluster */
+    bool releases;                /* a store or an atomic is also a fence */
+    bool needs_warpgroup;         /* a GPU hangs or faults unless all four warps issue it */
 } sync_step;
 
 sync_step sync_of(const ptx_instruction *instruction);
@@ -37,4 +38,10 @@ sync_step sync_of(const ptx_instruction *instruction);
 static inline bool sync_is_syncthreads(sync_step sync)
 {
     return sync.kind == SYNC_BARRIER && !sync.count && sync.number->kind == PTX_INTEGER && sync.number->value == 0;
+}
+
+/* Whether it is an arrival or a wait at a barrier of the block or the cluster. */
+static inline bool sync_is_barrier(sync_step sync)
+{
+    return sync.kind >= SYNC_BARRIER && sync.kind <= SYNC_CLUSTER_WAIT;
 }

@@ -88,6 +88,29 @@ static inline bool twin_is_in(twin *twin, const memory_access *access, ptx_space
     return access_is_in(twin->trace, twin->function, access, space);
 }
 
+/* Whether some kernel that can run the function has one of the traits. */
+static inline bool twin_is_set_in(const twin *twin, uint32_t traits)
+{
+    return twin->facts->setting & traits;
+}
+
+/* Whether it tests its barriers. A replay follows a launch in which they were all right. */
+static inline bool twin_watches_barriers(const twin *twin)
+{
+    return twin->level == CHECK_FULL || (twin->level == CHECK_BOUNDS && twin_is_set_in(twin, TRAITS_THAT_CAN_JAM));
+}
+
+/* Whether %kiln_warp may be other than null. */
+static inline bool twin_has_warp(const twin *twin)
+{
+    return twin->level == CHECK_REPLAY || twin_watches_barriers(twin);
+}
+
+static inline void twin_write_as_is(twin *twin)
+{
+    builder_format(twin->out, "\t%.*s\n", BYTES_ARGS(twin_instruction(twin)->text));
+}
+
 /* The site of the instruction that is being written. */
 static inline uint32_t twin_site(twin *twin, guard_site_kind kind, ptx_type type, bytes text)
 {
@@ -208,6 +231,28 @@ void twin_meet_for_matrix(twin *twin);
 /* Sets %kiln_count to the number of the thread's block or cluster, where `name` is "ctaid" or "clusterid". */
 void twin_number_in_grid(twin *twin, const char *name);
 
+/* In a full check, these call kiln_guard_order under the predicate `guard`, and tell the queues of a commit or wait. */
+void twin_order(twin *twin, const char *guard, uint32_t actions, const char *object);
+void twin_note_in_queues(twin *twin, sync_step sync);
+
+/* barrier.c */
+
+uint32_t twin_barrier_site(twin *twin);
+
+/* Writes an instruction of which sync_is_barrier is true. */
+void twin_write_barrier(twin *twin, sync_step sync);
+
+/* Goes before one that needs its whole warpgroup, and ends the thread if that never comes. */
+void twin_gather_warpgroup(twin *twin, sync_step sync);
+
+/* mbarrier.c */
+
+/* Writes an instruction whose last access is to an mbarrier. */
+void twin_write_mbarrier(twin *twin, const memory_use *use, sync_step sync);
+
+/* Sets %kiln_count to the bytes that a copy or an asynchronous store tells its mbarrier of. */
+void twin_count_signalled(twin *twin, const memory_use *use);
+
 /* linger.c */
 
 /* Follows each instruction. A thread must not arrive twice at the cluster's barrier, so this notes whether it has. */
@@ -243,11 +288,8 @@ void twin_limit_wait(twin *twin, const memory_access *polled, sync_step sync);
 /* The same for a function's test of an mbarrier that is in no loop there. */
 void twin_limit_callers_wait(twin *twin);
 
-/* In a full check, the first goes before an mbarrier's initialisation, and the second before each use. That waits for
- * the first, and ends the thread if it never comes. On Hopper a load may not see what the initialisation itself writes.
- */
-void twin_clear_poison(twin *twin, const memory_access *mbarrier);
-void twin_await_initialisation(twin *twin, const memory_access *mbarrier);
+/* Where %kiln_p is set, records a finding at a SITE_WAIT with that text, and ends the thread. */
+void twin_give_up(twin *twin, const char *text);
 
 /* poison.c */
 

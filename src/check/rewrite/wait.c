@@ -57,8 +57,7 @@ static void test_if_stuck(twin *twin, wait_state wait)
     EMIT_TEXT(twin, "and.pred %kiln_p, %kiln_p, %kiln_ok");
 }
 
-/* Where %kiln_p is set, records a finding at a site with that text, and ends the thread. */
-static void give_up(twin *twin, const char *text)
+void twin_give_up(twin *twin, const char *text)
 {
     size_t fault = twin_site(twin, SITE_WAIT, PTX_NO_TYPE, bytes_of(text)) * sizeof(guard_fault);
     EMIT(twin, "@%%kiln_p ld.global.u64 %%kiln_y, [%%kiln_table+%zu]", offsetof(guard_table, faults));
@@ -73,7 +72,7 @@ static void give_up(twin *twin, const char *text)
 static void limit_wait_for_phase(twin *twin)
 {
     test_if_stuck(twin, (wait_state){twin_instruction(twin)->operands->text, "%kiln_phase_deadline"});
-    give_up(twin, "");
+    twin_give_up(twin, "");
 }
 
 void twin_limit_callers_wait(twin *twin)
@@ -81,7 +80,7 @@ void twin_limit_callers_wait(twin *twin)
     EMIT(twin, "selp.u32 %%kiln_low, 1, 0, %.*s", BYTES_ARGS(twin_instruction(twin)->operands->text));
     EMIT_TEXT(twin, "call (%kiln_low), kiln_guard_is_stuck, (%kiln_table, %kiln_low)");
     EMIT_TEXT(twin, "setp.ne.u32 %kiln_p, %kiln_low, 0");
-    give_up(twin, "");
+    twin_give_up(twin, "");
 }
 
 /* A barrier or lock that is built from atomics. If it is used before it is initialised, it holds the poison or loses an
@@ -99,30 +98,7 @@ static void limit_wait_for_flag(twin *twin, const memory_access *flag)
     EMIT(twin, "@%%kiln_p ld.volatile.global.u32 %%kiln_low, [%%kiln_table+%zu]", offsetof(guard_table, read_blank));
     EMIT_TEXT(twin, "or.b32 %kiln_low, %kiln_low, %kiln_count");
     EMIT_TEXT(twin, "setp.ne.and.u32 %kiln_p, %kiln_low, 0, %kiln_p");
-    give_up(twin, GUARD_SITE_OF_FLAG);
-}
-
-/* Sets %kiln_p if the mbarrier, whose address it leaves in %kiln_at, holds the poison. */
-static void test_for_poison(twin *twin, const memory_access *mbarrier)
-{
-    twin_take_address(twin, mbarrier);
-    EMIT_TEXT(twin, "ld.volatile.u64 %kiln_x, [%kiln_at]");
-    EMIT(twin, "setp.eq.u64 %%kiln_p, %%kiln_x, 0x%llx", GUARD_POISON_WORD);
-}
-
-void twin_clear_poison(twin *twin, const memory_access *mbarrier)
-{
-    test_for_poison(twin, mbarrier);
-    EMIT_TEXT(twin, "@%kiln_p st.volatile.u64 [%kiln_at], 0");
-}
-
-void twin_await_initialisation(twin *twin, const memory_access *mbarrier)
-{
-    test_for_poison(twin, mbarrier);
-    EMIT_TEXT(twin, "mov.u32 %kiln_low, 1");
-    EMIT_TEXT(twin, "@%kiln_p call (%kiln_low), kiln_guard_await_mbarrier, (%kiln_table, %kiln_at)");
-    EMIT_TEXT(twin, "setp.eq.u32 %kiln_p, %kiln_low, 0");
-    give_up(twin, GUARD_SITE_OF_BLANK_MBARRIER);
+    twin_give_up(twin, GUARD_SITE_OF_FLAG);
 }
 
 /* The thread that was stopped may have been about to end this one's wait. */
@@ -137,7 +113,7 @@ void twin_limit_wait(twin *twin, const memory_access *polled, sync_step sync)
 {
     uint32_t ways_to_stop =
         TRAIT_TRAPS | (sync.kind == SYNC_MBARRIER_TEST ? 0 : TRAIT_OTHER_BARRIERS | TRAIT_CLUSTER_ORDER);
-    if (twin->facts->setting & ways_to_stop)
+    if (twin_is_set_in(twin, ways_to_stop))
         stop_if_another_has(twin);
     if (sync.kind == SYNC_MBARRIER_TEST)
         limit_wait_for_phase(twin);

@@ -207,3 +207,66 @@ __global__ void relay(int *out, int count)
     ASM("bar.sync 1, 64;" ::);
     if (threadIdx.x >= 64) out[threadIdx.x - 64] = stage[threadIdx.x - 64];
 }
+
+
+// Each block arrives `count` times at the other's mbarrier, which lacks two arrivals and, in each of `steps`, more bytes.
+__global__ void __cluster_dims__(2) far_arrivals(int *out, int count, int steps, int bytes)
+{
+    __shared__ long long storage;
+    unsigned barrier = __cvta_generic_to_shared(&storage), other;
+    asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(other) : "r"(barrier), "r"(blockIdx.x % 2 ^ 1));
+    ASM("mbarrier.init.shared.b64 [%0], 2;" ::"r"(barrier));
+    for (int i = 0; i < steps; i++) ASM("mbarrier.expect_tx.shared.b64 [%0], %1;" ::"r"(barrier), "r"(bytes));
+    MEET();
+    for (int i = 0; i < count; i++) ASM("mbarrier.arrive.release.cluster.shared::cluster.b64 _, [%0];" ::"r"(other));
+    for (int i = 0; i < steps; i++) ASM("mbarrier.complete_tx.relaxed.cluster.shared::cluster.b64 [%0], %1;" ::"r"(other), "r"(bytes));
+    ASM("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p bra again; }" ::"r"(barrier));
+    out[blockIdx.x] = 1;
+    MEET();
+}
+
+// In each turn, a block both expects and brings the bytes of the other's mbarrier. In all they are far more than one phase can have.
+__global__ void __cluster_dims__(2) far_turns(int *out, int turns)
+{
+    __shared__ long long storage;
+    unsigned barrier = __cvta_generic_to_shared(&storage), other;
+    asm("mapa.shared::cluster.u32 %0, %1, %2;" : "=r"(other) : "r"(barrier), "r"(blockIdx.x % 2 ^ 1));
+    ASM("mbarrier.init.shared.b64 [%0], 1;" ::"r"(barrier));
+    for (int turn = 0; turn < turns; turn++) {
+        MEET();
+        ASM("mbarrier.arrive.expect_tx.release.cluster.shared::cluster.b64 _, [%0], 600000;" ::"r"(other));
+        ASM("mbarrier.complete_tx.relaxed.cluster.shared::cluster.b64 [%0], 600000;" ::"r"(other));
+        ASM("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra again; }" ::"r"(barrier), "r"(turn % 2));
+    }
+    out[blockIdx.x] = 1;
+    MEET();
+}
+
+// Each thread has an mbarrier of its own, and the last warp then leaves a common one.
+__global__ void many_mbarriers(int *out)
+{
+    __shared__ long long storage[256], common;
+    unsigned own = __cvta_generic_to_shared(storage + threadIdx.x), all = __cvta_generic_to_shared(&common);
+    if (threadIdx.x == 0) ASM("mbarrier.init.shared.b64 [%0], %1;" ::"r"(all), "r"(blockDim.x));
+    __syncthreads();
+    ASM("mbarrier.init.shared.b64 [%0], 1;" ::"r"(own));
+    out[threadIdx.x] = 1;
+    for (int turn = 0; turn < 3; turn++) {
+        ASM("mbarrier.arrive.expect_tx.shared.b64 _, [%0], 0;" ::"r"(own));
+        if (threadIdx.x >= blockDim.x - 32) { ASM("mbarrier.arrive_drop.shared.b64 _, [%0];" ::"r"(all)); return; }
+        ASM("mbarrier.arrive.expect_tx.shared.b64 _, [%0], 0;" ::"r"(all));
+        ASM("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra again; }" ::"r"(all), "r"(turn % 2));
+    }
+}
+
+// A relaxed arrival shows that a block has started, or has done its reading. It hands on stores only after a fence.
+__global__ void __cluster_dims__(2) relaxed_arrival(int *out, int fences)
+{
+    __shared__ int stage[32];
+    stage[threadIdx.x] = 1;
+    if (fences) ASM("fence.acq_rel.cluster;" ::);
+    ASM("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::);
+    out[blockIdx.x * 32 + threadIdx.x] = *(int *)__cluster_map_shared_rank(stage + threadIdx.x, blockIdx.x % 2 ^ 1);
+    ASM("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::);
+    stage[threadIdx.x] = 2;
+}
