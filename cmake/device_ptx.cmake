@@ -30,7 +30,7 @@ function(generate name header)
     string(REGEX REPLACE "\\.section[^}]*}" "" ptx "${ptx}")
     # Functions become private, so that the assembler drops those never called.
     string(REGEX REPLACE "\\.(visible|extern) \\.func" ".func" ptx "${ptx}")
-    string(REPLACE ".func __assertfail" ".extern .func __assertfail" ptx "${ptx}") # the driver has this one
+    string(REGEX REPLACE "\\.func( +\\([^)]*\\))? +(__assertfail|malloc|free)\n" ".extern \\0" ptx "${ptx}") # the driver has these
     string(REGEX REPLACE "[ \t]*\n[ \t\n]*\n" "\n" ptx "${ptx}")
     file(WRITE "${stem}.ptx" "${heading}${header}${ptx}")
 endfunction()
@@ -41,8 +41,10 @@ foreach(level bounds full replay)
         src/cuda/tensor_map.h)
 endforeach()
 
-# It uses nothing newer than this, so every driver and GPU takes it.
-generate(trial/meter "\n.version 7.0\n.target sm_60\n.address_size 64" kernel_sources/trial/meter.cu src/trial/meter_layout.h)
+# These use nothing newer than this, so every driver and GPU takes them.
+set(oldest "\n.version 7.0\n.target sm_60\n.address_size 64")
+generate(check/heap "${oldest}" kernel_sources/check/heap.cu* src/check/rewrite/layout*.h)
+generate(trial/meter "${oldest}" kernel_sources/trial/meter.cu src/trial/meter_layout.h)
 
 # The library gives it a version and a target that suit the GPU.
 generate(runtime/graph_lock "" kernel_sources/runtime/graph_lock.cu)

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "bounds.cuh"
+#include "heap.cuh"
 
 static __device__ bool refuse_handle(guard_table *table, uint32_t site, guard_handle_mistake mistake, uint64_t detail)
 {
@@ -9,14 +10,20 @@ static __device__ bool refuse_handle(guard_table *table, uint32_t site, guard_ha
     return false;
 }
 
-// NULL for one that is not among the arguments, of which the host could tell nothing.
-static __device__ const guard_handle *find_handle(const guard_table *table, uint64_t value)
+// Null for one that the host did not come upon, and so could tell nothing of.
+static __device__ const guard_handle *find_handle(guard_table *table, uint32_t value)
 {
-    const guard_handle *handle = in_global<guard_handle>(table->handles);
-#pragma unroll 1
-    for (uint32_t left = table->handle_count; left > 0; left--, handle++)
+    for (uint32_t low = 0, high = table->handle_count; low < high;) {
+        uint32_t middle = (low + high) / 2;
+        const guard_handle *handle = in_global<guard_handle>(table->handles) + middle;
         if (handle->value == value)
             return handle;
+        if (handle->value < value)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    table->met_stray_handle = 1;
     return nullptr;
 }
 
@@ -64,11 +71,15 @@ ENTRY_POINT uint64_t kiln_guard_decide_free(guard_table *table, uint32_t site, u
     table = in_global(table);
     if (!block)
         return 0;
-    if (block % sizeof(uint64_t) || block < GUARD_NULL_PAGE_END || __isShared((const void *)block) ||
-        __isLocal((const void *)block) || kiln_guard_in_variable(block, block) ||
+    const guard_heap &heap = table->heap;
+    if ((heap.span.end && !is_in_heap(heap, block)) || block % sizeof(uint64_t) || block < GUARD_NULL_PAGE_END ||
+        __isShared((const void *)block) || __isLocal((const void *)block) || kiln_guard_in_variable(block, block) ||
         is_in_spans(table->allocations, table->allocation_count, block, block))
         return refuse_handle(table, site, GUARD_NOT_FROM_MALLOC, block);
-    if (table->freed && atomicExch(slot_of_block(table, block), block) == block)
+    bool is_block = may_be_block(heap, block);
+    __threadfence();
+    if (table->freed &&
+        (is_block ? atomicExch(slot_of_block(table, block), block) : live(*slot_of_block(table, block))) == block)
         return refuse_handle(table, site, GUARD_FREED_TWICE, block);
-    return block;
+    return is_block ? block : refuse_handle(table, site, GUARD_NO_BLOCK, block);
 }

@@ -102,6 +102,8 @@ typedef struct CUarray_st *CUarray;
     X(CU_MEMPOOL_ATTR_RELEASE_THRESHOLD, 4)                                  \
     X(CU_EVENT_DISABLE_TIMING, 2)                                            \
     X(CU_LIMIT_STACK_SIZE, 0)                                                \
+    X(CU_LIMIT_MALLOC_HEAP_SIZE, 2)                                          \
+    X(CU_RESOURCE_TYPE_LINEAR, 2)                                            \
     X(CU_STREAM_NON_BLOCKING, 1)                                             \
     X(CU_STREAM_CAPTURE_STATUS_NONE, 0)                                      \
     X(CU_STREAM_CAPTURE_STATUS_ACTIVE, 1)                                    \
@@ -162,6 +164,9 @@ typedef struct CUDA_RESOURCE_DESC {
         struct {
             CUarray hArray;
         } array;
+        struct {
+            CUdeviceptr devPtr;
+        } linear;
         int reserved[32];
     } res;
     unsigned flags;

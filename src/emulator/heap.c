@@ -11,7 +11,8 @@ typedef struct address_range {
 /* Regions lie far enough apart that no 32-bit index into one reaches another, and below 2^57, as a GPU's do. Those of
  * a kernel's malloc come by the million, so they lie closer, in a range of their own. */
 static address_range ordinary = {2 * SHARED_WINDOW, (uint64_t)1 << 57, (uint64_t)1 << 36};
-static address_range of_malloc = {SHARED_WINDOW + 8 * WINDOW_SIZE, 2 * SHARED_WINDOW, (uint64_t)1 << 16};
+static address_range of_malloc = {SHARED_WINDOW + 8 * WINDOW_SIZE, SHARED_WINDOW + SHARED_WINDOW / 2,
+                                  (uint64_t)1 << 16};
 
 /* Filling all of a large region would commit pages that its user may never touch. */
 enum { ALIGNMENT = 256, FILLED_BYTES = 1 << 20 };
@@ -98,6 +99,11 @@ region *heap_find(uint64_t address)
 {
     region **found = tfind(&(region){address, 1}, &regions, compare);
     return found ? *found : NULL;
+}
+
+bool heap_is_between_mallocs(uint64_t address)
+{
+    return address >= of_malloc.start - of_malloc.gap && address < of_malloc.end && !heap_find(address);
 }
 
 uint64_t heap_used(region_kind kind, int device)

@@ -37,6 +37,9 @@ void heap_free_mallocs(int device);
 /* The region that holds an address, or NULL. */
 region *heap_find(uint64_t address);
 
+/* Whether an address is among those that a kernel's malloc gives out, and in no block. */
+bool heap_is_between_mallocs(uint64_t address);
+
 /* Bytes of that kind in use on a device. */
 uint64_t heap_used(region_kind kind, int device);
 

@@ -27,7 +27,12 @@ static const char heap_kernels[] =
     "__global__ void aligns(int to) { void *volatile own = __nv_aligned_device_malloc(8, to); "
     "assert((size_t)own % to == 0); free(own); }\n"
     "__global__ void gives(int **block) { *block = new int(5); }\n"
-    "__global__ void takes(int *block, int *out) { *out = *block; delete block; }\n";
+    "__global__ void takes(int *block, int *out) { *out = *block; delete block; }\n"
+    "__global__ void gives_much(char **block, size_t size) { *block = (char *)malloc(size); }\n"
+    "__global__ void frees_at(char *block, long long offset) { free(block + offset); }\n";
+
+static const char reading_kernels[] = "__global__ void reads(const int *block, int *out) { *out = *block; }\n"
+                                      "__global__ void follows(int *const *blocks, int *out) { *out = **blocks; }\n";
 
 TEST(free_takes_only_what_malloc_gave_and_only_once)
 {
@@ -56,6 +61,44 @@ TEST(a_block_from_malloc_may_be_a_later_launchs_argument)
     assert_int_equal(out, 5);
 }
 
+TEST(a_freed_argument_is_refused_though_the_module_has_malloc)
+{
+    kiln_module *module = test_module(KILN_MODULE_DESC(.source = heap_kernels, .check = KILN_ON));
+    int *freed, out;
+    assert_ok(kiln_memory_alloc((void **)&freed, test_context(), 64 << 20));
+    kiln_memory_free(test_context(), freed);
+    assert_fails(RUN(module, "takes", 1, freed, KILN_OUT(&out, 1)), KILN_ERROR_NOT_DEVICE_MEMORY,
+                 "may have been freed");
+}
+
+TEST(a_module_with_no_malloc_may_read_a_block_from_another)
+{
+    kiln_module *giver = test_module(KILN_MODULE_DESC(.source = heap_kernels, .check = KILN_ON));
+    kiln_module *reader = test_module(KILN_MODULE_DESC(.source = reading_kernels, .check = KILN_ON));
+    int *block, out[2];
+    assert_ok(RUN(giver, "gives", 1, KILN_OUT(&block, 1)));
+    assert_ok(RUN(reader, "reads", 1, block, KILN_OUT(&out[0], 1)));
+    assert_ok(RUN(reader, "follows", 1, test_upload(&block, sizeof block), KILN_OUT(&out[1], 1)));
+    assert_true(out[0] == 5 && out[1] == 5);
+}
+
+/* An unchecked kernel gives the blocks, so the check knows nothing of them but what the heap shows. */
+TEST(free_takes_no_wild_pointer_nor_a_block_that_an_earlier_launch_freed)
+{
+    kiln_module *unchecked = test_module(KILN_MODULE_DESC(.source = heap_kernels, .check = KILN_OFF));
+    kiln_module *module = test_module(KILN_MODULE_DESC(.source = heap_kernels, .check = KILN_BOUNDS_ONLY));
+    for (size_t size = 40; size < 3 << 20; size *= 3) {
+        char *block;
+        assert_ok(RUN(unchecked, "gives_much", 1, KILN_OUT(&block, 1), size));
+        assert_non_null(block);
+        assert_fails(RUN(module, "frees_at", 1, block, -(1LL << 49)), KILN_ERROR_INVALID_ARGUMENT,
+                     "did not come from malloc");
+        assert_fails(RUN(module, "frees_at", 1, block, 24LL), KILN_ERROR_INVALID_ARGUMENT, "not to an allocated block");
+        assert_ok(RUN(module, "frees_at", 1, block, 0LL));
+        assert_fails(RUN(module, "frees_at", 1, block, 0LL), KILN_ERROR_INVALID_ARGUMENT, "not to an allocated block");
+    }
+}
+
 /* Textures and surfaces. The emulator has none. */
 
 static const char image_kernels[] =
@@ -68,7 +111,11 @@ static const char image_kernels[] =
     "    else surf2DLayeredwrite(make_float2(1, 2), surface, x, y, layer);\n"
     "}\n"
     "__global__ void looks(cudaSurfaceObject_t surface, int x, float *out) { *out = surf2DLayeredread<float2>(surface, "
-    "x, 6, 4).y; }\n";
+    "x, 6, 4).y; }\n"
+    "__constant__ cudaSurfaceObject_t kept;\n"
+    "__global__ void picks(const Image *images, int which, int x, int step, float *out) {\n"
+    "    *out = sample(images[which].texture + step) + surf2DLayeredread<float2>(kept, x, 6, 4).y;\n"
+    "}\n";
 
 typedef struct image {
     int unused;
@@ -105,6 +152,19 @@ static void test_texture(kiln_module *module, unsigned long long texture)
     assert_true(out == 2);
 }
 
+static void test_loaded_handles(kiln_module *module, unsigned long long texture, unsigned long long surface)
+{
+    float out;
+    image *images = test_upload((image[]){{0, texture}, {0, 0xFFFFF}}, 2 * sizeof(image));
+    assert_ok(kiln_module_write(module, NULL, "kept", &surface, sizeof surface));
+    assert_fails(RUN(module, "picks", 1, images, 1, 72, 0, KILN_OUT(&out, 1)), KILN_ERROR_INVALID_ARGUMENT,
+                 "used 1048575 as a texture");
+    assert_fails(RUN(module, "picks", 1, images, 0, 80, 0, KILN_OUT(&out, 1)), KILN_ERROR_OUT_OF_BOUNDS,
+                 "read at byte 80");
+    assert_ok(RUN(module, "picks", 1, images, 0, 72, 0, KILN_OUT(&out, 1)));
+    assert_true(out == 4);
+}
+
 TEST(a_handle_must_be_an_objects_and_an_access_inside_its_surface)
 {
     enum { FLOAT = 0x20, LAYERS_AND_SURFACE = 3 };
@@ -116,16 +176,26 @@ TEST(a_handle_must_be_an_objects_and_an_access_inside_its_surface)
         &(CUDA_ARRAY3D_DESCRIPTOR){10, 7, 5, FLOAT, 2, LAYERS_AND_SURFACE});
     RAW(cuSurfObjectCreate, &surface, &resource);
     RAW(cuTexObjectCreate, &texture, &resource, sampler, NULL);
+    kiln_module *module = NULL;
     for (int quick = 0; quick < 2; quick++) {
-        kiln_module *module =
-            test_module(KILN_MODULE_DESC(.source = image_kernels, .check = quick ? KILN_BOUNDS_ONLY : KILN_ON));
+        module = test_module(KILN_MODULE_DESC(.source = image_kernels, .check = quick ? KILN_BOUNDS_ONLY : KILN_ON));
         test_surface(module, surface);
         test_texture(module, texture);
+        test_loaded_handles(module, texture, surface);
     }
     assert_string_equal(test_logged(), "");
+
+    float out;
+    image later = {0, texture + 1000};
+    assert_ok(RUN(module, "picks", 1, test_upload(&later, sizeof later), 0, 72, -1000, KILN_OUT(&out, 1)));
+    assert_contains(test_logged(), "whose handle it computed");
+
+    RAW(cuArrayDestroy, resource.res.array.hArray);
+    assert_fails(RUN(module, "paints", 1, surface, 0, 0, 0, 0), KILN_ERROR_INVALID_ARGUMENT, "as a surface");
+    assert_fails(RUN(module, "samples", 1, ((image){0, texture}), KILN_OUT(&out, 1), 1), KILN_ERROR_INVALID_ARGUMENT,
+                 "as a texture");
     RAW(cuTexObjectDestroy, texture);
     RAW(cuSurfObjectDestroy, surface);
-    RAW(cuArrayDestroy, resource.res.array.hArray);
 }
 
 /* Code that the assembler refused would have no guards. */

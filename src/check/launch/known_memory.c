@@ -4,7 +4,7 @@
 #include "runtime/reachable.h"
 #include <stdlib.h>
 
-enum { MOST_SEARCHED_BYTES = 16 << 20, ALLOCATION_ALIGNMENT = 256 };
+enum { ALLOCATION_ALIGNMENT = 256 };
 #define HIGHEST_POINTER ((uint64_t)1 << 57)
 
 bool check_may_hold_pointers(const kiln_parameter *parameter)
@@ -95,9 +95,10 @@ static kiln_status open_up(check_run *run)
 kiln_status check_find_known(const char **why_open, check_run *run)
 {
     reachable search = {run->context, run->arena};
-    *why_open = run->guarded->traits & TRAIT_HIDDEN_MEMORY ? "it or its module can reach memory that the driver does "
-                                                             "not list (malloc's, a grid barrier's or a parameter's)"
-                                                           : NULL;
+    *why_open = (run->guarded->traits & TRAIT_HIDDEN_MEMORY) || run->has_heap_argument
+                    ? "it or its module can reach memory that the driver does "
+                      "not list (malloc's, a grid barrier's or a parameter's)"
+                    : NULL;
     TRY(add_roots(&search, run));
     TRY(follow_pointers(why_open, &search, run));
     if (search.has_host_pointers)
@@ -115,5 +116,8 @@ kiln_status check_find_known(const char **why_open, check_run *run)
     for (size_t i = 0; i < run->known.count && (run->guarded->traits & TRAIT_FREES); i++)
         if (run->known.items[i].end < HIGHEST_POINTER)
             NEED(PUSH(run->arena, &run->allocations, run->known.items[i]));
+    TRY(check_find_heap(run, false));
+    NEED(PUSH(run->arena, &run->known, run->heap.span));
+    merge_known(run);
     return *why_open ? open_up(run) : KILN_OK;
 }

@@ -63,14 +63,15 @@ static void state_if_open(const check_run *run)
                    run->info->name, run->why_open);
 }
 
-/* `free` needs it too, as does a grid's barrier for the driver's workspace, but those leave none of the user's accesses
- * untested. Whether a tensor map needs it is known only after the launch. */
+/* `free` and handles in memory need it too, as does a grid's barrier for the driver's workspace, but those leave none
+ * of the user's accesses untested. Whether a tensor map needs it is known only after the launch. */
 static kiln_status find_known_memory(check_run *run)
 {
     bool has_untraced = run->guarded->traits & TRAIT_UNTRACED;
     for (size_t i = 0; i < run->buffers.count; i++)
         has_untraced |= run->buffers.items[i].basis == BASIS_NUMBER;
-    if (has_untraced || (run->guarded->traits & (TRAIT_WORKSPACE | TRAIT_TENSOR_MAPS | TRAIT_FREES)))
+    if (has_untraced ||
+        (run->guarded->traits & (TRAIT_WORKSPACE | TRAIT_TENSOR_MAPS | TRAIT_FREES | TRAIT_STRAY_HANDLES)))
         TRY(check_find_known(&run->why_open, run));
     if (has_untraced)
         state_if_open(run);
@@ -90,11 +91,14 @@ kiln_status check_prepare(const char **obstacle, check_run *run)
     TRY(check_conclude(run));
     if (has_tensors)
         TRY(check_list_tensors(run));
-    if (run->guarded && (run->guarded->traits & TRAIT_HANDLES))
-        TRY(check_list_handles(run));
     if (!*obstacle)
         TRY(find_twin(obstacle, run));
-    return *obstacle ? KILN_OK : find_known_memory(run);
+    if (*obstacle)
+        return KILN_OK;
+    if (run->guarded->traits & TRAIT_HEAP)
+        TRY(check_find_heap(run, true));
+    TRY(find_known_memory(run));
+    return run->guarded->traits & TRAIT_HANDLES ? check_list_handles(run) : KILN_OK;
 }
 
 /* Running. */
@@ -241,6 +245,12 @@ static kiln_status run_guarded(check_run *run)
     TRY(check_queue_counters(run));
     TRY(check_collect_faults(run));
     allow_for_tensor_maps(run);
+    if (run->table->met_stray_handle)
+        STATE_ONCE(
+            run, WARNED_OF_HANDLE, (location){0},
+            "%s uses a texture or a surface whose handle it computed, or loaded from memory that is too large to "
+            "search. That handle and its accesses were not tested",
+            run->info->name);
     if (run->table->has_races)
         TRY(check_report_races(run));
     if (run->table->ran_out_of_time)

@@ -2,7 +2,7 @@
 #include "check/launch/report.h"
 
 #define PASS_THE_OBJECT(function) \
-    "pass the handle that " function " gave in this context, and destroy it only after the launch"
+    "pass the handle that " function " gave in this context, and keep it and its memory until the launch has ended"
 
 static kiln_status report_invalid(check_run *run, const check_record *record, phrase what, const char *advice)
 {
@@ -45,6 +45,9 @@ kiln_status check_report_handle(check_run *run, const check_record *record)
         return report_invalid(
             run, record, say("freed a pointer that did not come from malloc"),
             "a kernel can free only what a kernel's malloc or new gave. The host frees what it allocated");
+    case GUARD_NO_BLOCK:
+        return report_invalid(run, record, say("freed a pointer that is not to an allocated block"),
+                              "an earlier launch may have freed it, or it may point inside a block");
     default:
         return report_invalid(run, record, say("freed a block that had been freed already"),
                               "let one thread free it, once. A block that threads share needs a barrier before that");

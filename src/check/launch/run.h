@@ -10,6 +10,9 @@ enum { RESERVED_SHARED = 1024 };
 /* Of each part of the table and of the shadow. */
 enum { PART_ALIGNMENT = 16 };
 
+/* Of the memory that a launch downloads, to search it for pointers or for handles. */
+enum { MOST_SEARCHED_BYTES = 16 << 20 };
+
 /* How a buffer's bounds are known. */
 typedef enum size_basis {
     BASIS_NONE, /* it is not device memory */
@@ -67,6 +70,8 @@ typedef struct check_run {
     LIST(guard_span) allocations; /* `known` before it was opened up, where the kernel has `free` */
     LIST(guard_tensor) tensors;
     LIST(guard_handle) handles;
+    guard_heap heap;
+    bool has_heap_argument;
 
     guard_shadow shadow; /* zero for none */
     bool has_cells;      /* without them, a shadow serves only to watch barriers */
@@ -185,8 +190,14 @@ bool check_knows_tensor_maps(const check_run *run);
 
 /* handles.c */
 
-/* Fills `handles`. */
+/* Fills `handles`. Needs `reached`. */
 kiln_status check_list_handles(check_run *run);
+
+/* heap.c */
+
+/* Fills `heap` with what earlier launches found. If that is nothing and it `searches`, it is left empty only where the
+ * heap is full. */
+kiln_status check_find_heap(check_run *run, bool searches);
 
 /* known_memory.c */
 

@@ -184,6 +184,7 @@ static void fill_table(const check_run *run, table_plan plan)
                            .allocations = run->device + plan.allocations,
                            .handles = run->device + plan.handles,
                            .freed = plan.freed ? run->device + plan.freed : 0,
+                           .heap = run->heap,
                            .known_count = (uint32_t)run->known.count,
                            .output_count = (uint32_t)run->outputs.count,
                            .tensor_count = (uint32_t)run->tensors.count,

@@ -114,14 +114,23 @@ typedef enum guard_handle_mistake {
     GUARD_BEYOND_DEPTH,
     GUARD_NOT_FROM_MALLOC, /* the pointer */
     GUARD_FREED_TWICE,
+    GUARD_NO_BLOCK, /* a pointer into the heap, but not to a block that is allocated */
 } guard_handle_mistake;
 
-/* What the driver says of a number that may be a texture's or a surface's handle. */
+/* What the driver says of a number that may be a texture's or a surface's handle. A GPU ignores the high half of one.
+ */
 typedef struct guard_handle {
-    uint64_t value;
+    uint32_t value;
     uint32_t extents[3]; /* of a surface: the bytes of a row, its rows, and its depth or layers */
     uint8_t is_texture, is_surface;
 } guard_handle;
+
+/* The heap of a kernel's malloc. `span` holds all of it, and is empty where it has not been found. */
+typedef struct guard_heap {
+    guard_span span;
+    uint32_t has_headers; /* they are as kernel_sources/check/heap.cuh reads them */
+    uint32_t is_emulated; /* only its blocks are global memory */
+} guard_heap;
 
 /* There are 2 to this many slots for the blocks that a launch has freed. */
 enum { GUARD_FREED_BITS = 16 };
@@ -179,8 +188,9 @@ typedef struct guard_table {
     uint64_t departures;  /* guard_departures, one for each block, or 0 where no cluster shares its memory */
     uint64_t stack_bytes; /* how far the frames of a recursion may reach from `stack_start` */
     uint64_t allocations; /* for `free`, like `known` but only what the driver has told of */
-    uint64_t handles;     /* guard_handle */
+    uint64_t handles;     /* guard_handle, in order */
     uint64_t freed;       /* the slots of blocks that were freed, or 0 */
+    guard_heap heap;
     uint32_t known_count, output_count, tensor_count, allocation_count, handle_count;
     uint32_t knows_tensor_maps; /* they are laid out as cuda/tensor_map.h says */
     uint32_t shared_limit;      /* of an untraced offset in shared memory */
@@ -196,6 +206,7 @@ typedef struct guard_table {
     uint32_t lost_signal;                             /* an mbarrier may be waiting for what will never come */
     uint64_t last_progress;                           /* the global timer, when a wait last ended */
     uint64_t waiting_since, last_failure;   /* likewise, for the tests of mbarriers that have no loop of their own */
+    uint32_t met_stray_handle;              /* one that is not among `handles` */
     uint32_t met_stray_map;                 /* a tensor map, or its tensor, was tested only against all known memory */
     uint32_t unfollowed_site, wrote_unseen; /* of a copy whose map could not be followed, plus one; and if any stored */
 

@@ -119,9 +119,10 @@ typedef enum guard_trait {
     TRAIT_TENSOR_MAPS = 1 << 23,
     TRAIT_OTHER_BARRIERS = 1 << 24, /* a named one, its cluster's, or that of wgmma */
     TRAIT_FREES = 1 << 25,
-    TRAIT_HEAP = 1 << 26,          /* its module has malloc or `free` */
+    TRAIT_HEAP = 1 << 26,          /* it calls malloc or `free` */
     TRAIT_WAITS_OUTSIDE = 1 << 27, /* it polls global memory that it does not write */
     TRAIT_MBARRIERS = 1 << 28,
+    TRAIT_STRAY_HANDLES = 1 << 29, /* of textures or surfaces that are not plainly among its arguments */
 
     /* A mistake at these barriers hangs or faults a GPU, so even the quick check watches them. */
     TRAITS_THAT_CAN_JAM = TRAIT_OTHER_BARRIERS | TRAIT_MBARRIERS,

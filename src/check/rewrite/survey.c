@@ -97,12 +97,17 @@ static kiln_status mark_workspace(bool **is_workspace, arena *arena, const ptx_f
     return KILN_OK;
 }
 
+static bool may_be_untraced(trace *trace, const ptx_function *function, const ptx_operand *operand)
+{
+    lineage origin = trace_operand(trace, function, operand);
+    return origin.kind == LINEAGE_VARYING ? origin.may_be_untraced : !origin.tag;
+}
+
 static uint32_t traits_of_access(trace *trace, const ptx_function *function, const memory_access *access,
                                  const bool *is_workspace)
 {
-    lineage origin = trace_operand(trace, function, access->address);
     size_t holder = trace_holder_of(function, access->address);
-    bool is_untraced = (origin.kind == LINEAGE_VARYING ? origin.may_be_untraced : !origin.tag) &&
+    bool is_untraced = may_be_untraced(trace, function, access->address) &&
                        !(holder < function->register_count && is_workspace[holder]);
     if (access->corner)
         return TRAIT_TENSOR_MAPS | (access->kind == KILN_ACCESS_UPDATE ? TRAIT_ATOMICS : 0);
@@ -112,6 +117,13 @@ static uint32_t traits_of_access(trace *trace, const ptx_function *function, con
            (access->is_mbarrier                  ? TRAIT_MBARRIERS
             : access->kind == KILN_ACCESS_UPDATE ? TRAIT_ATOMICS
                                                  : 0);
+}
+
+static uint32_t traits_of_handle(trace *trace, const ptx_function *function, const ptx_operand *place)
+{
+    if (!place)
+        return 0;
+    return TRAIT_HANDLES | (may_be_untraced(trace, function, place->items) ? TRAIT_STRAY_HANDLES : 0);
 }
 
 /* The driver's workspace for a grid's barrier, and a kernel's own parameters, are in no allocation. */
@@ -137,7 +149,8 @@ static kiln_status find_traits(function_facts *facts, trace *trace, size_t index
     uint32_t traits = traits_of_call(callee) | traits_of_sync(function, index) | traits_of_operation(instruction) |
                       (use.is_hidden_write ? TRAIT_HIDDEN_WRITES | TRAIT_IRREVERSIBLE : 0) |
                       (use.is_hidden_fill ? TRAIT_HIDDEN_FILLS : 0) |
-                      (use.matrix_count ? TRAIT_COPIES | TRAIT_ORDER : 0) | (use.handle.place ? TRAIT_HANDLES : 0) |
+                      (use.matrix_count ? TRAIT_COPIES | TRAIT_ORDER : 0) |
+                      traits_of_handle(trace, function, use.handle.place) |
                       (opcode_among(instruction, "sust sured ") ? TRAIT_IRREVERSIBLE : 0);
     for (size_t i = 0; i < use.count; i++)
         traits |= traits_of_access(trace, function, &use.accesses[i], is_workspace);
@@ -336,7 +349,7 @@ kiln_status survey_module(survey *survey, trace *trace, site_book *book)
     uint32_t of_module = trace->pointed_to.count > 0 ? TRAIT_IRREVERSIBLE : 0;
     for (size_t i = 0; i < module->functions.count; i++) {
         const ptx_function *function = module->functions.items[i];
-        of_module |= traits_of_call(function) & (TRAIT_HIDDEN_MEMORY | TRAIT_HEAP);
+        of_module |= traits_of_call(function) & TRAIT_HIDDEN_MEMORY;
         TRY(survey_function(&survey->functions[i], trace, book, function));
         survey->has_split_barriers |= (survey->functions[i].own.traits & TRAIT_SPLIT_BARRIERS) != 0;
         if (function->defined && !function->entry) {

@@ -1,0 +1,31 @@
+// Finds the heap of a kernel's malloc, of which the driver tells only the size.
+#include "heap.cuh"
+
+// Whether the heap's headers tell rightly of blocks of several sizes, before and after they are freed.
+static __device__ bool reads_headers(guard_heap heap)
+{
+    const size_t sizes[] = {1, 1, 100, 5000, 70000};
+    void *blocks[sizeof sizes / sizeof *sizes];
+    bool is_right = heap.has_headers = true;
+    for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
+        blocks[i] = malloc(sizes[i]);
+    for (void *block : blocks) {
+        is_right = is_right && (!block || may_be_block(heap, (uint64_t)block));
+        free(block);
+        is_right = is_right && (!block || !may_be_block(heap, (uint64_t)block));
+    }
+    return is_right;
+}
+
+// For one thread. No two blocks are as much as `reach` apart. It leaves the span empty if the heap is full.
+extern "C" __global__ void kiln_find_heap(guard_heap *heap, uint64_t reach, uint32_t is_emulated)
+{
+    enum { SMALLEST_PAGE = 4096 };
+    uint64_t sample = (uint64_t)malloc(1);
+    *heap = {};
+    if (!sample)
+        return;
+    *heap = {{sample - min(reach, sample), sample + reach}, false, is_emulated};
+    heap->has_headers = !is_emulated && sample % SMALLEST_PAGE >= BLOCK_HEADER_BYTES && reads_headers(*heap);
+    free((void *)sample);
+}
