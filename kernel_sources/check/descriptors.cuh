@@ -18,7 +18,7 @@ static __device__ __forceinline__ tensor_map read_map(uint64_t address)
 
 static __device__ bool can_follow(const guard_table *table, const tensor_map &map)
 {
-    return table->knows_tensor_maps && tensor_map_is_plain(&map);
+    return table->knows_tensor_maps && tensor_map_is_known(&map);
 }
 
 static __device__ void refuse_map(guard_table *table, uint32_t site, guard_map_mistake mistake, uint64_t detail = 0)
@@ -46,9 +46,10 @@ static __device__ bool may_read_map(access access, uint32_t misses)
                              access.how, misses);
 }
 
-// Tests a tensor map for a copy with that many `axes`, and gives the bytes that its box has in shared memory. That is 0
-// for a map that is sound but cannot be followed, and GUARD_BAD_MAP for one that would fault.
-ENTRY_POINT uint32_t kiln_guard_open_map(guard_table *table, uint32_t site, uint32_t tag, uint64_t address,
+// Tests a tensor map for a copy with that many `axes`, and gives the bytes that it copies, with those that its box
+// spans in shared memory in the high half. That is 0 for a map that is sound but cannot be followed, and GUARD_BAD_MAP
+// for one that would fault.
+ENTRY_POINT uint64_t kiln_guard_open_map(guard_table *table, uint32_t site, uint32_t tag, uint64_t address,
                                          uint64_t base, uint32_t size, uint32_t how, uint32_t misses, uint32_t axes,
                                          uint32_t is_im2col, uint32_t stores)
 {
@@ -57,7 +58,7 @@ ENTRY_POINT uint32_t kiln_guard_open_map(guard_table *table, uint32_t site, uint
         return GUARD_BAD_MAP;
     tensor_map map = read_map(address);
     uint32_t bytes = tensor_map_row_bytes(&map);
-    bool is_of_kind = map.is_im2col == is_im2col && (map.interleave || bytes % TENSOR_ROW_ALIGNMENT == 0);
+    bool is_of_kind = map.is_im2col == is_im2col && bytes % TENSOR_ROW_ALIGNMENT == 0;
     if (table->knows_tensor_maps && (!is_of_kind || map.last_axis + 1 != axes)) {
         refuse_map(table, site, is_of_kind ? GUARD_MAP_HAS_OTHER_RANK : GUARD_MAP_IS_OF_OTHER_KIND,
                    is_of_kind ? (map.last_axis + 1) << 8 | axes : is_im2col);
@@ -69,7 +70,8 @@ ENTRY_POINT uint32_t kiln_guard_open_map(guard_table *table, uint32_t site, uint
             table->wrote_unseen = 1;
         return 0;
     }
-    return bytes * tensor_map_rows(&map);
+    uint32_t rows = tensor_map_rows(&map);
+    return (uint64_t)(tensor_map_row_pitch(&map) * rows) << 32 | bytes * rows;
 }
 
 // The origin of a tensor that starts at `address`, or 0.
@@ -87,7 +89,7 @@ static __device__ uint32_t find_tensor(const guard_table *table, uint64_t addres
 static __device__ __forceinline__ bool may_start_at(access copy, const tensor_map &map, const int32_t *corner)
 {
     uint32_t size = tensor_map_element_size(&map);
-    if (corner[0] * size % TENSOR_ROW_ALIGNMENT) {
+    if (tensor_map_row_start(&map, corner) % TENSOR_ROW_ALIGNMENT) {
         refuse_map(copy.table, copy.site, GUARD_BOX_IS_MISALIGNED, (uint64_t)size << 32 | (uint32_t)corner[0]);
         return false;
     }
@@ -112,7 +114,7 @@ static __device__ __forceinline__ bool may_start_at(access copy, const tensor_ma
 // Whether all of a tensor may plainly be read, as nearly every one may.
 static __device__ __forceinline__ bool is_readable(const tensor_map &map, guard_span quick)
 {
-    uint64_t room = quick.end - map.address - tensor_map_element_size(&map);
+    uint64_t room = quick.end - map.address - tensor_map_stride(&map, 0);
     bool fits = map.address >= quick.start && room < quick.end - quick.start;
 #pragma unroll 1
     for (uint32_t axis = 0; axis <= map.last_axis; axis++) {
@@ -135,8 +137,8 @@ static __device__ __forceinline__ bool settle_box(access copy, const int32_t (&c
         return true;
     if (!may_start_at(copy, map, corner))
         return false;
-    int64_t element = tensor_map_element_size(&map), first = max(corner[0], 0);
-    int64_t size = (min((int64_t)corner[0] + map.box_last[0], (int64_t)map.last[0]) + 1 - first) * element;
+    int64_t start = tensor_map_row_start(&map, corner), first = max(start, (int64_t)0);
+    int64_t size = min(start + tensor_map_row_bytes(&map), tensor_map_row_end(&map)) - first;
     uint32_t tag = find_tensor(table, map.address);
     if (size <= 0 || (!(copy.how & GUARD_WRITES) && is_readable(map, bounds_of(table, tag)->quick_reads)))
         return true;
@@ -145,7 +147,7 @@ static __device__ __forceinline__ bool settle_box(access copy, const int32_t (&c
         uint64_t address;
         if (!tensor_map_locate_row(&address, &map, corner, shifts, row))
             continue;
-        address += first * element;
+        address += first;
         if (!tag && __isGridConstant((const void *)copy.address)) {
             record(table, copy.site, address, 0, size); // the host looked for this one's memory, and found none
             return false;

@@ -46,9 +46,9 @@ ENTRY_POINT void kiln_guard_stamp_copy(guard_table *table, guard_warp *warp, uin
 static __device__ __forceinline__ uint32_t find_in_tensor(uint64_t *address, const tensor_map &map,
                                                           const int32_t *corner, uint64_t shifts, uint32_t offset)
 {
-    int64_t element = tensor_map_element_size(&map), column = corner[0] * element + offset % tensor_map_row_bytes(&map);
-    bool has_row = tensor_map_locate_row(address, &map, corner, shifts, offset / tensor_map_row_bytes(&map));
-    int64_t inside = !has_row || column < 0 ? 0 : (map.last[0] + (int64_t)1) * element - column;
+    int64_t column = tensor_map_row_start(&map, corner) + offset % tensor_map_row_pitch(&map);
+    bool has_row = tensor_map_locate_row(address, &map, corner, shifts, offset / tensor_map_row_pitch(&map));
+    int64_t inside = !has_row || column < 0 ? 0 : tensor_map_row_end(&map) - column;
     *address += column;
     return (uint32_t)min(max(inside, (int64_t)0), (int64_t)PIECE);
 }
@@ -69,6 +69,8 @@ ENTRY_POINT void kiln_guard_stamp_box(guard_table *table, guard_warp *warp, uint
 #pragma unroll 1
     for (uint32_t offset = 0; warp && offset < size; offset += PIECE) {
         note_progress(table, offset / PIECE);
+        if (offset % tensor_map_row_pitch(&map) >= tensor_map_row_bytes(&map))
+            continue;
         uint64_t in_tensor, in_box = (uint64_t)in_shared<char>(swizzle(start + offset, line));
         uint32_t inside = find_in_tensor(&in_tensor, map, corner, shifts, offset);
         stamp_piece(target, warp, loads ? in_box : in_tensor, loads ? PIECE : inside,

@@ -25,7 +25,10 @@ enum {
  * instruction copies, and a row is its part along axis 0.
  *
  * The rows of an im2col box are pixels. They follow each other through a bounding box on the axes between the first and
- * the last, and then go on in the next image, along the last. */
+ * the last, and then go on in the next image, along the last.
+ *
+ * An interleaved tensor has a pixel of 16 or 32 bytes at each index of axis 0, and there each is a row of its own. Its
+ * last axis but one counts the slices of those channels, and a box has only one of them. */
 typedef struct tensor_map {
     uint64_t address;
     uint32_t is_im2col : 1, : 3, last_axis : 3, type : 4, interleave : 2, swizzle : 2, fills_with_nan : 1;
@@ -66,7 +69,7 @@ TENSOR_MAP_FUNCTION uint32_t tensor_map_element_size(const tensor_map *map)
 TENSOR_MAP_FUNCTION uint64_t tensor_map_stride(const tensor_map *map, uint32_t axis)
 {
     if (axis == 0)
-        return tensor_map_element_size(map);
+        return map->interleave ? TENSOR_ROW_ALIGNMENT / 2u << map->interleave : tensor_map_element_size(map);
     return ((uint64_t)(map->stride_tops >> 4 * (axis - 1) & 15) << 32 | map->strides[axis - 1]) * TENSOR_ROW_ALIGNMENT;
 }
 
@@ -76,24 +79,42 @@ TENSOR_MAP_FUNCTION uint32_t tensor_map_step(const tensor_map *map, uint32_t axi
     return (map->skips >> 3 * axis & 7) + 1;
 }
 
-/* How many elements a tiled box has along an axis. */
-TENSOR_MAP_FUNCTION uint32_t tensor_map_box_side(const tensor_map *map, uint32_t axis)
+/* The first axis that is not within a row. A GPU ignores the step of one that is. */
+TENSOR_MAP_FUNCTION uint32_t tensor_map_first_outer_axis(const tensor_map *map)
 {
-    return map->box_last[axis] / tensor_map_step(map, axis) + 1;
+    return !map->interleave;
+}
+
+/* How far a tiled box reaches along an axis, from its corner. */
+TENSOR_MAP_FUNCTION uint32_t tensor_map_box_reach(const tensor_map *map, uint32_t axis)
+{
+    return map->interleave && axis + 1 == map->last_axis ? 0 : map->box_last[axis];
 }
 
 TENSOR_MAP_FUNCTION uint32_t tensor_map_row_bytes(const tensor_map *map)
 {
-    return (map->box_last[0] + 1u) * tensor_map_element_size(map);
+    return (map->interleave ? 1 : map->box_last[0] + 1u) * (uint32_t)tensor_map_stride(map, 0);
 }
 
 TENSOR_MAP_FUNCTION uint32_t tensor_map_rows(const tensor_map *map)
 {
     uint32_t rows = map->is_im2col ? map->last_pixel + 1u : 1;
     TENSOR_MAP_LOOP
-    for (uint32_t axis = 1; axis <= map->last_axis && !map->is_im2col; axis++)
-        rows *= tensor_map_box_side(map, axis);
+    for (uint32_t axis = tensor_map_first_outer_axis(map); axis <= map->last_axis && !map->is_im2col; axis++)
+        rows *= tensor_map_box_reach(map, axis) / tensor_map_step(map, axis) + 1;
     return rows;
+}
+
+/* The byte at which each row of the box at `start` begins, and that at which a row of the tensor ends. Both count from
+ * the address that tensor_map_locate_row gives. */
+TENSOR_MAP_FUNCTION int64_t tensor_map_row_start(const tensor_map *map, const int32_t *start)
+{
+    return map->interleave ? 0 : start[0] * (int64_t)tensor_map_element_size(map);
+}
+
+TENSOR_MAP_FUNCTION int64_t tensor_map_row_end(const tensor_map *map)
+{
+    return (map->interleave ? 1 : map->last[0] + (int64_t)1) * (int64_t)tensor_map_stride(map, 0);
 }
 
 /* The axes of an im2col map's pixels share 16 bits for a corner, and an offset has as many as each gets. */
@@ -148,21 +169,21 @@ TENSOR_MAP_FUNCTION int64_t tensor_map_walk(uint32_t *row, const tensor_map *map
         return start + (int64_t)steps * step;
     int32_t again = map->is_im2col ? tensor_map_corner(map, axis, false) : start;
     uint32_t end = map->is_im2col ? map->last[axis] + (uint32_t)tensor_map_corner(map, axis, true)
-                                  : (uint32_t)start + map->box_last[axis];
+                                  : (uint32_t)start + tensor_map_box_reach(map, axis);
     uint32_t first_run = tensor_map_count_steps(start, end, step), run = tensor_map_count_steps(again, end, step);
     *row = steps < first_run ? 0 : 1 + (steps - first_run) / run;
     return steps < first_run ? start + (int64_t)steps * step : again + (int64_t)((steps - first_run) % run) * step;
 }
 
-/* Sets `*address` to that of index 0 on axis 0, for a row of the box at `start`. False if the row is outside the
- * tensor. `shifts` has 16 bits for each offset of an im2col load. */
+/* Sets `*address` to that of the tensor's row in which a row of the box at `start` lies. False if the row is outside
+ * the tensor. `shifts` has 16 bits for each offset of an im2col load. */
 TENSOR_MAP_FUNCTION bool tensor_map_locate_row(uint64_t *address, const tensor_map *map, const int32_t *start,
                                                uint64_t shifts, uint32_t row)
 {
     bool is_inside = true;
     *address = map->address;
     TENSOR_MAP_LOOP
-    for (uint32_t axis = 1; axis <= map->last_axis; axis++, shifts >>= 16) {
+    for (uint32_t axis = tensor_map_first_outer_axis(map); axis <= map->last_axis; axis++, shifts >>= 16) {
         int64_t index = tensor_map_walk(&row, map, axis, start[axis]) +
                         (int64_t)(shifts & ((1u << tensor_map_corner_bits(map)) - 1));
         is_inside &= index >= 0 && index <= map->last[axis];
@@ -177,10 +198,15 @@ TENSOR_MAP_FUNCTION uint32_t tensor_map_swizzle_bytes(const tensor_map *map)
     return map->swizzle ? (uint32_t)TENSOR_ROW_ALIGNMENT << map->swizzle : 0;
 }
 
-/* Whether a box is whole rows of elements that leave no gaps in shared memory. A row that is shorter than its swizzle
- * does leave one. */
-TENSOR_MAP_FUNCTION bool tensor_map_is_plain(const tensor_map *map)
+/* From one row of a box to the next in shared memory, before the swizzle. That gives each row its whole width. */
+TENSOR_MAP_FUNCTION uint32_t tensor_map_row_pitch(const tensor_map *map)
 {
-    return map->type < TENSOR_TYPES && !map->interleave && tensor_map_step(map, 0) == 1 &&
-           (!map->swizzle || tensor_map_row_bytes(map) == tensor_map_swizzle_bytes(map));
+    uint32_t bytes = tensor_map_row_bytes(map), line = map->interleave ? 0 : tensor_map_swizzle_bytes(map);
+    return bytes < line ? line : bytes;
+}
+
+/* Whether the functions above describe its copies. */
+TENSOR_MAP_FUNCTION bool tensor_map_is_known(const tensor_map *map)
+{
+    return map->type < TENSOR_TYPES && !(map->interleave && map->is_im2col);
 }

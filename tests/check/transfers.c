@@ -123,14 +123,14 @@ typedef struct tensor {
     uint32_t rank;
     uint64_t extents[5], strides[4];
     uint32_t box[5], steps[5];
-    int swizzle;
+    int swizzle, interleave;
 } tensor;
 
 static kiln_status encode_into(CUtensorMap *map, tensor tensor)
 {
     ENTER(test_context());
     DRIVER(test_context(), cuTensorMapEncodeTiled, map, INT32, tensor.rank, tensor.address, tensor.extents,
-           tensor.strides, tensor.box, tensor.steps, 0, tensor.swizzle, 0, 0);
+           tensor.strides, tensor.box, tensor.steps, tensor.interleave, tensor.swizzle, 0, 0);
     return KILN_OK;
 }
 
@@ -240,13 +240,6 @@ TEST(boxes_race_like_other_copies)
     assert_fails(BOXES(run.mode = NO_WAIT), KILN_ERROR_DATA_RACE, "that write is an asynchronous copy");
     assert_fails(BOXES((run.from = matrix((int *)run.out.data + WIDTH, HEIGHT - 1))), KILN_ERROR_DATA_RACE,
                  "wrote element 48 of argument 4");
-}
-
-TEST(a_map_that_cannot_be_followed_is_only_a_warning)
-{
-    boxes right = right_boxes(KILN_ON);
-    assert_ok(BOXES((run.to.box[0] = 4, run.to.swizzle = SWIZZLE_32)));
-    assert_contains(test_logged(), "rows shorter than its swizzle");
 }
 
 static kiln_status run_deep_box(tensor tensor, int *out, int count, int mode)
@@ -394,6 +387,99 @@ TEST(an_im2col_copy_is_tested_like_a_tiled_one)
     assert_fails(IN_PAIRS(KILN_BOUNDS_ONLY, "pixels", 1, 32, tiled, tiled, counting(PIXEL_WORDS), PIXEL_WORDS, 4, 0,
                           (short)0, RIGHT),
                  KILN_ERROR_INVALID_ARGUMENT, "that cuTensorMapEncodeIm2col did not make");
+}
+
+TEST(a_map_that_cannot_be_followed_is_only_a_warning)
+{
+    test_need_gpu();
+    module_at(KILN_ON);
+    CUtensorMap map;
+    ENTER_TO_RELEASE(test_context());
+    assert_int_equal(test_context()->driver.cuTensorMapEncodeIm2col(
+                         &map, INT32, 3, counting(1024), (uint64_t[]){4, 8, 2}, (uint64_t[]){128, 1024}, (int[]){0},
+                         (int[]){0}, CHANNELS, 4, (uint32_t[]){1, 1, 1}, 1, 0, 0, 0),
+                     CUDA_SUCCESS);
+    assert_ok(IN_PAIRS(KILN_ON, "pixels", 1, 32, map, map, counting(16), 16, 3, 0, (short)0, RIGHT));
+    assert_contains(test_logged(), "both interleaved and im2col");
+}
+
+/* Maps that a kernel changes, and boxes that are not whole rows. */
+
+enum { MOVED_WORDS = 512 }; /* as in the kernels */
+
+static kiln_module *maps_at(kiln_switch check)
+{
+    module_at(check);
+    test_need_hopper();
+    return test_module(KILN_MODULE_DESC(.path = test_source_path("tests/cases/checks/maps.cu"),
+                                        .options = KILN_LIST("-arch=sm_90a"), .check = check));
+}
+
+#define IN_A_WARP(module, name, ...) \
+    KILN_LAUNCH(test_kernel(module, name), KILN_LAUNCH_DESC(.grid = {1}, .block = {32}), __VA_ARGS__)
+
+TEST(a_map_that_its_kernel_changes_is_tested_and_so_are_the_changes)
+{
+    for (int quick = 0; quick < 2; quick++) {
+        kiln_module *module = maps_at(quick ? KILN_BOUNDS_ONLY : KILN_ON);
+        CUtensorMap any = encode((tensor){counting(4), 2, {64, 9}, {256}, {32, 7}, {1, 3}, SWIZZLE_128});
+        void *made = test_device_alloc(sizeof any);
+        int out[MOVED_WORDS];
+#define REMAKE(map, words, depth, shift) \
+    IN_A_WARP(module, "remakes", any, map, (const int *)counting(words), KILN_OUT(out, MOVED_WORDS), depth, shift)
+        assert_fails(REMAKE(made, 72, 3, 128), KILN_ERROR_INVALID_ARGUMENT,
+                     "element 8 of __shared__ `own`"); /* it keeps its rank */
+        assert_fails(REMAKE(test_device_alloc(64), 72, 3, 0), KILN_ERROR_OUT_OF_BOUNDS,
+                     "maps.cu:59: error: remakes wrote");
+        assert_fails(REMAKE(made, 48, 3, 0), KILN_ERROR_OUT_OF_BOUNDS, "of argument 3");
+        assert_ok(REMAKE(made, 48, 2, 0));
+        assert_true(out[0] == 36 && out[7] == 47 && out[8] == 0 && out[16] == -1);
+        assert_ok(
+            KILN_LAUNCH(test_kernel(module, "wild_hints"), KILN_LAUNCH_DESC(.grid = {1}, .block = {1}), 0x123400000LL));
+    }
+    assert_string_equal(test_logged(), "");
+}
+
+/* A box at (x, 1, 1, ...) of a tensor of counted numbers. `last` is the highest that it has, and is at `place`. */
+typedef struct odd_box {
+    tensor tensor;
+    int x, bytes, last, place;
+} odd_box;
+
+static kiln_status move_box(int *out, kiln_module *module, odd_box box, int words, int stored_words)
+{
+    tensor to = box.tensor;
+    box.tensor.address = counting(words);
+    to.address = test_upload(test_alloc(4096, sizeof(int)), (size_t)MAX(stored_words, 1) * sizeof(int));
+    CUtensorMap source = encode(box.tensor), target = encode(to);
+    TRY(IN_A_WARP(module, "moves", source, target, KILN_OUT(out, MOVED_WORDS), stored_words ? (int *)to.address : NULL,
+                  (int)to.rank, box.x, box.bytes));
+    assert_true(!stored_words || number_at(to.address, box.last) == box.last);
+    return KILN_OK;
+}
+
+TEST(a_box_may_be_interleaved_or_have_rows_that_are_shorter_than_its_swizzle)
+{
+    static const odd_box boxes[] = {
+        {{NULL, 3, {20, 3, 3}, {80, 240}, {8, 2, 2}, {2, 1, 1}}, 4, 128, 171, 31},
+        {{NULL, 3, {20, 3, 3}, {80, 240}, {8, 2, 2}, {1, 1, 1}, SWIZZLE_128}, 4, 128, 171, 107},
+        {{NULL, 3, {6, 3, 3}, {96, 288}, {8, 2, 2}, {1, 1, 1}, 0, 1}, 1, 256, 191, 51},
+        {{NULL, 3, {9, 3, 3}, {288, 864}, {4, 2, 2}, {2, 1, 1}, SWIZZLE_32, 2}, 1, 128, 535, 31},
+        {{NULL, 4, {5, 4, 3, 3}, {80, 320, 960}, {4, 3, 2, 2}, {1, 1, 1, 1}, 0, 1}, 1, 384, 639, 95},
+        {{NULL, 5, {5, 3, 3, 3, 3}, {80, 240, 720, 2160}, {4, 2, 2, 2, 2}, {1, 1, 1, 1, 1}, 0, 1}, 1, 512, 1439, 127},
+    };
+    for (int quick = 0; quick < 2; quick++) {
+        kiln_module *module = maps_at(quick ? KILN_BOUNDS_ONLY : KILN_ON);
+        for (const odd_box *box = boxes; box < boxes + COUNT(boxes); box++) {
+            int out[MOVED_WORDS], words = box->last + 1, stored = box->tensor.rank == 3 ? words : 0;
+            assert_ok(move_box(out, module, *box, words, stored));
+            assert_int_equal(out[box->place], box->last);
+            assert_fails(move_box(out, module, *box, words - 4, stored), KILN_ERROR_OUT_OF_BOUNDS, "of argument 1");
+            if (stored)
+                assert_fails(move_box(out, module, *box, words, words - 4), KILN_ERROR_OUT_OF_BOUNDS, "wrote");
+        }
+    }
+    assert_string_equal(test_logged(), "");
 }
 
 /* wgmma. */

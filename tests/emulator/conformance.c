@@ -267,11 +267,12 @@ TEST(every_form_is_in_a_probe_or_a_kernel)
     }
     kiln_context *context = open_device("emulator", make_operand_values()).context;
     for (const char *const *name = KILN_LIST("emulator/kernels/language", "emulator/kernels/hopper",
-                                             "emulator/kernels/faults", "cases/checks/transfers");
+                                             "emulator/kernels/faults", "cases/checks/transfers", "cases/checks/maps");
          *name; name++) {
         kiln_module *module;
         const char *path = test_source_path(test_format("tests/%s.cu", *name));
-        assert_ok(kiln_module_create(&module, context, KILN_MODULE_DESC(.path = path)));
+        assert_ok(
+            kiln_module_create(&module, context, KILN_MODULE_DESC(.path = path, .options = KILN_LIST("-arch=sm_90a"))));
         note_forms(used, kiln_module_get_info(module)->ptx);
         kiln_module_destroy(module);
     }

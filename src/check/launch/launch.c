@@ -198,8 +198,7 @@ static void allow_for_tensor_maps(check_run *run)
             run, WARNED_OF_TENSOR_MAP, check_locate(run, &run->map.sites.items[table->unfollowed_site - 1]),
             "%s copies by a tensor map %s, which cannot be tested. Its other accesses are, but %s not looked for",
             run->info->name,
-            table->knows_tensor_maps ? "with interleaved or packed elements, a stride along its rows, or rows "
-                                       "shorter than its swizzle"
+            table->knows_tensor_maps ? "that has packed elements, or is both interleaved and im2col"
                                      : "in a format that Kiln does not know",
             table->wrote_unseen ? "unwritten outputs, uninitialised reads and NaNs are"
                                 : "uninitialised reads and NaNs are");

@@ -129,14 +129,14 @@ static memory_access mbarrier_at(const ptx_operand *address, ptx_space space)
 /* One end of a bulk copy. That is an address; or in global memory it may be [map, {coordinates}]. */
 static memory_access bulk_end(const ptx_instruction *instruction, uint32_t position, kiln_access kind)
 {
-    static const ptx_operand box_bytes = {.text = {"%kiln_box_bytes", sizeof "%kiln_box_bytes" - 1}};
+    static const ptx_operand box_span = {.text = {"%kiln_box_span", sizeof "%kiln_box_span" - 1}};
     const ptx_operand *operand = &instruction->operands[position];
     memory_access end = {
         kind,           space_at(instruction, position),    instruction_address(instruction, position), WIDE_ALIGNMENT,
         WIDE_ALIGNMENT, .length = &instruction->operands[2]};
     if (!ptx_has_modifier(instruction, "tensor"))
         return end;
-    end.length = &box_bytes;
+    end.length = &box_span;
     if (end.space == PTX_SHARED) {
         end.alignment = TENSOR_BOX_ALIGNMENT;
         return end;
@@ -154,8 +154,6 @@ static memory_access bulk_end(const ptx_instruction *instruction, uint32_t posit
  * then im2col with its offsets, and then a multicast with its mask. */
 static memory_use bulk_use(const ptx_instruction *instruction)
 {
-    if (ptx_has_modifier(instruction, "prefetch"))
-        return (memory_use){0};
     uint32_t next = ptx_has_modifier(instruction, "tensor") ? 2 : 3;
     bool signals = space_at(instruction, 0) == PTX_SHARED, reduces = ptx_has_modifier(instruction, "reduce");
     bool multicasts = ptx_has_modifier(instruction, "multicast::cluster");
@@ -314,11 +312,35 @@ static memory_use plain_use(const ptx_instruction *instruction)
         .count = 1 + is_async};
 }
 
+/* tensormap.replace changes a field of the map at its first operand, and counts as writing all of it. In
+ * tensormap.cp_fenceproxy, each lane copies a word of one from shared memory. */
+static memory_use map_use(const ptx_instruction *instruction)
+{
+    const uint32_t lanes = 32, word = TENSOR_MAP_BYTES / lanes;
+    const ptx_operand *to = instruction_address(instruction, 0), *from = instruction_address(instruction, 1);
+    if (to && ptx_has_modifier(instruction, "replace"))
+        return (memory_use){
+            {{KILN_ACCESS_WRITE, instruction_space(instruction), to, TENSOR_MAP_BYTES, sizeof(uint64_t)}}, .count = 1};
+    if (!to || !from)
+        return unguarded_use(instruction);
+    return (memory_use){{{KILN_ACCESS_WRITE, PTX_GLOBAL, to, word, word, .rows = lanes, .element_bits = 8 * word},
+                         {KILN_ACCESS_READ, PTX_SHARED, from, word, word, .rows = lanes, .element_bits = 8 * word}},
+                        .count = 2};
+}
+
+bool instruction_is_cache_hint(const ptx_instruction *instruction)
+{
+    return opcode_among(instruction, "prefetch prefetchu applypriority discard ") ||
+           (opcode_among(instruction, "cp ") && ptx_has_modifier(instruction, "prefetch"));
+}
+
 memory_use memory_use_of(const ptx_instruction *instruction)
 {
-    if (instruction_space(instruction) == PTX_PARAM ||
-        opcode_among(instruction, "fence prefetch prefetchu applypriority createpolicy discard "))
+    if (instruction_space(instruction) == PTX_PARAM || instruction_is_cache_hint(instruction) ||
+        opcode_among(instruction, "fence createpolicy "))
         return (memory_use){0};
+    if (opcode_among(instruction, "tensormap "))
+        return map_use(instruction);
     if (opcode_among(instruction, "tex tld4 txq suld sust sured suq "))
         return object_use(instruction);
     if (opcode_among(instruction, "mbarrier ") || ptx_has_modifier(instruction, "mbarrier"))

@@ -64,7 +64,7 @@ typedef struct memory_use {
     bool is_hidden_write, is_hidden_fill; /* to global and to shared memory */
 } memory_use;
 
-/* Parameters and prefetches count as no use. */
+/* Parameters and cache hints count as no use. */
 memory_use memory_use_of(const ptx_instruction *instruction);
 
 /* The mbarrier that is told when a copy or an asynchronous store has landed, or NULL. */
@@ -101,6 +101,9 @@ const ptx_function *instruction_callee(const ptx_instruction *instruction);
 
 /* Whether it would ruin the context: a trap, or the failure of an assertion. */
 bool instruction_traps(const ptx_instruction *instruction);
+
+/* A prefetch or the like, which a right kernel can do without. */
+bool instruction_is_cache_hint(const ptx_instruction *instruction);
 
 bool instruction_initialises_mbarrier(const ptx_instruction *instruction);
 

@@ -22,9 +22,9 @@ void twin_open_map(twin *twin, const memory_access *box)
     twin_describe(twin, &map);
     EMIT_TEXT(twin, "mov.u64 %kiln_map, %kiln_at");
     EMIT(twin,
-         "call (%%kiln_box_bytes), kiln_guard_open_map, (%%kiln_table, %u, " TWIN_DESCRIPTION
-         ", %%kiln_misses, %u, %d, %d)",
+         "call (%%kiln_x), kiln_guard_open_map, (%%kiln_table, %u, " TWIN_DESCRIPTION ", %%kiln_misses, %u, %d, %d)",
          site, box->corner->count, box->is_im2col, box->kind != KILN_ACCESS_READ);
+    EMIT_TEXT(twin, "mov.b64 {%kiln_box_bytes, %kiln_box_span}, %kiln_x");
     EMIT(twin, "setp.ne.u32 %%kiln_ok, %%kiln_box_bytes, 0x%x", GUARD_BAD_MAP);
 }
 

@@ -226,9 +226,8 @@ static void stamp_bulk_target(twin *twin, const memory_access *target, const mem
 
 /* The whole warp must run the instruction, so all of it is skipped if any row is bad. The lane that tests a row is
  * not the one that moves it, so the warp meets on either side, and the rows count as the whole warp's. */
-static void guard_matrix(twin *twin, const memory_use *use, size_t skip)
+static void guard_matrix(twin *twin, const memory_use *use, const memory_access *access, size_t skip)
 {
-    const memory_access *access = use->accesses;
     bool meets = twin_always_tracks(twin, access, twin_facts(twin)) || twin_may_track(twin, access, twin_facts(twin));
     size_t tested = twin->label++, pass = twin->label++;
     if (meets)
@@ -246,8 +245,9 @@ static void guard_matrix(twin *twin, const memory_use *use, size_t skip)
 
 void twin_guard_use(twin *twin, const memory_use *use, size_t skip)
 {
-    if (use->count == 1 && use->accesses[0].rows) {
-        guard_matrix(twin, use, skip);
+    if (use->accesses[0].rows) {
+        for (size_t i = 0; i < use->count; i++)
+            guard_matrix(twin, use, &use->accesses[i], skip);
         return;
     }
     if (use->handle.place)

@@ -49,8 +49,8 @@ static kiln_status write_trap(twin *twin)
 
 /* Replaces or drops what must not run as written, and says whether it did. A twin has more dynamic shared memory
  * than its launch gave, so it reads the size from the table. It ignores setmaxnreg, since the device code needs its
- * registers. A replay does not print again; its call stays, under a predicate that is never true, since the assembler
- * crashes on the result of a call that is missing. */
+ * registers, and cache hints, since some fault on a bad address. A replay does not print again; its call stays, under a
+ * predicate that is never true, since the assembler crashes on the result of a call that is missing. */
 static bool write_substitute(twin *twin)
 {
     const ptx_instruction *instruction = twin_instruction(twin);
@@ -68,7 +68,8 @@ static bool write_substitute(twin *twin)
                        instruction->name.data);
         return true;
     }
-    return twin_write_heap_step(twin) || opcode_among(instruction, "setmaxnreg ");
+    return twin_write_heap_step(twin) || opcode_among(instruction, "setmaxnreg ") ||
+           instruction_is_cache_hint(instruction);
 }
 
 /* `skip` is the label that follows the instruction. */

@@ -57,15 +57,15 @@ typedef struct twin {
  *   met_nan        in a replay, whether a NaN was compared
  *   passed         in a replay, the address of the taints that calls hand on
  * The others serve one instruction. `ok` is a test's verdict, and twin_describe says what five of them hold.
- * `map`, `shifts` and `box_bytes` are twin_open_map's, and `rank` and `ranks` are twin_begin_ranks'. */
-#define TWIN_REGISTERS                                                                                     \
-    "\t.reg .pred %kiln_ok, %kiln_p, %kiln_blank, %kiln_met_nan, %kiln_changed;\n"                         \
-    "\t.reg .b16 %kiln_half;\n"                                                                            \
-    "\t.reg .b32 %kiln_low, %kiln_count, %kiln_misses, %kiln_origin, %kiln_how, %kiln_mask, %kiln_step;\n" \
-    "\t.reg .b32 %kiln_offset, %kiln_start, %kiln_beyond, %kiln_work, %kiln_time, %kiln_warp_offset;\n"    \
-    "\t.reg .b64 %kiln_table, %kiln_warp, %kiln_at, %kiln_base, %kiln_x, %kiln_y, %kiln_z;\n"              \
-    "\t.reg .b32 %kiln_box_bytes, %kiln_rank, %kiln_ranks, %kiln_inherited, %kiln_out_of_reach;\n"         \
-    "\t.reg .b64 %kiln_a, %kiln_b, %kiln_c, %kiln_taint, %kiln_passed, %kiln_map, %kiln_shifts;\n"         \
+ * `map`, `shifts` and those of a box are twin_open_map's, and `rank` and `ranks` are twin_begin_ranks'. */
+#define TWIN_REGISTERS                                                                                             \
+    "\t.reg .pred %kiln_ok, %kiln_p, %kiln_blank, %kiln_met_nan, %kiln_changed;\n"                                 \
+    "\t.reg .b16 %kiln_half;\n"                                                                                    \
+    "\t.reg .b32 %kiln_low, %kiln_count, %kiln_misses, %kiln_origin, %kiln_how, %kiln_mask, %kiln_step;\n"         \
+    "\t.reg .b32 %kiln_offset, %kiln_start, %kiln_beyond, %kiln_work, %kiln_time, %kiln_warp_offset;\n"            \
+    "\t.reg .b64 %kiln_table, %kiln_warp, %kiln_at, %kiln_base, %kiln_x, %kiln_y, %kiln_z;\n"                      \
+    "\t.reg .b32 %kiln_box_bytes, %kiln_box_span, %kiln_rank, %kiln_ranks, %kiln_inherited, %kiln_out_of_reach;\n" \
+    "\t.reg .b64 %kiln_a, %kiln_b, %kiln_c, %kiln_taint, %kiln_passed, %kiln_map, %kiln_shifts;\n"                 \
     "\t.reg .b64 %kiln_phase_deadline, %kiln_flag_deadline, %kiln_polled;\n"
 
 static inline const char *end_of(bytes text)
@@ -162,7 +162,8 @@ void twin_end_ranks(twin *twin, const memory_access *access, size_t loop);
 /* descriptor.c */
 
 /* Tests the map of a box, and sets %kiln_ok. It leaves the map's address in %kiln_map, the offsets of im2col in
- * %kiln_shifts, and the size of the box in shared memory in %kiln_box_bytes. */
+ * %kiln_shifts, the bytes that are copied in %kiln_box_bytes, and those that they span in shared memory in
+ * %kiln_box_span. */
 void twin_open_map(twin *twin, const memory_access *box);
 
 /* Then this calls a function of the runtime that goes through the box's rows, and leaves its verdict in %kiln_low. */
