@@ -4,6 +4,10 @@
 // warp knows to that time. If one access happens before another, its time is below what the other's warp knows. So a
 // time that is not below proves a race. The converse does not hold, since the lanes of a warp share a clock and many
 // addresses share an object. That can hide a race, but never invents one.
+//
+// One time cannot say which warps it is known of, and at a named barrier or an mbarrier only some may take part. So
+// there an object and a warp also have a vector clock, with a time for each warp of a block. The blocks of a cluster
+// share the objects' vectors, which again can only hide a race.
 #pragma once
 
 #include "shadow.cuh"
@@ -73,17 +77,64 @@ static __device__ void leave_time(uint32_t *pair, uint32_t actions, uint32_t tim
         raise_to(&pair[1], time);
 }
 
-// The time before which, as far as this warp knows, all that one of the block's `warps` did has happened.
-static __device__ uint32_t known_in_block(guard_warp *warp, uint32_t warps)
+static __device__ bool has_vectors(const guard_warp *warp)
 {
-    bool is_in_group = module_has(GUARD_HAS_OTHER_BARRIERS) && (live(warp->group) & warps);
-    return max(live(warp->known), is_in_group ? live(warp->group_known) : 0);
+    return module_traits() & warp->traits & GUARD_HAS_VECTORS;
+}
+
+// The time that each near object holds of all warps.
+static __device__ uint32_t *floors_of(const guard_block *block, const guard_warp *warp)
+{
+    return at<uint32_t>((uint64_t)block + GUARD_VECTORS_OFFSET(count_warps(), module_traits() & warp->traits));
+}
+
+static __device__ uint32_t *vector_of_object(const guard_warp *warp, uint32_t object)
+{
+    return floors_of(cluster_of(warp), warp) + GUARD_NEAR_OBJECTS + object * count_warps();
+}
+
+static __device__ uint32_t *vector_of_warp(const guard_warp *warp)
+{
+    return floors_of(block_of(warp), warp) + GUARD_NEAR_OBJECTS +
+           (GUARD_NEAR_OBJECTS + thread_index() / 32) * count_warps();
+}
+
+SHARED_FUNCTION void kiln_guard_join(uint32_t *vector, const uint32_t *other)
+{
+#pragma unroll 1
+    for (uint32_t i = 0; i < count_warps(); i++)
+        raise_to(&vector[i], live(other[i]));
+}
+
+// Does for the vectors of a pair of objects what leave_time does for their times.
+static __device__ void leave_vector(const guard_warp *warp, uint32_t pair, uint32_t actions, uint32_t time)
+{
+#pragma unroll 1
+    for (uint32_t parity = 0; parity < 2; parity++) {
+        if (actions & (parity ? GUARD_EVEN_PHASE | GUARD_BY_NUMBER : GUARD_ODD_PHASE))
+            continue;
+        uint32_t *vector = vector_of_object(warp, pair + parity);
+        raise_to(&vector[thread_index() / 32], time);
+        kiln_guard_join(vector, vector_of_warp(warp));
+        if (!(actions & GUARD_BY_NUMBER))
+            kiln_guard_join(vector, vector_of_object(warp, pair + !parity));
+    }
+}
+
+enum { SOME_WARP = 32 };
+
+// The time before which, as far as this warp knows, all that the `other` warp of its block did has happened.
+static __device__ uint32_t known_in_block(guard_warp *warp, uint32_t other)
+{
+    return max(live(warp->known), !has_vectors(warp)   ? 0
+                                  : other == SOME_WARP ? live(warp->heard)
+                                                       : live(vector_of_warp(warp)[other]));
 }
 
 // The same for everything that is at most `level` away.
-static __device__ uint32_t known_to(guard_warp *warp, uint32_t level, uint32_t warps = UINT32_MAX)
+static __device__ uint32_t known_to(guard_warp *warp, uint32_t level, uint32_t other = SOME_WARP)
 {
-    uint32_t known = level <= GUARD_BLOCK ? known_in_block(warp, warps) : 0;
+    uint32_t known = level <= GUARD_BLOCK ? known_in_block(warp, other) : 0;
     if (module_has(GUARD_HAS_ORDER))
         known = max(known, max(live(cluster_of(warp)->known_grid),
                                level == GUARD_CLUSTER ? live(block_of(warp)->known_cluster) : 0));
@@ -134,18 +185,18 @@ ENTRY_POINT void kiln_guard_order(guard_table *table, guard_warp *warp, uint32_t
 
     bool is_far = !(actions & (GUARD_BY_NUMBER | GUARD_AT_MBARRIER)) && __isGlobal((const void *)object);
     uint32_t word = (uint32_t)((is_far ? object : object & SHARED_OFFSET_MASK) / sizeof(uint64_t));
-    uint32_t *pair = cluster->objects + (actions & GUARD_BY_NUMBER ? (uint32_t)object : word % GUARD_ADDRESS_PAIRS * 2);
+    uint32_t pair = actions & GUARD_BY_NUMBER ? (uint32_t)object : word % GUARD_ADDRESS_PAIRS * 2;
     uint32_t *far = in_global<uint32_t>(table->shadow.far_objects) + (word * 0x9E3779B1 >> 16) % GUARD_FAR_OBJECTS;
-    bool is_in_group = module_has(GUARD_HAS_OTHER_BARRIERS) && (actions & GUARD_IN_GROUP);
+    bool is_in_group = has_vectors(warp) && (actions & GUARD_IN_GROUP);
     bool is_of_cluster =
         module_has(GUARD_HAS_CLUSTERS) && (actions & GUARD_BY_NUMBER) && object == GUARD_CLUSTER_BARRIER;
-    guard_group *group = block->groups + ((uint32_t)object - GUARD_FIRST_BARRIER) % GUARD_NAMED_BARRIERS;
-    if (is_in_group && (actions & GUARD_RELEASE)) {
-        atomicOr(&group->warps, live(warp->group) | 1u << thread_index() / 32);
-        raise_to(&group->known, live(warp->known));
-    }
     if (actions & (GUARD_PUBLISH | GUARD_RELEASE)) {
-        leave_time(pair, actions, actions & GUARD_RELEASE ? next : live(cluster->fenced));
+        uint32_t time = actions & GUARD_RELEASE ? next : live(cluster->fenced);
+        leave_time(cluster->objects + pair, actions, time);
+        if (has_vectors(warp))
+            leave_time(floors_of(cluster, warp) + pair, actions, is_in_group ? live(warp->known) : time);
+        if (is_in_group)
+            leave_vector(warp, pair, actions, time);
         if (is_of_cluster)
             raise_to(&cluster->objects[GUARD_CLUSTER_STORES], actions & GUARD_RELAXED ? live(cluster->fenced) : next);
         if (is_far)
@@ -157,12 +208,12 @@ ENTRY_POINT void kiln_guard_order(guard_table *table, guard_warp *warp, uint32_t
     if (actions & (GUARD_PUBLISH | GUARD_RELEASE | GUARD_ACQUIRE))
         is_far || table->shadow.rank_bits ? __threadfence() : __threadfence_block();
     if (actions & GUARD_ACQUIRE) {
-        uint32_t near = live(pair[actions & GUARD_ODD_PHASE ? 1 : 0]);
+        uint32_t own = pair + ((actions & GUARD_ODD_PHASE) != 0), near = live(cluster->objects[own]);
         if (is_in_group) {
-            atomicOr(&warp->group, live(group->warps));
-            raise_to(&warp->group_known, near);
+            kiln_guard_join(vector_of_warp(warp), vector_of_object(warp, own));
+            raise_to(&warp->heard, near);
         }
-        raise_to(&warp->known, is_in_group ? live(group->known) : near);
+        raise_to(&warp->known, is_in_group ? live(floors_of(cluster, warp)[own]) : near);
         live(warp->floor) = with_time(table, live(warp->floor), live(warp->known));
         if (module_has(GUARD_HAS_CLUSTERS) && (!(actions & GUARD_BY_NUMBER) || is_of_cluster)) {
             raise_to(&block->known_cluster, near);

@@ -122,7 +122,7 @@ SHARED_FUNCTION uint32_t kiln_guard_compare(const guard_table *table, guard_warp
     }
     // The block's knowledge would come from the initialising warp's own wait at that mbarrier, so it does not count.
     bool is_alone = level == GUARD_BLOCK && our_manner == GUARD_MBARRIER;
-    uint32_t their_warp = 1u << (theirs >> stamps.warp_shift) % 32;
+    uint32_t their_warp = (theirs >> stamps.warp_shift) % 32;
     uint32_t known = is_alone ? known_in_block(warp, their_warp) : known_to(warp, level, their_warp);
     if (module_has(GUARD_HAS_CLUSTERS) && level == GUARD_CLUSTER && is_plain_store(their_manner))
         known = max(known_to(warp, GUARD_GRID), live(block_of(warp)->known_stores));

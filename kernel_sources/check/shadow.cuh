@@ -51,9 +51,9 @@ ENTRY_POINT guard_warp *kiln_guard_enter(guard_table *table, uint64_t dynamic_sh
     uint64_t cells = locate_home(shadow.cells, number, dynamic_shared);
     uint64_t start = (dynamic_shared - shadow.static_bytes) / 16 * 16;
     bool has_cells = module_has(GUARD_HAS_SHARED) && shadow.cell_bytes;
-    bool has_queues = module_has(GUARD_HAS_COPIES) && (shadow.traits & GUARD_HAS_COPIES);
     if (!shadow.blocks.stride)
-        fill_together(window_address((uint64_t)block), GUARD_BLOCK_BYTES(count_warps(), has_queues), 0);
+        fill_together(window_address((uint64_t)block),
+                      GUARD_BLOCK_BYTES(count_warps(), module_traits() & shadow.traits), 0);
     if (has_cells) {
         if (!shadow.cells.stride)
             fill_together(window_address(cells), shadow.cell_bytes, 0);

@@ -178,7 +178,7 @@ static bool lay_out_stamps(check_run *run)
 static size_t size_of_block_record(const check_run *run)
 {
     size_t warps = (volume(run->launch->block) + 31) / 32;
-    return round_up(GUARD_BLOCK_BYTES(warps, run->shadow.traits & GUARD_HAS_COPIES), PART_ALIGNMENT);
+    return GUARD_BLOCK_BYTES(warps, run->shadow.traits);
 }
 
 static void plan_shared_cells(check_run *run)
@@ -289,6 +289,8 @@ static kiln_status try_shadow(const char **obstacle, check_run *run)
     merge_regions(run);
     run->shadow =
         (guard_shadow){.region_count = (uint32_t)run->regions.count, .traits = guard_device_traits(run->guarded)};
+    if (run->map.level != CHECK_FULL)
+        run->shadow.traits &= ~(uint32_t)(GUARD_HAS_COPIES | GUARD_HAS_VECTORS);
     find_cluster(run);
     plan_shared_cells(run);
     TRY(choose_homes(run));

@@ -121,9 +121,9 @@ typedef struct GUARD_ALIGNED guard_warp {
     uint64_t major;
     uint32_t major_shift, traits;
     guard_short_cut short_cut;
-    uint64_t block, cells;       /* its guard_block, and the cells of that block's shared memory */
-    uint32_t known;              /* what the block did before this time happened before the warp's present */
-    uint32_t group, group_known; /* the same for some of its warps, with a bit for each; see guard_group */
+    uint64_t block, cells; /* its guard_block, and the cells of that block's shared memory */
+    uint32_t known;        /* what the block did before this time happened before the warp's present */
+    uint32_t heard;        /* the latest time that it has acquired, which may be known of only some warps */
     uint32_t shared_start;
     uint32_t gone, barred, meeting; /* lanes that have ended, wait for the block, and wait for each other */
     uint32_t parked, parked_at;     /* lanes that wait at another barrier, and its guard_gate */
@@ -154,14 +154,9 @@ typedef enum guard_gate {
     GUARD_COMMIT_GATE
 } guard_gate;
 
-/* What a named barrier with a count hands on, besides its time. That time is known only of the `warps` that have been
- * there or have met those at another, and `known` is what they knew of the whole block. */
-typedef struct guard_group {
-    uint32_t warps, known;
-} guard_group;
-
-/* The state of one block. A guard_warp for each of its warps follows it; and then, if the kernel has asynchronous work,
- * a guard_queue of each kind for each warp. */
+/* The state of one block. A guard_warp for each of its warps follows it; then, if the kernel has asynchronous work,
+ * a guard_queue of each kind for each warp; and then its vector clocks, if it has those. They are a time for each near
+ * object that is known of all warps, then a vector for each near object, and then one for each warp. */
 typedef struct GUARD_ALIGNED guard_block {
     uint64_t cluster;   /* the guard_block of its cluster's first block, whose members from `moves` on serve them all */
     uint64_t visits[2]; /* stamps of accesses by other blocks: the latest, and one from before its cluster had met */
@@ -173,16 +168,19 @@ typedef struct GUARD_ALIGNED guard_block {
     uint32_t skipped;              /* barriers that a thread has gone beyond */
     uint32_t skippers[32];         /* for each of those, ~thread << GUARD_SITE_BITS | site */
     uint32_t gates[GUARD_NAMED_BARRIERS + GUARD_WARPGROUPS];
-    guard_group groups[GUARD_NAMED_BARRIERS];
     uint32_t moves, is_stuck; /* how often warps have come to a gate; and whether some could never pass */
     uint32_t arriving;        /* the lanes that are about to arrive at an mbarrier */
     uint32_t awaited;         /* the latest time that came through an mbarrier */
     uint32_t known_grid, fenced, fenced_grid;
     uint32_t objects[GUARD_NEAR_OBJECTS];
 } guard_block;
-#define GUARD_BLOCK_BYTES(warps, has_queues)              \
-    (sizeof(guard_block) + (warps) * sizeof(guard_warp) + \
-     ((has_queues) ? ((warps)*GUARD_QUEUES * sizeof(guard_queue) + 15) / 16 * 16 : 0))
+#define GUARD_VECTORS_OFFSET(warps, traits) \
+    (sizeof(guard_block) +                  \
+     (warps) * (sizeof(guard_warp) + ((traits)&GUARD_HAS_COPIES ? GUARD_QUEUES * sizeof(guard_queue) : 0)))
+#define GUARD_VECTORS_BYTES(warps) ((GUARD_NEAR_OBJECTS + (GUARD_NEAR_OBJECTS + (warps)) * (warps)) * sizeof(uint32_t))
+#define GUARD_BLOCK_BYTES(warps, traits)                                                                               \
+    ((GUARD_VECTORS_OFFSET(warps, traits) + ((traits)&GUARD_HAS_VECTORS ? GUARD_VECTORS_BYTES(warps) : 0) + 15) / 16 * \
+     16)
 
 /* A copy in software of an mbarrier's counts, since a GPU does not show them. A block has GUARD_TALLIES of these. */
 typedef struct guard_tally {
@@ -213,7 +211,7 @@ enum {
     GUARD_AT_MBARRIER = 128,
     GUARD_EVEN_PHASE = 256, /* of the mbarrier, where it is known */
     GUARD_ODD_PHASE = 512,
-    GUARD_IN_GROUP = 1024, /* the barrier is a named one with a count */
+    GUARD_IN_GROUP = 1024, /* only some warps may take part, so each hands on just what it knows of the others */
     GUARD_RELAXED = 2048,  /* an arrival at the cluster's barrier that releases no stores */
 };
 
@@ -251,6 +249,7 @@ enum {
     GUARD_HAS_UPDATES = 256,         /* atomic ones */
     GUARD_HAS_ORDER = 512,           /* it synchronises by more than __syncthreads and a warp's meetings */
     GUARD_HAS_OTHER_BARRIERS = 1024, /* a named one, its cluster's, or that of wgmma */
+    GUARD_HAS_VECTORS = 2048,        /* it has those or mbarriers, and so needs vector clocks */
 };
 
 /* What is known of a whole module as it is rewritten. The runtime reads each as a constant, so the assembler drops the

@@ -123,6 +123,7 @@ typedef enum guard_trait {
     TRAIT_WAITS_OUTSIDE = 1 << 27, /* it polls global memory that it does not write */
     TRAIT_MBARRIERS = 1 << 28,
     TRAIT_STRAY_HANDLES = 1 << 29, /* of textures or surfaces that are not plainly among its arguments */
+    TRAIT_PRODUCTS = 1 << 30,      /* it has wgmma */
 
     /* A mistake at these barriers hangs or faults a GPU, so even the quick check watches them. */
     TRAITS_THAT_CAN_JAM = TRAIT_OTHER_BARRIERS | TRAIT_MBARRIERS,

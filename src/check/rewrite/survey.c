@@ -70,7 +70,7 @@ static uint32_t traits_of_sync(const ptx_function *function, size_t index)
     if (sync_is_syncthreads(sync))
         return TRAIT_SYNCTHREADS;
     if (sync.needs_warpgroup)
-        return TRAIT_ORDER | TRAIT_OTHER_BARRIERS;
+        return TRAIT_ORDER | TRAIT_OTHER_BARRIERS | TRAIT_PRODUCTS;
     return sync.kind || sync.releases ? TRAIT_ORDER | traits_of_order(function, index, sync) : 0;
 }
 

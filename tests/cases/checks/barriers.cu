@@ -270,3 +270,28 @@ __global__ void __cluster_dims__(2) relaxed_arrival(int *out, int fences)
     ASM("barrier.cluster.arrive.relaxed; barrier.cluster.wait;" ::);
     stage[threadIdx.x] = 2;
 }
+
+// The first warp fills two stages in turn, and the others read them. They may free a stage `early`, before that.
+__global__ void two_stages(int *out, int early)
+{
+    __shared__ int stages[2][32];
+    __shared__ long long storage[4];
+    unsigned full = __cvta_generic_to_shared(storage), empty = full + 16, t = threadIdx.x;
+    auto arrive = [](unsigned barrier) { ASM("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier)); };
+    auto await = [](unsigned barrier, int parity) { ASM("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], %1; @!p bra again; }" ::"r"(barrier), "r"(parity)); };
+    if (t < 4) ASM("mbarrier.init.shared.b64 [%0], %1;" ::"r"(full + 8 * t), "r"(blockDim.x));
+    __syncthreads();
+    if (t >= 32) { arrive(empty); arrive(empty + 8); }
+    int sum = 0;
+#pragma unroll 1
+    for (int turn = 0; turn < 6; turn++) {
+        unsigned stage = turn % 2, first = (t < 32 ? empty : full) + 8 * stage, then = (t < 32 ? full : empty) + 8 * stage;
+        arrive(first);
+        await(first, turn / 2 % 2);
+        if (t >= 32 && early) arrive(then);
+        if (t < 32) stages[stage][t] = turn;
+        else sum += stages[stage][t % 32];
+        if (t < 32 || !early) arrive(then);
+    }
+    out[t] = sum;
+}
