@@ -25,7 +25,7 @@ extern "C" __global__ void kiln_find_heap(guard_heap *heap, uint64_t reach, uint
     *heap = {};
     if (!sample)
         return;
-    *heap = {{sample - min(reach, sample), sample + reach}, false, is_emulated};
+    *heap = {{sample - min(reach, sample - GUARD_NULL_PAGE_END), sample + reach}, false, is_emulated};
     heap->has_headers = !is_emulated && sample % SMALLEST_PAGE >= BLOCK_HEADER_BYTES && reads_headers(*heap);
     free((void *)sample);
 }
