@@ -114,6 +114,23 @@ TEST(where_the_shadow_does_not_fit_bounds_are_still_checked_and_that_is_said)
     assert_ok(kiln_memory_free(test_context(), all));
 }
 
+TEST(where_the_shadow_does_not_fit_barriers_are_still_watched)
+{
+    const char *source = "__global__ void waits(char *all, int count) {\n"
+                         "    __shared__ char tile[64];\n"
+                         "    tile[threadIdx.x] = all[threadIdx.x + 64];\n"
+                         "    asm volatile(\"bar.sync 1, %0;\" ::\"r\"(count) : \"memory\");\n"
+                         "    all[threadIdx.x] = tile[63 - threadIdx.x];\n"
+                         "}\n";
+    kiln_module *module = test_module(KILN_MODULE_DESC(.check = KILN_ON, .source = source));
+    char *all;
+    assert_ok(kiln_memory_alloc(&all, test_context(), kiln_context_get_device(test_context())->memory_bytes / 24));
+    assert_ok(RUN(module, "waits", 64, all, 64));
+    assert_contains(test_logged(), "checked only for bounds");
+    assert_fails(RUN(module, "waits", 64, all, 48), KILN_ERROR_DIVERGENT_BARRIER, "with the count 48");
+    assert_ok(kiln_memory_free(test_context(), all));
+}
+
 TEST(a_kernel_that_could_still_fault_is_known_before_it_runs)
 {
     kiln_module *quick = module_at(KILN_BOUNDS_ONLY);

@@ -96,8 +96,8 @@ kiln_status check_find_known(const char **why_open, check_run *run)
 {
     reachable search = {run->context, run->arena};
     *why_open = (run->guarded->traits & TRAIT_HIDDEN_MEMORY) || run->has_heap_argument
-                    ? "it or its module can reach memory that the driver does "
-                      "not list (malloc's, a grid barrier's or a parameter's)"
+                    ? "it or its module can reach memory that the driver does not list "
+                      "(malloc's, a grid barrier's or a parameter's)"
                     : NULL;
     TRY(add_roots(&search, run));
     TRY(follow_pointers(why_open, &search, run));

@@ -204,6 +204,21 @@ static void allow_for_tensor_maps(check_run *run)
                                 : "uninitialised reads and NaNs are");
 }
 
+static void state_limits_met(const check_run *run)
+{
+    if (run->table->met_stray_handle)
+        STATE_ONCE(
+            run, WARNED_OF_HANDLE, (location){0},
+            "%s uses a texture or a surface whose handle it computed, or loaded from memory that is too large to "
+            "search. That handle and its accesses were not tested",
+            run->info->name);
+    if (run->table->ran_out_of_time)
+        STATE_ONCE(run, WARNED_OF_CLOCKS, (location){0},
+                   "%s synchronises more often than the check can count, so its later races were not looked for. Check "
+                   "it with fewer blocks or less work",
+                   run->info->name);
+}
+
 /* Whether the kernel polls memory that only the host, or other work, may write. */
 static bool may_wait_outside(const check_run *run)
 {
@@ -244,19 +259,9 @@ static kiln_status run_guarded(check_run *run)
     TRY(check_queue_counters(run));
     TRY(check_collect_faults(run));
     allow_for_tensor_maps(run);
-    if (run->table->met_stray_handle)
-        STATE_ONCE(
-            run, WARNED_OF_HANDLE, (location){0},
-            "%s uses a texture or a surface whose handle it computed, or loaded from memory that is too large to "
-            "search. That handle and its accesses were not tested",
-            run->info->name);
     if (run->table->has_races)
         TRY(check_report_races(run));
-    if (run->table->ran_out_of_time)
-        STATE_ONCE(run, WARNED_OF_CLOCKS, (location){0},
-                   "%s synchronises more often than the check can count, so its later races were not looked for. Check "
-                   "it with fewer blocks or less work",
-                   run->info->name);
+    state_limits_met(run);
     /* After a skipped access or a race, values can change from run to run, so a replay would prove nothing. */
     bool is_sound = run->findings.count == 0 && !run->table->unfollowed_site;
     if (!run->table->has_stopped)

@@ -71,10 +71,8 @@ typedef struct check_run {
     LIST(guard_tensor) tensors;
     LIST(guard_handle) handles;
     guard_heap heap;
-    bool has_heap_argument;
 
     guard_shadow shadow; /* zero for none */
-    bool has_cells;      /* without them, a shadow serves only to watch barriers */
     LIST(check_region) regions;
     unsigned cluster[3];   /* as the shadow numbers blocks: all 1 unless they work together */
     unsigned shared_bytes; /* the twin's dynamic shared memory, which may hold a part of the shadow */
@@ -84,6 +82,9 @@ typedef struct check_run {
     size_t outputs_offset, regions_offset, faults_offset;
 
     LIST(kiln_finding) findings;
+
+    bool has_cells; /* without them, a shadow serves only to watch barriers */
+    bool has_heap_argument;
     bool has_skipped; /* some access */
     bool has_stopped; /* some thread, for what it did after that */
 } check_run;
@@ -195,8 +196,7 @@ kiln_status check_list_handles(check_run *run);
 
 /* heap.c */
 
-/* Fills `heap` with what earlier launches found. If that is nothing and it `searches`, it is left empty only where the
- * heap is full. */
+/* Fills `heap`. Unless it `searches`, or if the heap is full, that is what an earlier launch found, if any did. */
 kiln_status check_find_heap(check_run *run, bool searches);
 
 /* known_memory.c */

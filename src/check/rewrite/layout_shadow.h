@@ -177,10 +177,11 @@ typedef struct GUARD_ALIGNED guard_block {
 #define GUARD_VECTORS_OFFSET(warps, traits) \
     (sizeof(guard_block) +                  \
      (warps) * (sizeof(guard_warp) + ((traits)&GUARD_HAS_COPIES ? GUARD_QUEUES * sizeof(guard_queue) : 0)))
-#define GUARD_VECTORS_BYTES(warps) ((GUARD_NEAR_OBJECTS + (GUARD_NEAR_OBJECTS + (warps)) * (warps)) * sizeof(uint32_t))
-#define GUARD_BLOCK_BYTES(warps, traits)                                                                               \
-    ((GUARD_VECTORS_OFFSET(warps, traits) + ((traits)&GUARD_HAS_VECTORS ? GUARD_VECTORS_BYTES(warps) : 0) + 15) / 16 * \
-     16)
+#define GUARD_VECTORS_BYTES(warps, traits)                                                                           \
+    ((traits)&GUARD_HAS_VECTORS ? (GUARD_NEAR_OBJECTS + (GUARD_NEAR_OBJECTS + (warps)) * (warps)) * sizeof(uint32_t) \
+                                : 0)
+#define GUARD_BLOCK_BYTES(warps, traits) \
+    ((GUARD_VECTORS_OFFSET(warps, traits) + GUARD_VECTORS_BYTES(warps, traits) + 15) / 16 * 16)
 
 /* A copy in software of an mbarrier's counts, since a GPU does not show them. A block has GUARD_TALLIES of these. */
 typedef struct guard_tally {

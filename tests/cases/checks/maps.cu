@@ -1,4 +1,4 @@
-// Tensor maps that a kernel changes, and boxes that are not whole rows. It needs sm_90a; tests/check/transfers.c launches it.
+// Tensor maps that a kernel changes, and boxes that are not whole rows. It needs sm_90a; tests/check/tensor_maps.c launches it.
 #define ASM(...) asm volatile(__VA_ARGS__ : "memory")
 #define SHARED(pointer) (unsigned)__cvta_generic_to_shared(pointer)
 

@@ -1,4 +1,4 @@
-// Stores and copies that signal an mbarrier, in a cluster or by a tensor map. tests/check/transfers.c launches them.
+// Stores and copies that signal an mbarrier, in a cluster or by a tensor map. tests/check/transfers.c and tensor_maps.c launch them.
 #define ASM(...) asm volatile(__VA_ARGS__ : "memory")
 #define SIGNALS ".mbarrier::complete_tx::bytes"
 #define SHARED(pointer) (unsigned)__cvta_generic_to_shared(pointer)
