@@ -75,9 +75,12 @@ static __device__ bool is_anywhere(uint64_t *position, uint32_t *flags, access a
         return !(access.how & GUARD_UPDATES);
     if (access.how & GUARD_IN_PRIVATE)
         return true;
-    if (!(access.how & GUARD_IN_SHARED) && !__isShared(pointer))
+    if (!(access.how & GUARD_IN_SHARED) && !__isShared(pointer)) {
+        if (access.table->heap.is_emulated && !(__isGlobal(pointer) && __isGlobal((const void *)last)))
+            return false;
         return is_in_spans(access.table->known, access.table->known_count, access.address, last) ||
                kiln_guard_in_variable(access.address, last);
+    }
     *position = __isShared(pointer) ? shared_offset(access.address) : __cvta_generic_to_shared(pointer);
     *flags = GUARD_WAS_SHARED;
     return __isShared(pointer) && *position + access.size <= access.table->shared_limit;

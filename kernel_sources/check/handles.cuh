@@ -72,8 +72,8 @@ ENTRY_POINT uint64_t kiln_guard_decide_free(guard_table *table, uint32_t site, u
     if (!block)
         return 0;
     const guard_heap &heap = table->heap;
-    if ((heap.span.end && !is_in_heap(heap, block)) || block % sizeof(uint64_t) || block < GUARD_NULL_PAGE_END ||
-        __isShared((const void *)block) || __isLocal((const void *)block) || kiln_guard_in_variable(block, block) ||
+    if (!is_in_heap(heap, block) || block % sizeof(uint64_t) || __isShared((const void *)block) ||
+        __isLocal((const void *)block) || kiln_guard_in_variable(block, block) ||
         is_in_spans(table->allocations, table->allocation_count, block, block))
         return refuse_handle(table, site, GUARD_NOT_FROM_MALLOC, block);
     bool is_block = may_be_block(heap, block);

@@ -17,15 +17,15 @@ static __device__ bool reads_headers(guard_heap heap)
     return is_right;
 }
 
-// For one thread. No two blocks are as much as `reach` apart. It leaves the span empty if the heap is full.
+// For one thread. No two blocks are as much as `reach` apart. A heap that is full may be anywhere.
 extern "C" __global__ void kiln_find_heap(guard_heap *heap, uint64_t reach, uint32_t is_emulated)
 {
     enum { SMALLEST_PAGE = 4096 };
     uint64_t sample = (uint64_t)malloc(1);
-    *heap = {};
+    *heap = {{GUARD_NULL_PAGE_END, UINT64_MAX}, false, is_emulated};
     if (!sample)
         return;
-    *heap = {{sample - min(reach, sample - GUARD_NULL_PAGE_END), sample + reach}, false, is_emulated};
+    heap->span = {sample - min(reach, sample - GUARD_NULL_PAGE_END), sample + reach};
     heap->has_headers = !is_emulated && sample % SMALLEST_PAGE >= BLOCK_HEADER_BYTES && reads_headers(*heap);
     free((void *)sample);
 }

@@ -127,11 +127,12 @@ static __device__ uint32_t block_number(const guard_stamps &stamps, uint64_t sta
     return (uint32_t)((stamp & stamps.block) >> stamps.block_shift);
 }
 
-// How far from the warp's own block the one is that owns the shared memory.
+// How far from the warp's own block the one is that owns the shared memory. A function that another kernel calls
+// too may name an owner, though this kernel's blocks keep to themselves and have no ranks.
 static __device__ int32_t blocks_to_owner(access access, const guard_warp *warp)
 {
     const guard_shadow &shadow = access.table->shadow;
-    uint32_t owner = module_has(GUARD_HAS_CLUSTERS) ? access.how >> GUARD_OWNER_AT : 0;
+    uint32_t owner = module_has(GUARD_HAS_CLUSTERS) && shadow.rank_bits ? access.how >> GUARD_OWNER_AT : 0;
     return owner ? owner - 1 - (block_number(shadow.stamps, warp->stamp) & ((1u << shadow.rank_bits) - 1)) : 0;
 }
 

@@ -201,8 +201,8 @@ typedef struct CUtensorMap {
     X(cuCtxPopCurrent, _v2, REQUIRED, (CUcontext *context)) \
     X(cuCtxGetDevice, , REQUIRED, (CUdevice *device)) \
     X(cuCtxSynchronize, , REQUIRED, (void)) \
-    X(cuCtxGetLimit, , OPTIONAL, (size_t *value, int limit)) \
-    X(cuCtxSetLimit, , OPTIONAL, (int limit, size_t value)) \
+    X(cuCtxGetLimit, , REQUIRED, (size_t *value, int limit)) \
+    X(cuCtxSetLimit, , REQUIRED, (int limit, size_t value)) \
     X(cuCtxGetDevResource, , OPTIONAL, (CUcontext context, CUdevResource *resource, int type)) \
     X(cuMemGetInfo, _v2, REQUIRED, (size_t *available, size_t *total)) \
     X(cuMemAlloc, _v2, REQUIRED, (CUdeviceptr *address, size_t size)) \

@@ -11,7 +11,7 @@
 #define FUNCTION_WINDOW (SHARED_WINDOW + 6 * WINDOW_SIZE)
 
 #define DEVICE_MEMORY_BYTES ((uint64_t)80 << 30)
-enum { MAX_DEVICES = 16 };
+enum { MAX_DEVICES = 16, MALLOC_HEAP_BYTES = 8 << 20 };
 
 /* What memory holds before it is written, so that a test cannot pass by relying on zeros. */
 enum { UNWRITTEN_BYTE = 0xCD };

@@ -46,6 +46,7 @@ static kiln_status follow(bool *has_pointers, reachable *reached, uint64_t word)
         is_wary && !is_mapped ? memory_find(reached->context, word) : memory_find_any(reached->context, word);
     if (block.size == 0) {
         reached->misses++;
+        reached->has_heap_pointers |= compare_with_allocation(&word, &reached->heap) == 0;
         reached->has_host_pointers |= is_mapped && reached->context->reaches_host_memory;
         return KILN_OK;
     }

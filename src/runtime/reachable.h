@@ -5,10 +5,12 @@
 #include "base/table.h"
 #include "runtime/memory.h"
 
-/* The caller sets `context` and `arena`, and leaves the rest zero. */
+/* The caller sets `context`, `arena` and perhaps `heap`, and leaves the rest zero. */
 typedef struct reachable {
     kiln_context *context;
     arena *arena;
+    allocation heap; /* that of a kernel's malloc, which the driver does not know */
+    bool has_heap_pointers;
     allocation_list found;  /* each once, in the order of finding */
     bool has_host_pointers; /* a word points to ordinary host memory, and this device can use that */
 

@@ -73,13 +73,15 @@ TEST(a_freed_argument_is_refused_though_the_module_has_malloc)
 
 TEST(a_module_with_no_malloc_may_read_a_block_from_another)
 {
-    kiln_module *giver = test_module(KILN_MODULE_DESC(.source = heap_kernels, .check = KILN_ON));
+    kiln_module *giver = test_module(KILN_MODULE_DESC(.source = heap_kernels, .check = KILN_OFF));
     kiln_module *reader = test_module(KILN_MODULE_DESC(.source = reading_kernels, .check = KILN_ON));
     int *block, out[2];
     assert_ok(RUN(giver, "gives", 1, KILN_OUT(&block, 1)));
-    assert_ok(RUN(reader, "reads", 1, block, KILN_OUT(&out[0], 1)));
     assert_ok(RUN(reader, "follows", 1, test_upload(&block, sizeof block), KILN_OUT(&out[1], 1)));
+    assert_ok(RUN(reader, "reads", 1, block, KILN_OUT(&out[0], 1)));
     assert_true(out[0] == 5 && out[1] == 5);
+    if (!test_has_gpu())
+        assert_fails(RUN(reader, "reads", 1, block + 1, KILN_OUT(&out[0], 1)), KILN_ERROR_OUT_OF_BOUNDS, "reads read");
 }
 
 /* An unchecked kernel gives the blocks, so the check knows nothing of them but what the heap shows. */

@@ -110,18 +110,6 @@ static bool is_buffer(const check_run *run, uint32_t parameter)
            (declared->type == KILN_POINTER || bounds_of(run, parameter)->is_sized);
 }
 
-/* The driver does not know the blocks of a kernel's malloc. A heap that is too full to be found is in use. */
-static kiln_status allow_if_in_heap(check_run *run, check_buffer *buffer)
-{
-    TRY(check_find_heap(run, true));
-    guard_span heap = run->heap.span;
-    if (!heap.end || (buffer->pointer >= heap.start && buffer->pointer < heap.end)) {
-        buffer->basis = BASIS_NUMBER;
-        run->has_heap_argument = true;
-    }
-    return KILN_OK;
-}
-
 static kiln_status add_buffer(check_run *run, uint32_t parameter, uint32_t offset)
 {
     const buffer_bounds *bounds = bounds_of(run, parameter);
@@ -138,8 +126,11 @@ static kiln_status add_buffer(check_run *run, uint32_t parameter, uint32_t offse
         buffer->basis = is_unknown ? BASIS_NUMBER : buffer->basis;
         return KILN_OK;
     }
-    if (is_unknown && buffer->pointer >= GUARD_NULL_PAGE_END && !bounds->is_sized)
-        TRY(allow_if_in_heap(run, buffer));
+    if (is_unknown && buffer->pointer && !bounds->is_sized) { /* the driver does not know malloc's blocks */
+        TRY(check_find_heap(run));
+        if (buffer->pointer >= run->heap.span.start && buffer->pointer < run->heap.span.end)
+            buffer->basis = BASIS_NUMBER;
+    }
     buffer->element_size = bounds->element_size ? bounds->element_size : run->info->parameters[parameter].element_size;
     if (bounds->is_sized)
         return apply_shape(run, buffer, bounds);

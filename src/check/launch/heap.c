@@ -1,26 +1,13 @@
 /* The heap of a kernel's malloc, which belongs to the context. The driver does not list it, so a kernel finds it. That
- * is loaded only for a launch that uses the heap or seems to, since the heap's size cannot be set afterwards. */
+ * runs only where the heap is in use or about to be, since the application cannot set its size afterwards. */
 #include "check/launch/run.h"
 
 #include "base/embedded.h"
-#include "base/lock.h"
 #include "runtime/image.h"
 #include "runtime/memory.h"
 
 /* The emulator spreads its blocks over this much, so that an overrun of one does not reach another. */
 #define EMULATED_REACH ((uint64_t)1 << 48)
-
-typedef struct known_heap {
-    pthread_mutex_t mutex; /* guards `heap` */
-    guard_heap heap;
-} known_heap;
-
-static kiln_status create_known_heap(void **state, arena *arena, kiln_context *context)
-{
-    (void)context;
-    NEED(*state = arena_copy(arena, &(known_heap){PTHREAD_MUTEX_INITIALIZER}, sizeof(known_heap)));
-    return KILN_OK;
-}
 
 static kiln_status load_finder(void **finder, arena *arena, kiln_context *context)
 {
@@ -31,37 +18,26 @@ static kiln_status load_finder(void **finder, arena *arena, kiln_context *contex
     return KILN_OK;
 }
 
-static kiln_status search(check_run *run)
+/* The driver refuses to set the size of a heap that a kernel has used, even to what it is. */
+kiln_status check_find_heap(check_run *run)
 {
     static const context_part part = {load_finder};
     kiln_context *context = run->context;
     uint32_t is_emulated = context->device.is_emulated;
-    size_t reach = EMULATED_REACH;
+    bool will_use = run->guarded && (run->guarded->traits & TRAIT_HEAP);
+    size_t reach;
+    if (run->heap.span.end)
+        return KILN_OK;
+    DRIVER(context, cuCtxGetLimit, &reach, CU_LIMIT_MALLOC_HEAP_SIZE);
+    if (!will_use && context->driver.cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, reach) != CUDA_ERROR_INVALID_VALUE)
+        return KILN_OK;
+
     void *finder;
     CUdeviceptr found;
+    reach = is_emulated ? EMULATED_REACH : reach;
     TRY(context_get_part(&finder, context, &part));
-    if (!is_emulated)
-        DRIVER(context, cuCtxGetLimit, &reach, CU_LIMIT_MALLOC_HEAP_SIZE);
     TRY(scratch_alloc(&found, run->arena, context, run->stream, sizeof run->heap));
     DRIVER(context, cuLaunchKernel, finder, 1, 1, 1, 1, 1, 1, 0, run->stream, (void *[]){&found, &reach, &is_emulated},
            NULL);
     return check_download(&run->heap, run, found, sizeof run->heap);
-}
-
-/* Keeps what was `found`, unless that is nothing, and gives the latest. */
-static guard_heap exchange(known_heap *known, guard_heap found)
-{
-    LOCK(&known->mutex);
-    return known->heap = found.span.end ? found : known->heap;
-}
-
-kiln_status check_find_heap(check_run *run, bool searches)
-{
-    static const context_part part = {create_known_heap};
-    void *known;
-    TRY(context_get_part(&known, run->context, &part));
-    if (searches && !run->heap.span.end)
-        TRY(search(run));
-    run->heap = exchange(known, run->heap);
-    return KILN_OK;
 }

@@ -22,6 +22,9 @@ static kiln_status add_roots(reachable *search, check_run *run)
     for (size_t i = 0; i < run->info->parameter_count; i++)
         if (run->info->parameters[i].type != KILN_POINTER)
             TRY(reachable_scan(&has_pointers, search, (bytes){run->values[i], run->info->parameters[i].size}));
+    for (const check_buffer *buffer = run->buffers.items; buffer < run->buffers.items + run->buffers.count; buffer++)
+        search->has_heap_pointers |=
+            buffer->basis == BASIS_NUMBER && buffer->pointer - search->heap.start < search->heap.size;
     for (size_t tag = 0; tag < run->map.origins.count; tag++) {
         const guard_origin *origin = &run->map.origins.items[tag];
         CUdeviceptr address;
@@ -94,13 +97,15 @@ static kiln_status open_up(check_run *run)
 
 kiln_status check_find_known(const char **why_open, check_run *run)
 {
-    reachable search = {run->context, run->arena};
-    *why_open = (run->guarded->traits & TRAIT_HIDDEN_MEMORY) || run->has_heap_argument
-                    ? "it or its module can reach memory that the driver does not list "
-                      "(malloc's, a grid barrier's or a parameter's)"
-                    : NULL;
+    static const char unlisted[] =
+        "it or its module can reach memory that the driver does not list (malloc's, a grid barrier's or a parameter's)";
+    TRY(check_find_heap(run));
+    reachable search = {run->context, run->arena, {run->heap.span.start, run->heap.span.end - run->heap.span.start}};
+    *why_open = run->guarded->traits & TRAIT_HIDDEN_MEMORY ? unlisted : NULL;
     TRY(add_roots(&search, run));
     TRY(follow_pointers(why_open, &search, run));
+    if (search.has_heap_pointers)
+        *why_open = unlisted;
     if (search.has_host_pointers)
         *why_open = "some of its data points to the host's memory, which this GPU can reach";
 
@@ -116,8 +121,5 @@ kiln_status check_find_known(const char **why_open, check_run *run)
     for (size_t i = 0; i < run->known.count && (run->guarded->traits & TRAIT_FREES); i++)
         if (run->known.items[i].end < HIGHEST_POINTER)
             NEED(PUSH(run->arena, &run->allocations, run->known.items[i]));
-    TRY(check_find_heap(run, false));
-    NEED(PUSH(run->arena, &run->known, run->heap.span));
-    merge_known(run);
     return *why_open ? open_up(run) : KILN_OK;
 }

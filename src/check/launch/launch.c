@@ -95,8 +95,6 @@ kiln_status check_prepare(const char **obstacle, check_run *run)
         TRY(find_twin(obstacle, run));
     if (*obstacle)
         return KILN_OK;
-    if (run->guarded->traits & TRAIT_HEAP)
-        TRY(check_find_heap(run, true));
     TRY(find_known_memory(run));
     return run->guarded->traits & TRAIT_HANDLES ? check_list_handles(run) : KILN_OK;
 }
@@ -281,7 +279,7 @@ static size_t raise_stack(size_t *limit, const check_run *run)
     int own = 0;
     driver->cuFuncGetAttribute(&own, CU_FUNC_ATTRIBUTE_LOCAL_SIZE_BYTES, run->twin);
     size_t reserved = MIN((size_t)own + MARGIN, LARGEST);
-    if (driver->cuCtxGetLimit && driver->cuCtxGetLimit(limit, CU_LIMIT_STACK_SIZE) == CUDA_SUCCESS &&
+    if (driver->cuCtxGetLimit(limit, CU_LIMIT_STACK_SIZE) == CUDA_SUCCESS &&
         driver->cuCtxSetLimit(CU_LIMIT_STACK_SIZE, FACTOR * *limit + reserved) == CUDA_SUCCESS)
         return FACTOR * *limit;
     *limit = 0;

@@ -98,7 +98,7 @@ static kiln_status sweep_results(check_run *replay)
 static kiln_status prepare(const char **obstacle, check_run *replay, const check_run *run)
 {
     if ((run->guarded->traits & TRAIT_IRREVERSIBLE) || run->table->wrote_elsewhere) {
-        *obstacle = "what it does cannot be undone";
+        *obstacle = "what it does cannot be undone, as with malloc, surfaces or a module that has function pointers";
         return KILN_OK;
     }
     kiln_status status = load_replay(&replay->code, run->launch->kernel);

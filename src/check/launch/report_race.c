@@ -244,7 +244,7 @@ static const char *advise_on_waiting(const guard_site *writer, const guard_site 
                          : NULL;
 }
 
-static phrase advise(const race *race)
+static phrase advise(const check_run *run, const race *race)
 {
     const guard_site *writer = race->sides[0].site, *other = race->sides[1].site;
     if (is_early_mbarrier(race))
@@ -255,6 +255,10 @@ static phrase advise(const race *race)
         return say("%s", on_waiting);
     if (writer->manner >= GUARD_ATOMIC_IN_BLOCK && other->manner >= GUARD_ATOMIC_IN_BLOCK)
         return say("the atomics' scope does not hold both threads. Use the device's, as atomicAdd does");
+    if (compare_lines(writer, other) != 0 && race->level >= GUARD_BLOCK && race->level < GUARD_GRID &&
+        (run->guarded->traits & TRAIT_MBARRIERS))
+        return say("%s. In a pipeline, wait for a stage before using it, and release it only after that",
+                   order_for(race->level));
     if (compare_lines(writer, other) != 0 || writer->access == KILN_ACCESS_UPDATE || is_only_volatile(race))
         return say("%s", order_for(race->level));
     if (race->sides[1].access != KILN_ACCESS_READ)
@@ -288,7 +292,7 @@ static kiln_status report(check_run *run, const race *race)
                       check_show_index(launch->block, finding.other_thread).text);
     phrase what = say("%s %s", check_verb(writer->site->access), memory.text);
     if (!is_warning(race))
-        return check_add_at_site(run, &record, finding, what, rest.text, advise(race));
+        return check_add_at_site(run, &record, finding, what, rest.text, advise(run, race));
     if (launch_is_first_warning(launch->kernel, WARNED_OF_VOLATILE))
         log_warning(&run->context->settings.logger, "data-race", check_locate(run, writer->site),
                     "%s %s (block %s, thread %s)%s. %s: %s", run->info->name, what.text,
@@ -296,7 +300,7 @@ static kiln_status report(check_run *run, const race *race)
                     check_show_index(launch->block, check_index_in(launch->block, record.thread)).text, rest.text,
                     is_only_volatile(race) ? "`volatile` orders nothing, though it often works"
                                            : "That is harmless if the value from that clamped index is dropped. If not",
-                    advise(race).text);
+                    advise(run, race).text);
     return KILN_OK;
 }
 

@@ -55,6 +55,10 @@ static kiln_status report_impassable(check_run *run, check_record *record)
         return report_stop(
             run, record, say("issued a wgmma that the rest of its warpgroup did not"), "",
             "four warps, the first of them at a multiple of 128 threads, must all issue each product and each commit");
+    if (string_is(record->site->text, GUARD_SITE_OF_CLUSTER))
+        return report_stop(run, record, say("waited at its cluster's barrier"),
+                           ", which cannot open, since those that it lacks wait at another",
+                           "every thread of the cluster that has not returned must arrive there");
     switch (record->words[0]) {
     case GUARD_BAD_COUNT:
         return report_stop(run, record, say("came to a barrier with the count %" PRIu64, count), "",

@@ -83,8 +83,7 @@ typedef struct check_run {
 
     LIST(kiln_finding) findings;
 
-    bool has_cells; /* without them, a shadow serves only to watch barriers */
-    bool has_heap_argument;
+    bool has_cells;   /* without them, a shadow serves only to watch barriers */
     bool has_skipped; /* some access */
     bool has_stopped; /* some thread, for what it did after that */
 } check_run;
@@ -196,8 +195,8 @@ kiln_status check_list_handles(check_run *run);
 
 /* heap.c */
 
-/* Fills `heap`. Unless it `searches`, or if the heap is full, that is what an earlier launch found, if any did. */
-kiln_status check_find_heap(check_run *run, bool searches);
+/* Fills `heap`, unless neither this kernel nor any before it uses that. */
+kiln_status check_find_heap(check_run *run);
 
 /* known_memory.c */
 

@@ -33,8 +33,10 @@ uint32_t twin_barrier_site(twin *twin)
     const ptx_instruction *instruction = twin_instruction(twin);
     bool is_aligned = !opcode_among(instruction, "barrier ") || ptx_has_modifier(instruction, "aligned");
     const char *text = opcode_among(instruction, "wgmma ") ? GUARD_SITE_OF_WARPGROUP
-                       : is_aligned                        ? ""
-                                                           : GUARD_SITE_OF_UNALIGNED;
+                       : opcode_among(instruction, "barrier ") && ptx_has_modifier(instruction, "cluster")
+                           ? GUARD_SITE_OF_CLUSTER
+                       : is_aligned ? ""
+                                    : GUARD_SITE_OF_UNALIGNED;
     return twin_site(twin, SITE_BARRIER, PTX_NO_TYPE, bytes_of(text));
 }
 

@@ -45,11 +45,18 @@ static const char *pack_value(twin *twin, const memory_access *access)
     return access->size > 8 && size <= 8 ? "%kiln_a, %kiln_b" : "%kiln_a, 0";
 }
 
-/* The same for any access. Two copies from one address store the same value, so a copy's address stands for that. */
+/* The same for any access. Two copies from one address store the same value, so a copy's address stands for that.
+ * The source of a tensor map's copy has been tested, and is read. */
 static const char *take_value(twin *twin, const memory_access *access)
 {
     if (access->value && access->kind != KILN_ACCESS_READ)
         return pack_value(twin, access);
+    if (access->rows && access->kind == KILN_ACCESS_WRITE && opcode_among(twin_instruction(twin), "tensormap ")) {
+        memory_use use = memory_use_of(twin_instruction(twin));
+        twin_take_address(twin, &use.accesses[1]);
+        EMIT_TEXT(twin, "ld.u32 %kiln_a, [%kiln_at]");
+        return "%kiln_a, 0";
+    }
     if (access->manner != GUARD_COPY)
         return "0, 0";
     ptx_operand source = *instruction_address(twin_instruction(twin), 1);
@@ -246,7 +253,7 @@ static void guard_matrix(twin *twin, const memory_use *use, const memory_access 
 void twin_guard_use(twin *twin, const memory_use *use, size_t skip)
 {
     if (use->accesses[0].rows) {
-        for (size_t i = 0; i < use->count; i++)
+        for (size_t i = use->count; i-- > 0;)
             guard_matrix(twin, use, &use->accesses[i], skip);
         return;
     }

@@ -125,7 +125,7 @@ typedef struct guard_handle {
     uint8_t is_texture, is_surface;
 } guard_handle;
 
-/* The heap of a kernel's malloc. `span` holds all of it, and is empty where it has not been found. */
+/* The heap of a kernel's malloc. `span` holds all of it, and is empty where it is not in use. */
 typedef struct guard_heap {
     guard_span span;
     uint32_t has_headers; /* they are as kernel_sources/check/heap.cuh reads them */

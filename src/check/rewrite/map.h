@@ -84,7 +84,8 @@ typedef struct guard_site {
 /* The text of a SITE_BARRIER without `.aligned`, at which PTX lets threads meet those that wait at another such. */
 #define GUARD_SITE_OF_UNALIGNED "unaligned"
 
-/* The text of one that wgmma implies. */
+/* The text of a cluster's barrier, and of one that wgmma implies. */
+#define GUARD_SITE_OF_CLUSTER "cluster"
 #define GUARD_SITE_OF_WARPGROUP "warpgroup"
 
 /* The text of a SITE_WAIT that polls a variable, and of one that waits for an mbarrier to be initialised. */

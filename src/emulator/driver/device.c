@@ -280,6 +280,23 @@ CUresult cuCtxGetCurrent(CUcontext *context)
     return CUDA_SUCCESS;
 }
 
+/* The heap is the only limit here, and its size is fixed. */
+CUresult cuCtxGetLimit(size_t *value, int limit)
+{
+    IN_CONTEXT();
+    REQUIRE(limit == CU_LIMIT_MALLOC_HEAP_SIZE, CUDA_ERROR_NOT_SUPPORTED);
+    *value = MALLOC_HEAP_BYTES;
+    return CUDA_SUCCESS;
+}
+
+CUresult cuCtxSetLimit(int limit, size_t value)
+{
+    IN_CONTEXT();
+    REQUIRE(limit == CU_LIMIT_MALLOC_HEAP_SIZE && value == MALLOC_HEAP_BYTES, CUDA_ERROR_NOT_SUPPORTED);
+    VALID(heap_used(REGION_MALLOC, current_device()) == 0);
+    return CUDA_SUCCESS;
+}
+
 CUresult cuCtxPushCurrent(CUcontext context)
 {
     ON_DEVICE(0);

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-enum { MALLOC_HEAP_BYTES = 8 << 20, MAX_FIELD_WIDTH = 1 << 16 };
+enum { MAX_FIELD_WIDTH = 1 << 16 };
 
 /* One thread's call. */
 typedef struct caller {

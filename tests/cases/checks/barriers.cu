@@ -295,3 +295,26 @@ __global__ void two_stages(int *out, int early)
     }
     out[t] = sum;
 }
+
+// These two share a function, but only one of them uses the memory of another block.
+__device__ __noinline__ int flip_by_mbarrier(int value)
+{
+    __shared__ int stage[64];
+    __shared__ long long storage;
+    unsigned barrier = __cvta_generic_to_shared(&storage);
+    if (threadIdx.x == 0) ASM("mbarrier.init.shared.b64 [%0], 64;" ::"r"(barrier));
+    __syncthreads();
+    stage[threadIdx.x] = value;
+    ASM("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier));
+    while (!has_ended(barrier)) continue;
+    return stage[63 - threadIdx.x];
+}
+__global__ void keeps_to_itself(int *out) { out[blockIdx.x * 64 + threadIdx.x] = flip_by_mbarrier(threadIdx.x); }
+__global__ void __cluster_dims__(2) visits(int *out)
+{
+    __shared__ int own[64];
+    own[threadIdx.x] = flip_by_mbarrier(1);
+    MEET();
+    out[blockIdx.x * 64 + threadIdx.x] = *(int *)__cluster_map_shared_rank(own + threadIdx.x, 0);
+    MEET();
+}

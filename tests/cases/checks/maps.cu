@@ -69,3 +69,11 @@ __global__ void wild_hints(long long address)
     ASM("prefetch.tensormap [%0]; cp.async.bulk.prefetch.tensor.2d.L2.global [%0, {0, 0}];"
         "discard.global.L2 [%0], 128; applypriority.global.L2::evict_normal [%0], 128;" ::"l"(address));
 }
+
+// Each block copies a map of its own to the same place. They are all alike, or else they `differ`.
+__global__ void publishes(Map *made, int differ)
+{
+    __shared__ Map own;
+    ((int *)&own)[threadIdx.x] = differ * blockIdx.x;
+    ASM("tensormap.cp_fenceproxy.global.shared::cta.tensormap::generic.release.gpu.sync.aligned [%0], [%1], 128;" ::"l"(made), "r"(SHARED(&own)));
+}
