@@ -248,7 +248,8 @@ static phrase advise(const check_run *run, const race *race)
 {
     const guard_site *writer = race->sides[0].site, *other = race->sides[1].site;
     if (is_early_mbarrier(race))
-        return say("that write initialises an mbarrier, which no other thread may use before then. Put %s after it",
+        return say("that write initialises an mbarrier, which no other thread may be using then. Put %s after it, and "
+                   "also before it if it has been used",
                    race->level == GUARD_CLUSTER ? "cluster.sync()" : "__syncthreads()");
     const char *on_waiting = race->level < GUARD_GRID ? advise_on_waiting(writer, other) : NULL;
     if (on_waiting)

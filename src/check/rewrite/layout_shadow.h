@@ -71,7 +71,7 @@ typedef enum guard_manner {
     GUARD_BULK_COPY,  /* or st.async; it lands when an mbarrier has been waited for */
     GUARD_BULK_STORE, /* a bulk copy to global memory, which its thread waits for */
     GUARD_PRODUCT,    /* what wgmma reads, until some warp of its warpgroup has waited */
-    GUARD_MBARRIER,   /* an mbarrier's initialisation, as a write, or a use that may come too soon, as a read */
+    GUARD_MBARRIER,   /* an mbarrier's initialisation, as a write, or a use that may race with one, as a read */
     GUARD_ATOMIC_IN_BLOCK,
     GUARD_ATOMIC_IN_CLUSTER,
     GUARD_ATOMIC,

@@ -157,24 +157,28 @@ static void find_modification(function_facts *facts, trace *trace, size_t load)
 }
 
 /* An arrival or a wait may come too soon if some path leads to it with no barrier, from an initialisation or from the
- * kernel's start. Most kernels have none, and then their mbarriers leave no stamps. */
-static kiln_status find_early_mbarrier_uses(function_facts *facts)
+ * kernel's start; and too late if one leads on from it to an initialisation. Most kernels have none, and then their
+ * mbarriers leave no stamps. */
+static kiln_status find_exposed_mbarrier_uses(function_facts *facts)
 {
     ARENA(scratch);
     const flow *flow = &facts->flow;
     const ptx_instruction *code = flow->function->instructions.items;
-    uint64_t *is_early;
+    uint64_t *is_early, *is_late;
     bool *is_barrier, has_any = false;
-    NEED((is_early = NEW(&scratch, uint64_t, flow->count + 1)) && (is_barrier = NEW(&scratch, bool, flow->count + 1)));
+    NEED((is_early = NEW(&scratch, uint64_t, flow->count + 1)) && (is_late = NEW(&scratch, uint64_t, flow->count + 1)));
+    NEED(is_barrier = NEW(&scratch, bool, flow->count + 1));
     for (size_t i = 0; i < flow->count; i++) {
         sync_kind kind = sync_of(&code[i]).kind;
         is_barrier[i] = !code[i].guard && (kind == SYNC_BARRIER || kind == SYNC_CLUSTER_WAIT);
-        is_early[i] = instruction_initialises_mbarrier(&code[i]) || (i == 0 && flow->function->entry);
+        is_late[i] = instruction_initialises_mbarrier(&code[i]);
+        is_early[i] = is_late[i] || (i == 0 && flow->function->entry);
     }
     flow_spread_forward(is_early, flow, is_barrier);
+    flow_spread_backward(is_late, flow, is_barrier);
     for (size_t i = 0; i < flow->count; i++) {
         sync_kind kind = sync_of(&code[i]).kind;
-        if (is_early[i] && (kind == SYNC_MBARRIER_ARRIVAL || kind == SYNC_MBARRIER_TEST)) {
+        if ((is_early[i] || is_late[i]) && (kind == SYNC_MBARRIER_ARRIVAL || kind == SYNC_MBARRIER_TEST)) {
             facts->instructions[i].on_mbarrier = KILN_ACCESS_READ;
             has_any = true;
         }
@@ -200,5 +204,5 @@ kiln_status role_find_all(function_facts *facts, trace *trace)
     for (size_t i = 0; i < facts->flow.count && trace->map->level == CHECK_FULL; i++)
         find_modification(facts, trace, i);
     bool has_order = facts->own.traits & TRAIT_ORDER;
-    return has_order && trace->map->level == CHECK_FULL ? find_early_mbarrier_uses(facts) : KILN_OK;
+    return has_order && trace->map->level == CHECK_FULL ? find_exposed_mbarrier_uses(facts) : KILN_OK;
 }

@@ -318,3 +318,22 @@ __global__ void __cluster_dims__(2) visits(int *out)
     out[blockIdx.x * 64 + threadIdx.x] = *(int *)__cluster_map_shared_rank(own + threadIdx.x, 0);
     MEET();
 }
+
+// An mbarrier is initialised for each turn. Unless the block `meets` after one, others may still be waiting at it.
+template <bool meets> __device__ void take_turns(int *out)
+{
+    __shared__ long long storage;
+    unsigned barrier = __cvta_generic_to_shared(&storage);
+#pragma unroll 1
+    for (int turn = 0; turn < 2; turn++) {
+        if (threadIdx.x == 0) ASM("mbarrier.init.shared.b64 [%0], %1;" ::"r"(barrier), "r"(blockDim.x));
+        __syncthreads();
+        ASM("mbarrier.arrive.shared.b64 _, [%0];" ::"r"(barrier));
+        if (threadIdx.x == 0) ASM("{ .reg .pred p; again: mbarrier.try_wait.parity.shared.b64 p, [%0], 0; @!p bra again; }" ::"r"(barrier));
+        else if (threadIdx.x == 32) ASM("{ .reg .pred p; mbarrier.test_wait.parity.shared.b64 p, [%0], 0; }" ::"r"(barrier));
+        if (meets) __syncthreads();
+    }
+    out[threadIdx.x] = 1;
+}
+__global__ void initialised_again(int *out) { take_turns<true>(out); }
+__global__ void initialised_too_soon(int *out) { take_turns<false>(out); }
