@@ -10,9 +10,9 @@ static __device__ bool reads_headers(guard_heap heap)
     for (size_t i = 0; i < sizeof sizes / sizeof *sizes; i++)
         blocks[i] = malloc(sizes[i]);
     for (void *block : blocks) {
-        is_right = is_right && (!block || may_be_block(heap, (uint64_t)block));
+        is_right = is_right && block && may_be_block(heap, (uint64_t)block);
         free(block);
-        is_right = is_right && (!block || !may_be_block(heap, (uint64_t)block));
+        is_right = is_right && !may_be_block(heap, (uint64_t)block);
     }
     return is_right;
 }
