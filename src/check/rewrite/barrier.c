@@ -40,26 +40,47 @@ uint32_t twin_barrier_site(twin *twin)
     return twin_site(twin, SITE_BARRIER, PTX_NO_TYPE, bytes_of(text));
 }
 
-/* Goes before a barrier whose guard_gate is in %kiln_start, with the threads that it needs in %kiln_mask, or 0 for all.
- * Before Volta, lanes do not take turns, so one could not wait for another. */
-static void park(twin *twin, bool waits)
+/* Before Volta, lanes do not take turns, so one could not wait for another. */
+static bool has_gates(const twin *twin)
 {
     enum { VOLTA = 70 };
     bytes target = twin->trace->module->target;
-    if (target.size > strlen("sm_") && strtol(target.data + strlen("sm_"), NULL, 10) >= VOLTA)
+    return target.size > strlen("sm_") && strtol(target.data + strlen("sm_"), NULL, 10) >= VOLTA;
+}
+
+/* Goes before a barrier whose guard_gate is in %kiln_start, with the threads that it needs in %kiln_mask, or 0 for all.
+ */
+static void park(twin *twin, bool waits)
+{
+    if (has_gates(twin))
         EMIT(twin, "call kiln_guard_park, (%%kiln_table, %%kiln_warp, %u, %%kiln_start, %%kiln_mask, %d)",
              twin_barrier_site(twin), waits);
 }
 
-static void park_at(twin *twin, guard_gate gate, uint32_t count)
+/* Writes a gate that takes the barrier's place, where the launch has a shadow. A gate orders no memory, so it has a
+ * `fence` on either side; in a full check, twin_order has those. */
+static void write_gate_alone(twin *twin, bool waits, const char *fence)
+{
+    if (twin->level != CHECK_FULL)
+        EMIT(twin, "%s", fence);
+    park(twin, waits);
+    if (twin->level != CHECK_FULL)
+        EMIT(twin, "%s", fence);
+    EMIT_TEXT(twin, "setp.eq.u64 %kiln_p, %kiln_warp, 0");
+    write_unaligned(twin, "@%kiln_p ");
+}
+
+static void choose_gate(twin *twin, guard_gate gate, uint32_t count)
 {
     EMIT(twin, "mov.u32 %%kiln_start, %d", gate);
     EMIT(twin, "mov.u32 %%kiln_mask, %u", count);
-    park(twin, true);
 }
 
 /* Where every thread that arrives also waits, they all meet a second time, once they have read the barrier's time.
- * Otherwise a fast thread could reach the next barrier and raise that time first, which would hide its races. */
+ * Otherwise a fast thread could reach the next barrier and raise that time first, which would hide its races.
+ *
+ * Where some only arrive, too many warps may come. The real barrier could then group them otherwise than the gate did,
+ * and keep one for ever. So there the gate stands alone. */
 static void write_named_barrier(twin *twin, sync_step sync)
 {
     EMIT(twin, "mov.b32 %%kiln_step, %.*s", BYTES_ARGS(sync.number->text));
@@ -68,8 +89,13 @@ static void write_named_barrier(twin *twin, sync_step sync)
     EMIT(twin, "add.u32 %%kiln_low, %%kiln_start, %d", GUARD_FIRST_BARRIER);
     EMIT_TEXT(twin, "cvt.u64.u32 %kiln_z, %kiln_low");
     twin_order(twin, "", GUARD_RELEASE | GUARD_BY_NUMBER | (sync.count ? GUARD_IN_GROUP : GUARD_FOR_ALL), "%kiln_z");
-    park(twin, sync.kind == SYNC_BARRIER);
-    write_unaligned(twin, "");
+    if (sync.count && twin_is_set_in(twin, TRAIT_SPLIT_BARRIERS) && has_gates(twin) &&
+        !ptx_has_modifier(twin_instruction(twin), "red")) {
+        write_gate_alone(twin, sync.kind == SYNC_BARRIER, "membar.cta");
+    } else {
+        park(twin, sync.kind == SYNC_BARRIER);
+        write_unaligned(twin, "");
+    }
     if (sync.kind == SYNC_BARRIER_ARRIVAL || twin->level != CHECK_FULL)
         return;
     twin_order(twin, "", GUARD_ACQUIRE | GUARD_BY_NUMBER | (sync.count ? GUARD_IN_GROUP : 0), "%kiln_z");
@@ -80,26 +106,20 @@ static void write_named_barrier(twin *twin, sync_step sync)
     }
 }
 
-/* The gate takes the barrier's place, where the launch has a shadow. A thread that had arrived at the real one could
- * not be stopped, since a GPU keeps it until that opens. A gate orders no memory; in a full check, twin_order does. */
+/* A thread that had arrived at the real barrier could not be stopped, since a GPU keeps it until that opens. */
 static void write_cluster_barrier(twin *twin, sync_step sync)
 {
-    bool arrives = sync.kind == SYNC_CLUSTER_ARRIVAL, is_full = twin->level == CHECK_FULL;
+    bool arrives = sync.kind == SYNC_CLUSTER_ARRIVAL;
     uint32_t relaxed = ptx_has_modifier(twin_instruction(twin), "relaxed") ? GUARD_RELAXED : 0;
     EMIT(twin, "mov.u64 %%kiln_z, %d", GUARD_CLUSTER_BARRIER);
     if (arrives)
         twin_order(twin, "", GUARD_RELEASE | GUARD_BY_NUMBER | GUARD_FOR_ALL | relaxed, "%kiln_z");
-    if (arrives && !is_full)
-        EMIT_TEXT(twin, "membar.gl");
-    park_at(twin, arrives ? GUARD_CLUSTER_ARRIVAL : GUARD_CLUSTER_WAIT, 0);
-    EMIT_TEXT(twin, "setp.eq.u64 %kiln_p, %kiln_warp, 0");
-    write_unaligned(twin, "@%kiln_p ");
-    if (arrives)
+    choose_gate(twin, arrives ? GUARD_CLUSTER_ARRIVAL : GUARD_CLUSTER_WAIT, 0);
+    write_gate_alone(twin, true, "membar.gl");
+    if (arrives || twin->level != CHECK_FULL)
         return;
-    if (!is_full)
-        EMIT_TEXT(twin, "membar.gl");
     twin_order(twin, "", GUARD_ACQUIRE | GUARD_BY_NUMBER, "%kiln_z");
-    if (is_full && !twin_is_set_in(twin, TRAIT_SPLIT_BARRIERS)) {
+    if (!twin_is_set_in(twin, TRAIT_SPLIT_BARRIERS)) {
         converge(twin);
         EMIT_TEXT(twin, "barrier.cluster.arrive");
         EMIT_TEXT(twin, "barrier.cluster.wait");
@@ -140,6 +160,8 @@ static bool follows_gathering(const twin *twin)
 /* A gate takes far longer than a product, so the quick check has one for each run of them. */
 void twin_gather_warpgroup(twin *twin, sync_step sync)
 {
-    if (twin->level == CHECK_FULL || !follows_gathering(twin))
-        park_at(twin, sync.kind == SYNC_COMMIT ? GUARD_COMMIT_GATE : GUARD_PRODUCT_GATE, WARPGROUP_THREADS);
+    if (twin->level != CHECK_FULL && follows_gathering(twin))
+        return;
+    choose_gate(twin, sync.kind == SYNC_COMMIT ? GUARD_COMMIT_GATE : GUARD_PRODUCT_GATE, WARPGROUP_THREADS);
+    park(twin, true);
 }

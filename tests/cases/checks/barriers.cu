@@ -337,3 +337,13 @@ template <bool meets> __device__ void take_turns(int *out)
 }
 __global__ void initialised_again(int *out) { take_turns<true>(out); }
 __global__ void initialised_too_soon(int *out) { take_turns<false>(out); }
+
+// The first warp runs ahead, and may open the barrier by itself. The second is left waiting sooner or later.
+__global__ void runs_ahead(int *out)
+{
+    for (int turn = 0; turn < 50; turn++) {
+        if (threadIdx.x < 32) ASM("bar.arrive 1, 64; bar.arrive 1, 64;" ::);
+        else ASM("bar.sync 1, 64; bar.sync 1, 64; bar.sync 1, 64;" ::);
+    }
+    out[blockIdx.x * 64 + threadIdx.x] = 1;
+}
