@@ -44,6 +44,7 @@ endforeach()
 # These use nothing newer than this, so every driver and GPU takes them.
 set(oldest "\n.version 7.0\n.target sm_60\n.address_size 64")
 generate(check/heap "${oldest}" kernel_sources/check/heap.cu* src/check/rewrite/layout*.h)
+generate(runtime/sieve "${oldest}" kernel_sources/runtime/sieve.cu)
 generate(trial/meter "${oldest}" kernel_sources/trial/meter.cu src/trial/meter_layout.h)
 
 # The library gives it a version and a target that suit the GPU.

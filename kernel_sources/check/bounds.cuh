@@ -66,6 +66,20 @@ static __device__ uint32_t shared_offset(uint64_t address)
     return window_address(address) & SHARED_OFFSET_MASK;
 }
 
+static __device__ bool is_parameter(const guard_table *table, uint64_t first, uint64_t last)
+{
+    return first >= live(table->parameters.start) && last < live(table->parameters.end);
+}
+
+// The memory that the driver gives to one launch is in no allocation.
+static __device__ bool is_launchs_own(access access, uint64_t last)
+{
+    enum { WORKSPACE_BYTES = 8 };
+    uint64_t workspace = module_has(GUARD_HAS_WORKSPACE) ? live(access.table->workspace) : 0;
+    return (workspace && access.address >= workspace && last < workspace + WORKSPACE_BYTES) ||
+           (!(access.how & GUARD_WRITES) && is_parameter(access.table, access.address, last));
+}
+
 // Tests an address that has no origin. In shared memory `position` becomes its offset there.
 static __device__ bool is_anywhere(uint64_t *position, uint32_t *flags, access access)
 {
@@ -79,7 +93,7 @@ static __device__ bool is_anywhere(uint64_t *position, uint32_t *flags, access a
         if (access.table->heap.is_emulated && !(__isGlobal(pointer) && __isGlobal((const void *)last)))
             return false;
         return is_in_spans(access.table->known, access.table->known_count, access.address, last) ||
-               kiln_guard_in_variable(access.address, last);
+               kiln_guard_in_variable(access.address, last) || is_launchs_own(access, last);
     }
     *position = __isShared(pointer) ? shared_offset(access.address) : __cvta_generic_to_shared(pointer);
     *flags = GUARD_WAS_SHARED;

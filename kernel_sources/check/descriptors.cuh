@@ -34,7 +34,7 @@ static __device__ bool may_read_map(access access, uint32_t misses)
         refuse_map(access.table, access.site, __isLocal(pointer) ? GUARD_MAP_IS_LOCAL : GUARD_MAP_IS_SHARED);
         return false;
     }
-    if (__isGridConstant(pointer)) {
+    if (is_parameter(access.table, access.address, access.address + TENSOR_MAP_BYTES - 1)) {
         uint32_t excess = access.address % TENSOR_MAP_ALIGNMENT;
         if (excess)
             refuse_map(access.table, access.site, GUARD_MAP_IS_MISALIGNED);
@@ -94,15 +94,13 @@ static __device__ __forceinline__ bool may_start_at(access copy, const tensor_ma
         return false;
     }
 #pragma unroll 1
-    for (uint32_t axis = 0; axis <= map.last_axis && (copy.how & GUARD_WRITES); axis++) {
-        if (corner[axis] < 0) {
-            refuse_map(copy.table, copy.site, GUARD_BOX_IS_BEFORE, (uint64_t)axis << 32 | (uint32_t)corner[axis]);
+    for (uint32_t axis = 0; axis <= map.last_axis; axis++) {
+        bool is_before = (copy.how & GUARD_WRITES) && corner[axis] < 0;
+        if (is_before || tensor_map_starts_outside(&map, axis, corner[axis])) {
+            refuse_map(copy.table, copy.site, is_before ? GUARD_BOX_IS_BEFORE : GUARD_PIXEL_IS_OUTSIDE,
+                       (uint64_t)axis << 32 | (uint32_t)corner[axis]);
             return false;
         }
-    }
-    if (uint32_t axis = tensor_map_find_stray_axis(&map, corner)) {
-        refuse_map(copy.table, copy.site, GUARD_PIXEL_IS_OUTSIDE, (uint64_t)axis << 32 | (uint32_t)corner[axis]);
-        return false;
     }
     if ((copy.how & GUARD_WRITES) && tensor_map_has_padding(&map)) {
         refuse_map(copy.table, copy.site, GUARD_MAP_HAS_PADDING);
@@ -148,7 +146,7 @@ static __device__ __forceinline__ bool settle_box(access copy, const int32_t (&c
         if (!tensor_map_locate_row(&address, &map, corner, shifts, row))
             continue;
         address += first;
-        if (!tag && __isGridConstant((const void *)copy.address)) {
+        if (!tag && is_parameter(table, copy.address, copy.address)) {
             record(table, copy.site, address, 0, size); // the host looked for this one's memory, and found none
             return false;
         }

@@ -10,7 +10,7 @@ static __device__ bool refuse_handle(guard_table *table, uint32_t site, guard_ha
     return false;
 }
 
-// Null for one that the host did not come upon, and so could tell nothing of.
+// Null where there is no such object.
 static __device__ const guard_handle *find_handle(guard_table *table, uint32_t value)
 {
     for (uint32_t low = 0, high = table->handle_count; low < high;) {
@@ -23,14 +23,13 @@ static __device__ const guard_handle *find_handle(guard_table *table, uint32_t v
         else
             high = middle;
     }
-    table->met_stray_handle = 1;
     return nullptr;
 }
 
 ENTRY_POINT uint32_t kiln_guard_decide_texture(guard_table *table, uint32_t site, uint64_t value)
 {
     const guard_handle *handle = find_handle(in_global(table), value);
-    return !handle || handle->is_texture || refuse_handle(table, site, GUARD_NO_TEXTURE, value);
+    return (handle && handle->is_texture) || refuse_handle(table, site, GUARD_NO_TEXTURE, value);
 }
 
 // For `size` bytes from byte `x` of a row; `z` may be a layer. Being outside is a mistake only if the instruction
@@ -41,9 +40,7 @@ ENTRY_POINT uint32_t kiln_guard_decide_surface(guard_table *table, uint32_t site
     if (size && x % size)
         return refuse_handle(table, site, GUARD_SURFACE_IS_MISALIGNED, (uint64_t)size << 32 | x);
     const guard_handle *handle = find_handle(in_global(table), value);
-    if (!handle)
-        return true;
-    if (!handle->is_surface)
+    if (!handle || !handle->is_surface)
         return refuse_handle(table, site, GUARD_NO_SURFACE, value);
     const uint32_t *extents = handle->extents;
     if (traps && size && (uint64_t)x + size > extents[0])

@@ -166,11 +166,19 @@ typedef struct CUDA_RESOURCE_DESC {
         } array;
         struct {
             CUdeviceptr devPtr;
+            int format;
+            unsigned numChannels;
+            size_t sizeInBytes;
         } linear;
         int reserved[32];
     } res;
     unsigned flags;
 } CUDA_RESOURCE_DESC;
+
+/* Zeros are the defaults. */
+typedef struct CUDA_TEXTURE_DESC {
+    int words[26];
+} CUDA_TEXTURE_DESC;
 
 typedef struct CUDA_ARRAY3D_DESCRIPTOR {
     size_t Width, Height, Depth;
@@ -256,6 +264,9 @@ typedef struct CUtensorMap {
       (CUtensorMap *map, int type, uint32_t rank, void *address, const uint64_t *extents, const uint64_t *strides, \
        const int *lower, const int *upper, uint32_t channels, uint32_t pixels, const uint32_t *steps, int interleave, \
        int swizzle, int promotion, int fill)) \
+    X(cuTexObjectCreate, , OPTIONAL, (unsigned long long *texture, const CUDA_RESOURCE_DESC *resource, \
+                                     const CUDA_TEXTURE_DESC *sampling, const void *view)) \
+    X(cuTexObjectDestroy, , OPTIONAL, (unsigned long long texture)) \
     X(cuTexObjectGetResourceDesc, , OPTIONAL, (CUDA_RESOURCE_DESC *resource, unsigned long long texture)) \
     X(cuSurfObjectGetResourceDesc, , OPTIONAL, (CUDA_RESOURCE_DESC *resource, unsigned long long surface)) \
     X(cuArray3DGetDescriptor, _v2, OPTIONAL, (CUDA_ARRAY3D_DESCRIPTOR *descriptor, CUarray array)) \

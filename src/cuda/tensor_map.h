@@ -28,7 +28,8 @@ enum {
  * the last, and then go on in the next image, along the last.
  *
  * An interleaved tensor has a pixel of 16 or 32 bytes at each index of axis 0, and there each is a row of its own. Its
- * last axis but one counts the slices of those channels, and a box has only one of them. */
+ * last axis but one counts the slices of those channels, and a box has only one of them. So the bounding
+ * box of its im2col map is on the axes before that one. */
 typedef struct tensor_map {
     uint64_t address;
     uint32_t is_im2col : 1, : 3, last_axis : 3, type : 4, interleave : 2, swizzle : 2, fills_with_nan : 1;
@@ -85,10 +86,22 @@ TENSOR_MAP_FUNCTION uint32_t tensor_map_first_outer_axis(const tensor_map *map)
     return !map->interleave;
 }
 
+TENSOR_MAP_FUNCTION bool tensor_map_counts_slices(const tensor_map *map, uint32_t axis)
+{
+    return map->interleave && axis + 1 == map->last_axis;
+}
+
+/* Whether it is an axis of an im2col map's bounding box. */
+TENSOR_MAP_FUNCTION bool tensor_map_counts_pixels(const tensor_map *map, uint32_t axis)
+{
+    return map->is_im2col && axis >= tensor_map_first_outer_axis(map) && axis < map->last_axis &&
+           !tensor_map_counts_slices(map, axis);
+}
+
 /* How far a tiled box reaches along an axis, from its corner. */
 TENSOR_MAP_FUNCTION uint32_t tensor_map_box_reach(const tensor_map *map, uint32_t axis)
 {
-    return map->interleave && axis + 1 == map->last_axis ? 0 : map->box_last[axis];
+    return tensor_map_counts_slices(map, axis) ? 0 : map->box_last[axis];
 }
 
 TENSOR_MAP_FUNCTION uint32_t tensor_map_row_bytes(const tensor_map *map)
@@ -129,26 +142,25 @@ TENSOR_MAP_FUNCTION int32_t tensor_map_corner(const tensor_map *map, uint32_t ax
     uint32_t bits = tensor_map_corner_bits(map), sign = 1u << (bits - 1);
     uint32_t all = is_upper ? map->box_last[3] | (uint32_t)map->box_last[4] << 8
                             : map->box_last[1] | (uint32_t)map->box_last[2] << 8;
-    return (int32_t)((all >> bits * (axis - 1) & (2 * sign - 1)) ^ sign) - (int32_t)sign;
+    uint32_t own = all >> bits * (axis - tensor_map_first_outer_axis(map)) & (2 * sign - 1);
+    return (int32_t)(own ^ sign) - (int32_t)sign;
 }
 
-/* The first axis on which an im2col box would start outside its bounding box, or 0. A GPU faults on that. */
-TENSOR_MAP_FUNCTION uint32_t tensor_map_find_stray_axis(const tensor_map *map, const int32_t *start)
+/* Whether an im2col box would start outside its bounding box on that axis. A GPU faults on that. */
+TENSOR_MAP_FUNCTION bool tensor_map_starts_outside(const tensor_map *map, uint32_t axis, int32_t start)
 {
-    TENSOR_MAP_LOOP
-    for (uint32_t axis = 1; axis < map->last_axis && map->is_im2col; axis++)
-        if (start[axis] < tensor_map_corner(map, axis, false) ||
-            start[axis] > (int64_t)map->last[axis] + tensor_map_corner(map, axis, true))
-            return axis;
-    return 0;
+    return tensor_map_counts_pixels(map, axis) &&
+           (start < tensor_map_corner(map, axis, false) ||
+            start > (int64_t)map->last[axis] + tensor_map_corner(map, axis, true));
 }
 
 /* Whether an im2col map's bounding box reaches outside its tensor. A GPU faults on a store by such a map. */
 TENSOR_MAP_FUNCTION bool tensor_map_has_padding(const tensor_map *map)
 {
     TENSOR_MAP_LOOP
-    for (uint32_t axis = 1; axis < map->last_axis && map->is_im2col; axis++)
-        if (tensor_map_corner(map, axis, false) < 0 || tensor_map_corner(map, axis, true) > 0)
+    for (uint32_t axis = 0; axis < map->last_axis; axis++)
+        if (tensor_map_counts_pixels(map, axis) &&
+            (tensor_map_corner(map, axis, false) < 0 || tensor_map_corner(map, axis, true) > 0))
             return true;
     return false;
 }
@@ -165,6 +177,8 @@ TENSOR_MAP_FUNCTION uint32_t tensor_map_count_steps(int32_t start, uint32_t end,
 TENSOR_MAP_FUNCTION int64_t tensor_map_walk(uint32_t *row, const tensor_map *map, uint32_t axis, int32_t start)
 {
     uint32_t step = tensor_map_step(map, axis), steps = *row;
+    if (tensor_map_counts_slices(map, axis))
+        return start;
     if (map->is_im2col && axis == map->last_axis)
         return start + (int64_t)steps * step;
     int32_t again = map->is_im2col ? tensor_map_corner(map, axis, false) : start;
@@ -208,5 +222,5 @@ TENSOR_MAP_FUNCTION uint32_t tensor_map_row_pitch(const tensor_map *map)
 /* Whether the functions above describe its copies. */
 TENSOR_MAP_FUNCTION bool tensor_map_is_known(const tensor_map *map)
 {
-    return map->type < TENSOR_TYPES && !(map->interleave && map->is_im2col);
+    return map->type < TENSOR_TYPES;
 }

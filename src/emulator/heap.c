@@ -103,7 +103,7 @@ region *heap_find(uint64_t address)
 
 bool heap_is_between_mallocs(uint64_t address)
 {
-    return address >= of_malloc.start - of_malloc.gap && address < of_malloc.end && !heap_find(address);
+    return address >= SHARED_WINDOW / 2 && address < ordinary.start && !heap_find(address);
 }
 
 uint64_t heap_used(region_kind kind, int device)

@@ -37,7 +37,7 @@ void heap_free_mallocs(int device);
 /* The region that holds an address, or NULL. */
 region *heap_find(uint64_t address);
 
-/* Whether an address is among those that a kernel's malloc gives out, and in no block. */
+/* Whether an address is within 2^48 of those that a kernel's malloc gives out, and in no block. */
 bool heap_is_between_mallocs(uint64_t address);
 
 /* Bytes of that kind in use on a device. */

@@ -1,5 +1,6 @@
 #include "runtime/image.h"
 
+#include "base/embedded.h"
 #include "cuda/fatbin.h"
 #include "cuda/gpu_model.h"
 #include "ptx/symbol.h"
@@ -78,6 +79,15 @@ kiln_status image_load(CUmodule *handle, arena *arena, kiln_context *context, co
     }
     *loaded = (loaded_image){context, *handle};
     NEED(arena_defer(arena, unload, loaded));
+    return KILN_OK;
+}
+
+kiln_status image_load_embedded(CUfunction *kernel, arena *arena, kiln_context *context, const char *path,
+                                const char *name)
+{
+    CUmodule module;
+    TRY(image_load(&module, arena, context, &(artifact){.ptx = embedded_find(path)->text}, (relocations){0}, path));
+    DRIVER(context, cuModuleGetFunction, kernel, module, name);
     return KILN_OK;
 }
 

@@ -9,6 +9,10 @@
 kiln_status image_load(CUmodule *handle, arena *arena, kiln_context *context, const artifact *artifact,
                        relocations wanted, const char *name);
 
+/* The same for one of the library's own PTX files, of which it gives a kernel. */
+kiln_status image_load_embedded(CUfunction *kernel, arena *arena, kiln_context *context, const char *path,
+                                const char *name);
+
 /* Whether the bytes begin as a cubin or a fatbin does. */
 bool image_is_binary(bytes image);
 

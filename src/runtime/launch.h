@@ -71,7 +71,7 @@ typedef enum launch_warning {
     WARNED_OF_VOLATILE = 2048,
     WARNED_OF_TENSOR_MAP = 4096,
     WARNED_OF_WAITING = 8192,
-    WARNED_OF_HANDLE = 16384,
+    WARNED_OF_TALLIES = 16384,
 } launch_warning;
 
 static inline bool launch_is_first_warning(kiln_kernel *kernel, launch_warning warning)

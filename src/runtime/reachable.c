@@ -1,12 +1,13 @@
 #include "runtime/reachable.h"
 
 #include "base/file.h"
+#include "runtime/image.h"
 #include <stdlib.h>
 
-enum { SCANNED_AT_ONCE = 4 << 20, LONGEST_MAP = 1 << 28 };
+enum { SCANNED_AT_ONCE = 32 << 20, LEAST_SIEVED = 1 << 20, SIEVE_ROOM = 1 << 16, LONGEST_MAP = 1 << 28 };
 
-/* The driver gives out no address below this. */
-#define LOWEST_POINTER ((uint64_t)1 << 32)
+/* The driver gives out no address outside this. */
+static const allocation any_pointer = {(uint64_t)1 << 32, ((uint64_t)1 << 57) - ((uint64_t)1 << 32)};
 
 /* In a large array each pair of integers looks like a pointer. After this many that were none, the driver is asked only
  * about addresses that the process has mapped, as it has each of the driver's. */
@@ -31,19 +32,23 @@ static int compare_with_allocation(const void *word, const void *item)
     return address < block->start ? -1 : address - block->start >= block->size;
 }
 
+static bool is_wary(const reachable *reached)
+{
+    return reached->misses >= MOST_MISSES;
+}
+
 static kiln_status follow(bool *has_pointers, reachable *reached, uint64_t word)
 {
     if (compare_with_allocation(&word, &reached->latest) == 0) {
         *has_pointers = true;
         return KILN_OK;
     }
-    bool is_wary = reached->misses >= MOST_MISSES;
-    if (reached->mapped.count == 0 && (is_wary || reached->context->reaches_host_memory))
+    if (reached->mapped.count == 0 && (is_wary(reached) || reached->context->reaches_host_memory))
         TRY(list_mapped(reached));
     bool is_mapped = reached->mapped.count > 0 && bsearch(&word, reached->mapped.items, reached->mapped.count,
                                                           sizeof(allocation), compare_with_allocation);
     allocation block =
-        is_wary && !is_mapped ? memory_find(reached->context, word) : memory_find_any(reached->context, word);
+        is_wary(reached) && !is_mapped ? memory_find(reached->context, word) : memory_find_any(reached->context, word);
     if (block.size == 0) {
         reached->misses++;
         reached->has_heap_pointers |= compare_with_allocation(&word, &reached->heap) == 0;
@@ -63,24 +68,122 @@ kiln_status reachable_scan(bool *has_pointers, reachable *reached, bytes words)
     for (size_t at = 0; at + sizeof(uint64_t) <= words.size; at += sizeof(uint64_t)) {
         uint64_t word;
         memcpy(&word, words.data + at, sizeof word);
-        if (word >= LOWEST_POINTER && word >> 57 == 0)
+        if (compare_with_allocation(&word, &any_pointer) == 0)
             TRY(follow(has_pointers, reached, word));
     }
     return KILN_OK;
 }
 
-kiln_status reachable_scan_memory(bool *has_pointers, reachable *reached, CUstream stream, const void *memory,
-                                  size_t size)
+/* Memory that has to be fetched. */
+
+static kiln_status scan_by_download(bool *has_pointers, reachable *reached, CUstream stream, allocation words)
 {
     ARENA(scratch);
     char *copy;
-    NEED(copy = NEW(&scratch, char, MIN(size, SCANNED_AT_ONCE)));
-    for (size_t at = -(uintptr_t)memory % sizeof(uint64_t); at < size; at += SCANNED_AT_ONCE) {
-        bytes part = {copy, MIN(size - at, SCANNED_AT_ONCE)};
-        TRY(kiln_memory_copy(reached->context, stream, copy, (const char *)memory + at, part.size));
-        TRY(kiln_stream_wait(reached->context, stream));
-        TRY(reachable_scan(has_pointers, reached, part));
+    NEED(copy = NEW(&scratch, char, words.size));
+    TRY(kiln_memory_copy(reached->context, stream, copy, (const void *)words.start, words.size));
+    TRY(kiln_stream_wait(reached->context, stream));
+    return reachable_scan(has_pointers, reached, (bytes){copy, words.size});
+}
+
+static kiln_status load_sieve(void **sieve, arena *arena, kiln_context *context)
+{
+    return image_load_embedded((CUfunction *)sieve, arena, context, "kernel_sources/runtime/sieve.ptx", "kiln_sieve");
+}
+
+static int by_start(const void *a, const void *b)
+{
+    return ORDER(((const allocation *)a)->start, ((const allocation *)b)->start);
+}
+
+/* Lists, in order and apart, the addresses in which follow() could find something. */
+static kiln_status list_wanted(allocation_list *wanted, arena *arena, reachable *reached)
+{
+    allocation_list all = {0};
+    if (is_wary(reached) && reached->mapped.count == 0)
+        TRY(list_mapped(reached));
+    if (is_wary(reached))
+        TRY(memory_list(&all, arena, reached->context));
+    NEED(PUSH(arena, &all, is_wary(reached) ? reached->heap : any_pointer));
+    for (size_t i = 0; i < reached->mapped.count && is_wary(reached); i++)
+        NEED(PUSH(arena, &all, reached->mapped.items[i]));
+    qsort(all.items, all.count, sizeof *all.items, by_start);
+    uint64_t from = any_pointer.start;
+    for (const allocation *next = all.items; next < all.items + all.count; next++) {
+        uint64_t start = MAX(from, next->start),
+                 end = MIN(next->start + next->size, any_pointer.start + any_pointer.size);
+        if (start < end)
+            NEED(PUSH(arena, wanted, (allocation){start, end - start}));
+        from = MAX(from, start < end ? end : 0);
     }
+    return KILN_OK;
+}
+
+/* Has the device pick out the words that may be pointers, and scans as many as there was room for. It works on a copy,
+ * since the driver refuses to copy what a kernel would fault on. The heap is the other way round. */
+static kiln_status scan_by_sieve(bool *is_done, bool *has_pointers, reachable *reached, CUstream stream,
+                                 allocation words)
+{
+    enum { THREADS = 256, BLOCKS_EACH = 8 };
+    static const context_part part = {load_sieve};
+    ARENA(scratch);
+    kiln_context *context = reached->context;
+    allocation_list wanted = {0};
+    void *sieve;
+    CUdeviceptr kept;
+    TRY(context_get_part(&sieve, context, &part));
+    TRY(list_wanted(&wanted, &scratch, reached));
+    unsigned count = (unsigned)(words.size / sizeof(uint64_t)), range_count = (unsigned)wanted.count, room = SIEVE_ROOM;
+    size_t kept_size = (1 + room) * sizeof(uint64_t), ranges_size = wanted.count * sizeof(allocation);
+    bool is_copied = compare_with_allocation(&words.start, &reached->heap) != 0;
+    TRY(scratch_alloc(&kept, &scratch, context, stream, kept_size + ranges_size + (is_copied ? words.size : 0)));
+    CUdeviceptr ranges = kept + kept_size, copy = is_copied ? ranges + ranges_size : words.start;
+    DRIVER(context, cuMemsetD8Async, kept, 0, sizeof(uint64_t), stream);
+    DRIVER(context, cuMemcpyAsync, ranges, (CUdeviceptr)wanted.items, ranges_size, stream);
+    if (is_copied)
+        DRIVER(context, cuMemcpyAsync, copy, words.start, words.size, stream);
+    DRIVER(context, cuLaunchKernel, sieve, (unsigned)context->device.multiprocessors * BLOCKS_EACH, 1, 1, THREADS, 1, 1,
+           0, stream, (void *[]){&copy, &count, &ranges, &range_count, &kept, &room}, NULL);
+    uint64_t found;
+    DRIVER(context, cuMemcpyAsync, (CUdeviceptr)&found, kept, sizeof found, stream);
+    TRY(kiln_stream_wait(context, stream));
+    *is_done = found <= room;
+    allocation picked = {kept + sizeof found, MIN(found, room) * sizeof(uint64_t)};
+    return found ? scan_by_download(has_pointers, reached, stream, picked) : KILN_OK;
+}
+
+/* A sieve that overflows with numbers makes the search wary, and the next is finer. With no memory to spare for one,
+ * the download is only slower. */
+static kiln_status scan_part(bool *has_pointers, reachable *reached, CUstream stream, allocation words)
+{
+    bool is_done = false;
+    bool sieves = words.size >= LEAST_SIEVED && memory_kind_of(reached->context, (void *)words.start) == MEMORY_DEVICE;
+    while (sieves) {
+        bool was_wary = is_wary(reached);
+        kiln_status status = scan_by_sieve(&is_done, has_pointers, reached, stream, words);
+        if (status != KILN_ERROR_DEVICE_MEMORY)
+            TRY(status);
+        sieves = !is_done && is_wary(reached) != was_wary;
+    }
+    return is_done ? KILN_OK : scan_by_download(has_pointers, reached, stream, words);
+}
+
+kiln_status reachable_scan_memory(bool *has_pointers, reachable *reached, CUstream stream, const void *memory,
+                                  size_t size)
+{
+    for (size_t at = -(uintptr_t)memory % sizeof(uint64_t); at < size; at += SCANNED_AT_ONCE)
+        TRY(scan_part(has_pointers, reached, stream,
+                      (allocation){(uintptr_t)memory + at, MIN(size - at, SCANNED_AT_ONCE)}));
+    return KILN_OK;
+}
+
+kiln_status reachable_scan_heap(reachable *reached, CUstream stream)
+{
+    const size_t step = SIEVE_ROOM * sizeof(uint64_t);
+    bool is_done, has_pointers;
+    for (size_t at = 0; at < reached->heap.size; at += step)
+        TRY(scan_by_sieve(&is_done, &has_pointers, reached, stream,
+                          (allocation){reached->heap.start + at, MIN(reached->heap.size - at, step)}));
     return KILN_OK;
 }
 

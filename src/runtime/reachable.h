@@ -27,5 +27,8 @@ kiln_status reachable_scan(bool *has_pointers, reachable *reached, bytes words);
 kiln_status reachable_scan_memory(bool *has_pointers, reachable *reached, CUstream stream, const void *memory,
                                   size_t size);
 
+/* The same for `heap`, all of which must be mapped. */
+kiln_status reachable_scan_heap(reachable *reached, CUstream stream);
+
 /* Whether elements of that type could be or contain a pointer, as bytes, structs and 64-bit integers can. */
 bool type_may_hold_pointers(kiln_type type);

@@ -29,6 +29,9 @@ static const char heap_kernels[] =
     "__global__ void gives(int **block) { *block = new int(5); }\n"
     "__global__ void takes(int *block, int *out) { *out = *block; delete block; }\n"
     "__global__ void gives_much(char **block, size_t size) { *block = (char *)malloc(size); }\n"
+    "__global__ void links(int ***block, int *data) { *block = new int *(data); }\n"
+    "__global__ void stores(int **const *block, long long i) { (**block)[i] = 1; }\n"
+    "__global__ void overruns(long long i) { char *volatile own = (char *)malloc(8); own[i] = 1; free(own); }\n"
     "__global__ void frees_at(char *block, long long offset) { free(block + offset); }\n";
 
 static const char reading_kernels[] = "__global__ void reads(const int *block, int *out) { *out = *block; }\n"
@@ -84,6 +87,31 @@ TEST(a_module_with_no_malloc_may_read_a_block_from_another)
         assert_fails(RUN(reader, "reads", 1, block + 1, KILN_OUT(&out[0], 1)), KILN_ERROR_OUT_OF_BOUNDS, "reads read");
 }
 
+TEST(an_access_may_not_leave_the_heap_or_what_its_blocks_point_to)
+{
+    kiln_module *module = test_module(KILN_MODULE_DESC(.source = heap_kernels, .check = KILN_ON));
+    CUdeviceptr data;
+    ENTER_TO_RELEASE(test_context());
+    RAW(cuMemAlloc_v2, &data, 10 * sizeof(int));
+    void *block = test_device_alloc(sizeof block);
+    assert_ok(RUN(module, "overruns", 1, 7LL));
+    for (long long far = 8 << 20; far < 1LL << 33; far *= 4) {
+        assert_fails(RUN(module, "overruns", 1, far), KILN_ERROR_OUT_OF_BOUNDS, "overruns wrote");
+        assert_fails(RUN(module, "overruns", 1, -far), KILN_ERROR_OUT_OF_BOUNDS, "overruns wrote");
+    }
+    assert_string_equal(test_logged(), "");
+    assert_ok(RUN(module, "links", 1, block, (int *)data));
+    assert_ok(RUN(module, "stores", 1, block, 9LL));
+    if (test_has_gpu()) {
+        assert_fails(RUN(module, "stores", 1, block, 10LL), KILN_ERROR_OUT_OF_BOUNDS, "stores wrote");
+        assert_fails(RUN(module, "stores", 1, block, 1LL << 38), KILN_ERROR_OUT_OF_BOUNDS, "stores wrote");
+        assert_string_equal(test_logged(), "");
+    } else {
+        assert_contains(test_logged(), "stores has addresses that come from no argument or variable");
+    }
+    RAW(cuMemFree_v2, data);
+}
+
 /* An unchecked kernel gives the blocks, so the check knows nothing of them but what the heap shows. */
 TEST(free_takes_no_wild_pointer_nor_a_block_that_an_earlier_launch_freed)
 {
@@ -114,6 +142,8 @@ static const char image_kernels[] =
     "}\n"
     "__global__ void looks(cudaSurfaceObject_t surface, int x, float *out) { *out = surf2DLayeredread<float2>(surface, "
     "x, 6, 4).y; }\n"
+    "__global__ void steps(cudaSurfaceObject_t first, int step, float *out) { *out = surf2DLayeredread<float2>(first + "
+    "step, 72, 6, 4).y; }\n"
     "__constant__ cudaSurfaceObject_t kept;\n"
     "__global__ void picks(const Image *images, int which, int x, int step, float *out) {\n"
     "    *out = sample(images[which].texture + step) + surf2DLayeredread<float2>(kept, x, 6, 4).y;\n"
@@ -167,6 +197,23 @@ static void test_loaded_handles(kiln_module *module, unsigned long long texture,
     assert_true(out == 4);
 }
 
+/* The last of many surfaces is far from every other handle. */
+static void test_computed_handles(kiln_module *module, const CUDA_RESOURCE_DESC *resource, unsigned long long first)
+{
+    float out;
+    unsigned long long last;
+    for (int left = 5000; left >= 0; left--) {
+        RAW(cuSurfObjectCreate, &last, resource);
+        if (left > 0)
+            RAW(cuSurfObjectDestroy, last);
+    }
+    assert_fails(RUN(module, "steps", 1, first, 500000, KILN_OUT(&out, 1)), KILN_ERROR_INVALID_ARGUMENT,
+                 "as a surface");
+    assert_ok(RUN(module, "steps", 1, first, (int)(last - first), KILN_OUT(&out, 1)));
+    assert_true(out == 2);
+    RAW(cuSurfObjectDestroy, last);
+}
+
 TEST(a_handle_must_be_an_objects_and_an_access_inside_its_surface)
 {
     enum { FLOAT = 0x20, LAYERS_AND_SURFACE = 3 };
@@ -185,13 +232,10 @@ TEST(a_handle_must_be_an_objects_and_an_access_inside_its_surface)
         test_texture(module, texture);
         test_loaded_handles(module, texture, surface);
     }
+    test_computed_handles(module, &resource, surface);
     assert_string_equal(test_logged(), "");
 
     float out;
-    image later = {0, texture + 1000};
-    assert_ok(RUN(module, "picks", 1, test_upload(&later, sizeof later), 0, 72, -1000, KILN_OUT(&out, 1)));
-    assert_contains(test_logged(), "whose handle it computed");
-
     RAW(cuArrayDestroy, resource.res.array.hArray);
     assert_fails(RUN(module, "paints", 1, surface, 0, 0, 0, 0), KILN_ERROR_INVALID_ARGUMENT, "as a surface");
     assert_fails(RUN(module, "samples", 1, ((image){0, texture}), KILN_OUT(&out, 1), 1), KILN_ERROR_INVALID_ARGUMENT,

@@ -15,6 +15,10 @@ static const char kernels[] =
     "__global__ void by_variable(int n) { target[threadIdx.x] = n; }\n"
     "struct Views { int *data[2]; };\n"
     "__global__ void by_index(const __grid_constant__ Views views) { views.data[threadIdx.x & 1][threadIdx.x] = 1; }\n"
+    "__global__ void by_chain(View **const *outer, int at, long long shift) { (*outer)[at]->data[threadIdx.x + shift] "
+    "= 1; }\n"
+    "__global__ void by_choice(const __grid_constant__ Views views, long long i) { int *const *volatile all = "
+    "views.data; *all[i] = 1; }\n"
     "__global__ void by_number(unsigned long long address) { ((int *)address)[threadIdx.x] = 1; }\n"
     "__global__ void range(int *begin, int *end) { while (end != begin) *--end = 1; }\n"
     "__global__ void halves(int *low, int *high) { low[threadIdx.x] = high[threadIdx.x] = 1; }\n"
@@ -66,6 +70,21 @@ static void *foreign(size_t size)
     assert_true(arena_defer(&test_arena, free_foreign, (void *)address));
     return (void *)address;
 }
+
+static const char waiting_kernels[] =
+    "#include <cooperative_groups.h>\n"
+    "__global__ void serve(volatile int *box, int *out) { while (!box[0]); out[threadIdx.x] = box[1] = box[0]; }\n"
+    "__global__ void await(const volatile int *flag, int *out) { while (!*flag); out[threadIdx.x] = *flag; }\n"
+    "__global__ void __launch_bounds__(256) bounded(int *out) {\n"
+    "    cooperative_groups::this_grid().sync();\n"
+    "    out[blockIdx.x * 256 + threadIdx.x] = 1;\n"
+    "}\n"
+    "__global__ void after_all(int *const *all, long long i) { cooperative_groups::this_grid().sync(); "
+    "all[blockIdx.x][i] = 1; }\n";
+
+#define RUN_WAITING(name, ...)                                                                                 \
+    KILN_LAUNCH(test_kernel(test_module(KILN_MODULE_DESC(.source = waiting_kernels, .check = KILN_ON)), name), \
+                __VA_ARGS__)
 
 TEST(a_skipped_load_gives_zero_a_skipped_store_changes_nothing_and_the_context_survives)
 {
@@ -143,15 +162,37 @@ TEST(pointers_in_structs_memory_and_variables_are_legal_and_bounded)
     }
 }
 
-TEST(what_cannot_be_searched_for_pointers_is_stated_once)
+/* Pairs of small integers look like pointers, and there are more of them than a search asks the driver about. */
+TEST(a_pointer_is_found_however_much_memory_hides_it)
 {
-    view *large = test_device_alloc(17 << 20);
-    assert_ok(kiln_memory_copy(test_context(), NULL, large, &(view){7, foreign(10 * sizeof(int))}, sizeof(view)));
-    assert_ok(RUN("by_address", 10, large));
-    assert_contains(test_logged(), "too large to search for pointers");
-    assert_ok(RUN("by_address", 10, large));
+    enum { WORDS = 34 << 17, NUMBERS = 200000 };
+    for (int numbers = 0; numbers <= NUMBERS; numbers += NUMBERS) {
+        uint64_t *words = test_alloc(WORDS, sizeof *words);
+        for (int i = 0; i < numbers; i++)
+            words[WORDS - 3 - i] = (uint64_t)(i + 1) << 32 | 7;
+        view *inner = test_upload(&(view){7, numbers ? ints(10) : foreign(10 * sizeof(int))}, sizeof(view));
+        words[WORDS - 1] = (uintptr_t)inner;
+        void *large = test_upload(words, WORDS * sizeof *words), *outer = test_upload(&large, sizeof large);
+        assert_ok(RUN("by_chain", 10, outer, WORDS - 1, 0LL));
+        assert_fails(RUN("by_chain", 11, outer, WORDS - 1, 0LL), KILN_ERROR_OUT_OF_BOUNDS, "by_chain wrote");
+        assert_fails(RUN("by_chain", 1, outer, WORDS - 1, 1LL << 38), KILN_ERROR_OUT_OF_BOUNDS, "by_chain wrote");
+    }
     assert_string_equal(test_logged(), "");
-    assert_ok(kiln_memory_free(test_context(), large));
+}
+
+TEST(an_address_among_the_parameters_or_beside_a_grids_barrier_is_tested_too)
+{
+    struct {
+        int *data[2];
+    } pair = {{ints(4), ints(4)}};
+    assert_ok(RUN("by_choice", 1, pair, 1LL));
+    assert_fails(RUN("by_choice", 1, pair, 3LL), KILN_ERROR_OUT_OF_BOUNDS, "by_choice read");
+    assert_fails(RUN("by_choice", 1, pair, 1LL << 36), KILN_ERROR_OUT_OF_BOUNDS, "by_choice read");
+    void *pointers = test_upload(&pair, sizeof pair);
+    const kiln_launch_desc *together = KILN_LAUNCH_DESC(.grid = {2}, .block = {1}, .cooperative = true);
+    assert_ok(RUN_WAITING("after_all", together, pointers, 3LL));
+    assert_fails(RUN_WAITING("after_all", together, pointers, 1LL << 38), KILN_ERROR_OUT_OF_BOUNDS, "after_all wrote");
+    assert_string_equal(test_logged(), "");
 }
 
 TEST(a_pointer_may_mark_an_end)
@@ -192,7 +233,7 @@ TEST(swapped_width_and_height_are_caught)
 TEST(an_instance_compiled_at_look_up_is_checked)
 {
     assert_fails(RUN("fill<double>", 3, test_device_alloc(16)), KILN_ERROR_OUT_OF_BOUNDS,
-                 "source.cu:17: error: fill<double> wrote element 2");
+                 "source.cu:19: error: fill<double> wrote element 2");
 }
 
 TEST(ptx_is_checked_with_a_compiler_or_with_none)
@@ -415,19 +456,6 @@ TEST(a_module_that_cannot_be_guarded_runs_and_says_so_once)
     }
     assert_int_equal(*(int *)test_download(out, sizeof(int)), 7);
 }
-
-static const char waiting_kernels[] =
-    "#include <cooperative_groups.h>\n"
-    "__global__ void serve(volatile int *box, int *out) { while (!box[0]); out[threadIdx.x] = box[1] = box[0]; }\n"
-    "__global__ void await(const volatile int *flag, int *out) { while (!*flag); out[threadIdx.x] = *flag; }\n"
-    "__global__ void __launch_bounds__(256) bounded(int *out) {\n"
-    "    cooperative_groups::this_grid().sync();\n"
-    "    out[blockIdx.x * 256 + threadIdx.x] = 1;\n"
-    "}\n";
-
-#define RUN_WAITING(name, ...)                                                                                 \
-    KILN_LAUNCH(test_kernel(test_module(KILN_MODULE_DESC(.source = waiting_kernels, .check = KILN_ON)), name), \
-                __VA_ARGS__)
 
 enum { BEYOND_SILENCE_SECONDS = 12 };
 

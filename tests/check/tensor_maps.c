@@ -277,18 +277,31 @@ TEST(an_im2col_copy_is_tested_like_a_tiled_one)
                  KILN_ERROR_INVALID_ARGUMENT, "that cuTensorMapEncodeIm2col did not make");
 }
 
-TEST(a_map_that_cannot_be_followed_is_only_a_warning)
+/* Four images of three slices, each of five pixels. The box starts at the first pixel of `slice`, in the first image.
+ */
+static kiln_status copy_slice(int *out, kiln_switch check, int words, int lower, int slice)
 {
-    test_need_gpu();
-    module_at(KILN_ON);
     CUtensorMap map;
-    ENTER_TO_RELEASE(test_context());
-    assert_int_equal(test_context()->driver.cuTensorMapEncodeIm2col(
-                         &map, INT32, 3, counting(1024), (uint64_t[]){4, 8, 2}, (uint64_t[]){128, 1024}, (int[]){0},
-                         (int[]){0}, CHANNELS, 4, (uint32_t[]){1, 1, 1}, 1, 0, 0, 0),
-                     CUDA_SUCCESS);
-    assert_ok(IN_PAIRS(KILN_ON, "pixels", 1, 32, map, map, counting(16), 16, 3, 0, (short)0, RIGHT));
-    assert_contains(test_logged(), "both interleaved and im2col");
+    ENTER(test_context());
+    DRIVER(test_context(), cuTensorMapEncodeIm2col, &map, INT32, 3, counting(words), (uint64_t[]){5, 3, 4},
+           (uint64_t[]){80, 240}, &lower, (int[]){-1}, CHANNELS, PIXELS, (uint32_t[]){1, 1, 1}, 1, 0, 0, 0);
+    return IN_PAIRS(check, "pixels", 1, 32, map, map, KILN_OUT(out, PIXEL_WORDS), PIXEL_WORDS, 3, slice, (short)1,
+                    RIGHT);
+}
+
+TEST(an_interleaved_im2col_box_stays_in_its_slice)
+{
+    for (int quick = 0; quick < 2; quick++) {
+        kiln_switch check = quick ? KILN_BOUNDS_ONLY : KILN_ON;
+        int out[PIXEL_WORDS];
+        module_at(check);
+        assert_fails(copy_slice(out, check, 240, 1, 1), KILN_ERROR_OUT_OF_BOUNDS, "on axis 0 is 0, outside its map's");
+        assert_fails(copy_slice(out, check, 236, 0, 2), KILN_ERROR_OUT_OF_BOUNDS, "read 16-byte element 59 of");
+        assert_ok(copy_slice(out, check, 236, 0, 1));
+        for (int pixel = 0; pixel < PIXELS; pixel++)
+            assert_int_equal(out[pixel * CHANNELS], pixel < 16 ? (pixel / 4 * 15 + 5 + pixel % 4 + 1) * CHANNELS : 0);
+    }
+    assert_string_equal(test_logged(), "");
 }
 
 /* Maps that a kernel changes, and boxes that are not whole rows. */

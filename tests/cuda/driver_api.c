@@ -47,6 +47,8 @@ TEST(constants_structs_and_parameters_are_those_of_cuda_h)
                                  SAME_SIZE(CUtensorMap),
                                  SAME_SIZE(CUDA_RESOURCE_DESC),
                                  SAME_OFFSET(CUDA_RESOURCE_DESC, res.array.hArray),
+                                 SAME_OFFSET(CUDA_RESOURCE_DESC, res.linear.sizeInBytes),
+                                 SAME_SIZE(CUDA_TEXTURE_DESC),
                                  SAME_SIZE(CUDA_ARRAY3D_DESCRIPTOR),
                                  SAME_OFFSET(CUDA_ARRAY3D_DESCRIPTOR, NumChannels),
                                  SAME_SIZE(CUmemPoolProps),

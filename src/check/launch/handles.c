@@ -1,14 +1,11 @@
-/* The textures and surfaces that a launch may use. Their handles are plain 64-bit numbers, so the driver is asked about
- * each such number in the arguments, and in the memory that those lead to if the kernel loads handles from memory. The
- * kernel looks up the ones that it uses. */
+/* The textures and surfaces that a launch may use. The driver lists none, but their handles are small numbers, and it
+ * can be asked about each, in about a microsecond. The kernel looks up the ones that it uses. */
 #include "check/launch/run.h"
 
+#include "runtime/memory.h"
 #include <stdlib.h>
 
-/* A question takes about a microsecond. Handles are small, so where there are more numbers, the lowest are taken. */
-enum { MOST_NUMBERS = 1 << 16 };
-
-typedef LIST(uint32_t) numbers;
+enum { HANDLES = 1 << 20 }; /* that a context can have */
 
 static uint32_t count_channel_bytes(int format)
 {
@@ -51,58 +48,84 @@ static guard_handle describe_handle(const kiln_context *context, uint32_t value)
     return handle;
 }
 
-static kiln_status add_numbers(numbers *all, arena *arena, bytes words)
+/* `*highest` is raised to the handle if it is an object's. */
+static kiln_status add_handle(uint32_t *highest, check_run *run, uint32_t value)
 {
-    for (size_t at = 0; at + sizeof(uint64_t) <= words.size; at += sizeof(uint64_t)) {
-        uint32_t low;
-        memcpy(&low, words.data + at, sizeof low);
-        if (low != all->items[all->count - 1])
-            NEED(PUSH(arena, all, low));
+    guard_handle handle = describe_handle(run->context, value);
+    if (!handle.is_texture && !handle.is_surface)
+        return KILN_OK;
+    *highest = MAX(*highest, value);
+    NEED(PUSH(run->arena, &run->handles, handle));
+    return KILN_OK;
+}
+
+static kiln_status add_arguments(uint32_t *highest, check_run *run)
+{
+    for (size_t i = 0; i < run->info->parameter_count; i++) {
+        const kiln_parameter *parameter = &run->info->parameters[i];
+        for (size_t at = 0; at + sizeof(uint64_t) <= parameter->size && parameter->type != KILN_POINTER;
+             at += sizeof(uint64_t)) {
+            uint32_t low;
+            memcpy(&low, (const char *)run->values[i] + at, sizeof low);
+            TRY(add_handle(highest, run, low));
+        }
     }
     return KILN_OK;
 }
 
-static kiln_status add_reached(numbers *all, arena *arena, const check_run *run)
+/* Driver 580 numbers objects in the order of their making, so a new one shows how far the others go. */
+static kiln_status find_next_handle(uint32_t *next, const check_run *run)
 {
-    size_t left = MOST_SEARCHED_BYTES;
-    for (const guard_span *span = run->reached.items; span < run->reached.items + run->reached.count; span++) {
-        ARENA(scratch);
-        CUdeviceptr start = round_up(span->start, sizeof(uint64_t));
-        size_t size = span->end - start;
-        if (span->end <= start || size > left)
-            continue;
-        left -= size;
-        char *words = NEW(&scratch, char, size);
-        kiln_status status = check_download(words, run, start, size);
-        if (status == KILN_OK)
-            TRY(add_numbers(all, arena, (bytes){words, size}));
-        else if (status != KILN_ERROR_DRIVER) /* it cannot copy across two allocations */
-            return status;
-    }
+    enum { TEXELS_ALIGNMENT = 512 };
+    CUDA_RESOURCE_DESC resource = {CU_RESOURCE_TYPE_LINEAR, .res.linear = {0, CU_AD_FORMAT_UNSIGNED_INT8, 1, 1}};
+    unsigned long long texture;
+    TRY(scratch_alloc(&resource.res.linear.devPtr, run->arena, run->context, run->stream, TEXELS_ALIGNMENT));
+    resource.res.linear.devPtr = round_up(resource.res.linear.devPtr, TEXELS_ALIGNMENT);
+    DRIVER(run->context, cuTexObjectCreate, &texture, &resource, &(CUDA_TEXTURE_DESC){0}, NULL);
+    DRIVER(run->context, cuTexObjectDestroy, texture);
+    *next = (uint32_t)texture % HANDLES;
+    return KILN_OK;
+}
+
+/* Lists every object, as far as any is known to be and then until a long run of numbers has none. */
+static kiln_status add_all(check_run *run, uint32_t highest)
+{
+    enum { LONGEST_GAP = 1024 };
+    check_memo *memo;
+    uint32_t next;
+    TRY(check_get_memo(&memo, run->context));
+    TRY(find_next_handle(&next, run));
+    highest = MAX(MAX(highest, next), atomic_load(&memo->missed_handle));
+    for (uint32_t value = 0; value < MIN(highest + LONGEST_GAP, HANDLES); value++)
+        TRY(add_handle(&highest, run, value));
     return KILN_OK;
 }
 
 static int by_value(const void *a, const void *b)
 {
-    return ORDER(*(const uint32_t *)a, *(const uint32_t *)b);
+    return ORDER(((const guard_handle *)a)->value, ((const guard_handle *)b)->value);
 }
 
 kiln_status check_list_handles(check_run *run)
 {
-    ARENA(scratch);
-    const driver *driver = &run->context->driver;
-    if (!driver->cuTexObjectGetResourceDesc || !driver->cuSurfObjectGetResourceDesc || !driver->cuArray3DGetDescriptor)
+    uint32_t highest = 0;
+    if (!run->context->driver.cuTexObjectCreate) /* the emulator has no such objects */
         return KILN_OK;
-    numbers all = {0};
-    NEED(PUSH(&scratch, &all, 0)); /* what a skipped load gives */
-    for (size_t i = 0; i < run->info->parameter_count; i++)
-        if (run->info->parameters[i].type != KILN_POINTER)
-            TRY(add_numbers(&all, &scratch, (bytes){run->values[i], run->info->parameters[i].size}));
+    TRY(add_arguments(&highest, run));
     if (run->guarded->traits & TRAIT_STRAY_HANDLES)
-        TRY(add_reached(&all, &scratch, run));
-    qsort(all.items, all.count, sizeof *all.items, by_value);
-    for (size_t i = 0; i < all.count && run->handles.count < MOST_NUMBERS; i++)
-        if (i == 0 || all.items[i] != all.items[i - 1])
-            NEED(PUSH(run->arena, &run->handles, describe_handle(run->context, all.items[i])));
+        TRY(add_all(run, highest));
+    if (run->handles.count > 1)
+        qsort(run->handles.items, run->handles.count, sizeof *run->handles.items, by_value);
     return KILN_OK;
+}
+
+bool check_has_missed_handle(const check_run *run, uint32_t value, bool is_surface)
+{
+    check_memo *memo;
+    guard_handle handle = describe_handle(run->context, value);
+    if (!(is_surface ? handle.is_surface : handle.is_texture))
+        return false;
+    if (check_get_memo(&memo, run->context) == KILN_OK)
+        memo->missed_handle = MAX(atomic_load(&memo->missed_handle), value);
+    return true;
 }

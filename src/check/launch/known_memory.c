@@ -36,29 +36,38 @@ static kiln_status add_roots(reachable *search, check_run *run)
     return KILN_OK;
 }
 
-/* Scans all of `reached`, and adds to it what that finds. If `*why_open` is set already, it only adds. */
-static kiln_status follow_pointers(const char **why_open, reachable *search, check_run *run)
+/* A buffer may span two allocations, which the driver cannot copy at once. */
+static kiln_status scan_span(reachable *search, check_run *run, guard_span span)
 {
-    bool has_pointers, scans = !*why_open;
-    for (size_t i = 0, added = 0, left = MOST_SEARCHED_BYTES;; i++) {
-        for (; added < search->found.count; added++) {
-            allocation found = search->found.items[added];
-            NEED(PUSH(run->arena, &run->reached, (guard_span){found.start, found.start + found.size}));
-        }
-        if (i == run->reached.count || !scans)
-            return KILN_OK;
-        guard_span span = run->reached.items[i];
-        size_t size = span.end - span.start;
-        if (size > left)
-            *why_open = "its buffers are too large to search for pointers";
-        if (size > left || size == 0)
-            continue;
-        left -= size;
-        kiln_status status = reachable_scan_memory(&has_pointers, search, run->stream, (const void *)span.start, size);
+    bool has_pointers;
+    for (uint64_t at = span.start, end; at < span.end; at = end) {
+        end = check_find_allocation(run->context, at).end;
+        end = end ? MIN(end, span.end) : span.end;
+        kiln_status status = reachable_scan_memory(&has_pointers, search, run->stream, (const void *)at, end - at);
         if (status != KILN_ERROR_BUFFER_TOO_SMALL && status != KILN_ERROR_DRIVER)
             TRY(status);
         else
-            *why_open = "one of its buffers cannot be searched for pointers";
+            run->why_open = "one of its buffers cannot be searched for pointers";
+    }
+    return KILN_OK;
+}
+
+/* Scans all of `reached`, and the heap if that leads there, and adds to `reached` what they point into. */
+static kiln_status follow_pointers(reachable *search, check_run *run)
+{
+    bool may_scan_heap = run->heap.is_exact;
+    for (size_t next = 0, added = 0;;) {
+        if (added < search->found.count) {
+            allocation found = search->found.items[added++];
+            NEED(PUSH(run->arena, &run->reached, (guard_span){found.start, found.start + found.size}));
+        } else if (next < run->reached.count) {
+            TRY(scan_span(search, run, run->reached.items[next++]));
+        } else if (may_scan_heap && search->has_heap_pointers) {
+            may_scan_heap = false;
+            TRY(reachable_scan_heap(search, run->stream));
+        } else {
+            return KILN_OK;
+        }
     }
 }
 
@@ -95,19 +104,19 @@ static kiln_status open_up(check_run *run)
     return KILN_OK;
 }
 
-kiln_status check_find_known(const char **why_open, check_run *run)
+kiln_status check_find_known(check_run *run)
 {
-    static const char unlisted[] =
-        "it or its module can reach memory that the driver does not list (malloc's, a grid barrier's or a parameter's)";
     TRY(check_find_heap(run));
     reachable search = {run->context, run->arena, {run->heap.span.start, run->heap.span.end - run->heap.span.start}};
-    *why_open = run->guarded->traits & TRAIT_HIDDEN_MEMORY ? unlisted : NULL;
     TRY(add_roots(&search, run));
-    TRY(follow_pointers(why_open, &search, run));
-    if (search.has_heap_pointers)
-        *why_open = unlisted;
+    TRY(follow_pointers(&search, run));
+    bool knows_ends = run->heap.is_exact || run->heap.is_emulated;
+    if (!knows_ends && (run->guarded->traits & TRAIT_HEAP))
+        run->why_open = "it is not known where malloc's heap ends";
+    if (!run->heap.is_exact && search.has_heap_pointers)
+        run->why_open = "some of its data points into malloc's heap, which cannot be searched for pointers here";
     if (search.has_host_pointers)
-        *why_open = "some of its data points to the host's memory, which this GPU can reach";
+        run->why_open = "some of its data points to the host's memory, which this GPU can reach";
 
     allocation_list own;
     TRY(memory_list(&own, run->arena, run->context));
@@ -121,5 +130,10 @@ kiln_status check_find_known(const char **why_open, check_run *run)
     for (size_t i = 0; i < run->known.count && (run->guarded->traits & TRAIT_FREES); i++)
         if (run->known.items[i].end < HIGHEST_POINTER)
             NEED(PUSH(run->arena, &run->allocations, run->known.items[i]));
-    return *why_open ? open_up(run) : KILN_OK;
+    if (run->why_open)
+        return open_up(run);
+    if (run->heap.span.end < HIGHEST_POINTER) /* a full one may be anywhere */
+        NEED(PUSH(run->arena, &run->known, run->heap.span));
+    merge_known(run);
+    return KILN_OK;
 }

@@ -63,16 +63,14 @@ static void state_if_open(const check_run *run)
                    run->info->name, run->why_open);
 }
 
-/* `free` and handles in memory need it too, as does a grid's barrier for the driver's workspace, but those leave none
- * of the user's accesses untested. Whether a tensor map needs it is known only after the launch. */
+/* `free` needs it too, but leaves no access untested. Whether a tensor map needs it is known only after the launch. */
 static kiln_status find_known_memory(check_run *run)
 {
     bool has_untraced = run->guarded->traits & TRAIT_UNTRACED;
     for (size_t i = 0; i < run->buffers.count; i++)
         has_untraced |= run->buffers.items[i].basis == BASIS_NUMBER;
-    if (has_untraced ||
-        (run->guarded->traits & (TRAIT_WORKSPACE | TRAIT_TENSOR_MAPS | TRAIT_FREES | TRAIT_STRAY_HANDLES)))
-        TRY(check_find_known(&run->why_open, run));
+    if (has_untraced || (run->guarded->traits & (TRAIT_TENSOR_MAPS | TRAIT_FREES)))
+        TRY(check_find_known(run));
     if (has_untraced)
         state_if_open(run);
     return KILN_OK;
@@ -196,20 +194,13 @@ static void allow_for_tensor_maps(check_run *run)
             run, WARNED_OF_TENSOR_MAP, check_locate(run, &run->map.sites.items[table->unfollowed_site - 1]),
             "%s copies by a tensor map %s, which cannot be tested. Its other accesses are, but %s not looked for",
             run->info->name,
-            table->knows_tensor_maps ? "that has packed elements, or is both interleaved and im2col"
-                                     : "in a format that Kiln does not know",
+            table->knows_tensor_maps ? "that has packed elements" : "in a format that Kiln does not know",
             table->wrote_unseen ? "unwritten outputs, uninitialised reads and NaNs are"
                                 : "uninitialised reads and NaNs are");
 }
 
 static void state_limits_met(const check_run *run)
 {
-    if (run->table->met_stray_handle)
-        STATE_ONCE(
-            run, WARNED_OF_HANDLE, (location){0},
-            "%s uses a texture or a surface whose handle it computed, or loaded from memory that is too large to "
-            "search. That handle and its accesses were not tested",
-            run->info->name);
     if (run->table->ran_out_of_time)
         STATE_ONCE(run, WARNED_OF_CLOCKS, (location){0},
                    "%s synchronises more often than the check can count, so its later races were not looked for. Check "
@@ -338,7 +329,7 @@ kiln_status checked_launch(const launch *launch, CUstream stream, void **values,
 static bool may_leave_known_memory(const kiln_kernel *kernel, uint32_t traits)
 {
     const kiln_kernel_info *info = &kernel->compiled->info;
-    bool may_be_unsearched = traits & TRAIT_HIDDEN_MEMORY;
+    bool may_be_unsearched = traits & TRAIT_HEAP;
     for (size_t i = 0; i < info->parameter_count; i++)
         may_be_unsearched |=
             info->parameters[i].size >= sizeof(CUdeviceptr) && check_may_hold_pointers(&info->parameters[i]);
@@ -358,8 +349,8 @@ const char *checked_hazard(const kiln_kernel *kernel)
         return "it has an access that cannot be tested, such as one of tcgen05";
     if (guarded->traits & TRAIT_TENSOR_MAPS)
         return "it copies by a tensor map, and some kinds of those cannot be tested";
-    if (guarded->traits & (TRAIT_HANDLES | TRAIT_FREES))
-        return "it uses a texture, a surface or `free`, and not every handle or pointer can be tested";
+    if (guarded->traits & TRAIT_FREES)
+        return "it uses `free`, and not every pointer can be tested";
     if (guarded->traits & TRAIT_RECURSES)
         return "it recurses, and may overflow its stack";
     if (guarded->traits & TRAIT_CLUSTER_MEMORY)

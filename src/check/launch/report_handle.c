@@ -23,6 +23,13 @@ static kiln_status report_beyond(check_run *run, const check_record *record, con
 kiln_status check_report_handle(check_run *run, const check_record *record)
 {
     uint64_t detail = record->words[2];
+    bool is_of_surface = record->words[0] == GUARD_NO_SURFACE;
+    if ((is_of_surface || record->words[0] == GUARD_NO_TEXTURE) &&
+        check_has_missed_handle(run, (uint32_t)detail, is_of_surface))
+        return check_add_at_site(
+            run, record, (kiln_finding){KILN_ERROR_LIMIT},
+            say("used the handle %" PRIu64 ", which the check had not listed, so that access was skipped", detail), "",
+            say("the handle is right. Launch the kernel again, or pass the handle as an argument"));
     switch (record->words[0]) {
     case GUARD_NO_TEXTURE:
         return report_invalid(run, record, say("used %" PRIu64 " as a texture, and there is no such object", detail),

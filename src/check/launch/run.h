@@ -10,9 +10,6 @@ enum { RESERVED_SHARED = 1024 };
 /* Of each part of the table and of the shadow. */
 enum { PART_ALIGNMENT = 16 };
 
-/* Of the memory that a launch downloads, to search it for pointers or for handles. */
-enum { MOST_SEARCHED_BYTES = 16 << 20 };
-
 /* How a buffer's bounds are known. */
 typedef enum size_basis {
     BASIS_NONE, /* it is not device memory */
@@ -125,6 +122,17 @@ kiln_status check_download(void *to, const check_run *run, CUdeviceptr from, siz
 /* Reads the table back, and adds what each site recorded. */
 kiln_status check_collect_faults(check_run *run);
 
+/* memo.c */
+
+/* What a context's checked launches learn for the later ones. */
+typedef struct check_memo {
+    /* A heap that is in use never moves, and its ends are easiest to find before it fills. The second is set last. */
+    _Atomic uint64_t heap_start, heap_end;
+    atomic_uint missed_handle; /* the highest that a list of textures and surfaces has lacked */
+} check_memo;
+
+kiln_status check_get_memo(check_memo **memo, kiln_context *context);
+
 /* table.c */
 
 /* Fills `outputs`, `device` and `table`, and queues all that the twin must find in device memory. */
@@ -190,8 +198,11 @@ bool check_knows_tensor_maps(const check_run *run);
 
 /* handles.c */
 
-/* Fills `handles`. Needs `reached`. */
+/* Fills `handles`. */
 kiln_status check_list_handles(check_run *run);
+
+/* For a handle that a kernel was refused: whether it is that of such an object after all. Later lists then have it. */
+bool check_has_missed_handle(const check_run *run, uint32_t value, bool is_surface);
 
 /* heap.c */
 
@@ -204,8 +215,8 @@ kiln_status check_find_heap(check_run *run);
 bool check_may_hold_pointers(const kiln_parameter *parameter);
 
 /* Fills `known`, `reached` and `allocations`. If some memory may have been missed, `known` is opened up to every
- * address that could be in an allocation, and `*why_open` gives the reason; else that is NULL. */
-kiln_status check_find_known(const char **why_open, check_run *run);
+ * address that could be in an allocation, and `why_open` gives the reason. */
+kiln_status check_find_known(check_run *run);
 
 /* report.c; each report adds a finding. */
 

@@ -32,7 +32,7 @@ static bool reads_back(const driver *driver, CUdeviceptr address, sample sample)
     return is_same;
 }
 
-static bool reads_pixels_back(const driver *driver, CUdeviceptr address, uint32_t rank)
+static bool reads_pixels_back(const driver *driver, CUdeviceptr address, uint32_t rank, int interleave)
 {
     enum { UINT32 = 2, CHANNELS = 8, PIXELS = 0x123 };
     static const uint64_t extents[] = {32, 50, 60, 70, 3}, strides[] = {0x80, 0x1900, 0x5DC00, 0x19A2800};
@@ -41,16 +41,15 @@ static bool reads_pixels_back(const driver *driver, CUdeviceptr address, uint32_
     CUtensorMap encoded;
     tensor_map map;
     if (driver->cuTensorMapEncodeIm2col(&encoded, UINT32, rank, (void *)address, extents, strides, lower, upper,
-                                        CHANNELS, PIXELS, steps, 0, 0, 0, 0) != CUDA_SUCCESS)
+                                        CHANNELS, PIXELS, steps, interleave, 0, 0, 0) != CUDA_SUCCESS)
         return false;
     memcpy(&map, &encoded, sizeof map);
     bool is_same = map.address == address && map.is_im2col && map.last_axis + 1u == rank &&
-                   map.box_last[0] + 1 == CHANNELS && tensor_map_rows(&map) == PIXELS;
-    for (uint32_t axis = 1; axis + 1 < rank; axis++)
+                   map.interleave == interleave && map.box_last[0] + 1 == CHANNELS && tensor_map_rows(&map) == PIXELS;
+    for (uint32_t i = 0, axis = tensor_map_first_outer_axis(&map); i + 2 < rank; i++, axis++)
         is_same &= map.last[axis] + 1 == extents[axis] && tensor_map_step(&map, axis) == steps[axis] &&
-                   tensor_map_stride(&map, axis) == strides[axis - 1] &&
-                   tensor_map_corner(&map, axis, false) == lower[axis - 1] &&
-                   tensor_map_corner(&map, axis, true) == upper[axis - 1];
+                   tensor_map_stride(&map, i + 1) == strides[i] && tensor_map_corner(&map, axis, false) == lower[i] &&
+                   tensor_map_corner(&map, axis, true) == upper[i];
     return is_same;
 }
 
@@ -68,7 +67,7 @@ bool check_knows_tensor_maps(const check_run *run)
     for (size_t i = 0; i < COUNT(samples) && knows; i++)
         knows = reads_back(driver, address, samples[i]);
     for (uint32_t rank = 3; rank <= TENSOR_AXES && knows; rank++)
-        knows = reads_pixels_back(driver, address, rank);
+        knows = reads_pixels_back(driver, address, rank, 0) && reads_pixels_back(driver, address, rank, 1);
     return knows;
 }
 

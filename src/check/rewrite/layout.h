@@ -117,8 +117,7 @@ typedef enum guard_handle_mistake {
     GUARD_NO_BLOCK, /* a pointer into the heap, but not to a block that is allocated */
 } guard_handle_mistake;
 
-/* What the driver says of a number that may be a texture's or a surface's handle. A GPU ignores the high half of one.
- */
+/* A texture or a surface. A GPU ignores the high half of a handle. */
 typedef struct guard_handle {
     uint32_t value;
     uint32_t extents[3]; /* of a surface: the bytes of a row, its rows, and its depth or layers */
@@ -129,6 +128,7 @@ typedef struct guard_handle {
 typedef struct guard_heap {
     guard_span span;
     uint32_t has_headers; /* they are as kernel_sources/check/heap.cuh reads them */
+    uint32_t is_exact;    /* `span` holds nothing else */
     uint32_t is_emulated; /* only its blocks are global memory */
 } guard_heap;
 
@@ -197,6 +197,8 @@ typedef struct guard_table {
 
     /* The kernel sets these. */
     uint64_t stack_start;
+    guard_span parameters; /* by their generic addresses, if it takes any */
+    uint64_t workspace;    /* the driver's, for a grid's barrier; or 0 */
     uint32_t has_faults;
     uint32_t has_stopped; /* some thread was ended early */
     uint32_t has_races;
@@ -206,7 +208,6 @@ typedef struct guard_table {
     uint32_t lost_signal;                             /* an mbarrier may be waiting for what will never come */
     uint64_t last_progress;                           /* the global timer, when a wait last ended */
     uint64_t waiting_since, last_failure;   /* likewise, for the tests of mbarriers that have no loop of their own */
-    uint32_t met_stray_handle;              /* one that is not among `handles` */
     uint32_t met_stray_map;                 /* a tensor map, or its tensor, was tested only against all known memory */
     uint32_t unfollowed_site, wrote_unseen; /* of a copy whose map could not be followed, plus one; and if any stored */
 

@@ -8,7 +8,7 @@
 #include <kiln/check.h>
 
 /* Changes with the rewrite, the map or the table, so that no cache or bundle serves what another release guarded. */
-enum { GUARD_VERSION = 23 };
+enum { GUARD_VERSION = 24 };
 
 /* Put before a function's name to give its guarded twin's. */
 #define GUARD_TWIN_PREFIX "kiln_checked_"
@@ -95,7 +95,7 @@ typedef struct guard_site {
 /* What a kernel, with all that it calls, may do. */
 typedef enum guard_trait {
     TRAIT_UNTRACED = 1 << 0,      /* some address has no origin, other than the workspace's */
-    TRAIT_HIDDEN_MEMORY = 1 << 1, /* it reaches memory that the driver does not tell of, such as malloc's */
+    TRAIT_PARAMETERS = 1 << 1,    /* it takes the generic address of one of its own */
     TRAIT_HIDDEN_WRITES = 1 << 2, /* something unguarded writes to an output */
     TRAIT_HIDDEN_FILLS = 1 << 3,  /* or to shared memory */
     TRAIT_IRREVERSIBLE = 1 << 4,  /* it does more than write memory, so it cannot be run again */

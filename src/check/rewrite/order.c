@@ -34,10 +34,32 @@ static void enter_function(twin *twin)
     EMIT_TEXT(twin, "ld.param.b32 %kiln_out_of_reach, [kiln_out_of_reach]");
 }
 
+/* Only the kernel knows where the driver has put these. Each thread stores the same, before it could need it. */
+static void tell_of_own_memory(twin *twin)
+{
+    const ptx_variables *parameters = &twin->function->parameters;
+    if (twin_is_set_in(twin, TRAIT_PARAMETERS) && parameters->count > 0) {
+        EMIT(twin, "mov.u64 %%kiln_x, %s", parameters->items[0]->name);
+        EMIT_TEXT(twin, "cvta.param.u64 %kiln_x, %kiln_x");
+        EMIT_TEXT(twin, "mov.u64 %kiln_y, kiln_table");
+        EMIT_TEXT(twin, "cvta.param.u64 %kiln_y, %kiln_y");
+        EMIT(twin, "st.volatile.global.u64 [%%kiln_table+%zu], %%kiln_x", offsetof(guard_table, parameters.start));
+        EMIT(twin, "st.volatile.global.u64 [%%kiln_table+%zu], %%kiln_y", offsetof(guard_table, parameters.end));
+    }
+    if (twin_is_set_in(twin, TRAIT_WORKSPACE)) {
+        EMIT_TEXT(twin, "mov.u32 %kiln_count, %envreg1");
+        EMIT_TEXT(twin, "mov.u32 %kiln_low, %envreg2");
+        EMIT_TEXT(twin, "mov.b64 %kiln_x, {%kiln_low, %kiln_count}");
+        EMIT(twin, "st.volatile.global.u64 [%%kiln_table+%zu], %%kiln_x", offsetof(guard_table, workspace));
+    }
+}
+
 void twin_begin(twin *twin)
 {
     EMIT_TEXT(twin, "ld.param.b64 %kiln_table, [kiln_table]");
     EMIT_TEXT(twin, "mov.u32 %kiln_misses, 0");
+    if (twin->function->entry)
+        tell_of_own_memory(twin);
     twin_mark_stack(twin);
     twin_begin_waits(twin);
     if (!twin_has_warp(twin)) {

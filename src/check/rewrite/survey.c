@@ -37,8 +37,8 @@ static uint32_t traits_of_call(const ptx_function *callee)
     if (!callee || callee->defined || string_is(callee->name, "vprintf") || string_is(callee->name, "__assertfail"))
         return 0;
     if (string_is(callee->name, "free"))
-        return TRAIT_HIDDEN_MEMORY | TRAIT_HEAP | TRAIT_IRREVERSIBLE | TRAIT_FREES;
-    return string_ends(callee->name, "malloc") ? TRAIT_HIDDEN_MEMORY | TRAIT_HEAP | TRAIT_IRREVERSIBLE
+        return TRAIT_HEAP | TRAIT_IRREVERSIBLE | TRAIT_FREES;
+    return string_ends(callee->name, "malloc") ? TRAIT_HEAP | TRAIT_IRREVERSIBLE
                                                : TRAIT_HIDDEN_WRITES | TRAIT_HIDDEN_FILLS | TRAIT_IRREVERSIBLE;
 }
 
@@ -119,20 +119,35 @@ static uint32_t traits_of_access(trace *trace, const ptx_function *function, con
                                                  : 0);
 }
 
-static uint32_t traits_of_handle(trace *trace, const ptx_function *function, const ptx_operand *place)
+/* A handle is plainly an argument if a kernel loads it from its parameters, and only moves it after that. */
+static kiln_status find_stray_handles(function_facts *facts, trace *trace)
 {
-    if (!place)
-        return 0;
-    return TRAIT_HANDLES | (may_be_untraced(trace, function, place->items) ? TRAIT_STRAY_HANDLES : 0);
+    ARENA(scratch);
+    const ptx_function *function = facts->flow.function;
+    bool *is_computed;
+    NEED(is_computed = NEW(&scratch, bool, function->register_count + 1));
+    for (size_t i = 0; i < function->instructions.count; i++) {
+        register_list written, read;
+        instruction_registers(&written, &read, instruction_at(&facts->flow, i));
+        for (size_t j = 0; j < written.count && !opcode_among(instruction_at(&facts->flow, i), "ld mov "); j++)
+            is_computed[written.items[j]->number] = true;
+    }
+    flow_mark_results(is_computed, function);
+    for (size_t i = 0; i < function->instructions.count; i++) {
+        const ptx_operand *place = memory_use_of(instruction_at(&facts->flow, i)).handle.place;
+        if (place &&
+            (!function->entry || may_be_untraced(trace, function, place->items) || is_computed[place->items->number]))
+            facts->own.traits |= TRAIT_STRAY_HANDLES;
+    }
+    return KILN_OK;
 }
 
-/* The driver's workspace for a grid's barrier, and a kernel's own parameters, are in no allocation. */
 static uint32_t traits_of_operation(const ptx_instruction *instruction)
 {
     if (reads_workspace_address(instruction))
-        return TRAIT_HIDDEN_MEMORY | TRAIT_WORKSPACE;
+        return TRAIT_WORKSPACE;
     if (opcode_among(instruction, "cvta ") && instruction_space(instruction) == PTX_PARAM)
-        return TRAIT_HIDDEN_MEMORY;
+        return TRAIT_PARAMETERS;
     bool is_remote = opcode_among(instruction, "mapa ") || ptx_has_modifier(instruction, "multicast::cluster");
     return (is_remote ? TRAIT_CLUSTER_MEMORY | TRAIT_IN_CLUSTERS : 0) |
            (ptx_has_modifier(instruction, "cluster") ? TRAIT_IN_CLUSTERS : 0) |
@@ -149,8 +164,7 @@ static kiln_status find_traits(function_facts *facts, trace *trace, size_t index
     uint32_t traits = traits_of_call(callee) | traits_of_sync(function, index) | traits_of_operation(instruction) |
                       (use.is_hidden_write ? TRAIT_HIDDEN_WRITES | TRAIT_IRREVERSIBLE : 0) |
                       (use.is_hidden_fill ? TRAIT_HIDDEN_FILLS : 0) |
-                      (use.matrix_count ? TRAIT_COPIES | TRAIT_ORDER : 0) |
-                      traits_of_handle(trace, function, use.handle.place) |
+                      (use.matrix_count ? TRAIT_COPIES | TRAIT_ORDER : 0) | (use.handle.place ? TRAIT_HANDLES : 0) |
                       (opcode_among(instruction, "sust sured ") ? TRAIT_IRREVERSIBLE : 0);
     for (size_t i = 0; i < use.count; i++)
         traits |= traits_of_access(trace, function, &use.accesses[i], is_workspace);
@@ -191,6 +205,8 @@ static kiln_status survey_function(function_facts *facts, trace *trace, site_boo
         TRY(find_traits(facts, trace, i, is_workspace));
         TRY(note_shared_variable(facts, trace, &function->instructions.items[i]));
     }
+    if (facts->own.traits & TRAIT_HANDLES)
+        TRY(find_stray_handles(facts, trace));
     return role_find_all(facts, trace);
 }
 
@@ -345,11 +361,10 @@ kiln_status survey_module(survey *survey, trace *trace, site_book *book)
     *survey = (struct survey){0};
     NEED(survey->functions = NEW(trace->arena, function_facts, module->functions.count));
 
-    /* One kernel's malloc may give another its memory. Function pointers would mean nothing to a replay's module. */
+    /* Function pointers would mean nothing to a replay's module. */
     uint32_t of_module = trace->pointed_to.count > 0 ? TRAIT_IRREVERSIBLE : 0;
     for (size_t i = 0; i < module->functions.count; i++) {
         const ptx_function *function = module->functions.items[i];
-        of_module |= traits_of_call(function) & TRAIT_HIDDEN_MEMORY;
         TRY(survey_function(&survey->functions[i], trace, book, function));
         survey->has_split_barriers |= (survey->functions[i].own.traits & TRAIT_SPLIT_BARRIERS) != 0;
         if (function->defined && !function->entry) {

@@ -68,7 +68,7 @@ CUresult cuTensorMapEncodeIm2col(CUtensorMap *map, int type, uint32_t rank, void
     uint16_t corners[2] = {0};
     for (uint32_t i = 0, bits = tensor_map_corner_bits(&made), half = 1u << (bits - 1); i < rank - 2; i++) {
         VALID((uint32_t)lower[i] + half < 2 * half && (uint32_t)upper[i] + half < 2 * half &&
-              (int64_t)extents[i + 1] + upper[i] > lower[i]);
+              (int64_t)extents[i + tensor_map_first_outer_axis(&made)] + upper[i] > lower[i]);
         corners[0] |= (uint16_t)((uint32_t)lower[i] % (2 * half) << bits * i);
         corners[1] |= (uint16_t)((uint32_t)upper[i] % (2 * half) << bits * i);
     }

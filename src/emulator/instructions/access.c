@@ -222,7 +222,7 @@ static bool is_in_space(const operation *op, uint64_t generic)
 {
     ptx_space space = space_of(generic);
     const region *region = space == PTX_GLOBAL ? heap_find(generic) : NULL;
-    if (heap_is_between_mallocs(generic)) /* a checked launch tells a freed block by this */
+    if (space == PTX_GLOBAL && heap_is_between_mallocs(generic)) /* a checked launch tells a freed block by this */
         return false;
     if (op->space == PTX_CONST)
         return region && region->kind == REGION_CONSTANT;

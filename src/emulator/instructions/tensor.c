@@ -38,17 +38,16 @@ static box_copy read_copy(warp *warp, const operation *op, uint32_t lane, bool l
         REFUSE_COPY(&copy, "the tensor map is not %s one of rank %d", op->mode == IM2COL ? "an im2col" : "a tiled",
                     op->width);
     if (!tensor_map_is_known(&copy.map) || copy.map.swizzle_variant || copy.map.is_tf32 || copy.map.fills_with_nan)
-        REFUSE_COPY(&copy,
-                    "the emulator has no packed, tf32 or interleaved im2col tensor maps, nor those that fill with NaN");
+        REFUSE_COPY(&copy, "the emulator has no packed or tf32 tensor maps, nor those that fill with NaN");
     for (uint32_t axis = 0; axis < op->width; axis++) {
         copy.corner[axis] = (int32_t)input(warp, op, loads + 1 + (int)axis)[lane];
         if (!loads && copy.corner[axis] < 0)
             REFUSE_COPY(&copy, "a box that is stored has the coordinate %d", copy.corner[axis]);
+        if (tensor_map_starts_outside(&copy.map, axis, copy.corner[axis]))
+            REFUSE_COPY(&copy, "an im2col box starts outside its bounding box");
     }
     if (tensor_map_row_start(&copy.map, copy.corner) % TENSOR_ROW_ALIGNMENT)
         REFUSE_COPY(&copy, "the rows of a box at the coordinate %d are misaligned", copy.corner[0]);
-    if (tensor_map_find_stray_axis(&copy.map, copy.corner))
-        REFUSE_COPY(&copy, "an im2col box starts outside its bounding box");
     if (!loads && tensor_map_has_padding(&copy.map))
         REFUSE_COPY(&copy, "the bounding box of an im2col store reaches outside its tensor");
     for (uint32_t i = 0; loads && i < count_shifts(op); i++)

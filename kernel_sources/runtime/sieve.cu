@@ -1,0 +1,34 @@
+// The kernel of src/runtime/reachable.c, which spares it downloading memory that has few pointers or none.
+
+typedef unsigned long long word;
+
+struct range {
+    word start, size;
+};
+
+static __device__ bool is_in(const range *ranges, unsigned count, word value)
+{
+    unsigned low = 0;
+    for (unsigned high = count; high - low > 1;) {
+        unsigned middle = (low + high) / 2;
+        (ranges[middle].start <= value ? low : high) = middle;
+    }
+    return value - ranges[low].start < ranges[low].size;
+}
+
+// Counts in `kept[0]` the words that are in one of the `ranges`, and puts them after it while there is `room`. The
+// ranges are in order and apart.
+extern "C" __global__ void kiln_sieve(const word *words, unsigned count, const range *ranges, unsigned range_count,
+                                      word *kept, unsigned room)
+{
+    word lowest = ranges[0].start, end = ranges[range_count - 1].start + ranges[range_count - 1].size;
+    for (unsigned i = blockIdx.x * blockDim.x + threadIdx.x; i < count; i += gridDim.x * blockDim.x) {
+        word value = words[i];
+        if (value < lowest || value >= end || !is_in(ranges, range_count, value))
+            continue;
+        word place = atomicAdd(kept, 1ull);
+        if (place >= room)
+            return;
+        kept[1 + place] = value;
+    }
+}
