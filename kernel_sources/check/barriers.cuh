@@ -22,8 +22,6 @@ static __device__ void pass_barrier(guard_table *table, guard_warp *warp, uint64
     live(warp->stamp) = floor | who;
     live(warp->floor) = floor;
     live(warp->known) = time;
-    if (module_has(GUARD_HAS_COPIES))
-        live(block_of(warp)->released) = time;
     if (time > end)
         table->ran_out_of_time = 1;
 }
@@ -49,6 +47,8 @@ static __device__ bool meet_block(uint32_t *highest, guard_table *table, guard_w
     uint32_t skipped = live(block->skipped);
     *highest = live(*waiting);
     pass_barrier(table, warp, stamp, time);
+    if (has_vectors(warp))
+        hear_block(in_global(table)->shadow, warp);
     live(warp->barred) = 0;
     live(block->waiting[~passed % 2]) = 0;
     live(block->barriers) = passed + 1;
@@ -123,6 +123,11 @@ static __device__ void count_meeting(guard_table *table, guard_warp *warp, uint3
         }
         if ((seen = atomicCAS((unsigned long long *)&warp->stamp, old, old + step)) == old)
             break;
+    }
+    if (has_vectors(warp)) {
+        guard_lanes *lanes = own_lanes(table->shadow, warp);
+        live(lanes->last_meeting) = old + step;
+        live(lanes->acquired_by_all) = live(own_vector(table->shadow, warp)[GUARD_LATEST]);
     }
     if (mask == UINT32_MAX)
         live(warp->met[GUARD_WIDTHS - 1]) = old + step;

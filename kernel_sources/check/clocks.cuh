@@ -1,28 +1,12 @@
 // What orders one access before another: barriers, fences, releases and acquires.
 //
-// Each warp has a Lamport clock. A release moves it on and leaves the time in an object; an acquire raises what the
-// warp knows to that time. If one access happens before another, its time is below what the other's warp knows. So a
-// time that is not below proves a race. The converse does not hold, since the lanes of a warp share a clock and many
-// addresses share an object. That can hide a race, but never invents one.
-//
-// One time cannot say which warps it is known of, and at a named barrier or an mbarrier only some may take part. So
-// there an object and a warp also have a vector clock, with a time for each warp of a block. The blocks of a cluster
-// share the objects' vectors, which again can only hide a race.
+// Each warp has a Lamport clock, which gives its accesses their times. A release moves it on, and leaves what the warp
+// knows in an object; an acquire takes that, and moves the clock past it. A time that is not below what the other warp
+// knows proves a race. The converse does not hold, since some addresses share an object, and one time stands for all
+// other clusters. That can hide a race, but never invents one.
 #pragma once
 
-#include "shadow.cuh"
-
-enum { WARPGROUP = 4 };
-
-static __device__ guard_block *block_of(const guard_warp *warp)
-{
-    return at<guard_block>(warp->block);
-}
-
-static __device__ guard_block *cluster_of(const guard_warp *warp)
-{
-    return module_has(GUARD_HAS_CLUSTERS) ? at<guard_block>(block_of(warp)->cluster) : block_of(warp);
-}
+#include "vectors.cuh"
 
 // Ends a thread at a barrier that it cannot pass, and tells those that wait for it to end too. It gives them the time
 // to, since the other blocks of its cluster would fault if they used the shared memory of one that had ended.
@@ -34,11 +18,6 @@ static __device__ void stop_waiting(guard_table *table, guard_warp *warp)
     for (uint32_t i = 0; module_has(GUARD_HAS_CLUSTERS) && i < 2 * GUARD_MOMENT_NANOSECONDS / PAUSE_NANOSECONDS; i++)
         __nanosleep(PAUSE_NANOSECONDS);
     asm volatile("exit;");
-}
-
-static __device__ uint32_t time_of(const guard_stamps &stamps, uint64_t stamp)
-{
-    return (uint32_t)((stamp & stamps.major) >> stamps.major_shift);
 }
 
 // Of the smallest tile that holds both lanes. It means nothing if they are the same.
@@ -65,165 +44,160 @@ static __device__ void advance(guard_table *table, guard_warp *warp, uint32_t ti
             break;
 }
 
-// An mbarrier has an object for each parity, so that a thread that has run ahead into the next phase tells nothing to
-// those that are still waking from this one.
-static __device__ void leave_time(uint32_t *pair, uint32_t actions, uint32_t time)
+// One call of kiln_guard_order.
+struct ordering {
+    const guard_shadow &shadow;
+    guard_warp *warp;
+    uint32_t actions, next; // `next` is above the times of all the accesses that it orders
+    uint32_t object;        // its number in its block; of a pair, the first
+    guard_block *owner;
+    uint32_t *far; // for an address in global memory, its time for other clusters; else null
+};
+
+static __device__ bool is_cluster_barrier(const ordering &step)
 {
-    if (!(actions & GUARD_BY_NUMBER))
-        time = max(time, max(live(pair[0]), live(pair[1])));
-    if (!(actions & GUARD_ODD_PHASE))
-        raise_to(&pair[0], time);
-    if (!(actions & (GUARD_EVEN_PHASE | GUARD_BY_NUMBER)))
-        raise_to(&pair[1], time);
+    return module_has(GUARD_HAS_CLUSTERS) && step.object == GUARD_CLUSTER_BARRIER;
 }
 
-static __device__ bool has_vectors(const guard_warp *warp)
+static __device__ guard_lanes *own_lanes(const guard_shadow &shadow, const guard_warp *warp)
 {
-    return module_traits() & warp->traits & GUARD_HAS_VECTORS;
+    return lanes_of(shadow, block_of(warp), thread_index() / 32);
 }
 
-// The time that each near object holds of all warps.
-static __device__ uint32_t *floors_of(const guard_block *block, const guard_warp *warp)
+static __device__ uint32_t signal_of(uint32_t time, uint32_t lane, uint32_t pair)
 {
-    return at<uint32_t>((uint64_t)block + GUARD_VECTORS_OFFSET(count_warps(), module_traits() & warp->traits));
+    return (time << 5 | lane) << 5 | pair;
 }
 
-static __device__ uint32_t *vector_of_object(const guard_warp *warp, uint32_t object)
+// A copy has landed for those who know of it by its own mbarrier, so it has an entry for that, and its warp keeps
+// which.
+static __device__ void leave_copy(uint32_t *vector, const ordering &step)
 {
-    return floors_of(cluster_of(warp), warp) + GUARD_NEAR_OBJECTS + object * count_warps();
+    uint32_t pair = step.object / 2, time = step.next - 1;
+    live(own_lanes(step.shadow, step.warp)->signals[time % GUARD_SIGNALS]) = signal_of(time, lane_index(), pair);
+    raise_to(&vector[entry_of_copies(step.shadow) + pair], step.next);
+    raise_to(&vector[entry_of_copies(step.shadow) + GUARD_ADDRESS_PAIRS], step.next);
 }
 
-static __device__ uint32_t *vector_of_warp(const guard_warp *warp)
+// The warps of a warpgroup meet at each commit of products, and kernels let one thread release for them all. A strong
+// write in shared memory hands on only what came before a fence, which may be another thread's.
+static __device__ void leave_vector(uint32_t *vector, const ordering &step)
 {
-    return floors_of(block_of(warp), warp) + GUARD_NEAR_OBJECTS +
-           (GUARD_NEAR_OBJECTS + thread_index() / 32) * count_warps();
-}
-
-SHARED_FUNCTION void kiln_guard_join(uint32_t *vector, const uint32_t *other)
-{
-#pragma unroll 1
-    for (uint32_t i = 0; i < count_warps(); i++)
-        raise_to(&vector[i], live(other[i]));
-}
-
-// Does for the vectors of a pair of objects what leave_time does for their times.
-static __device__ void leave_vector(const guard_warp *warp, uint32_t pair, uint32_t actions, uint32_t time)
-{
-#pragma unroll 1
-    for (uint32_t parity = 0; parity < 2; parity++) {
-        if (actions & (parity ? GUARD_EVEN_PHASE | GUARD_BY_NUMBER : GUARD_ODD_PHASE))
-            continue;
-        uint32_t *vector = vector_of_object(warp, pair + parity);
-        raise_to(&vector[thread_index() / 32], time);
-        kiln_guard_join(vector, vector_of_warp(warp));
-        if (!(actions & GUARD_BY_NUMBER))
-            kiln_guard_join(vector, vector_of_object(warp, pair + !parity));
+    const guard_shadow &shadow = step.shadow;
+    guard_block *block = block_of(step.warp);
+    uint32_t fenced = live(cluster_of(step.warp)->fenced), *own = vector + entry_of_block(shadow, step.warp->stamp);
+    uint32_t time =
+        (step.actions & GUARD_RELEASE) || step.far ? step.next : min(step.next - !(step.actions & GUARD_FENCE), fenced);
+    join(vector,
+         is_cluster_barrier(step) ? vector_of(shadow, block, GUARD_HEARD_IN_BLOCK) : own_vector(shadow, step.warp),
+         shadow);
+    if (module_has(GUARD_HAS_PRODUCTS) && !(step.actions & GUARD_FOR_ALL))
+        join(vector, vector_of(shadow, block, GUARD_FIRST_WARPGROUP + thread_index() / 32 / WARPGROUP), shadow);
+    raise_to(&vector[GUARD_LATEST], time);
+    if (is_cluster_barrier(step)) {
+        raise_to(&vector[GUARD_WHOLE_CLUSTER], time);
+        raise_to(&vector[GUARD_CLUSTER_STORES], step.actions & GUARD_RELAXED ? fenced : time);
+        return;
     }
+    raise_to(&own[0], step.actions & GUARD_FOR_ALL ? time : min(live(step.warp->known), time));
+    raise_to(&own[1 + thread_index() / 32], time);
+    if (module_has(GUARD_HAS_COPIES) && (step.actions & GUARD_BY_COPY))
+        leave_copy(vector, step);
 }
 
-enum { SOME_WARP = 32 };
-
-// The time before which, as far as this warp knows, all that the `other` warp of its block did has happened.
-static __device__ uint32_t known_in_block(guard_warp *warp, uint32_t other)
+// An mbarrier has an object for each parity, so that a thread that has run ahead into the next phase tells nothing to
+// those that are still waking from this one. Each phase follows the one before.
+static __device__ void release(const ordering &step)
 {
-    return max(live(warp->known), !has_vectors(warp)   ? 0
-                                  : other == SOME_WARP ? live(warp->heard)
-                                                       : live(vector_of_warp(warp)[other]));
+    bool has_phases = step.actions & GUARD_AT_MBARRIER;
+#pragma unroll 1
+    for (uint32_t parity = 0; parity <= has_phases; parity++) {
+        if (step.actions & (parity ? GUARD_EVEN_PHASE : GUARD_ODD_PHASE))
+            continue;
+        uint32_t *vector = step.far ? exports_of(step.shadow, step.warp->stamp)
+                                    : vector_of(step.shadow, step.owner, step.object + parity);
+        leave_vector(vector, step);
+        if (has_phases)
+            join(vector, vector_of(step.shadow, step.owner, step.object + !parity), step.shadow);
+    }
+    if (step.far)
+        raise_to(step.far, live(cluster_of(step.warp)->fenced_grid));
 }
 
-// The same for everything that is at most `level` away.
-static __device__ uint32_t known_to(guard_warp *warp, uint32_t level, uint32_t other = SOME_WARP)
+// Gives the latest time that the warp then knows of. What its own cluster has sent out may have come back by way of any
+// other, so a read in global memory acquires all of that.
+static __device__ uint32_t acquire(guard_table *table, const ordering &step)
 {
-    uint32_t known = level <= GUARD_BLOCK ? known_in_block(warp, other) : 0;
-    if (module_has(GUARD_HAS_ORDER))
-        known = max(known, max(live(cluster_of(warp)->known_grid),
-                               level == GUARD_CLUSTER ? live(block_of(warp)->known_cluster) : 0));
-    return known;
+    const guard_shadow &shadow = step.shadow;
+    guard_warp *warp = step.warp;
+    uint32_t *own = own_vector(shadow, warp), far = step.far ? live(*step.far) : 0;
+    kiln_guard_join(own,
+                    step.far ? exports_of(shadow, warp->stamp)
+                             : vector_of(shadow, step.owner, step.object + ((step.actions & GUARD_ODD_PHASE) != 0)),
+                    shadow.vector_words, step.far ? max(far, live(cluster_of(warp)->fenced)) : UINT32_MAX);
+    raise_to(&own[GUARD_OTHER_CLUSTERS], far);
+    raise_to(&own[GUARD_LATEST], far);
+    if (step.actions & GUARD_FOR_ALL)
+        hear_block(shadow, warp);
+    join(vector_of(shadow, block_of(warp), GUARD_HEARD_IN_BLOCK), own, shadow);
+
+    uint32_t latest = live(own[GUARD_LATEST]);
+    raise_to(&warp->known, known_of_block(own, shadow, warp->stamp));
+    live(warp->floor) = with_time(table, live(warp->floor), live(warp->known));
+    live(own_lanes(shadow, warp)->acquired[lane_index()]) = latest;
+    if (module_has(GUARD_HAS_CLUSTERS) && (!(step.actions & GUARD_BY_NUMBER) || is_cluster_barrier(step)))
+        raise_to(&block_of(warp)->known_cluster, latest);
+    return latest;
 }
 
-// One clock cannot tell a block's warps apart, so a thread that fences and takes a ticket would seem to hand over the
-// stores of warps that it never waited for. So each block also records which of its work has left it.
-static __device__ guard_publications *publications_of(const guard_shadow &shadow, uint64_t stamp)
+// A release hands on the accesses of other lanes only if they have met since.
+static __device__ void note_releaser(const ordering &step)
 {
-    return in_global<guard_publications>(shadow.publications) + block_number(shadow.stamps, stamp);
-}
-
-static __device__ void note_publication(const guard_shadow &shadow, guard_warp *warp, uint32_t next)
-{
-    guard_publications *own = publications_of(shadow, warp->stamp);
-    raise_to(&own->warps[thread_index() / 32], next);
-    raise_to(&own->all, known_to(warp, GUARD_BLOCK));
-}
-
-static __device__ bool is_published(const guard_shadow &shadow, uint64_t stamp)
-{
-    if (!module_has(GUARD_HAS_FENCES) || !shadow.publications)
-        return true;
-    guard_publications *theirs = publications_of(shadow, stamp);
-    return time_of(shadow.stamps, stamp) <
-           max(live(theirs->all), live(theirs->warps[(stamp >> shadow.stamps.warp_shift) % 32]));
+    guard_lanes *lanes = own_lanes(step.shadow, step.warp);
+    live(lanes->released[lane_index()]) = step.next;
+    if (module_has(GUARD_HAS_MEETINGS))
+        live(lanes->released_by_all) = live(lanes->last_meeting);
 }
 
 // Goes before an instruction that releases, and after one that acquires. layout_shadow.h has the actions.
 ENTRY_POINT void kiln_guard_order(guard_table *table, guard_warp *warp, uint32_t actions, uint64_t object)
 {
-    if (!warp)
+    if (!warp || !has_vectors(warp))
         return;
     table = in_global(table);
+    const guard_shadow &shadow = table->shadow;
     guard_block *block = block_of(warp), *cluster = cluster_of(warp);
-    uint32_t next = time_of(table->shadow.stamps, live(warp->stamp)) + 1, reached = 0;
+    uint32_t next = time_of(shadow.stamps, live(warp->stamp)) + 1;
     if (actions & GUARD_FOR_ALL)
         next = max(next, live(block->latest) + 1);
     if (actions & GUARD_FENCE)
         raise_to(&cluster->fenced, next);
     if (actions & GUARD_FOR_GRID)
         raise_to(&cluster->fenced_grid, next);
-    if (actions & (GUARD_FENCE | GUARD_RELEASE))
-        reached = next;
-    if (module_has(GUARD_HAS_COPIES))
-        raise_to(actions & GUARD_FOR_ALL ? &block->released : &warp->released, reached);
 
-    bool is_far = !(actions & (GUARD_BY_NUMBER | GUARD_AT_MBARRIER)) && __isGlobal((const void *)object);
-    uint32_t word = (uint32_t)((is_far ? object : object & SHARED_OFFSET_MASK) / sizeof(uint64_t));
-    uint32_t pair = actions & GUARD_BY_NUMBER ? (uint32_t)object : word % GUARD_ADDRESS_PAIRS * 2;
-    uint32_t *far = in_global<uint32_t>(table->shadow.far_objects) + (word * 0x9E3779B1 >> 16) % GUARD_FAR_OBJECTS;
-    bool is_in_group = has_vectors(warp) && (actions & GUARD_IN_GROUP);
-    bool is_of_cluster =
-        module_has(GUARD_HAS_CLUSTERS) && (actions & GUARD_BY_NUMBER) && object == GUARD_CLUSTER_BARRIER;
-    if (actions & (GUARD_PUBLISH | GUARD_RELEASE)) {
-        uint32_t time = actions & GUARD_RELEASE ? next : live(cluster->fenced);
-        leave_time(cluster->objects + pair, actions, time);
-        if (has_vectors(warp))
-            leave_time(floors_of(cluster, warp) + pair, actions, is_in_group ? live(warp->known) : time);
-        if (is_in_group)
-            leave_vector(warp, pair, actions, time);
-        if (is_of_cluster)
-            raise_to(&cluster->objects[GUARD_CLUSTER_STORES], actions & GUARD_RELAXED ? live(cluster->fenced) : next);
-        if (is_far)
-            raise_to(far, live(cluster->fenced_grid));
-        if (is_far && table->shadow.publications)
-            note_publication(table->shadow, warp, next);
-    }
+    bool is_far = module_has(GUARD_HAS_FENCES) && !(actions & (GUARD_BY_NUMBER | GUARD_AT_MBARRIER)) &&
+                  __isGlobal((const void *)object);
+    if (is_far && !shadow.exports) // a function that is also called by a kernel with fences
+        return;
+    uint32_t word = (uint32_t)((is_far ? object : object & SHARED_OFFSET_MASK) / sizeof(uint32_t));
+    ordering step = {shadow, warp, actions, next};
+    step.object = actions & GUARD_BY_NUMBER ? (uint32_t)object : word % GUARD_ADDRESS_PAIRS * 2;
+    step.owner = is_cluster_barrier(step)
+                     ? cluster
+                     : at<guard_block>(warp->block +
+                                       blocks_to_owner({table, 0, 0, 0, 0, 0, actions}, warp) * shadow.blocks.stride);
+    step.far =
+        is_far ? in_global<uint32_t>(shadow.far_objects) + (word * 0x9E3779B1 >> 16) % GUARD_FAR_OBJECTS : nullptr;
+
+    if (actions & (GUARD_FENCE | GUARD_PUBLISH | GUARD_RELEASE))
+        note_releaser(step);
+    if (actions & (GUARD_PUBLISH | GUARD_RELEASE))
+        release(step);
     // The objects must change before the real release does, and be read after the real acquire.
     if (actions & (GUARD_PUBLISH | GUARD_RELEASE | GUARD_ACQUIRE))
-        is_far || table->shadow.rank_bits ? __threadfence() : __threadfence_block();
-    if (actions & GUARD_ACQUIRE) {
-        uint32_t own = pair + ((actions & GUARD_ODD_PHASE) != 0), near = live(cluster->objects[own]);
-        if (is_in_group) {
-            kiln_guard_join(vector_of_warp(warp), vector_of_object(warp, own));
-            raise_to(&warp->heard, near);
-        }
-        raise_to(&warp->known, is_in_group ? live(floors_of(cluster, warp)[own]) : near);
-        live(warp->floor) = with_time(table, live(warp->floor), live(warp->known));
-        if (module_has(GUARD_HAS_CLUSTERS) && (!(actions & GUARD_BY_NUMBER) || is_of_cluster)) {
-            raise_to(&block->known_cluster, near);
-            raise_to(&block->known_stores, is_of_cluster ? live(cluster->objects[GUARD_CLUSTER_STORES]) : near);
-        }
-        if (actions & GUARD_AT_MBARRIER)
-            raise_to(&cluster->awaited, near);
-        reached = is_far ? live(*far) : 0;
-        raise_to(&cluster->known_grid, reached);
-        reached = max(reached, near);
-    }
-    advance(table, warp, reached);
+        is_far || shadow.rank_bits ? __threadfence() : __threadfence_block();
+    advance(table, warp,
+            actions & GUARD_ACQUIRE                   ? acquire(table, step)
+            : actions & (GUARD_FENCE | GUARD_RELEASE) ? next
+                                                      : 0);
 }

@@ -13,13 +13,14 @@ static __device__ __forceinline__ guard_tally *search_tallies(access mbarrier, c
     uint64_t block = block_number(shadow.stamps, warp->stamp) + blocks_to_owner(mbarrier, warp);
     uint32_t key = shared_offset(mbarrier.address) + 1;
 #pragma unroll 1
-    for (uint32_t probe = 0; probe < GUARD_TALLIES; probe++) {
-        guard_tally *tally = in_global<guard_tally>(shadow.tallies) + block * GUARD_TALLIES +
-                             (key / sizeof(uint64_t) + probe) % GUARD_TALLIES;
+    for (uint32_t probe = 0; probe < shadow.tally_count; probe++) {
+        guard_tally *tally = in_global<guard_tally>(shadow.tallies) + block * shadow.tally_count +
+                             (key / sizeof(uint64_t) + probe) % shadow.tally_count;
         uint32_t held = claims ? atomicCAS(&tally->key, 0, key) : live(tally->key);
         if (!held || held == key)
             return tally;
     }
+    mbarrier.table->ran_out_of_tallies = 1;
     return nullptr;
 }
 

@@ -68,23 +68,18 @@ ENTRY_POINT void kiln_guard_queue(guard_table *table, guard_warp *warp, uint32_t
         __syncwarp(whole_warp(table));
 }
 
-// The record of the block that left a stamp, which is in the warp's cluster.
-static __device__ guard_block *block_that_left(uint64_t stamp, const guard_shadow &shadow, const guard_warp *warp)
-{
-    int64_t blocks_away = (int32_t)(block_number(shadow.stamps, stamp) - block_number(shadow.stamps, warp->stamp));
-    return at<guard_block>(warp->block + blocks_away * shadow.blocks.stride);
-}
-
-// Whether the product that left a stamp, `level` away in this cluster, is ordered before the warp's present. It is
+// Whether the product that left a stamp in this cluster is ordered before the warp's present. It is
 // complete for its whole warpgroup at once, and kernels let one thread of that release its matrices. So the wait of any
 // of the four warps counts, if that warp has released since. Their clocks differ, but they number their groups alike. A
 // product that is too old to be in the queues counts as ordered.
-static __device__ bool follows_product(uint64_t theirs, const guard_shadow &shadow, guard_warp *warp, uint32_t level)
+static __device__ bool follows_product(uint64_t theirs, const guard_shadow &shadow, guard_warp *warp)
 {
     guard_block *block = block_that_left(theirs, shadow, warp);
-    uint32_t issuer = (theirs >> shadow.stamps.warp_shift) % 32, time = time_of(shadow.stamps, theirs);
+    uint32_t issuer = warp_of(shadow.stamps, theirs), time = time_of(shadow.stamps, theirs);
     guard_queue *products = queue_of(block, issuer, GUARD_PRODUCTS);
-    uint32_t commits = live(products->commits), group = commits, known = known_to(warp, level);
+    uint32_t commits = live(products->commits), group = commits;
+    const uint32_t *vector = own_vector(shadow, warp);
+    uint32_t of_block = max(known_of_block(vector, shadow, theirs), block == block_of(warp) ? live(warp->known) : 0);
     __threadfence_block();
 #pragma unroll 1
     for (; group > 0 && time < live(products->group_ends[(group - 1) % GUARD_GROUPS]); group--)
@@ -97,15 +92,26 @@ static __device__ bool follows_product(uint64_t theirs, const guard_shadow &shad
         if (live(waits->commits) <= group)
             continue;
         __threadfence_block();
-        guard_warp *other = warps_of(block) + waiter;
-        uint32_t released = max(live(other->released), live(block->released));
-        if (other == warp || live(waits->group_ends[group % GUARD_GROUPS]) < min(known, released))
+        uint32_t known = max(of_block, known_of_warp(vector, shadow, theirs, waiter));
+        if (warps_of(block) + waiter == warp || live(waits->group_ends[group % GUARD_GROUPS]) < known)
             return true;
         __threadfence_block();
         if (live(waits->commits) - group >= GUARD_GROUPS)
             return true;
     }
     return false;
+}
+
+// Whether the warp knows of a wait at the mbarrier that their copy signals. Where the record of which that is has been
+// replaced, any mbarrier will do.
+static __device__ bool knows_of_signal(uint64_t theirs, const guard_shadow &shadow, const guard_warp *warp)
+{
+    uint32_t time = time_of(shadow.stamps, theirs);
+    const guard_lanes *lanes = lanes_of(shadow, block_that_left(theirs, shadow, warp), warp_of(shadow.stamps, theirs));
+    uint32_t signal = live(lanes->signals[time % GUARD_SIGNALS]), pair = signal % 32;
+    bool is_kept =
+        signal == signal_of(time, lane_of(theirs), pair) && time < min(time_of(shadow.stamps, UINT64_MAX), 1u << 22);
+    return time < live(own_vector(shadow, warp)[entry_of_copies(shadow) + (is_kept ? pair : GUARD_ADDRESS_PAIRS)]);
 }
 
 // False if their access, which was made in that manner and in this cluster, is a copy that is in flight. Else `*theirs`
@@ -116,12 +122,11 @@ static __device__ bool has_landed(uint64_t *theirs, const guard_shadow &shadow, 
     uint32_t time = time_of(shadow.stamps, *theirs);
     manner %= GUARD_MANNER_WRITES;
     if (manner == GUARD_BULK_COPY)
-        return time < live(cluster_of(warp)->awaited);
+        return module_has(GUARD_HAS_VECTORS) && knows_of_signal(*theirs, shadow, warp);
     if (manner != GUARD_COPY && manner != GUARD_BULK_STORE)
         return true;
     uint32_t kind = manner == GUARD_COPY ? GUARD_COPIES : writes ? GUARD_STORE_TARGETS : GUARD_STORE_SOURCES;
-    guard_queue *queue =
-        queue_of(block_that_left(*theirs, shadow, warp), (*theirs >> shadow.stamps.warp_shift) % 32, kind);
+    guard_queue *queue = queue_of(block_that_left(*theirs, shadow, warp), warp_of(shadow.stamps, *theirs), kind);
     if (time >= live(queue->landed))
         return false;
     uint64_t landed_at = live(queue->landed_at);

@@ -30,7 +30,7 @@ static __device__ uint32_t spread_of(uint64_t stamp)
 
 static __device__ uint32_t spread_for(uint32_t level)
 {
-    return min(level - GUARD_THREAD, 3);
+    return min(level % GUARD_BY_ONE_LANE - GUARD_THREAD, 3);
 }
 
 static __device__ uint32_t manner_of(const guard_shadow &shadow, uint64_t stamp)
@@ -77,11 +77,6 @@ static __device__ bool may_overlap(const guard_shadow &shadow, uint32_t ours, ui
            (ours == GUARD_PLAIN && we_write && (shadow.traits & GUARD_OBSERVES) && theirs != GUARD_VOLATILE);
 }
 
-static __device__ uint32_t lane_of(uint64_t stamp)
-{
-    return (stamp >> (module_site_bits() + GUARD_VALUE_BITS)) % 32;
-}
-
 // Whether meetings may order the accesses of two lanes of this warp. Any chain of them from one lane to the other has
 // one that is at least as wide as the two lanes, whose width is `width`.
 static __device__ bool have_met(const guard_stamps &stamps, guard_warp *warp, uint64_t ours, uint64_t theirs,
@@ -96,6 +91,48 @@ static __device__ bool have_met(const guard_stamps &stamps, guard_warp *warp, ui
         if (live(warp->met[wider]) > theirs)
             return true;
     return false;
+}
+
+// Whether their lane has released since its access, or has met its warp before another lane did.
+static __device__ bool has_lane_released(const guard_shadow &shadow, guard_warp *warp, uint64_t theirs)
+{
+    const guard_lanes *lanes = lanes_of(shadow, block_that_left(theirs, shadow, warp), warp_of(shadow.stamps, theirs));
+    return time_of(shadow.stamps, theirs) < live(lanes->released[lane_of(theirs)]) ||
+           theirs < live(lanes->released_by_all);
+}
+
+// Likewise, whether this lane has acquired a later time.
+static __device__ bool has_lane_acquired(const guard_shadow &shadow, guard_warp *warp, uint32_t time)
+{
+    const guard_lanes *lanes = own_lanes(shadow, warp);
+    return time < max(max(live(lanes->acquired[lane_index()]), live(lanes->acquired_by_all)), live(warp->known));
+}
+
+// Judges by the warp's vector, for threads that are `level` apart. One time stands for all other clusters, so a thread
+// there that fences and takes a ticket would seem to hand over the stores of warps that it never waited for. So their
+// cluster must have sent the access out too.
+static __device__ uint32_t compare_by_vector(const guard_table *table, guard_warp *warp, uint64_t theirs,
+                                             uint32_t level, uint32_t our_manner, uint32_t their_manner)
+{
+    const guard_shadow &shadow = table->shadow;
+    const uint32_t *vector = own_vector(shadow, warp);
+    uint32_t time = time_of(shadow.stamps, theirs);
+    if (level == GUARD_GRID) {
+        if (!module_has(GUARD_HAS_FENCES) || time >= live(vector[GUARD_OTHER_CLUSTERS]))
+            return level;
+        vector = exports_of(shadow, theirs);
+    }
+    bool is_by_block =
+        time < known_of_block(vector, shadow, theirs, level == GUARD_CLUSTER && is_plain_store(their_manner));
+    if (!is_by_block && time >= known_of_warp(vector, shadow, theirs, warp_of(shadow.stamps, theirs)))
+        return level;
+    if (level == GUARD_GRID || live(table->ran_out_of_time))
+        return GUARD_ORDERED;
+    their_manner %= GUARD_MANNER_WRITES;
+    bool is_released = is_by_block || their_manner == GUARD_COPY || their_manner == GUARD_BULK_STORE ||
+                       has_lane_released(shadow, warp, theirs);
+    bool is_acquired = our_manner == GUARD_PRODUCT || has_lane_acquired(shadow, warp, time);
+    return is_released && is_acquired ? GUARD_ORDERED : level | GUARD_BY_ONE_LANE;
 }
 
 // How far apart the two threads are, if their accesses race; else GUARD_ORDERED. Threads that stored one value may each
@@ -113,29 +150,23 @@ SHARED_FUNCTION uint32_t kiln_guard_compare(const guard_table *table, guard_warp
         return GUARD_ORDERED;
     // The queues of other clusters are out of reach.
     if (module_has(GUARD_HAS_COPIES) && level <= GUARD_CLUSTER) {
-        if (their_manner == GUARD_PRODUCT)
-            return follows_product(theirs, shadow, warp, level) ? GUARD_ORDERED : level;
+        if (module_has(GUARD_HAS_PRODUCTS) && their_manner == GUARD_PRODUCT)
+            return follows_product(theirs, shadow, warp) ? GUARD_ORDERED : level;
         if (!has_landed(&theirs, shadow, warp, their_manner))
             return level;
         if (our_manner == GUARD_PRODUCT && level == GUARD_WARP) // its lanes have met
             return GUARD_ORDERED;
     }
-    // The block's knowledge would come from the initialising warp's own wait at that mbarrier, so it does not count.
-    bool is_alone = level == GUARD_BLOCK && our_manner == GUARD_MBARRIER;
-    uint32_t their_warp = (theirs >> stamps.warp_shift) % 32;
-    uint32_t known = is_alone ? known_in_block(warp, their_warp) : known_to(warp, level, their_warp);
-    if (module_has(GUARD_HAS_CLUSTERS) && level == GUARD_CLUSTER && is_plain_store(their_manner))
-        known = max(known_to(warp, GUARD_GRID), live(block_of(warp)->known_stores));
-    bool is_earlier = time_of(stamps, theirs) < known && (level < GUARD_GRID || is_published(shadow, theirs));
-    if (level == GUARD_THREAD || is_earlier)
+    if (level == GUARD_THREAD || (level <= GUARD_BLOCK && time_of(stamps, theirs) < live(warp->known)) ||
+        (level == GUARD_WARP && module_has(GUARD_HAS_MEETINGS) && have_met(stamps, warp, ours, theirs, width)))
         return GUARD_ORDERED;
-    bool has_met = level == GUARD_WARP && module_has(GUARD_HAS_MEETINGS) && have_met(stamps, warp, ours, theirs, width);
-    return has_met ? GUARD_ORDERED : level;
+    return has_vectors(warp) ? compare_by_vector(in_global(table), warp, theirs, level, our_manner, their_manner)
+                             : level;
 }
 
 static __device__ uint64_t thread_of(const guard_stamps &stamps, uint64_t stamp)
 {
-    return (uint64_t)block_number(stamps, stamp) << 10 | (stamp >> stamps.warp_shift) % 32 << 5 | lane_of(stamp);
+    return (uint64_t)block_number(stamps, stamp) << 10 | warp_of(stamps, stamp) << 5 | lane_of(stamp);
 }
 
 // Records a race between the stamps `a` and `b`. `place` and `variable` are as in guard_race. Where the table is
@@ -279,6 +310,36 @@ static __device__ void note_race(access access, const guard_warp *warp, granules
                          (uint64_t)access.tag << 32 | start);
 }
 
+// Where only some warps meet, a read that the pair of cells has lost may be the one that races. So there a granule also
+// has a mask of the warps that have read it since it was written, and then the latest stamp of each.
+static __device__ uint64_t *readers_of(granules cells, uint32_t i)
+{
+    return module_has(GUARD_HAS_GROUPS) && cells.readers ? at<uint64_t>(cells.readers) + i * (1 + count_warps())
+                                                         : nullptr;
+}
+
+static __device__ void stamp_reader(uint64_t *readers, uint64_t ours)
+{
+    uint32_t own = thread_index() / 32;
+    live(readers[1 + own]) = ours;
+    if (!(live(*readers) >> own & 1))
+        atomicOr((uint32_t *)readers, 1u << own);
+}
+
+static __device__ void judge_readers(access access, guard_warp *warp, granules cells, uint32_t i, uint64_t ours)
+{
+    uint64_t *readers = readers_of(cells, i);
+#pragma unroll 1
+    for (uint32_t left = readers ? atomicExch((uint32_t *)readers, 0) : 0; left; left &= left - 1) {
+        uint64_t theirs = live(readers[__ffs(left)]);
+        uint32_t spread = spread_of(live(at<uint64_t>(cells.writes)[i]));
+        uint32_t level =
+            needs_comparing(warp, ours, theirs) ? kiln_guard_compare(access.table, warp, ours, theirs, spread) : 0;
+        if (level)
+            note_race(access, warp, cells, i, ours, theirs, level);
+    }
+}
+
 // Stamps the access's granules and notes its races. True if some granule had not been written in this launch.
 static __device__ bool find_races(access access, guard_warp *warp, granules cells, stored_value value)
 {
@@ -297,7 +358,10 @@ static __device__ bool find_races(access access, guard_warp *warp, granules cell
             uint32_t hash = value.take_hash(cells.shift);
             level = stamp_write(&theirs, access.table, warp, write_cell, ours, access.how & GUARD_MODIFIES ? 0 : hash,
                                 cells.is_shared);
+            judge_readers(access, warp, cells, i, ours);
         } else {
+            if (readers_of(cells, i) && !updates && !neighbours.has_lower)
+                stamp_reader(readers_of(cells, i), ours);
             if (pairs)
                 stamp_pair(at<uint64_t>(pairs) + 2 * i, warp, ours, neighbours);
             theirs = live(*write_cell);

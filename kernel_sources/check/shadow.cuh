@@ -52,8 +52,7 @@ ENTRY_POINT guard_warp *kiln_guard_enter(guard_table *table, uint64_t dynamic_sh
     uint64_t start = (dynamic_shared - shadow.static_bytes) / 16 * 16;
     bool has_cells = module_has(GUARD_HAS_SHARED) && shadow.cell_bytes;
     if (!shadow.blocks.stride)
-        fill_together(window_address((uint64_t)block),
-                      GUARD_BLOCK_BYTES(count_warps(), module_traits() & shadow.traits), 0);
+        fill_together(window_address((uint64_t)block), shadow.block_bytes, 0);
     if (has_cells) {
         if (!shadow.cells.stride)
             fill_together(window_address(cells), shadow.cell_bytes, 0);
@@ -66,7 +65,8 @@ ENTRY_POINT guard_warp *kiln_guard_enter(guard_table *table, uint64_t dynamic_sh
     const guard_stamps stamps = shadow.stamps;
     const uint32_t traits = shadow.traits;
     guard_short_cut short_cut = {};
-    if (has_cells && !shadow.cells.stride && !shadow.shared.updates)
+    if (has_cells && !shadow.cells.stride && !shadow.shared.updates &&
+        !(module_has(GUARD_HAS_GROUPS) && shadow.readers))
         short_cut = place_short_cut(shadow.shared, window_address(cells), shared_offset(start));
     wait_for_block();
 
@@ -101,10 +101,10 @@ static __device__ uint32_t shift_of(uint32_t size)
 
 // The cells of some granules in a row.
 struct granules {
-    uint64_t writes, reads, updates; // of the first; 0 where there is no such kind
-    uint32_t count, shift;           // no `count` where the memory has no shadow
-    uint32_t offset;                 // of the first in shared memory
-    uint64_t place;                  // of the first in global memory
+    uint64_t writes, reads, updates, readers; // of the first; 0 where there is no such kind
+    uint32_t count, shift;                    // no `count` where the memory has no shadow
+    uint32_t offset;                          // of the first in shared memory
+    uint64_t place;                           // of the first in global memory
     bool is_shared;
 };
 
@@ -160,6 +160,8 @@ static __device__ granules find_granules(access access, const guard_warp *warp)
     found.writes = home + region->writes + 8 * first;
     found.reads = reads ? home + reads + 16 * first : 0;
     found.updates = updates ? home + updates + 16 * first : 0;
+    if (module_has(GUARD_HAS_GROUPS) && found.is_shared && shadow.readers)
+        found.readers = home + shadow.readers + 8 * (1 + count_warps()) * first;
     found.place = region->place + first;
     found.count = access.size >> found.shift;
     return found;

@@ -41,7 +41,7 @@ static __device__ void note_visit(access access, guard_warp *warp)
     bool may_signal =
         (shadow.traits & GUARD_OBSERVES) && (is_strong(manner, GUARD_BLOCK) || !(shadow.traits & GUARD_HAS_FENCES));
     guard_block *owner = at<guard_block>(warp->block + blocks_to_owner(access, warp) * shadow.blocks.stride);
-    uint64_t *visit = &owner->visits[known_to(warp, GUARD_CLUSTER) == 0];
+    uint64_t *visit = &owner->visits[live(block_of(warp)->known_cluster) == 0];
     if (!may_signal && manner != GUARD_MBARRIER && live(*visit) < stamp)
         raise_in_global(visit, stamp);
 }
@@ -53,7 +53,7 @@ ENTRY_POINT void kiln_guard_end_block(guard_table *table, guard_warp *warp, uint
         return;
     const guard_stamps &stamps = table->shadow.stamps;
     uint64_t early = live(block_of(warp)->visits[1]), visit = early ? early : live(block_of(warp)->visits[0]);
-    if (early || (visit && time_of(stamps, visit) >= known_to(warp, GUARD_CLUSTER)))
+    if (early || (visit && time_of(stamps, visit) >= live(block_of(warp)->known_cluster)))
         record(table, site, site_of(visit), thread_of(stamps, visit), early != 0);
 }
 

@@ -201,6 +201,11 @@ static void allow_for_tensor_maps(check_run *run)
 
 static void state_limits_met(const check_run *run)
 {
+    if (run->table->ran_out_of_tallies)
+        STATE_ONCE(run, WARNED_OF_TALLIES, (location){0},
+                   "%s has more than %u mbarriers in a block, so the counts of some were not tested. Check it with "
+                   "fewer blocks",
+                   run->info->name, run->shadow.tally_count);
     if (run->table->ran_out_of_time)
         STATE_ONCE(run, WARNED_OF_CLOCKS, (location){0},
                    "%s synchronises more often than the check can count, so its later races were not looked for. Check "

@@ -15,6 +15,7 @@ typedef struct race {
     race_side sides[2]; /* the first writes */
     guard_level level;
     bool is_shared;
+    bool is_by_one_lane;   /* it would be ordered if one lane could release or acquire for its warp */
     bool has_rival_writes; /* in this race, or in another of its subject */
     uint64_t place;        /* a granule's number in global memory, or an offset in shared */
     uint32_t tag, variable_start;
@@ -72,7 +73,8 @@ static void put_writer_first(race *race)
 
 static bool decode(race *race, const check_run *run, const guard_race *slot)
 {
-    *race = (struct race){.level = (guard_level)(slot->key >> 48),
+    *race = (struct race){.level = (guard_level)((slot->key >> 48) % GUARD_BY_ONE_LANE),
+                          .is_by_one_lane = slot->key >> 48 & GUARD_BY_ONE_LANE,
                           .is_shared = slot->key >> 40 & 1,
                           .tag = (uint32_t)(slot->variable >> 32),
                           .variable_start = (uint32_t)slot->variable};
@@ -107,7 +109,7 @@ static bool is_only_volatile(const race *race)
 /* Such a race is undefined behaviour, but usually harmless. */
 static bool is_warning(const race *race)
 {
-    return is_only_volatile(race) || race->sides[1].site->is_spare;
+    return race->is_by_one_lane || is_only_volatile(race) || race->sides[1].site->is_spare;
 }
 
 static int compare_lines(const guard_site *a, const guard_site *b)
@@ -247,6 +249,8 @@ static const char *advise_on_waiting(const guard_site *writer, const guard_site 
 static phrase advise(const check_run *run, const race *race)
 {
     const guard_site *writer = race->sides[0].site, *other = race->sides[1].site;
+    if (race->is_by_one_lane)
+        return say("put __syncwarp() before that lane arrives or signals, and after it has waited");
     if (is_early_mbarrier(race))
         return say("that write initialises an mbarrier, which no other thread may be using then. Put %s after it, and "
                    "also before it if it has been used",
@@ -294,14 +298,17 @@ static kiln_status report(check_run *run, const race *race)
     phrase what = say("%s %s", check_verb(writer->site->access), memory.text);
     if (!is_warning(race))
         return check_add_at_site(run, &record, finding, what, rest.text, advise(run, race));
-    if (launch_is_first_warning(launch->kernel, WARNED_OF_VOLATILE))
-        log_warning(&run->context->settings.logger, "data-race", check_locate(run, writer->site),
-                    "%s %s (block %s, thread %s)%s. %s: %s", run->info->name, what.text,
-                    check_show_index(launch->grid, check_index_in(launch->grid, record.block)).text,
-                    check_show_index(launch->block, check_index_in(launch->block, record.thread)).text, rest.text,
-                    is_only_volatile(race) ? "`volatile` orders nothing, though it often works"
-                                           : "That is harmless if the value from that clamped index is dropped. If not",
-                    advise(run, race).text);
+    if (launch_is_first_warning(launch->kernel, WARNED_OF_RACE))
+        log_warning(
+            &run->context->settings.logger, "data-race", check_locate(run, writer->site),
+            "%s %s (block %s, thread %s)%s. %s: %s", run->info->name, what.text,
+            check_show_index(launch->grid, check_index_in(launch->grid, record.block)).text,
+            check_show_index(launch->block, check_index_in(launch->block, record.thread)).text, rest.text,
+            race->is_by_one_lane
+                ? "One lane hands over for its whole warp, whose lanes need not run in step, though they often do"
+            : is_only_volatile(race) ? "`volatile` orders nothing, though it often works"
+                                     : "That is harmless if the value from that clamped index is dropped. If not",
+            advise(run, race).text);
     return KILN_OK;
 }
 

@@ -10,6 +10,7 @@ enum {
     MOST_CLOCK_BITS = 30,
     WRITE_CELL_BYTES = 8,
     PAIR_BYTES = 16,
+    MOST_READER_BYTES = 1 << 30,
 };
 #define LARGEST_SPAN ((uint64_t)1 << 44)
 
@@ -175,13 +176,38 @@ static bool lay_out_stamps(check_run *run)
 
 /* Homes. */
 
-static size_t size_of_block_record(const check_run *run)
+static uint32_t count_warps(const check_run *run)
 {
-    size_t warps = (volume(run->launch->block) + 31) / 32;
-    return GUARD_BLOCK_BYTES(warps, run->shadow.traits);
+    return (uint32_t)(volume(run->launch->block) + 31) / 32;
 }
 
-static void plan_shared_cells(check_run *run)
+static void plan_block_record(check_run *run)
+{
+    enum { WORDS_AT_ONCE = 4 };
+    guard_shadow *shadow = &run->shadow;
+    size_t warps = count_warps(run), size = 0;
+    bool has_copies = shadow->traits & GUARD_HAS_COPIES;
+    place_part(&size, sizeof(guard_block) +
+                          warps * (sizeof(guard_warp) + (has_copies ? GUARD_QUEUES * sizeof(guard_queue) : 0)));
+    if (shadow->traits & GUARD_HAS_VECTORS) {
+        size_t words =
+            GUARD_FIRST_BLOCK + shadow->cluster_blocks * (1 + warps) + (has_copies ? GUARD_ADDRESS_PAIRS + 1 : 0);
+        shadow->vector_words = (uint32_t)round_up(words, WORDS_AT_ONCE);
+        shadow->lanes_offset = (uint32_t)place_part(&size, warps * sizeof(guard_lanes));
+        place_part(&size, (GUARD_FIRST_WARP + warps) * shadow->vector_words * sizeof(uint32_t));
+    }
+    shadow->block_bytes = (uint32_t)size;
+}
+
+/* A block needs one for each word of its shared memory at most. A large grid's blocks get fewer. */
+static uint32_t count_tallies(const check_run *run)
+{
+    enum { FEWEST = 128, IN_GRID = 1 << 20 };
+    uint64_t words = ((uint64_t)run->static_shared + run->launch->shared_bytes) / sizeof(uint64_t) + 1;
+    return (uint32_t)MIN(words, MAX(FEWEST, IN_GRID / count_block_numbers(run)));
+}
+
+static void plan_shared_cells(check_run *run, bool may_keep_readers)
 {
     guard_shadow *shadow = &run->shadow;
     size_t own = (size_t)run->static_shared + run->launch->shared_bytes, size = PART_ALIGNMENT;
@@ -189,7 +215,10 @@ static void plan_shared_cells(check_run *run)
     if (!run->has_cells || !run->guarded->shared.granule || own == 0)
         return;
     shadow->shared.span.end = own + PART_ALIGNMENT;
-    place_cells(&shadow->shared, &size, 0, run->guarded->shared, run->map.level);
+    uint64_t granules = place_cells(&shadow->shared, &size, 0, run->guarded->shared, run->map.level);
+    uint64_t of_readers = granules * (1 + count_warps(run)) * sizeof(uint64_t);
+    if (may_keep_readers && shadow->shared.reads && of_readers <= MOST_READER_BYTES / count_block_numbers(run))
+        shadow->readers = place_part(&size, of_readers);
     shadow->cell_bytes = (uint32_t)size;
 }
 
@@ -202,7 +231,7 @@ static kiln_status choose_homes(check_run *run)
     /* On Ampere, an untraced offset may reach that far past the block's own memory, so the shadow starts beyond. */
     size_t start =
         round_up(run->launch->shared_bytes + 1, PART_ALIGNMENT) + (capability / 10 == 8 ? RESERVED_SHARED : 0);
-    size_t record = size_of_block_record(run);
+    size_t record = shadow->block_bytes;
     TRY(check_count_resident(&as_given, run, run->launch->shared_bytes));
     TRY(check_count_resident(&with_record, run, start + record));
     TRY(check_count_resident(&with_cells, run, start + record + shadow->cell_bytes));
@@ -235,11 +264,14 @@ static shadow_size lay_out(check_run *run, CUdeviceptr base)
     uint64_t granules = 0, blocks = count_block_numbers(run);
     shadow->races = base + place_part(&size, GUARD_RACES * sizeof(guard_race));
     shadow->far_objects = base + place_part(&size, GUARD_FAR_OBJECTS * sizeof(uint32_t));
-    if ((shadow->traits & GUARD_HAS_FENCES) && shadow->rank_bits == 0)
-        shadow->publications = base + place_part(&size, blocks * sizeof(guard_publications));
+    if (shadow->traits & GUARD_HAS_FENCES)
+        shadow->exports =
+            base + place_part(&size, (blocks >> shadow->rank_bits) * shadow->vector_words * sizeof(uint32_t));
     /* An instruction that has no guard may arrive at an mbarrier too, and a tally would miss that. */
-    if ((run->guarded->traits & TRAIT_MBARRIERS) && run->map.level != CHECK_REPLAY && !*run->guarded->unguarded.text)
-        shadow->tallies = base + place_part(&size, blocks * GUARD_TALLIES * sizeof(guard_tally));
+    if ((run->guarded->traits & TRAIT_MBARRIERS) && run->map.level != CHECK_REPLAY && !*run->guarded->unguarded.text) {
+        shadow->tally_count = count_tallies(run);
+        shadow->tallies = base + place_part(&size, blocks * shadow->tally_count * sizeof(guard_tally));
+    }
     if (shadow->blocks.stride)
         shadow->blocks.start = base + place_part(&size, blocks * shadow->blocks.stride);
     if (shadow->cells.stride)
@@ -281,9 +313,10 @@ static kiln_status allocate(const char **obstacle, check_run *run)
     return KILN_OK;
 }
 
-static kiln_status try_shadow(const char **obstacle, check_run *run)
+static kiln_status try_shadow(const char **obstacle, check_run *run, bool has_cells, bool may_keep_readers)
 {
     *obstacle = NULL;
+    run->has_cells = has_cells;
     if (run->has_cells)
         TRY(list_candidates(run));
     merge_regions(run);
@@ -292,7 +325,8 @@ static kiln_status try_shadow(const char **obstacle, check_run *run)
     if (run->map.level != CHECK_FULL)
         run->shadow.traits &= ~(uint32_t)(GUARD_HAS_COPIES | GUARD_HAS_VECTORS);
     find_cluster(run);
-    plan_shared_cells(run);
+    plan_block_record(run);
+    plan_shared_cells(run, may_keep_readers);
     TRY(choose_homes(run));
     if (lay_out_stamps(run))
         TRY(allocate(obstacle, run));
@@ -311,11 +345,13 @@ kiln_status check_make_shadow(const char **obstacle, check_run *run)
 {
     const char *of_barriers = NULL;
     *obstacle = NULL;
-    run->has_cells = run->map.level >= CHECK_FULL;
-    if (run->has_cells)
-        TRY(try_shadow(obstacle, run));
-    if (!run->has_cells && run->map.level != CHECK_REPLAY && (run->guarded->traits & TRAITS_THAT_CAN_JAM))
-        TRY(try_shadow(&of_barriers, run));
+    bool has_groups = run->map.level != CHECK_REPLAY && (run->guarded->traits & TRAITS_THAT_CAN_JAM);
+    if (run->map.level == CHECK_FULL && has_groups)
+        TRY(try_shadow(obstacle, run, true, true));
+    if (!run->has_cells && run->map.level >= CHECK_FULL)
+        TRY(try_shadow(obstacle, run, true, false));
+    if (!run->has_cells && has_groups)
+        TRY(try_shadow(&of_barriers, run, false, false));
     *obstacle = *obstacle ? *obstacle : of_barriers;
     return KILN_OK;
 }

@@ -88,7 +88,8 @@ static void write_named_barrier(twin *twin, sync_step sync)
     EMIT(twin, "and.b32 %%kiln_start, %%kiln_step, %d", GUARD_NAMED_BARRIERS - 1);
     EMIT(twin, "add.u32 %%kiln_low, %%kiln_start, %d", GUARD_FIRST_BARRIER);
     EMIT_TEXT(twin, "cvt.u64.u32 %kiln_z, %kiln_low");
-    twin_order(twin, "", GUARD_RELEASE | GUARD_BY_NUMBER | (sync.count ? GUARD_IN_GROUP : GUARD_FOR_ALL), "%kiln_z");
+    uint32_t actions = GUARD_BY_NUMBER | (sync.count ? 0 : GUARD_FOR_ALL);
+    twin_order(twin, GUARD_RELEASE | actions, "%kiln_z");
     if (sync.count && twin_is_set_in(twin, TRAIT_SPLIT_BARRIERS) && has_gates(twin) &&
         !ptx_has_modifier(twin_instruction(twin), "red")) {
         write_gate_alone(twin, sync.kind == SYNC_BARRIER, "membar.cta");
@@ -98,7 +99,7 @@ static void write_named_barrier(twin *twin, sync_step sync)
     }
     if (sync.kind == SYNC_BARRIER_ARRIVAL || twin->level != CHECK_FULL)
         return;
-    twin_order(twin, "", GUARD_ACQUIRE | GUARD_BY_NUMBER | (sync.count ? GUARD_IN_GROUP : 0), "%kiln_z");
+    twin_order(twin, GUARD_ACQUIRE | actions, "%kiln_z");
     bytes number = sync.number->kind == PTX_INTEGER ? sync.number->text : bytes_of("%kiln_step");
     if (!twin_is_set_in(twin, TRAIT_SPLIT_BARRIERS)) {
         converge(twin);
@@ -113,12 +114,12 @@ static void write_cluster_barrier(twin *twin, sync_step sync)
     uint32_t relaxed = ptx_has_modifier(twin_instruction(twin), "relaxed") ? GUARD_RELAXED : 0;
     EMIT(twin, "mov.u64 %%kiln_z, %d", GUARD_CLUSTER_BARRIER);
     if (arrives)
-        twin_order(twin, "", GUARD_RELEASE | GUARD_BY_NUMBER | GUARD_FOR_ALL | relaxed, "%kiln_z");
+        twin_order(twin, GUARD_RELEASE | GUARD_BY_NUMBER | GUARD_FOR_ALL | relaxed, "%kiln_z");
     choose_gate(twin, arrives ? GUARD_CLUSTER_ARRIVAL : GUARD_CLUSTER_WAIT, 0);
     write_gate_alone(twin, true, "membar.gl");
     if (arrives || twin->level != CHECK_FULL)
         return;
-    twin_order(twin, "", GUARD_ACQUIRE | GUARD_BY_NUMBER, "%kiln_z");
+    twin_order(twin, GUARD_ACQUIRE | GUARD_BY_NUMBER, "%kiln_z");
     if (!twin_is_set_in(twin, TRAIT_SPLIT_BARRIERS)) {
         converge(twin);
         EMIT_TEXT(twin, "barrier.cluster.arrive");
@@ -157,11 +158,23 @@ static bool follows_gathering(const twin *twin)
     return false;
 }
 
+/* What the four warps have done before a commit, any of them may release after it. */
+static void release_to_warpgroup(twin *twin)
+{
+    twin_number(twin, "tid");
+    EMIT(twin, "div.u32 %%kiln_count, %%kiln_count, %d", WARPGROUP_THREADS);
+    EMIT(twin, "add.u32 %%kiln_count, %%kiln_count, %d", GUARD_FIRST_WARPGROUP);
+    EMIT_TEXT(twin, "cvt.u64.u32 %kiln_z, %kiln_count");
+    twin_order(twin, GUARD_RELEASE | GUARD_BY_NUMBER, "%kiln_z");
+}
+
 /* A gate takes far longer than a product, so the quick check has one for each run of them. */
 void twin_gather_warpgroup(twin *twin, sync_step sync)
 {
     if (twin->level != CHECK_FULL && follows_gathering(twin))
         return;
+    if (twin->level == CHECK_FULL && sync.kind == SYNC_COMMIT)
+        release_to_warpgroup(twin);
     choose_gate(twin, sync.kind == SYNC_COMMIT ? GUARD_COMMIT_GATE : GUARD_PRODUCT_GATE, WARPGROUP_THREADS);
     park(twin, true);
 }

@@ -57,6 +57,11 @@ static const char *take_value(twin *twin, const memory_access *access)
         EMIT_TEXT(twin, "ld.u32 %kiln_a, [%kiln_at]");
         return "%kiln_a, 0";
     }
+    if (ptx_has_modifier(twin_instruction(twin), "replace")) {
+        const ptx_instruction *replace = twin_instruction(twin);
+        twin_take_bits(twin, "%kiln_a", &replace->operands[replace->operand_count - 1], instruction_type(replace));
+        return "%kiln_a, 0";
+    }
     if (access->manner != GUARD_COPY)
         return "0, 0";
     ptx_operand source = *instruction_address(twin_instruction(twin), 1);

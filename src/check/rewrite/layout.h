@@ -205,8 +205,9 @@ typedef struct guard_table {
     uint32_t read_blank, stored_nan, shuffled_absent; /* suspect values, which only a replay can judge */
     uint32_t wrote_elsewhere;                         /* outside every region, so the launch cannot be undone */
     uint32_t ran_out_of_time;                         /* a clock is at its end */
-    uint32_t lost_signal;                             /* an mbarrier may be waiting for what will never come */
-    uint64_t last_progress;                           /* the global timer, when a wait last ended */
+    uint32_t ran_out_of_tallies;
+    uint32_t lost_signal;                   /* an mbarrier may be waiting for what will never come */
+    uint64_t last_progress;                 /* the global timer, when a wait last ended */
     uint64_t waiting_since, last_failure;   /* likewise, for the tests of mbarriers that have no loop of their own */
     uint32_t met_stray_map;                 /* a tensor map, or its tensor, was tested only against all known memory */
     uint32_t unfollowed_site, wrote_unseen; /* of a copy whose map could not be followed, plus one; and if any stored */

@@ -58,7 +58,8 @@ typedef enum guard_level {
     GUARD_WARP,
     GUARD_BLOCK,
     GUARD_CLUSTER,
-    GUARD_GRID
+    GUARD_GRID,
+    GUARD_BY_ONE_LANE = 8 /* added where only another lane's release or acquire orders them, with no meeting */
 } guard_level;
 
 /* How a site's accesses are made. The table has a byte for each, with GUARD_MANNER_WRITES added where they write. */
@@ -123,26 +124,12 @@ typedef struct GUARD_ALIGNED guard_warp {
     guard_short_cut short_cut;
     uint64_t block, cells; /* its guard_block, and the cells of that block's shared memory */
     uint32_t known;        /* what the block did before this time happened before the warp's present */
-    uint32_t heard;        /* the latest time that it has acquired, which may be known of only some warps */
     uint32_t shared_start;
     uint32_t gone, barred, meeting; /* lanes that have ended, wait for the block, and wait for each other */
     uint32_t parked, parked_at;     /* lanes that wait at another barrier, and its guard_gate */
     uint32_t cluster_arrivals;      /* how often it has arrived at its cluster's barrier */
-    uint32_t released;              /* its time just after it last let other warps know of its work */
     uint64_t met[GUARD_WIDTHS];     /* `stamp` just after the latest meeting whose mask has that width */
 } guard_warp;
-
-/* A release leaves its time in an object, where an acquire finds it. Near objects are a cluster's own: a pair for
- * each address, which neighbours never share, then two for the cluster's barrier, then one for each named barrier. Far
- * objects serve the whole grid, and are chosen by a hash of a global address. */
-enum {
-    GUARD_ADDRESS_PAIRS = 23,
-    GUARD_CLUSTER_STORES = 46, /* like the next, but a relaxed arrival leaves only the time of the latest fence */
-    GUARD_CLUSTER_BARRIER = 47,
-    GUARD_FIRST_BARRIER = 48,
-    GUARD_NEAR_OBJECTS = 64,
-    GUARD_FAR_OBJECTS = 4096,
-};
 
 /* Where a warp may park; kernel_sources/check/parking.cuh explains. Below the first are the named barriers' numbers.
  * The last two are a warpgroup's, before it issues a product and before it commits some. */
@@ -154,36 +141,57 @@ typedef enum guard_gate {
     GUARD_COMMIT_GATE
 } guard_gate;
 
+/* What the lanes of a warp have done by themselves, where it has a vector clock. */
+enum { GUARD_SIGNALS = 32 };
+typedef struct GUARD_ALIGNED guard_lanes {
+    uint32_t released[32], acquired[32]; /* the latest time, for each */
+    uint32_t signals[GUARD_SIGNALS];     /* by a copy's time: that, its lane and its mbarrier's pair of objects */
+    uint64_t last_meeting,
+        released_by_all;      /* the warp's stamp after that meeting, and after the last before a release */
+    uint32_t acquired_by_all; /* the latest time that it had acquired at a meeting */
+} guard_lanes;
+
+/* The vector clocks of a block. Most are objects, in which a release leaves what an acquire finds. There is a pair for
+ * each address in its shared memory, which neighbours never share. An address in global memory has a far object
+ * instead, which is chosen by a hash, and holds one time for the whole grid. */
+enum {
+    GUARD_ADDRESS_PAIRS = 23,
+    GUARD_CLUSTER_BARRIER = 2 * GUARD_ADDRESS_PAIRS, /* only the first block's is used */
+    GUARD_FIRST_BARRIER,
+    GUARD_FIRST_WARPGROUP = GUARD_FIRST_BARRIER + GUARD_NAMED_BARRIERS,
+    GUARD_HEARD_IN_BLOCK = GUARD_FIRST_WARPGROUP + GUARD_WARPGROUPS, /* all that its warps have acquired */
+    GUARD_FIRST_WARP,
+    GUARD_FAR_OBJECTS = 4096,
+};
+
+/* The entries of a vector clock. Each is a time, and what was done before that is known. */
+enum {
+    GUARD_LATEST,         /* of the others */
+    GUARD_OTHER_CLUSTERS, /* as far as they have sent it out */
+    GUARD_WHOLE_CLUSTER,
+    GUARD_CLUSTER_STORES, /* its plain ones, which a relaxed arrival at its barrier releases only after a fence */
+    /* Each block of the cluster has one for all its warps, and then one for each. If there are copies, those that
+     * signal each pair of objects then have one, and the last is for them all. */
+    GUARD_FIRST_BLOCK,
+};
+
 /* The state of one block. A guard_warp for each of its warps follows it; then, if the kernel has asynchronous work,
- * a guard_queue of each kind for each warp; and then its vector clocks, if it has those. They are a time for each near
- * object that is known of all warps, then a vector for each near object, and then one for each warp. */
+ * a guard_queue of each kind for each warp; and if it has vector clocks, a guard_lanes for each warp and then those. */
 typedef struct GUARD_ALIGNED guard_block {
     uint64_t cluster;   /* the guard_block of its cluster's first block, whose members from `moves` on serve them all */
     uint64_t visits[2]; /* stamps of accesses by other blocks: the latest, and one from before its cluster had met */
     uint32_t latest;    /* of its warps' times */
-    uint32_t released;  /* like a warp's, for all of them at once: a barrier also stands for those that have ended */
-    uint32_t known_cluster;        /* like a warp's `known` */
-    uint32_t known_stores;         /* the same for the plain stores of other blocks */
+    uint32_t known_cluster;        /* the latest time that it may have had from another block */
     uint32_t barriers, waiting[2]; /* how many it has passed; and by its parity, the highest site that waits */
     uint32_t skipped;              /* barriers that a thread has gone beyond */
     uint32_t skippers[32];         /* for each of those, ~thread << GUARD_SITE_BITS | site */
     uint32_t gates[GUARD_NAMED_BARRIERS + GUARD_WARPGROUPS];
-    uint32_t moves, is_stuck; /* how often warps have come to a gate; and whether some could never pass */
-    uint32_t arriving;        /* the lanes that are about to arrive at an mbarrier */
-    uint32_t awaited;         /* the latest time that came through an mbarrier */
-    uint32_t known_grid, fenced, fenced_grid;
-    uint32_t objects[GUARD_NEAR_OBJECTS];
+    uint32_t moves, is_stuck;     /* how often warps have come to a gate; and whether some could never pass */
+    uint32_t arriving;            /* the lanes that are about to arrive at an mbarrier */
+    uint32_t fenced, fenced_grid; /* the time of the latest fence, and of the latest for other clusters too */
 } guard_block;
-#define GUARD_VECTORS_OFFSET(warps, traits) \
-    (sizeof(guard_block) +                  \
-     (warps) * (sizeof(guard_warp) + ((traits)&GUARD_HAS_COPIES ? GUARD_QUEUES * sizeof(guard_queue) : 0)))
-#define GUARD_VECTORS_BYTES(warps, traits)                                                                           \
-    ((traits)&GUARD_HAS_VECTORS ? (GUARD_NEAR_OBJECTS + (GUARD_NEAR_OBJECTS + (warps)) * (warps)) * sizeof(uint32_t) \
-                                : 0)
-#define GUARD_BLOCK_BYTES(warps, traits) \
-    ((GUARD_VECTORS_OFFSET(warps, traits) + GUARD_VECTORS_BYTES(warps, traits) + 15) / 16 * 16)
 
-/* A copy in software of an mbarrier's counts, since a GPU does not show them. A block has GUARD_TALLIES of these. */
+/* A copy in software of an mbarrier's counts, since a GPU does not show them. */
 typedef struct guard_tally {
     uint32_t key;              /* the mbarrier's offset in shared memory, plus one; 0 where the tally is free */
     uint32_t phase;            /* from 1; 0 until the mbarrier is initialised */
@@ -192,28 +200,23 @@ typedef struct guard_tally {
     uint32_t is_asynchronous;  /* copies signal it, so a phase may go on after its last arrival */
     uint32_t ended;            /* the latest phase that a thread has seen to end */
 } guard_tally;
-enum { GUARD_TALLIES = 128, GUARD_NEVER_INITIALISED = 1 };
+enum { GUARD_NEVER_INITIALISED = 1 };
 
-/* How much of a block's work other blocks can know of, through its atomic and volatile writes to global memory: what
- * any warp did before the time `all`, and what one warp did before its own time. */
-typedef struct guard_publications {
-    uint32_t all, warps[32];
-} guard_publications;
-
-/* What kiln_guard_order is asked to do, in this order. */
+/* What kiln_guard_order is asked to do, in this order. From GUARD_OWNER_AT is whose object it is, as in an access's
+ * flags. */
 enum {
     GUARD_FENCE = 1,      /* the thread's next strong writes release what it has done */
     GUARD_FOR_GRID = 2,   /* to other clusters too */
     GUARD_PUBLISH = 4,    /* such a write, to the address `object` */
     GUARD_RELEASE = 8,    /* an arrival at a barrier, or at the mbarrier `object` */
     GUARD_ACQUIRE = 16,   /* a strong read, or the end of a wait */
-    GUARD_BY_NUMBER = 32, /* `object` is an index among the near objects */
+    GUARD_BY_NUMBER = 32, /* `object` is the number of one of the block's */
     GUARD_FOR_ALL = 64,   /* the barrier also counts threads that have ended */
     GUARD_AT_MBARRIER = 128,
     GUARD_EVEN_PHASE = 256, /* of the mbarrier, where it is known */
     GUARD_ODD_PHASE = 512,
-    GUARD_IN_GROUP = 1024, /* only some warps may take part, so each hands on just what it knows of the others */
-    GUARD_RELAXED = 2048,  /* an arrival at the cluster's barrier that releases no stores */
+    GUARD_BY_COPY = 1024, /* the release is that of a copy, which signals the mbarrier when it lands */
+    GUARD_RELAXED = 2048, /* an arrival at the cluster's barrier that releases no stores */
 };
 
 typedef enum guard_shuffle { GUARD_NO_SHUFFLE, GUARD_UP, GUARD_DOWN, GUARD_BUTTERFLY, GUARD_INDEXED } guard_shuffle;
@@ -230,11 +233,13 @@ typedef struct guard_shadow {
     guard_home blocks, cells; /* with no `blocks`, there is no shadow */
     uint64_t regions;         /* guard_region, apart */
     uint64_t manners, races, far_objects;
-    uint64_t publications; /* guard_publications, one for each block; or 0 */
-    uint64_t tallies;      /* guard_tally, for each block; or 0 */
+    uint64_t exports; /* for each cluster, a vector of what it has handed to far objects; or 0 */
+    uint64_t readers; /* where among a block's cells its granules keep each warp's latest read; or 0 */
+    uint64_t tallies; /* guard_tally, `tally_count` for each block; or 0 */
     uint32_t region_count, cluster_blocks, rank_bits, who_bits;
     uint32_t static_bytes, dynamic_bytes, cell_bytes; /* of one block's shared memory, and of its cells */
-    uint32_t traits;
+    uint32_t block_bytes, lanes_offset;               /* of a guard_block with all that follows it */
+    uint32_t vector_words, tally_count, traits;
 } guard_shadow;
 
 /* What the kernel does, of the things that cost every access or barrier something. */
@@ -248,9 +253,10 @@ enum {
     GUARD_HAS_CLUSTERS = 64,         /* whose blocks work together */
     GUARD_HAS_SHARED = 128,          /* it uses shared memory */
     GUARD_HAS_UPDATES = 256,         /* atomic ones */
-    GUARD_HAS_ORDER = 512,           /* it synchronises by more than __syncthreads and a warp's meetings */
+    GUARD_HAS_PRODUCTS = 512,        /* of wgmma */
     GUARD_HAS_OTHER_BARRIERS = 1024, /* a named one, its cluster's, or that of wgmma */
-    GUARD_HAS_VECTORS = 2048,        /* it has those or mbarriers, and so needs vector clocks */
+    GUARD_HAS_GROUPS = 2048,         /* it has those or mbarriers, so some warps may meet without the others */
+    GUARD_HAS_VECTORS = 4096,        /* it has groups or fences, and so needs vector clocks */
 };
 
 /* What is known of a whole module as it is rewritten. The runtime reads each as a constant, so the assembler drops the

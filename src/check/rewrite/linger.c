@@ -8,7 +8,7 @@ enum { LANDING_NANOSECONDS = 200000 };
 /* Sets %kiln_start to the number of the cluster's first block, and %kiln_step to the rank of this one. */
 static void locate_block(twin *twin)
 {
-    twin_number_in_grid(twin, "clusterid");
+    twin_number(twin, "clusterid");
     EMIT_TEXT(twin, "mov.u32 %kiln_low, %cluster_nctarank");
     EMIT_TEXT(twin, "mul.lo.u32 %kiln_start, %kiln_count, %kiln_low");
     EMIT_TEXT(twin, "mov.u32 %kiln_step, %cluster_ctarank");

@@ -144,8 +144,8 @@ uint32_t guard_device_traits(const guard_kernel *kernel)
         {TRAIT_OBSERVES, GUARD_OBSERVES},        {TRAIT_HIDDEN_FILLS, GUARD_FILLS_UNSEEN},
         {TRAIT_WORKSPACE, GUARD_HAS_WORKSPACE},  {TRAIT_FENCES, GUARD_HAS_FENCES},
         {TRAIT_IN_CLUSTERS, GUARD_HAS_CLUSTERS}, {TRAIT_ATOMICS, GUARD_HAS_UPDATES},
-        {TRAIT_ORDER, GUARD_HAS_ORDER},          {TRAIT_OTHER_BARRIERS, GUARD_HAS_OTHER_BARRIERS},
-        {TRAITS_THAT_CAN_JAM, GUARD_HAS_VECTORS}};
+        {TRAIT_PRODUCTS, GUARD_HAS_PRODUCTS},    {TRAIT_OTHER_BARRIERS, GUARD_HAS_OTHER_BARRIERS},
+        {TRAITS_THAT_CAN_JAM, GUARD_HAS_GROUPS}, {TRAITS_THAT_CAN_JAM | TRAIT_FENCES, GUARD_HAS_VECTORS}};
     uint32_t traits = kernel->shared.granule ? GUARD_HAS_SHARED : 0;
     for (size_t i = 0; i < COUNT(pairs); i++)
         traits |= kernel->traits & pairs[i][0] ? pairs[i][1] : 0;

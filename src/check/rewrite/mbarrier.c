@@ -55,13 +55,6 @@ static void write_arrival(twin *twin, sync_step sync)
     EMIT_TEXT(twin, "@%kiln_p red.release.gpu.add.s32 [%kiln_z], -1");
 }
 
-/* The warps of a warpgroup meet at each product in a way that no clock records, and kernels let one thread arrive for
- * them all. So with wgmma, an arrival hands on more than its own warp is known to know. */
-static uint32_t at_mbarrier(const twin *twin, uint32_t action)
-{
-    return action | GUARD_AT_MBARRIER | (twin_is_set_in(twin, TRAIT_PRODUCTS) ? 0 : GUARD_IN_GROUP);
-}
-
 /* Orders with the parity of the mbarrier at %kiln_at: of its present phase, or with `has_ended` of the one before. */
 static void order_in_phase(twin *twin, const char *guard, uint32_t actions, bool has_ended)
 {
@@ -81,16 +74,16 @@ static void write_test(twin *twin)
     EMIT_TEXT(twin, "setp.ne.u64 %kiln_ok, %kiln_x, 0");
     if (twin_is_set_in(twin, TRAIT_CLUSTER_MEMORY))
         EMIT_TEXT(twin, "@%kiln_ok call kiln_guard_note_phase, (%kiln_c, %kiln_at)");
-    order_in_phase(twin, "@%kiln_ok ", at_mbarrier(twin, GUARD_ACQUIRE), true);
+    order_in_phase(twin, "@%kiln_ok ", GUARD_ACQUIRE | GUARD_AT_MBARRIER, true);
 }
 
 static void release(twin *twin, const memory_use *use, sync_step sync)
 {
     if (sync.kind == SYNC_MBARRIER_ARRIVAL && !ptx_has_modifier(twin_instruction(twin), "shared::cluster") &&
         !twin_is_set_in(twin, TRAIT_CLUSTER_MEMORY))
-        order_in_phase(twin, "", at_mbarrier(twin, GUARD_RELEASE), false);
+        order_in_phase(twin, "", GUARD_RELEASE | GUARD_AT_MBARRIER, false);
     else if (sync.kind || memory_use_signal(use))
-        twin_order(twin, "", at_mbarrier(twin, GUARD_RELEASE), "%kiln_at");
+        twin_order_at(twin, GUARD_RELEASE | GUARD_AT_MBARRIER | (memory_use_signal(use) ? GUARD_BY_COPY : 0));
 }
 
 void twin_write_mbarrier(twin *twin, const memory_use *use, sync_step sync)
@@ -110,13 +103,12 @@ void twin_write_mbarrier(twin *twin, const memory_use *use, sync_step sync)
     size_t loop = twin_begin_ranks(twin, mbarrier);
     find_tally(twin, mbarrier);
     note_work(twin, use, sync);
+    if (sync.kind != SYNC_MBARRIER_TEST)
+        release(twin, use, sync);
     twin_end_ranks(twin, mbarrier, loop);
-    if (sync.kind == SYNC_MBARRIER_TEST) {
+    if (sync.kind == SYNC_MBARRIER_TEST)
         write_test(twin);
-        return;
-    }
-    release(twin, use, sync);
-    if (sync.kind == SYNC_MBARRIER_ARRIVAL || ptx_has_modifier(instruction, "noinc"))
+    else if (sync.kind == SYNC_MBARRIER_ARRIVAL || ptx_has_modifier(instruction, "noinc"))
         write_arrival(twin, sync);
     else
         twin_write_as_is(twin);

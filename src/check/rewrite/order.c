@@ -3,7 +3,7 @@
 
 /* Starts and ends. */
 
-void twin_number_in_grid(twin *twin, const char *name)
+void twin_number(twin *twin, const char *name)
 {
     EMIT(twin, "mov.u32 %%kiln_count, %%%s.z", name);
     for (const char *axis = "yx"; *axis; axis++) {
@@ -16,7 +16,7 @@ void twin_number_in_grid(twin *twin, const char *name)
 static void enter_kernel(twin *twin)
 {
     bool in_clusters = twin_is_set_in(twin, TRAIT_IN_CLUSTERS);
-    twin_number_in_grid(twin, in_clusters ? "clusterid" : "ctaid");
+    twin_number(twin, in_clusters ? "clusterid" : "ctaid");
     EMIT(twin, "mov.u32 %%kiln_low, %s", in_clusters ? "%cluster_ctarank" : "0");
     EMIT_TEXT(twin, "mov.u64 %kiln_x, kiln_dynamic_shared");
     EMIT_TEXT(twin, "cvta.shared.u64 %kiln_x, %kiln_x");
@@ -183,10 +183,19 @@ static void write_meeting(twin *twin, sync_step sync)
 
 /* Order. */
 
-void twin_order(twin *twin, const char *guard, uint32_t actions, const char *object)
+void twin_order(twin *twin, uint32_t actions, const char *object)
 {
     if (twin->level == CHECK_FULL)
-        EMIT(twin, "%scall kiln_guard_order, (%%kiln_table, %%kiln_warp, %u, %s)", guard, actions, object);
+        EMIT(twin, "call kiln_guard_order, (%%kiln_table, %%kiln_warp, %u, %s)", actions, object);
+}
+
+void twin_order_at(twin *twin, uint32_t actions)
+{
+    if (twin->level != CHECK_FULL)
+        return;
+    EMIT(twin, "and.b32 %%kiln_low, %%kiln_how, %u", UINT32_MAX << GUARD_OWNER_AT);
+    EMIT(twin, "or.b32 %%kiln_low, %%kiln_low, %u", actions);
+    EMIT_TEXT(twin, "call kiln_guard_order, (%kiln_table, %kiln_warp, %kiln_low, %kiln_at)");
 }
 
 /* A wait for all the work first commits what is in no group. */
@@ -204,10 +213,10 @@ static void write_strong_access(twin *twin, const memory_access *access, sync_st
     uint32_t fences = sync.releases ? GUARD_FENCE | (sync.is_for_grid ? GUARD_FOR_GRID : 0) : 0;
     twin_describe(twin, access);
     if (access->kind != KILN_ACCESS_READ)
-        twin_order(twin, "", fences | GUARD_PUBLISH, "%kiln_at");
+        twin_order_at(twin, fences | GUARD_PUBLISH);
     twin_write_as_is(twin);
     if (twin_facts(twin)->is_observed)
-        twin_order(twin, "", GUARD_ACQUIRE, "%kiln_at");
+        twin_order_at(twin, GUARD_ACQUIRE);
 }
 
 static void write_in_full(twin *twin, const memory_use *use, sync_step sync)
@@ -220,7 +229,7 @@ static void write_in_full(twin *twin, const memory_use *use, sync_step sync)
         return;
     }
     if (sync.kind == SYNC_FENCE)
-        twin_order(twin, "", GUARD_FENCE | (sync.is_for_grid ? GUARD_FOR_GRID : 0), "0");
+        twin_order(twin, GUARD_FENCE | (sync.is_for_grid ? GUARD_FOR_GRID : 0), "0");
     twin_write_as_is(twin);
     if (sync.kind == SYNC_COMMIT || sync.kind == SYNC_GROUP_WAIT)
         twin_note_in_queues(twin, sync);

@@ -229,12 +229,16 @@ void twin_write_ordered(twin *twin, const memory_use *use, sync_step sync);
 /* A meeting of the whole warp, for an instruction that moves a matrix. */
 void twin_meet_for_matrix(twin *twin);
 
-/* Sets %kiln_count to the number of the thread's block or cluster, where `name` is "ctaid" or "clusterid". */
-void twin_number_in_grid(twin *twin, const char *name);
+/* Sets %kiln_count to the number of the thread, or of its block or cluster, where `name` is "tid", "ctaid" or
+ * "clusterid". */
+void twin_number(twin *twin, const char *name);
 
-/* In a full check, these call kiln_guard_order under the predicate `guard`, and tell the queues of a commit or wait. */
-void twin_order(twin *twin, const char *guard, uint32_t actions, const char *object);
+/* In a full check, these call kiln_guard_order, and tell the queues of a commit or wait. */
+void twin_order(twin *twin, uint32_t actions, const char *object);
 void twin_note_in_queues(twin *twin, sync_step sync);
+
+/* Like twin_order, for the object of the access that twin_describe has just described. */
+void twin_order_at(twin *twin, uint32_t actions);
 
 /* barrier.c */
 
