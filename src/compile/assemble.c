@@ -3,9 +3,7 @@
  * kernel's inline assembly, which closes that kernel and at its end opens another. */
 #include "compile/assemble.h"
 
-#include "check/rewrite/rewrite.h"
 #include "compile/attempt.h"
-#include "ptx/reach.h"
 #include "source/options.h"
 
 enum { MOST_KERNELS_CLONED = 3, LINKED_ALIGNMENT = 16 };
@@ -67,7 +65,7 @@ static bool has_huge_function(bytes ptx)
 }
 
 static kiln_status list_options(strings *options, arena *arena, const request *request, const ptx_module *module,
-                                int version)
+                                int registers, int version)
 {
     /* The target may refine the architecture, as sm_90a does. */
     const char *option;
@@ -79,11 +77,8 @@ static kiln_status list_options(strings *options, arena *arena, const request *r
         TRY(strings_add(options, arena, KILN_LIST("--no-cache", "--minimal")));
     if (!is_worth_cloning(request, module))
         NEED(PUSH(arena, options, "-Xptxas=--cloning=no"));
-    ptx_functions pointed_to;
-    TRY(ptx_list_pointed_to(&pointed_to, arena, module));
-    if (pointed_to.count > 0 && !options_find(request->source->options, "--maxrregcount"))
-        NEED((option = arena_format(arena, "--maxrregcount=%d", GUARD_POINTED_TO_REGISTERS)) &&
-             PUSH(arena, options, option));
+    if (registers && !options_find(request->source->options, "--maxrregcount"))
+        NEED((option = arena_format(arena, "--maxrregcount=%d", registers)) && PUSH(arena, options, option));
     strings flags = request->source->options;
     for (size_t i = 0; i < flags.count; i++)
         if (string_starts(flags.items[i], "--maxrregcount") || string_starts(flags.items[i], "--ptxas-options") ||
@@ -93,7 +88,7 @@ static kiln_status list_options(strings *options, arena *arena, const request *r
 }
 
 kiln_status assemble_ptx(bytes *cubin, arena *arena, const kiln_compiler_info *compiler, const request *request,
-                         const ptx_module *module, bytes ptx)
+                         const ptx_module *module, bytes ptx, int registers)
 {
     nvrtc nvrtc;
     nvrtc_input input = {0};
@@ -104,7 +99,7 @@ kiln_status assemble_ptx(bytes *cubin, arena *arena, const kiln_compiler_info *c
         return KILN_OK;
     TRY(nvrtc_open(&nvrtc, compiler->nvrtc));
     TRY(wrap(&input.text, arena, ptx));
-    TRY(list_options(&options, arena, request, module, nvrtc.version));
+    TRY(list_options(&options, arena, request, module, registers, nvrtc.version));
     if (has_huge_function(ptx) && !options_find(request->source->options, "--ptxas-options=-O"))
         NEED(PUSH(arena, &options, "-Xptxas=-O1"));
     TRY(attempt_run(&attempt, arena, &(attempt_desc){&nvrtc, &input, options}));

@@ -20,7 +20,7 @@ static kiln_status guard(artifact *artifact, arena *arena, const kiln_compiler_i
     TRY(check_hints_gather(&hints, &scratch, artifact, request->source));
     TRY(guard_rewrite(&ptx, &map, &scratch, &module, &hints, request->checked));
     if (compiler)
-        TRY(assemble_ptx(&cubin, &scratch, compiler, request, &module, ptx));
+        TRY(assemble_ptx(&cubin, &scratch, compiler, request, &module, ptx, map.pointed_to_registers));
     TRY(guard_map_put(&artifact->guards, arena, &map));
     NEED(ptx.data = arena_copy(arena, ptx.data, ptx.size));
     NEED(cubin.data = arena_copy(arena, cubin.data, cubin.size));

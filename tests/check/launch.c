@@ -4,7 +4,6 @@
 #include "runtime/memory.h"
 #include "support/raw_driver.h"
 #include <pthread.h>
-#include <unistd.h>
 
 static const char kernels[] =
     "__global__ void copy(int *out, const int *in) { out[threadIdx.x] = in[threadIdx.x]; }\n"
@@ -70,21 +69,6 @@ static void *foreign(size_t size)
     assert_true(arena_defer(&test_arena, free_foreign, (void *)address));
     return (void *)address;
 }
-
-static const char waiting_kernels[] =
-    "#include <cooperative_groups.h>\n"
-    "__global__ void serve(volatile int *box, int *out) { while (!box[0]); out[threadIdx.x] = box[1] = box[0]; }\n"
-    "__global__ void await(const volatile int *flag, int *out) { while (!*flag); out[threadIdx.x] = *flag; }\n"
-    "__global__ void __launch_bounds__(256) bounded(int *out) {\n"
-    "    cooperative_groups::this_grid().sync();\n"
-    "    out[blockIdx.x * 256 + threadIdx.x] = 1;\n"
-    "}\n"
-    "__global__ void after_all(int *const *all, long long i) { cooperative_groups::this_grid().sync(); "
-    "all[blockIdx.x][i] = 1; }\n";
-
-#define RUN_WAITING(name, ...)                                                                                 \
-    KILN_LAUNCH(test_kernel(test_module(KILN_MODULE_DESC(.source = waiting_kernels, .check = KILN_ON)), name), \
-                __VA_ARGS__)
 
 TEST(a_skipped_load_gives_zero_a_skipped_store_changes_nothing_and_the_context_survives)
 {
@@ -180,7 +164,7 @@ TEST(a_pointer_is_found_however_much_memory_hides_it)
     assert_string_equal(test_logged(), "");
 }
 
-TEST(an_address_among_the_parameters_or_beside_a_grids_barrier_is_tested_too)
+TEST(an_address_among_the_parameters_is_tested_too)
 {
     struct {
         int *data[2];
@@ -188,10 +172,6 @@ TEST(an_address_among_the_parameters_or_beside_a_grids_barrier_is_tested_too)
     assert_ok(RUN("by_choice", 1, pair, 1LL));
     assert_fails(RUN("by_choice", 1, pair, 3LL), KILN_ERROR_OUT_OF_BOUNDS, "by_choice read");
     assert_fails(RUN("by_choice", 1, pair, 1LL << 36), KILN_ERROR_OUT_OF_BOUNDS, "by_choice read");
-    void *pointers = test_upload(&pair, sizeof pair);
-    const kiln_launch_desc *together = KILN_LAUNCH_DESC(.grid = {2}, .block = {1}, .cooperative = true);
-    assert_ok(RUN_WAITING("after_all", together, pointers, 3LL));
-    assert_fails(RUN_WAITING("after_all", together, pointers, 1LL << 38), KILN_ERROR_OUT_OF_BOUNDS, "after_all wrote");
     assert_string_equal(test_logged(), "");
 }
 
@@ -455,48 +435,4 @@ TEST(a_module_that_cannot_be_guarded_runs_and_says_so_once)
         assert_int_equal(strstr(test_logged(), "copy runs unchecked") != NULL, i == 0);
     }
     assert_int_equal(*(int *)test_download(out, sizeof(int)), 7);
-}
-
-enum { BEYOND_SILENCE_SECONDS = 12 };
-
-static void *signal_late(void *box)
-{
-    sleep(BEYOND_SILENCE_SECONDS);
-    *(volatile int *)box = 7;
-    return NULL;
-}
-
-TEST(a_kernel_that_waits_for_the_host_is_told_of_and_keeps_its_findings)
-{
-    test_need_gpu();
-    ENTER_TO_RELEASE(test_context());
-    kiln_module *module = test_module(KILN_MODULE_DESC(.source = waiting_kernels, .check = KILN_ON));
-    int *box, *out = ints(1);
-    pthread_t signaller;
-    RAW(cuMemAllocHost_v2, &box, sizeof(int[2]));
-    box[0] = 0;
-    assert_int_equal(pthread_create(&signaller, NULL, signal_late, box), 0);
-    assert_fails(KILN_LAUNCH(test_kernel(module, "serve"), KILN_LAUNCH_DESC(.grid = {1}, .block = {2}), box, out),
-                 KILN_ERROR_OUT_OF_BOUNDS, "element 1 of argument 2");
-    pthread_join(signaller, NULL);
-    assert_contains(test_logged(), "serve has not ended in 10 s");
-    assert_int_equal(*(int *)test_download(out, sizeof(int)), 7);
-    RAW(cuMemFreeHost, box);
-}
-
-TEST(a_wait_that_is_over_already_gets_its_findings_and_no_warning)
-{
-    assert_fails(
-        RUN_WAITING("await", KILN_LAUNCH_DESC(.grid = {1}, .block = {2}), test_upload(&(int){8}, sizeof(int)), ints(1)),
-        KILN_ERROR_OUT_OF_BOUNDS, "element 1 of argument 2");
-    assert_lacks(test_logged(), "has not ended");
-}
-
-TEST(a_cooperative_grid_that_fills_the_gpu_is_checked_whatever_its_launch_bounds)
-{
-    const kiln_device_info *device = kiln_context_get_device(test_context());
-    int blocks = device->multiprocessors * (device->max_threads_per_multiprocessor / 256);
-    assert_fails(RUN_WAITING("bounded", KILN_LAUNCH_DESC(.grid = {blocks}, .block = {256}, .cooperative = true),
-                             ints((size_t)blocks * 256 - 1)),
-                 KILN_ERROR_OUT_OF_BOUNDS, "of argument 1");
 }

@@ -341,13 +341,16 @@ TEST(a_map_that_its_kernel_changes_is_tested_and_so_are_the_changes)
     assert_string_equal(test_logged(), "");
 }
 
-TEST(blocks_that_copy_different_maps_to_one_place_race)
+TEST(blocks_that_put_different_maps_in_one_place_race)
 {
-    kiln_kernel *publishes = test_kernel(maps_at(KILN_ON), "publishes");
+    kiln_module *module = maps_at(KILN_ON);
     void *made = test_device_alloc(sizeof(CUtensorMap));
-    assert_ok(KILN_LAUNCH(publishes, KILN_LAUNCH_DESC(.grid = {2}, .block = {32}), made, 0));
-    assert_fails(KILN_LAUNCH(publishes, KILN_LAUNCH_DESC(.grid = {2}, .block = {32}), made, 1), KILN_ERROR_DATA_RACE,
-                 "of argument 1");
+    for (const char *const *name = KILN_LIST("publishes", "resizes"); *name; name++) {
+        kiln_kernel *kernel = test_kernel(module, *name);
+        assert_ok(KILN_LAUNCH(kernel, KILN_LAUNCH_DESC(.grid = {2}, .block = {32}), made, 0));
+        assert_fails(KILN_LAUNCH(kernel, KILN_LAUNCH_DESC(.grid = {2}, .block = {32}), made, 1), KILN_ERROR_DATA_RACE,
+                     "of argument 1");
+    }
 }
 
 /* A box at (x, 1, 1, ...) of a tensor of counted numbers. `last` is the highest that it has, and is at `place`. */

@@ -137,6 +137,12 @@ TEST(each_way_to_order_accesses_is_honoured_and_missed_where_it_is_left_out)
     run_table("tests/cases/checks", "order.tsv");
 }
 
+TEST(order_comes_only_along_a_chain_of_releases_and_acquires_however_late_the_other_thread_is)
+{
+    need_sm_90();
+    run_table("tests/cases/checks", "chains.tsv");
+}
+
 TEST(a_skipped_barrier_is_found_across_calls)
 {
     run_table("tests/cases/checks", "calls.tsv");

@@ -78,8 +78,9 @@ static kiln_status find_next_handle(uint32_t *next, const check_run *run)
 {
     enum { TEXELS_ALIGNMENT = 512 };
     CUDA_RESOURCE_DESC resource = {CU_RESOURCE_TYPE_LINEAR, .res.linear = {0, CU_AD_FORMAT_UNSIGNED_INT8, 1, 1}};
+    ARENA(scratch);
     unsigned long long texture;
-    TRY(scratch_alloc(&resource.res.linear.devPtr, run->arena, run->context, run->stream, TEXELS_ALIGNMENT));
+    TRY(scratch_alloc(&resource.res.linear.devPtr, &scratch, run->context, run->stream, TEXELS_ALIGNMENT));
     resource.res.linear.devPtr = round_up(resource.res.linear.devPtr, TEXELS_ALIGNMENT);
     DRIVER(run->context, cuTexObjectCreate, &texture, &resource, &(CUDA_TEXTURE_DESC){0}, NULL);
     DRIVER(run->context, cuTexObjectDestroy, texture);

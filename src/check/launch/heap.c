@@ -25,11 +25,12 @@ static kiln_status search(check_run *run)
     if (!will_use && context->driver.cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, reach) != CUDA_ERROR_INVALID_VALUE)
         return KILN_OK;
 
+    ARENA(scratch);
     void *kernel;
     CUdeviceptr found;
     reach = is_emulated ? EMULATED_REACH : reach;
     TRY(context_get_part(&kernel, context, &part));
-    TRY(scratch_alloc(&found, run->arena, context, run->stream, sizeof run->heap));
+    TRY(scratch_alloc(&found, &scratch, context, run->stream, sizeof run->heap));
     DRIVER(context, cuLaunchKernel, kernel, 1, 1, 1, 1, 1, 1, 0, run->stream, (void *[]){&found, &reach, &is_emulated},
            NULL);
     return check_download(&run->heap, run, found, sizeof run->heap);

@@ -6,9 +6,6 @@
 
 enum { HELPER_THREADS = 256, HELPER_BLOCKS_EACH = 32 };
 
-/* Longer than a kernel's own patience, so that one that gives up a wait has only its finding. */
-enum { SILENT_SECONDS = 2 * GUARD_PATIENCE_SECONDS };
-
 static kiln_status run_unchecked(const check_run *run, launch_warning warning, const char *reason)
 {
     STATE_ONCE(run, warning, (location){0}, "%s runs unchecked: %s", run->info->name, reason);
@@ -17,6 +14,12 @@ static kiln_status run_unchecked(const check_run *run, launch_warning warning, c
 }
 
 /* Preparing. */
+
+/* Blocks that never wait for each other need not all be resident, and the twin's may not fit. */
+static bool must_be_resident(const check_run *run)
+{
+    return run->launch->cooperative && (run->guarded->traits & TRAITS_THAT_AWAIT_BLOCKS);
+}
 
 kiln_status check_count_resident(int *resident, const check_run *run, size_t shared_bytes)
 {
@@ -27,7 +30,7 @@ kiln_status check_count_resident(int *resident, const check_run *run, size_t sha
         return KILN_OK;
     DRIVER(run->context, cuOccupancyMaxActiveBlocksPerMultiprocessor, resident, run->twin,
            (int)(launch->block[0] * launch->block[1] * launch->block[2]), shared_bytes);
-    if (launch->cooperative &&
+    if (must_be_resident(run) &&
         (int64_t)launch->grid[0] * launch->grid[1] * launch->grid[2] > (int64_t)*resident * device->multiprocessors)
         *resident = 0;
     return KILN_OK;
@@ -46,7 +49,7 @@ static kiln_status find_twin(const char **obstacle, check_run *run)
     if (launch->shared_bytes > 0 || run->map.level >= CHECK_FULL || (run->guarded->traits & TRAITS_THAT_CAN_JAM))
         DRIVER(context, cuFuncSetAttribute, run->twin, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                context->device.max_shared_bytes - run->static_shared);
-    if (launch->cooperative)
+    if (must_be_resident(run))
         TRY(check_count_resident(&resident, run, launch->shared_bytes));
     if (resident == 0 || launch->block[0] * launch->block[1] * launch->block[2] > (unsigned)most_threads)
         *obstacle = "its guards take registers, and so many threads no longer fit at once. Check it with a smaller "
@@ -111,6 +114,7 @@ kiln_status check_queue_twin(const check_run *run)
     values[count] = &table;
     enlarged.shared_bytes = run->shared_bytes;
     enlarged.early = false;
+    enlarged.cooperative = must_be_resident(run);
     return launch_submit_as(&enlarged, run->twin, run->stream, values);
 }
 
@@ -213,44 +217,8 @@ static void state_limits_met(const check_run *run)
                    run->info->name);
 }
 
-/* Whether the kernel polls memory that only the host, or other work, may write. */
-static bool may_wait_outside(const check_run *run)
+kiln_status check_collect(check_run *run)
 {
-    uint32_t traits = run->guarded->traits;
-    bool shares_with_host = false;
-    for (size_t i = 0; i < run->buffers.count && (traits & TRAIT_WAITS); i++)
-        shares_with_host |= memory_is_shared_with_host(run->context, run->buffers.items[i].pointer);
-    return !run->context->is_expendable && (shares_with_host || (traits & TRAIT_WAITS_OUTSIDE));
-}
-
-/* What such a kernel waits for may come only once the launch has returned. The launch cannot return without its
- * findings, since the kernel may have skipped accesses. So it says why it may hang, and goes on waiting. */
-static kiln_status state_if_waiting(const check_run *run)
-{
-    bool has_ended = true;
-    if (may_wait_outside(run))
-        TRY(stream_wait_at_most(&has_ended, run->context, run->stream, SILENT_SECONDS));
-    if (!has_ended)
-        STATE_ONCE(run, WARNED_OF_WAITING, (location){0},
-                   "%s has not ended in %d s, and may be waiting for the host or a later launch. A checked launch "
-                   "returns only when its kernel ends: signal it from another thread, or leave its module unchecked",
-                   run->info->name, SILENT_SECONDS);
-    return KILN_OK;
-}
-
-static kiln_status run_guarded(check_run *run)
-{
-    const char *obstacle;
-    state_limits(run);
-    TRY(check_make_shadow(&obstacle, run));
-    if (obstacle)
-        STATE_ONCE(run, WARNED_OF_NO_SHADOW, (location){0}, "%s is checked only for bounds: %s", run->info->name,
-                   obstacle);
-    TRY(check_upload_table(run));
-    TRY(check_save_regions(run));
-    TRY(check_queue_twin(run));
-    TRY(state_if_waiting(run));
-    TRY(check_queue_counters(run));
     TRY(check_collect_faults(run));
     allow_for_tensor_maps(run);
     if (run->table->has_races)
@@ -260,9 +228,29 @@ static kiln_status run_guarded(check_run *run)
     bool is_sound = run->findings.count == 0 && !run->table->unfollowed_site;
     if (!run->table->has_stopped)
         TRY(check_collect_unwritten(run));
-    if (is_sound && run->has_cells)
-        TRY(check_judge_suspects(run));
+    return is_sound && run->has_cells ? check_judge_suspects(run) : KILN_OK;
+}
+
+static kiln_status run_guarded(check_run *run)
+{
+    const char *obstacle;
+    bool has_left;
+    state_limits(run);
+    TRY(check_make_shadow(&obstacle, run));
+    if (obstacle)
+        STATE_ONCE(run, WARNED_OF_NO_SHADOW, (location){0}, "%s is checked only for bounds: %s", run->info->name,
+                   obstacle);
+    TRY(check_upload_table(run));
+    TRY(check_save_regions(run));
+    TRY(check_queue_twin(run));
+    TRY(check_queue_counters(run));
+    TRY(check_leave_if_waiting(&has_left, run));
+    if (has_left)
+        return KILN_OK;
+    TRY(check_collect(run));
     TRY(check_keep_history(run));
+    if (run->may_leave)
+        TRY(kiln_stream_wait(run->context, run->stream));
     return check_conclude(run);
 }
 
@@ -326,6 +314,7 @@ kiln_status checked_launch(const launch *launch, CUstream stream, void **values,
     TRY(check_prepare(&obstacle, &run));
     if (obstacle)
         return run_unchecked(&run, WARNED_OF_NO_TWIN, obstacle);
+    TRY(check_allow_leaving(&run));
     return run.guarded->traits & TRAIT_RECURSES ? run_with_larger_stack(&run) : run_guarded(&run);
 }
 

@@ -97,6 +97,10 @@ static kiln_status sweep_results(check_run *replay)
 /* Nothing is undone until all that the replay needs is at hand. */
 static kiln_status prepare(const char **obstacle, check_run *replay, const check_run *run)
 {
+    if (run->is_late) {
+        *obstacle = "its launch has returned";
+        return KILN_OK;
+    }
     if ((run->guarded->traits & TRAIT_IRREVERSIBLE) || run->table->wrote_elsewhere) {
         *obstacle = "what it does cannot be undone, as with malloc, surfaces or a module that has function pointers";
         return KILN_OK;

@@ -80,6 +80,9 @@ typedef struct check_run {
 
     LIST(kiln_finding) findings;
 
+    CUstream given_stream;   /* where it `may_leave`, the application's; `stream` is then the check's own */
+    bool may_leave, is_late; /* the launch may return before its kernel ends; it has */
+
     bool has_cells;   /* without them, a shadow serves only to watch barriers */
     bool has_skipped; /* some access */
     bool has_stopped; /* some thread, for what it did after that */
@@ -121,6 +124,18 @@ kiln_status check_download(void *to, const check_run *run, CUdeviceptr from, siz
 
 /* Reads the table back, and adds what each site recorded. */
 kiln_status check_collect_faults(check_run *run);
+
+/* Waits for the twin, and adds all its findings. */
+kiln_status check_collect(check_run *run);
+
+/* late.c */
+
+/* Before the shadow is made, sets `may_leave` if the launch may have to return while its kernel runs. */
+kiln_status check_allow_leaving(check_run *run);
+
+/* Once the twin is queued, waits for a while if it may be waiting for the host. Where `*has_left` is set, another
+ * thread has taken over the run and its arena. */
+kiln_status check_leave_if_waiting(bool *has_left, check_run *run);
 
 /* memo.c */
 

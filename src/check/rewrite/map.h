@@ -113,7 +113,7 @@ typedef enum guard_trait {
     TRAIT_RECURSES = 1 << 16,
     TRAIT_HANDLES = 1 << 17,     /* it uses textures or surfaces */
     TRAIT_IN_CLUSTERS = 1 << 18, /* the blocks of a cluster work together */
-    TRAIT_WAITS = 1 << 19,       /* it polls global memory, so it may need all its blocks to be resident */
+    TRAIT_WAITS = 1 << 19,       /* it may poll global memory, so it may need all its blocks to be resident */
     TRAIT_ATOMICS = 1 << 20,
     TRAIT_SYNCTHREADS = 1 << 21,
     TRAIT_ORDER = 1 << 22, /* it synchronises by more than __syncthreads and a warp's meetings */
@@ -128,6 +128,7 @@ typedef enum guard_trait {
 
     /* A mistake at these barriers hangs or faults a GPU, so even the quick check watches them. */
     TRAITS_THAT_CAN_JAM = TRAIT_OTHER_BARRIERS | TRAIT_MBARRIERS,
+    TRAITS_THAT_AWAIT_BLOCKS = TRAIT_WORKSPACE | TRAIT_WAITS,
 } guard_trait;
 
 typedef struct guard_kernel {
@@ -145,6 +146,10 @@ typedef struct guard_map {
     LIST(guard_site) sites;
     LIST(guard_kernel) kernels;
     LIST(int32_t) offsets; /* for guard_table */
+
+    /* A kernel's limit on registers reaches the functions that it calls by name, but no others. So a module with
+     * function pointers must be assembled with this one; else it is 0. It is not stored. */
+    int pointed_to_registers;
 } guard_map;
 
 /* What is read points into `stored`. Another release's map reads as an obstacle. */

@@ -3,6 +3,7 @@
 #include "check/rewrite/device_code.h"
 #include "check/rewrite/twin.h"
 #include <inttypes.h>
+#include <stdlib.h>
 
 typedef struct rewrite {
     const ptx_module *module;
@@ -136,22 +137,48 @@ static void copy_between(builder *out, const char *from, const char *to)
 
 static bool blocks_may_wait(const rewrite *rewrite, const ptx_function *kernel)
 {
-    return rewrite->survey.functions[kernel->index].setting & (TRAIT_WORKSPACE | TRAIT_WAITS);
+    return rewrite->survey.functions[kernel->index].setting & TRAITS_THAT_AWAIT_BLOCKS;
 }
 
-/* A full check's device code would take 64 registers, and any block can run with that many. It gets only 16 beyond
- * the kernel's, and spills: on an H200, a small kernel gains more from the blocks that then fit. Where blocks wait for
- * each other, as many must fit on the GPU as did before, so it gets none, as in the quick check. */
+/* Any block can run with the first many registers, and a multiprocessor can have all its threads with the second. */
+enum { ROOMY_REGISTERS = 64, FEWEST_REGISTERS = 32, MOST_REGISTERS_EACH = 255 };
+
+/* What the kernel takes unchecked, which PTX alone does not tell. The accumulators of wgmma cannot spill. */
+static int own_registers(const rewrite *rewrite, const ptx_function *kernel)
+{
+    const kiln_kernel_info *info = guard_hint_for(rewrite->hints, kernel);
+    if (info && info->registers > 0)
+        return MIN(MAX((info->registers + 7) / 8 * 8, FEWEST_REGISTERS), MOST_REGISTERS_EACH);
+    bool has_products = rewrite->survey.functions[kernel->index].setting & TRAIT_PRODUCTS;
+    return has_products ? 0 : blocks_may_wait(rewrite, kernel) ? FEWEST_REGISTERS : ROOMY_REGISTERS;
+}
+
+static int count_pointed_to_registers(const rewrite *rewrite)
+{
+    int count = rewrite->trace.pointed_to.count > 0 ? ROOMY_REGISTERS : 0;
+    for (size_t i = 0; i < rewrite->module->functions.count; i++) {
+        const ptx_function *kernel = rewrite->module->functions.items[i];
+        if (kernel->defined && kernel->entry && blocks_may_wait(rewrite, kernel) && own_registers(rewrite, kernel))
+            count = MIN(count, own_registers(rewrite, kernel));
+    }
+    return count;
+}
+
+/* The twin's limit, or 0 to leave that to the kernel's own directives. Where blocks wait for each other, as many must
+ * fit on the GPU as did before, and launch bounds may allow far more than the kernel took. Elsewhere a full check's
+ * device code would take 64, but gets only 16 beyond the kernel's, and spills: on an H200, a small kernel gains more
+ * from the blocks that then fit. */
 static int twin_registers(const rewrite *rewrite, const ptx_function *kernel)
 {
     const kiln_kernel_info *info = guard_hint_for(rewrite->hints, kernel);
-    bool is_roomy = rewrite->level >= CHECK_FULL && !blocks_may_wait(rewrite, kernel);
-    int own = info && info->registers > 0 ? (info->registers + 7) / 8 * 8 : 64;
-    if (rewrite->trace.pointed_to.count > 0)
-        own = MAX(own, GUARD_POINTED_TO_REGISTERS);
-    if (is_roomy)
-        own = MAX(own, MIN(own + 16, 64));
-    return MIN(MAX(own, 32), 255);
+    int own = own_registers(rewrite, kernel);
+    if (blocks_may_wait(rewrite, kernel))
+        return own;
+    if (!own || kernel->max_registers || kernel->max_threads[0] || kernel->required_threads[0])
+        return 0;
+    int taken = info && info->registers > 0 ? (info->registers + 7) / 8 * 8 : own;
+    return MAX(MAX(own, rewrite->trace.map->pointed_to_registers),
+               rewrite->level >= CHECK_FULL ? MIN(taken + 16, ROOMY_REGISTERS) : 0);
 }
 
 static void write_kernel_heading(rewrite *rewrite, const ptx_function *kernel)
@@ -161,11 +188,15 @@ static void write_kernel_heading(rewrite *rewrite, const ptx_function *kernel)
     for (size_t i = 0; i < kernel->parameters.count; i++)
         builder_format(out, "%.*s, ", BYTES_ARGS(kernel->parameters.items[i]->text));
     builder_string(out, ".param .u64 kiln_table)\n");
-    /* Launch bounds keep any block able to run, but may allow far more registers than the kernel took. */
-    const kiln_kernel_info *info = guard_hint_for(rewrite->hints, kernel);
-    bool has_bounds = kernel->max_threads[0] || kernel->required_threads[0];
-    if (!kernel->max_registers && (!has_bounds || (blocks_may_wait(rewrite, kernel) && info && info->registers > 0)))
-        builder_format(out, ".maxnreg %d\n", twin_registers(rewrite, kernel));
+    const char *rest = end_of(kernel->parameter_text), *given = strstr(rest, ".maxnreg");
+    int registers = twin_registers(rewrite, kernel);
+    if (registers && given && given < kernel->body.data) {
+        copy_between(out, rest, given);
+        strtol(given + strlen(".maxnreg"), (char **)&rest, 0);
+    }
+    if (registers)
+        builder_format(out, ".maxnreg %d\n", registers);
+    copy_between(out, rest, kernel->body.data);
 }
 
 static void write_heading(rewrite *rewrite, const ptx_function *function)
@@ -173,14 +204,14 @@ static void write_heading(rewrite *rewrite, const ptx_function *function)
     builder *out = &rewrite->out;
     if (function->entry) {
         write_kernel_heading(rewrite, function);
-    } else {
-        builder_string(out, ".func ");
-        for (size_t i = 0; i < function->results.count; i++)
-            builder_format(out, "%s%.*s%s", i ? ", " : "(", BYTES_ARGS(function->results.items[i]->text),
-                           i + 1 == function->results.count ? ") " : "");
-        builder_format(out, GUARD_TWIN_PREFIX "%s", function->name);
-        twin_list_parameters(out, function, rewrite->level);
+        return;
     }
+    builder_string(out, ".func ");
+    for (size_t i = 0; i < function->results.count; i++)
+        builder_format(out, "%s%.*s%s", i ? ", " : "(", BYTES_ARGS(function->results.items[i]->text),
+                       i + 1 == function->results.count ? ") " : "");
+    builder_format(out, GUARD_TWIN_PREFIX "%s", function->name);
+    twin_list_parameters(out, function, rewrite->level);
     copy_between(out, end_of(function->parameter_text), function->body.data);
 }
 
@@ -291,6 +322,7 @@ kiln_status guard_rewrite(bytes *guarded, guard_map *map, arena *arena, const pt
     rewrite rewrite = {module, hints, level, .book = {arena, module, hints, map}, .out.arena = arena};
     TRY(trace_module(&rewrite.trace, arena, map, module, hints));
     TRY(survey_module(&rewrite.survey, &rewrite.trace, &rewrite.book));
+    map->pointed_to_registers = count_pointed_to_registers(&rewrite);
 
     bool has_warps = level >= CHECK_FULL;
     for (size_t i = 0; i < map->kernels.count; i++)

@@ -10,10 +10,6 @@
 #include "check/rewrite/map.h"
 #include <kiln/module.h>
 
-/* A kernel's limit on registers reaches the functions that it calls by name, but no others. Assemble a module that has
- * function pointers with this one. */
-enum { GUARD_POINTED_TO_REGISTERS = 64 };
-
 /* What the PTX does not say. All of it is optional. */
 typedef struct guard_hints {
     /* Lines in other files, such as the toolkit's, are reported as the line that they were inlined at. With none

@@ -64,7 +64,8 @@ static void find_observer(function_facts *facts, const register_roles *roles, si
     own->is_observed = (own->polls || access->manner != GUARD_PLAIN) && is_any_marked(roles->is_read, &written);
     if (own->is_observed && !access->is_mbarrier && (own->polls || access->manner > GUARD_VOLATILE))
         facts->own.traits |= TRAIT_OBSERVES;
-    if (own->polls && !access->is_mbarrier && access->space != PTX_SHARED)
+    bool may_poll = own->polls || (own->is_observed && !facts->flow.function->entry); /* the loop may be a caller's */
+    if (may_poll && !access->is_mbarrier && access->space != PTX_SHARED)
         facts->own.traits |= TRAIT_WAITS;
 }
 

@@ -355,6 +355,19 @@ static kiln_status survey_kernel(survey *survey, trace *trace, const ptx_functio
     return KILN_OK;
 }
 
+/* Where any kernel that calls a function has such a barrier, the function's __syncthreads is written as a named one. */
+static kiln_status note_partial_barriers(guard_kernel *kernel, const survey *survey, const trace *trace)
+{
+    ARENA(scratch);
+    ptx_functions reached;
+    TRY(ptx_list_reached(&reached, &scratch, trace->module, ptx_find_function(trace->module, kernel->symbol)));
+    for (size_t i = 0; i < reached.count; i++) {
+        const function_facts *facts = &survey->functions[reached.items[i]->index];
+        kernel->traits |= facts->own.traits & TRAIT_SYNCTHREADS ? facts->setting & TRAIT_PARTIAL_BARRIER : 0;
+    }
+    return KILN_OK;
+}
+
 kiln_status survey_module(survey *survey, trace *trace, site_book *book)
 {
     const ptx_module *module = trace->module;
@@ -375,6 +388,8 @@ kiln_status survey_module(survey *survey, trace *trace, site_book *book)
     for (size_t i = 0; i < module->functions.count; i++)
         if (module->functions.items[i]->defined && module->functions.items[i]->entry)
             TRY(survey_kernel(survey, trace, module->functions.items[i], of_module));
+    for (size_t i = 0; i < trace->map->kernels.count && trace->map->level == CHECK_FULL; i++)
+        TRY(note_partial_barriers(&trace->map->kernels.items[i], survey, trace));
     for (size_t i = 0; i < module->functions.count && trace->map->level >= CHECK_FULL; i++)
         if (!(survey->functions[i].setting & TRAIT_IRREVERSIBLE))
             TRY(unset_find(&survey->functions[i]));

@@ -70,6 +70,11 @@ __global__ void wild_hints(long long address)
         "discard.global.L2 [%0], 128; applypriority.global.L2::evict_normal [%0], 128;" ::"l"(address));
 }
 
+__global__ void resizes(Map *made, int differ)
+{
+    if (threadIdx.x == 0) ASM("tensormap.replace.tile.global_dim.global.b1024.b32 [%0], 0, %1;" ::"l"(made), "r"(8 + differ * blockIdx.x));
+}
+
 // Each block copies a map of its own to the same place. They are all alike, or else they `differ`.
 __global__ void publishes(Map *made, int differ)
 {

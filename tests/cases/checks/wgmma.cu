@@ -167,3 +167,28 @@ __global__ void bulk_pipeline(const uint4 *in, float *out, int behind)
     FINISH(d, 0);
     out[threadIdx.x] = d[0];
 }
+
+// Each warp reads its scales before the product, or by mistake the second reads them after it. One thread frees them for all.
+__global__ void scaled(float *out, int mistake)
+{
+    __shared__ __align__(128) uint4 both[128];
+    __shared__ volatile float scales[128];
+    __shared__ long long empty;
+    unsigned t = threadIdx.x;
+    if (t == 0) BARRIER("mbarrier.init.shared.b64 [%0], 1;", &empty);
+    if (t < 128) both[t] = {}, scales[t] = 1;
+    PUBLISH();
+    __syncthreads();
+    if (t >= 128) {
+        for (long long start = clock64(); clock64() - start < 4000000;) __nanosleep(20000);
+        AWAIT(&empty, 0);
+        for (int i = t - 128; i < 128; i += 32) ((float *)scales)[i] = 2;
+        return;
+    }
+    float d[4] = {}, scale = scales[t];
+    begin(d, both, both);
+    FINISH(d, 0);
+    if (mistake && t / 32 == 1) scale += scales[t];
+    if (t == 0) BARRIER("mbarrier.arrive.shared.b64 _, [%0];", &empty);
+    out[t] = scale * d[0];
+}
