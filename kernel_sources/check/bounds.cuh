@@ -111,8 +111,23 @@ static __device__ bool is_in_gap(const guard_bounds *bounds, uint64_t position, 
     return column >= bounds->row && column + size <= pitch;
 }
 
-// Records an access that may not be made. `misses` counts the thread's earlier failures: a search that is fed zeros may
-// never end, so at last the thread is stopped.
+// `misses` counts the thread's earlier failures. A search that is fed zeros may never end, so at last it is stopped.
+static __device__ void stop_if_lost(guard_table *table, uint32_t misses)
+{
+    if (misses + 1 >= GUARD_MOST_MISSES) {
+        table->has_stopped = 1;
+        asm volatile("exit;");
+    }
+}
+
+ENTRY_POINT void kiln_guard_refuse_parameter(guard_table *table, uint32_t site, uint32_t number, int32_t position,
+                                             uint32_t size, uint32_t misses)
+{
+    record(table, site, position, number, size);
+    stop_if_lost(table, misses);
+}
+
+// Records an access that may not be made.
 static __device__ bool is_allowed(access access, uint32_t misses)
 {
     const guard_bounds *bounds = bounds_of(access.table, access.tag);
@@ -144,10 +159,7 @@ static __device__ bool is_allowed(access access, uint32_t misses)
     }
     uint32_t size = flags & GUARD_WAS_MISALIGNED ? (access.how & GUARD_ALIGNMENT) + 1 : access.size;
     record(access.table, access.site, position, access.tag | flags << 16, size);
-    if (misses + 1 >= GUARD_MOST_MISSES) {
-        access.table->has_stopped = 1;
-        asm volatile("exit;");
-    }
+    stop_if_lost(access.table, misses);
     return false;
 }
 

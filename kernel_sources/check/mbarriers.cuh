@@ -4,6 +4,12 @@
 
 #include "clocks.cuh"
 
+// Only the blocks of a cluster use each other's tallies.
+static __device__ void fence_tallies()
+{
+    module_has(GUARD_HAS_CLUSTERS) ? __threadfence() : __threadfence_block();
+}
+
 // The mbarrier's tally, or else a free one, which it may `claim`. Null where all are taken, or the launch has none.
 static __device__ __forceinline__ guard_tally *search_tallies(access mbarrier, const guard_warp *warp, bool claims)
 {
@@ -38,7 +44,7 @@ ENTRY_POINT void kiln_guard_start_mbarrier(guard_table *table, guard_warp *warp,
         return;
     live(tally->expected) = live(tally->pending) = count;
     live(tally->bytes) = live(tally->is_asynchronous) = live(tally->ended) = 0;
-    __threadfence();
+    fence_tallies();
     live(tally->phase) = 1;
 }
 
@@ -88,7 +94,7 @@ ENTRY_POINT void kiln_guard_note_phase(guard_tally *tally, uint64_t address)
                  : "memory");
     if (has_ended)
         raise_to(&in_global(tally)->ended, phase);
-    __threadfence();
+    fence_tallies();
 }
 
 // Goes before `count` arrivals, and ends the thread if the phase lacks fewer. PTX lets none come for the next phase
@@ -111,7 +117,7 @@ ENTRY_POINT uint32_t *kiln_guard_admit(guard_table *table, guard_warp *warp, uin
             kiln_guard_note_phase(given, address);
         uint32_t together = __activemask();
         bool has_lock = __any_sync(together, atomicAdd(lock, 1) == 0);
-        __threadfence();
+        fence_tallies();
         uint32_t phase = tally.phase, peers = __match_any_sync(together, (uint64_t)given);
         int32_t pending = tally.pending, expected = tally.expected;
         bool is_next = (pending == 0) & (!tally.is_asynchronous | (tally.ended >= phase));
@@ -124,7 +130,7 @@ ENTRY_POINT uint32_t *kiln_guard_admit(guard_table *table, guard_warp *warp, uin
             atomicAdd(&in_global(given)->pending, (begins ? expected : 0) - (int32_t)count);
             if (drops)
                 atomicSub(&in_global(given)->expected, count);
-            __threadfence();
+            fence_tallies();
             return lock;
         }
         atomicSub(lock, 1);

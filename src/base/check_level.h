@@ -5,8 +5,10 @@
 /* How much a launch is checked. */
 typedef enum check_level {
     CHECK_NONE,
-    CHECK_BOUNDS, /* every access is tested, and the context is safe from the kernel */
-    CHECK_FULL,   /* that, and races, barriers and suspect values */
+    CHECK_BOUNDS, /* every access is tested */
+    CHECK_SCREEN, /* only for the tuner: that, and all else that could hang or fault the application, such as barriers
+                   */
+    CHECK_FULL,   /* that, and races and suspect values */
     CHECK_REPLAY, /* only for check/launch, which runs a launch again to follow its suspect values */
 } check_level;
 

@@ -68,8 +68,10 @@ kiln_status label_make(bytes *label, arena *arena, const label_desc *desc)
     put_settings(&out, PARAMETER, &defines);
     put_settings(&out, OPTION, &request->source->options);
     put_settings(&out, INSTANCE, &request->kernels);
-    static const char *const check_modes[] = {
-        [CHECK_BOUNDS] = "checked for bounds", [CHECK_FULL] = "checked", [CHECK_REPLAY] = "replayed"};
+    static const char *const check_modes[] = {[CHECK_BOUNDS] = "checked for bounds",
+                                              [CHECK_SCREEN] = "screened",
+                                              [CHECK_FULL] = "checked",
+                                              [CHECK_REPLAY] = "replayed"};
     if (request->checked)
         put_ingredient(&out, MODE, bytes_of(check_modes[request->checked]), "");
     if (desc->failed)

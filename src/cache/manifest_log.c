@@ -241,7 +241,7 @@ static kiln_status append_request(manifest_log *log, json_t *object, const char 
     TRY(set_defines(object, member, request->defines));
     TRY(set_list(object, "kernels", request->kernels));
     if (request->checked)
-        TRY(set(object, bytes_of("checked"), request->checked == CHECK_BOUNDS ? json_string("bounds") : json_true()));
+        TRY(set(object, bytes_of("checked"), request->checked < CHECK_FULL ? json_string("bounds") : json_true()));
     return append(log, object);
 }
 

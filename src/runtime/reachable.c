@@ -4,7 +4,7 @@
 #include "runtime/image.h"
 #include <stdlib.h>
 
-enum { SCANNED_AT_ONCE = 32 << 20, LEAST_SIEVED = 1 << 20, SIEVE_ROOM = 1 << 16, LONGEST_MAP = 1 << 28 };
+enum { SCANNED_AT_ONCE = 32 << 20, LEAST_SIEVED = 1 << 20, SIEVE_ROOM = 1 << 17, LONGEST_MAP = 1 << 28 };
 
 /* The driver gives out no address outside this. */
 static const allocation any_pointer = {(uint64_t)1 << 32, ((uint64_t)1 << 57) - ((uint64_t)1 << 32)};
@@ -119,71 +119,105 @@ static kiln_status list_wanted(allocation_list *wanted, arena *arena, reachable 
     return KILN_OK;
 }
 
-/* Has the device pick out the words that may be pointers, and scans as many as there was room for. It works on a copy,
- * since the driver refuses to copy what a kernel would fault on. The heap is the other way round. */
-static kiln_status scan_by_sieve(bool *is_done, bool *has_pointers, reachable *reached, CUstream stream,
-                                 allocation words)
-{
-    enum { THREADS = 256, BLOCKS_EACH = 8 };
-    static const context_part part = {load_sieve};
-    ARENA(scratch);
-    kiln_context *context = reached->context;
-    allocation_list wanted = {0};
-    void *sieve;
-    CUdeviceptr kept;
-    TRY(context_get_part(&sieve, context, &part));
-    TRY(list_wanted(&wanted, &scratch, reached));
-    unsigned count = (unsigned)(words.size / sizeof(uint64_t)), range_count = (unsigned)wanted.count, room = SIEVE_ROOM;
-    size_t kept_size = (1 + room) * sizeof(uint64_t), ranges_size = wanted.count * sizeof(allocation);
-    bool is_copied = compare_with_allocation(&words.start, &reached->heap) != 0;
-    TRY(scratch_alloc(&kept, &scratch, context, stream, kept_size + ranges_size + (is_copied ? words.size : 0)));
-    CUdeviceptr ranges = kept + kept_size, copy = is_copied ? ranges + ranges_size : words.start;
-    DRIVER(context, cuMemsetD8Async, kept, 0, sizeof(uint64_t), stream);
-    DRIVER(context, cuMemcpyAsync, ranges, (CUdeviceptr)wanted.items, ranges_size, stream);
-    if (is_copied)
-        DRIVER(context, cuMemcpyAsync, copy, words.start, words.size, stream);
-    DRIVER(context, cuLaunchKernel, sieve, (unsigned)context->device.multiprocessors * BLOCKS_EACH, 1, 1, THREADS, 1, 1,
-           0, stream, (void *[]){&copy, &count, &ranges, &range_count, &kept, &room}, NULL);
-    uint64_t found;
-    DRIVER(context, cuMemcpyAsync, (CUdeviceptr)&found, kept, sizeof found, stream);
-    TRY(kiln_stream_wait(context, stream));
-    *is_done = found <= room;
-    allocation picked = {kept + sizeof found, MIN(found, room) * sizeof(uint64_t)};
-    return found ? scan_by_download(has_pointers, reached, stream, picked) : KILN_OK;
-}
+/* The device picks out the words that may be pointers, each value once. It works on a copy of each part, since the
+ * driver refuses to copy what a kernel would fault on. The heap is the other way round. */
+typedef struct sieve {
+    reachable *reached;
+    CUstream stream;
+    bool *has_pointers;
+    void *kernel;
+    CUdeviceptr seen, kept, copy; /* `copy` is 0 for the heap */
+    unsigned seen_bits;
+} sieve;
 
-/* A sieve that overflows with numbers makes the search wary, and the next is finer. With no memory to spare for one,
- * the download is only slower. */
-static kiln_status scan_part(bool *has_pointers, reachable *reached, CUstream stream, allocation words)
+static kiln_status forget_seen(const sieve *sieve)
 {
-    bool is_done = false;
-    bool sieves = words.size >= LEAST_SIEVED && memory_kind_of(reached->context, (void *)words.start) == MEMORY_DEVICE;
-    while (sieves) {
-        bool was_wary = is_wary(reached);
-        kiln_status status = scan_by_sieve(&is_done, has_pointers, reached, stream, words);
-        if (status != KILN_ERROR_DEVICE_MEMORY)
-            TRY(status);
-        sieves = !is_done && is_wary(reached) != was_wary;
-    }
-    return is_done ? KILN_OK : scan_by_download(has_pointers, reached, stream, words);
-}
-
-kiln_status reachable_scan_memory(bool *has_pointers, reachable *reached, CUstream stream, const void *memory,
-                                  size_t size)
-{
-    for (size_t at = -(uintptr_t)memory % sizeof(uint64_t); at < size; at += SCANNED_AT_ONCE)
-        TRY(scan_part(has_pointers, reached, stream,
-                      (allocation){(uintptr_t)memory + at, MIN(size - at, SCANNED_AT_ONCE)}));
+    DRIVER(sieve->reached->context, cuMemsetD8Async, sieve->seen, 0, sizeof(uint64_t) << sieve->seen_bits,
+           sieve->stream);
     return KILN_OK;
 }
 
+static kiln_status open_sieve(sieve *sieve, arena *arena, size_t size, bool copies)
+{
+    enum { FEWEST_BITS = 16, MOST_BITS = 21 };
+    static const context_part part = {load_sieve};
+    kiln_context *context = sieve->reached->context;
+    for (sieve->seen_bits = FEWEST_BITS; sieve->seen_bits < MOST_BITS && sizeof(uint64_t) << sieve->seen_bits < size;)
+        sieve->seen_bits++;
+    TRY(context_get_part(&sieve->kernel, context, &part));
+    TRY(scratch_alloc(&sieve->seen, arena, context, sieve->stream, sizeof(uint64_t) << sieve->seen_bits));
+    TRY(scratch_alloc(&sieve->kept, arena, context, sieve->stream, (1 + SIEVE_ROOM) * sizeof(uint64_t)));
+    TRY(scratch_alloc(&sieve->copy, arena, context, sieve->stream, copies ? MIN(size, SCANNED_AT_ONCE) : 0));
+    return forget_seen(sieve);
+}
+
+/* Scans as many of the picked words as there was room for, and sets `*is_done` if that was all. */
+static kiln_status sift(bool *is_done, sieve *sieve, allocation words)
+{
+    enum { THREADS = 256, BLOCKS_EACH = 8 };
+    ARENA(scratch);
+    kiln_context *context = sieve->reached->context;
+    allocation_list wanted = {0};
+    CUdeviceptr ranges, from = sieve->copy ? sieve->copy : words.start;
+    TRY(list_wanted(&wanted, &scratch, sieve->reached));
+    TRY(scratch_alloc(&ranges, &scratch, context, sieve->stream, wanted.count * sizeof(allocation)));
+    DRIVER(context, cuMemcpyAsync, ranges, (CUdeviceptr)wanted.items, wanted.count * sizeof(allocation), sieve->stream);
+    DRIVER(context, cuMemsetD8Async, sieve->kept, 0, sizeof(uint64_t), sieve->stream);
+    if (sieve->copy)
+        DRIVER(context, cuMemcpyAsync, sieve->copy, words.start, words.size, sieve->stream);
+    unsigned count = (unsigned)(words.size / sizeof(uint64_t)), range_count = (unsigned)wanted.count, room = SIEVE_ROOM;
+    DRIVER(context, cuLaunchKernel, sieve->kernel, (unsigned)context->device.multiprocessors * BLOCKS_EACH, 1, 1,
+           THREADS, 1, 1, 0, sieve->stream,
+           (void *[]){&from, &count, &ranges, &range_count, &sieve->seen, &sieve->seen_bits, &sieve->kept, &room},
+           NULL);
+    uint64_t found;
+    DRIVER(context, cuMemcpyAsync, (CUdeviceptr)&found, sieve->kept, sizeof found, sieve->stream);
+    TRY(kiln_stream_wait(context, sieve->stream));
+    *is_done = found <= room;
+    allocation picked = {sieve->kept + sizeof found, MIN(found, room) * sizeof(uint64_t)};
+    return found ? scan_by_download(sieve->has_pointers, sieve->reached, sieve->stream, picked) : KILN_OK;
+}
+
+/* A sieve that overflows with numbers makes the search wary, and is finer at its second try. */
+static kiln_status scan_by_sieve(sieve *sieve, allocation words)
+{
+    bool is_done, was_wary = is_wary(sieve->reached);
+    TRY(sift(&is_done, sieve, words));
+    if (!is_done && is_wary(sieve->reached) != was_wary) {
+        TRY(forget_seen(sieve));
+        TRY(sift(&is_done, sieve, words));
+    }
+    return is_done ? KILN_OK : scan_by_download(sieve->has_pointers, sieve->reached, sieve->stream, words);
+}
+
+/* With no memory to spare for a sieve, downloads are only slower. */
+kiln_status reachable_scan_memory(bool *has_pointers, reachable *reached, CUstream stream, const void *memory,
+                                  size_t size)
+{
+    ARENA(scratch);
+    sieve sieve = {reached, stream, has_pointers};
+    bool sifts = size >= LEAST_SIEVED && memory_kind_of(reached->context, memory) == MEMORY_DEVICE;
+    kiln_status status = sifts ? open_sieve(&sieve, &scratch, size, true) : KILN_OK;
+    if (status != KILN_ERROR_DEVICE_MEMORY)
+        TRY(status);
+    for (size_t at = -(uintptr_t)memory % sizeof(uint64_t); at < size; at += SCANNED_AT_ONCE) {
+        allocation words = {(uintptr_t)memory + at, MIN(size - at, SCANNED_AT_ONCE)};
+        TRY(sifts && status == KILN_OK ? scan_by_sieve(&sieve, words)
+                                       : scan_by_download(has_pointers, reached, stream, words));
+    }
+    return KILN_OK;
+}
+
+/* It cannot be downloaded, so each part is too small to overflow. */
 kiln_status reachable_scan_heap(reachable *reached, CUstream stream)
 {
     const size_t step = SIEVE_ROOM * sizeof(uint64_t);
+    ARENA(scratch);
     bool is_done, has_pointers;
+    sieve sieve = {reached, stream, &has_pointers};
+    TRY(open_sieve(&sieve, &scratch, reached->heap.size, false));
     for (size_t at = 0; at < reached->heap.size; at += step)
-        TRY(scan_by_sieve(&is_done, &has_pointers, reached, stream,
-                          (allocation){reached->heap.start + at, MIN(reached->heap.size - at, step)}));
+        TRY(sift(&is_done, &sieve, (allocation){reached->heap.start + at, MIN(reached->heap.size - at, step)}));
     return KILN_OK;
 }
 

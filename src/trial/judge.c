@@ -269,7 +269,7 @@ static kiln_status refuse_if_unsafe(outcome *outcome, arena *arena, judge *judge
 static kiln_status screen(outcome *outcome, arena *arena, judge *judge, variant_choice choice)
 {
     run_reply reply;
-    choice.check = CHECK_BOUNDS;
+    choice.check = CHECK_SCREEN;
     TRY(refuse_if_unsafe(outcome, arena, judge, choice));
     if (outcome->verdict != KILN_VERDICT_OK)
         return KILN_OK;

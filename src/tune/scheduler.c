@@ -114,7 +114,7 @@ static kiln_status take_compiled(const pool_result **compiled, arena *arena, dev
                        &call->contract->sections.items[submitted->choice.config.section]);
         if (!thread->judge.isolated.shares_faults || !lookup_can_compile(call->context->lookup))
             return KILN_OK;
-        submitted->request.checked = CHECK_BOUNDS;
+        submitted->request.checked = CHECK_SCREEN;
         TRY(submit_to_pool(scheduler, submitted));
     }
 }

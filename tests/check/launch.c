@@ -26,7 +26,9 @@ static const char kernels[] =
     "    if (x < width && y < height) out[x * height + y] = in[y * width + x];\n"
     "}\n"
     "__global__ void odd(char *out) { out[2 * (blockIdx.x * blockDim.x + threadIdx.x)] = 1; }\n"
-    "template <class T> __global__ void fill(T *out) { out[threadIdx.x] = 1; }\n";
+    "template <class T> __global__ void fill(T *out) { out[threadIdx.x] = 1; }\n"
+    "struct Table { int values[100]; };\n"
+    "__global__ void looks_up(int *out, const __grid_constant__ Table table, int i) { *out = table.values[i]; }\n";
 
 typedef struct view {
     int n;
@@ -162,6 +164,33 @@ TEST(a_pointer_is_found_however_much_memory_hides_it)
         assert_fails(RUN("by_chain", 1, outer, WORDS - 1, 1LL << 38), KILN_ERROR_OUT_OF_BOUNDS, "by_chain wrote");
     }
     assert_string_equal(test_logged(), "");
+}
+
+TEST(the_quick_check_says_once_what_it_does_not_search)
+{
+    kiln_kernel *kernel =
+        test_kernel(test_module(KILN_MODULE_DESC(.source = kernels, .check = KILN_BOUNDS_ONLY)), "by_address");
+    view *large = test_device_alloc(17 << 20);
+    assert_ok(kiln_memory_copy(test_context(), NULL, large, &(view){7, foreign(10 * sizeof(int))}, sizeof(view)));
+    assert_ok(KILN_LAUNCH(kernel, KILN_LAUNCH_DESC(.grid = {1}, .block = {10}), large));
+    assert_contains(test_logged(), "too large for the quick check to search");
+    assert_ok(KILN_LAUNCH(kernel, KILN_LAUNCH_DESC(.grid = {1}, .block = {10}), large));
+    assert_string_equal(test_logged(), "");
+    assert_ok(kiln_memory_free(test_context(), large));
+}
+
+TEST(an_index_into_an_argument_that_is_passed_by_value_stays_inside_it)
+{
+    struct {
+        int values[100];
+    } table = {{[99] = 7}};
+    int out;
+    assert_ok(RUN("looks_up", 1, KILN_OUT(&out, 1), table, 99));
+    assert_int_equal(out, 7);
+    assert_fails(RUN("looks_up", 1, KILN_OUT(&out, 1), table, 100), KILN_ERROR_OUT_OF_BOUNDS,
+                 "read 4-byte element 100 of argument 2, which has 100");
+    assert_fails(RUN("looks_up", 1, KILN_OUT(&out, 1), table, -1), KILN_ERROR_OUT_OF_BOUNDS,
+                 "element -1 of argument 2");
 }
 
 TEST(an_address_among_the_parameters_is_tested_too)
@@ -367,6 +396,10 @@ TEST(of_a_reserved_range_only_what_is_mapped_counts)
     assert_fails(RUN("fill<int>", 3, (int *)(range + 2 * page) - 2), KILN_ERROR_OUT_OF_BOUNDS,
                  "element 2 of argument 1, which has 2");
     assert_ok(RUN("fill<int>", 3, (int *)(range + page) - 2));
+    view *at_the_end = test_upload(&(view){7, (int *)(range + 2 * page) - 2}, sizeof(view));
+    assert_ok(RUN("by_address", 2, at_the_end));
+    assert_fails(RUN("by_address", 3, at_the_end), KILN_ERROR_OUT_OF_BOUNDS, "by_address wrote");
+    assert_string_equal(test_logged(), "");
     for (size_t i = 0; i < COUNT(pages); i++) {
         RAW(cuMemUnmap, range + i * page, page);
         RAW(cuMemRelease, pages[i]);

@@ -84,14 +84,13 @@ static void run_table(const char *folder, const char *name)
     run_rows(folder, read_table(test_format("%s/%s", folder, name)), "--check");
 }
 
-/* Runs those rows that are right, or that expect a barrier to be impassable, under the quick check. */
+/* Runs those rows that are right under the quick check. */
 static void run_barriers_quickly(const char *name)
 {
     const char *folder = test_source_path("tests/cases/checks");
     rows all = read_table(test_format("%s/%s", folder, name)), kept = {0};
     for (const row *row = all.items; row < all.items + all.count; row++)
-        if (string_is(row->expected, "ok") ||
-            (string_is(row->expected, "divergent-barrier") && !strstr(row->names, "waited at the one at")))
+        if (string_is(row->expected, "ok"))
             assert_true(PUSH(&test_arena, &kept, *row));
     run_rows(folder, kept, "--check=bounds");
 }
@@ -167,10 +166,12 @@ TEST(a_barrier_that_cannot_open_is_named_and_so_is_a_visit_outside_a_blocks_life
     run_table("tests/cases/checks", "barriers.tsv");
 }
 
-TEST(the_quick_check_names_a_barrier_that_would_hang_or_fault)
+TEST(the_quick_check_passes_right_barriers_and_leaves_none_waiting_for_a_failed_assertion)
 {
     need_sm_90();
     run_barriers_quickly("barriers.tsv");
+    assert_exits(1, "[failed-assertion]", test_source_path("tests/cases/checks"), "kiln", "run", "--check=bounds",
+                 "chains.cu", "--kernel", "asserts_first", "--block", "64", "out:64", "1");
 }
 
 TEST(a_suspect_value_is_a_mistake_only_where_it_is_used)

@@ -124,6 +124,29 @@ TEST(in_the_process_a_candidate_that_would_fault_is_caught_by_a_check)
     assert_string_equal(test_json(result, "best/config/WAY"), "QUICK");
 }
 
+TEST(so_is_one_that_would_hang_or_fault_at_a_barrier)
+{
+    if (kiln_context_get_device(test_context())->compute_capability < 80)
+        skip();
+    const char *folder = test_folder();
+    test_write(folder, "meets.cu",
+               "#pragma kiln kernel meets(out y[64])\n#pragma kiln tune WAY = 0, 1, 2, 3\n#pragma kiln block 64\n"
+               "__global__ void meets(int *y) {\n"
+               "    __shared__ long long barrier;\n"
+               "    unsigned at = __cvta_generic_to_shared(&barrier);\n"
+               "    if (threadIdx.x == 0) asm volatile(\"mbarrier.init.shared.b64 [%0], %1;\" ::\"r\"(at), \"r\"(WAY "
+               "== 1 ? 1 : 64));\n"
+               "    asm volatile(\"bar.sync %0, %1;\" ::\"r\"(WAY == 2 ? 1 + threadIdx.x / 32 : 1), \"r\"(WAY == 3 ? "
+               "blockDim.x - 1 : 64));\n"
+               "    asm volatile(\"{ .reg .b64 state; mbarrier.arrive.shared.b64 state, [%0]; }\" ::\"r\"(at));\n"
+               "    y[threadIdx.x] = threadIdx.x;\n"
+               "}\n");
+    const char *result = test_succeeds(folder, own_records(), "kiln", "tune", "meets.cu", "--in-process", "--json");
+    assert_int_equal(count_with(result, "fault"), 3);
+    assert_contains(result, "[divergent-barrier]");
+    assert_string_equal(test_json(result, "best/config/WAY"), "0");
+}
+
 /* Tunes a kernel that sums that term, of `v`, over each row of 64 values. */
 static test_output tune_sum(const char *type, const char *term, const char *flag)
 {

@@ -52,19 +52,45 @@ static kiln_status scan_span(reachable *search, check_run *run, guard_span span)
     return KILN_OK;
 }
 
+/* The quick check spends little on the search. It spends nothing where that would serve only tensor maps that are
+ * likely to be arguments. */
+static uint64_t count_searchable_bytes(const check_run *run)
+{
+    enum { OF_QUICK_CHECK = 16 << 20 };
+    if (run->map.level != CHECK_BOUNDS)
+        return UINT64_MAX;
+    return (run->guarded->traits & (TRAIT_PARAMETERS | TRAIT_UNTRACED | TRAIT_FREES)) == TRAIT_PARAMETERS
+               ? 0
+               : OF_QUICK_CHECK;
+}
+
+static bool can_afford(uint64_t *left, check_run *run, guard_span span)
+{
+    bool can = span.end - span.start <= *left;
+    if (can)
+        *left -= span.end - span.start;
+    else
+        run->why_open = "its buffers are too large for the quick check to search for pointers";
+    return can;
+}
+
 /* Scans all of `reached`, and the heap if that leads there, and adds to `reached` what they point into. */
 static kiln_status follow_pointers(reachable *search, check_run *run)
 {
+    uint64_t left = count_searchable_bytes(run);
     bool may_scan_heap = run->heap.is_exact;
     for (size_t next = 0, added = 0;;) {
         if (added < search->found.count) {
             allocation found = search->found.items[added++];
             NEED(PUSH(run->arena, &run->reached, (guard_span){found.start, found.start + found.size}));
         } else if (next < run->reached.count) {
-            TRY(scan_span(search, run, run->reached.items[next++]));
+            guard_span span = run->reached.items[next++];
+            if (can_afford(&left, run, span))
+                TRY(scan_span(search, run, span));
         } else if (may_scan_heap && search->has_heap_pointers) {
             may_scan_heap = false;
-            TRY(reachable_scan_heap(search, run->stream));
+            if (can_afford(&left, run, run->heap.span))
+                TRY(reachable_scan_heap(search, run->stream));
         } else {
             return KILN_OK;
         }

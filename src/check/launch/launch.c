@@ -46,7 +46,8 @@ static kiln_status find_twin(const char **obstacle, check_run *run)
     DRIVER(context, cuModuleGetFunction, &run->twin, run->code->image.handle, symbol);
     DRIVER(context, cuFuncGetAttribute, &most_threads, CU_FUNC_ATTRIBUTE_MAX_THREADS_PER_BLOCK, run->twin);
     DRIVER(context, cuFuncGetAttribute, &run->static_shared, CU_FUNC_ATTRIBUTE_SHARED_SIZE_BYTES, run->twin);
-    if (launch->shared_bytes > 0 || run->map.level >= CHECK_FULL || (run->guarded->traits & TRAITS_THAT_CAN_JAM))
+    if (launch->shared_bytes > 0 || run->map.level >= CHECK_FULL ||
+        guard_watches_jams(run->map.level, run->guarded->traits))
         DRIVER(context, cuFuncSetAttribute, run->twin, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES,
                context->device.max_shared_bytes - run->static_shared);
     if (must_be_resident(run))
@@ -341,6 +342,8 @@ const char *checked_hazard(const kiln_kernel *kernel)
         return "it could not be given guards";
     if (*guarded->unguarded.text)
         return "it has an access that cannot be tested, such as one of tcgen05";
+    if ((guarded->traits & TRAITS_THAT_CAN_JAM) && !guard_watches_jams(map.level, guarded->traits))
+        return "only the full check watches its barriers";
     if (guarded->traits & TRAIT_TENSOR_MAPS)
         return "it copies by a tensor map, and some kinds of those cannot be tested";
     if (guarded->traits & TRAIT_FREES)

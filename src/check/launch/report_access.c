@@ -179,6 +179,18 @@ static kiln_status report_in_variable(check_run *run, const failure *failure, co
     return add_array_failure(run, failure, finding, array, advice);
 }
 
+static kiln_status report_in_parameter(check_run *run, const failure *failure)
+{
+    if (failure->tag >= run->info->parameter_count || failure->size == 0)
+        return check_fail_overwritten(run);
+    const kiln_parameter *parameter = &run->info->parameters[failure->tag];
+    kiln_finding finding = {KILN_ERROR_OUT_OF_BOUNDS, .argument = (int)failure->tag + 1, .name = parameter->name};
+    array_view array = {say("argument %d", finding.argument), (int64_t)failure->position, 0, (int64_t)parameter->size};
+    return add_array_failure(
+        run, failure, finding, array,
+        say("that argument is passed by value, in %u bytes. Test the index, or enlarge its array", parameter->size));
+}
+
 static const check_buffer *nearest_buffer(const check_run *run, uint64_t address)
 {
     const check_buffer *nearest = NULL;
@@ -283,6 +295,8 @@ kiln_status check_report_access(check_run *run, const check_record *record)
 {
     failure failure = {record, record->words[0], record->words[2], (uint16_t)record->words[1],
                        (uint8_t)(record->words[1] >> 16)};
+    if (string_is(record->site->text, GUARD_SITE_OF_PARAMETER))
+        return report_in_parameter(run, &failure);
     if (failure.flags & GUARD_WAS_BY_MAP)
         return report_map(run, &failure);
     if (failure.flags & GUARD_WAS_BY_HANDLE)

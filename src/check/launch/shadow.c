@@ -345,7 +345,7 @@ kiln_status check_make_shadow(const char **obstacle, check_run *run)
 {
     const char *of_barriers = NULL;
     *obstacle = NULL;
-    bool has_groups = run->map.level != CHECK_REPLAY && (run->guarded->traits & TRAITS_THAT_CAN_JAM);
+    bool has_groups = guard_watches_jams(run->map.level, run->guarded->traits);
     if (run->map.level == CHECK_FULL && has_groups)
         TRY(try_shadow(obstacle, run, true, true));
     if (!run->has_cells && run->map.level >= CHECK_FULL)

@@ -130,7 +130,9 @@ static void write_cluster_barrier(twin *twin, sync_step sync)
 void twin_write_barrier(twin *twin, sync_step sync)
 {
     bool is_full = twin->level == CHECK_FULL;
-    if (sync_is_syncthreads(sync) && twin->facts->counts_barriers) {
+    if (!is_full && !twin_is_set_in(twin, TRAIT_OTHER_BARRIERS)) {
+        twin_write_as_is(twin);
+    } else if (sync_is_syncthreads(sync) && twin->facts->counts_barriers) {
         write_unaligned(twin, "");
         EMIT_TEXT(twin, "add.u32 %kiln_time, %kiln_time, 1");
     } else if (sync_is_syncthreads(sync) && is_full && !twin_is_set_in(twin, TRAIT_PARTIAL_BARRIER)) {
@@ -168,7 +170,7 @@ static void release_to_warpgroup(twin *twin)
     twin_order(twin, GUARD_RELEASE | GUARD_BY_NUMBER, "%kiln_z");
 }
 
-/* A gate takes far longer than a product, so the quick check has one for each run of them. */
+/* A gate takes far longer than a product, so a check with no races has one for each run of them. */
 void twin_gather_warpgroup(twin *twin, sync_step sync)
 {
     if (twin->level != CHECK_FULL && follows_gathering(twin))

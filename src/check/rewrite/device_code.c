@@ -63,6 +63,7 @@ static void write_with_constants(builder *out, bytes text, constants values)
 kiln_status device_code_write(builder *out, const guard_map *map, const survey *survey, bytes twins)
 {
     static const char *const files[] = {[CHECK_BOUNDS] = "kernel_sources/check/bounds.ptx",
+                                        [CHECK_SCREEN] = "kernel_sources/check/bounds.ptx",
                                         [CHECK_FULL] = "kernel_sources/check/full.ptx",
                                         [CHECK_REPLAY] = "kernel_sources/check/replay.ptx"};
     ARENA(scratch);

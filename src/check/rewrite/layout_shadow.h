@@ -1,5 +1,5 @@
-/* The part of layout.h that describes the shadow: the cells of memory, the clocks, and the state of barriers. The quick
- * check uses only the last.
+/* The part of layout.h that describes the shadow: the cells of memory, the clocks, and the state of barriers. A tuner's
+ * screen uses only the last.
  *
  * Memory that a kernel writes is divided into granules, as large as the smallest access that is tracked there. Each
  * granule has cells, and an access leaves its stamp in one: which thread made it, at what time, and at which site.

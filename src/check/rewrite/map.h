@@ -78,6 +78,9 @@ typedef struct guard_site {
 /* That of a SITE_ACCESS on a texture or a surface, or at `free`. */
 #define GUARD_SITE_OF_HANDLE "handle"
 
+/* That of a SITE_ACCESS in a kernel's parameter, which records its number as the tag. */
+#define GUARD_SITE_OF_PARAMETER "parameter"
+
 /* The text of a SITE_TRAP at a call that the stack has no room for. */
 #define GUARD_SITE_OF_OVERFLOW "ran out of stack"
 
@@ -126,10 +129,19 @@ typedef enum guard_trait {
     TRAIT_STRAY_HANDLES = 1 << 29, /* of textures or surfaces that are not plainly among its arguments */
     TRAIT_PRODUCTS = 1 << 30,      /* it has wgmma */
 
-    /* A mistake at these barriers hangs or faults a GPU, so even the quick check watches them. */
+    /* A mistake at these barriers hangs or faults a GPU. */
     TRAITS_THAT_CAN_JAM = TRAIT_OTHER_BARRIERS | TRAIT_MBARRIERS,
     TRAITS_THAT_AWAIT_BLOCKS = TRAIT_WORKSPACE | TRAIT_WAITS,
 } guard_trait;
+
+/* Watching makes such barriers many times slower. So the quick check does it only where it may stop a thread at an
+ * assertion, for which the others would wait for ever. A replay follows a launch in which they were all right. */
+static inline bool guard_watches_jams(check_level level, uint32_t traits)
+{
+    if (level == CHECK_BOUNDS)
+        return (traits & TRAIT_TRAPS) && (traits & TRAIT_OTHER_BARRIERS);
+    return level != CHECK_REPLAY && (traits & TRAITS_THAT_CAN_JAM);
+}
 
 typedef struct guard_kernel {
     const char *symbol;

@@ -52,7 +52,8 @@ static void write_arrival(twin *twin, sync_step sync)
          twin_barrier_site(twin), ptx_has_modifier(twin_instruction(twin), "arrive_drop"));
     twin_write_as_is(twin);
     EMIT_TEXT(twin, "setp.ne.u64 %kiln_p, %kiln_z, 0");
-    EMIT_TEXT(twin, "@%kiln_p red.release.gpu.add.s32 [%kiln_z], -1");
+    EMIT(twin, "@%%kiln_p red.release.%s.add.s32 [%%kiln_z], -1",
+         twin_is_set_in(twin, TRAIT_IN_CLUSTERS) ? "gpu" : "cta");
 }
 
 /* Orders with the parity of the mbarrier at %kiln_at: of its present phase, or with `has_ended` of the one before. */

@@ -82,6 +82,8 @@ static void write_with_additions(twin *twin, const memory_use *use, sync_step sy
     twin_note_later_work(twin, use);
     if (twin->level == CHECK_FULL)
         twin_inspect_operands(twin);
+    if (twin_facts(twin)->indexed)
+        twin_guard_parameter(twin, skip);
     if (!is_grouped && !twin->hoisted[twin->index].bit)
         twin_guard_use(twin, use, skip);
     if (sync.kind == SYNC_MEETING)
@@ -109,7 +111,7 @@ static kiln_status write_instruction(twin *twin)
     memory_use use = followed_use(instruction, twin_facts(twin));
     sync_step sync = sync_of(instruction);
     bool is_replay = twin->level == CHECK_REPLAY, traps = instruction_traps(instruction);
-    bool may_skip = use.count > 0 || use.matrix_count > 0 || use.handle.place;
+    bool may_skip = use.count > 0 || use.matrix_count > 0 || use.handle.place || twin_facts(twin)->indexed;
     bool has_additions = may_skip || sync.kind || traps || opcode_among(instruction, "ret exit ") ||
                          (is_replay && !opcode_among(instruction, "bra brx "));
     if (is_replay)
@@ -326,7 +328,7 @@ kiln_status guard_rewrite(bytes *guarded, guard_map *map, arena *arena, const pt
 
     bool has_warps = level >= CHECK_FULL;
     for (size_t i = 0; i < map->kernels.count; i++)
-        has_warps |= (map->kernels.items[i].traits & TRAITS_THAT_CAN_JAM) != 0;
+        has_warps |= guard_watches_jams(level, map->kernels.items[i].traits);
     if (has_warps)
         builder_string(&rewrite.out, ".extern .shared .align 16 .b8 kiln_dynamic_shared[];\n");
     TRY(write_twins(&rewrite));

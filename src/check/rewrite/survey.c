@@ -207,6 +207,8 @@ static kiln_status survey_function(function_facts *facts, trace *trace, site_boo
     }
     if (facts->own.traits & TRAIT_HANDLES)
         TRY(find_stray_handles(facts, trace));
+    if (function->entry)
+        TRY(parameter_find_indexed(facts));
     return role_find_all(facts, trace);
 }
 

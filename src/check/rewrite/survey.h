@@ -18,12 +18,13 @@ typedef struct instruction_facts {
     bool is_quiet;    /* a read of a shared variable that nothing writes between the same two barriers */
     bool sets_time;   /* with `counts_barriers`: a thread that goes on to the next instruction sets its warp's clock */
     bool reads_unset; /* it may compute with, or store, a register that nothing has written */
-    kiln_access on_mbarrier; /* where it may race with an initialisation: a write if it is one, and else a read */
-    early_return returns;    /* of a branch, past all barriers */
-    bool is_later_work;      /* a store that may follow a skipped barrier; see skip.c */
-    uint32_t barriers;       /* a bit for the __syncthreads that it is, or for each that it calls */
-    uint32_t beyond;         /* of such a store, or of a call: the bits of the barriers that it follows */
-    uint32_t out_of_reach;   /* of a call: the bits of those that its caller cannot come to afterwards */
+    const ptx_variable *indexed; /* the kernel's parameter that it loads from at a computed place, or NULL */
+    kiln_access on_mbarrier;     /* where it may race with an initialisation: a write if it is one, and else a read */
+    early_return returns;        /* of a branch, past all barriers */
+    bool is_later_work;          /* a store that may follow a skipped barrier; see skip.c */
+    uint32_t barriers;           /* a bit for the __syncthreads that it is, or for each that it calls */
+    uint32_t beyond;             /* of such a store, or of a call: the bits of the barriers that it follows */
+    uint32_t out_of_reach;       /* of a call: the bits of those that its caller cannot come to afterwards */
 } instruction_facts;
 
 /* A load that is only tested for its bounds, since nothing could come of finding its races. */
@@ -71,6 +72,11 @@ bool access_may_be_in(trace *trace, const ptx_function *function, const memory_a
 
 /* Fills each instruction's facts from `polls` to `modifies`, its `on_mbarrier`, and its place's `is_spare`. */
 kiln_status role_find_all(function_facts *facts, trace *trace);
+
+/* parameter.c */
+
+/* Fills each `indexed` of a kernel. */
+kiln_status parameter_find_indexed(function_facts *facts);
 
 /* epoch.c. Each looks at a kernel's own __syncthreads, and fills in its instructions' facts. */
 

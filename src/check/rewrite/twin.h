@@ -94,10 +94,9 @@ static inline bool twin_is_set_in(const twin *twin, uint32_t traits)
     return twin->facts->setting & traits;
 }
 
-/* Whether it tests its barriers. A replay follows a launch in which they were all right. */
 static inline bool twin_watches_barriers(const twin *twin)
 {
-    return twin->level == CHECK_FULL || (twin->level == CHECK_BOUNDS && twin_is_set_in(twin, TRAITS_THAT_CAN_JAM));
+    return twin->level == CHECK_FULL || guard_watches_jams(twin->level, twin->facts->setting);
 }
 
 /* Whether %kiln_warp may be other than null. */
@@ -183,6 +182,11 @@ void twin_guard_handle(twin *twin, const handle_use *use, size_t skip);
 /* Writes an instruction that passes a block to `free` or takes one from malloc. False, with nothing written, for any
  * other. */
 bool twin_write_heap_step(twin *twin);
+
+/* parameter.c */
+
+/* Goes before a load that is `indexed`, and goes on at label `skip` where that is outside its parameter. */
+void twin_guard_parameter(twin *twin, size_t skip);
 
 /* guarded.c: all that goes with a use of memory. */
 

@@ -169,3 +169,11 @@ __global__ void without_names(int *out)
 {
     out[threadIdx.x] = reversed(threadIdx.x);
 }
+
+// The warp that fails its assertion never comes to the barrier.
+__global__ void asserts_first(int *out, int warps)
+{
+    assert(WARP < warps);
+    ASM("bar.sync 1, 64;" ::);
+    out[threadIdx.x] = 1;
+}
