@@ -80,13 +80,25 @@ static __device__ bool is_launchs_own(access access, uint64_t last)
            (!(access.how & GUARD_WRITES) && is_parameter(access.table, access.address, last));
 }
 
+// Follows an instruction that takes the address of `size` bytes of local memory. Every thread has its frames at the
+// same addresses.
+ENTRY_POINT void kiln_guard_note_frame(guard_table *table, uint64_t address, uint64_t size)
+{
+    raise_to(&in_global(table)->frames_floor, ~(uint32_t)address);
+    raise_to(&in_global(table)->frames_end, (uint32_t)(address + size));
+}
+
 // Tests an address that has no origin. In shared memory `position` becomes its offset there.
 static __device__ bool is_anywhere(uint64_t *position, uint32_t *flags, access access)
 {
     const void *pointer = (const void *)access.address;
     uint64_t last = access.address + access.size - 1;
-    if (__isLocal(pointer))
-        return !(access.how & GUARD_UPDATES);
+    if (__isLocal(pointer)) {
+        uint64_t offset = (uint32_t)__cvta_generic_to_local(pointer);
+        *flags = GUARD_WAS_LOCAL;
+        return !(access.how & GUARD_UPDATES) && offset >= ~live(access.table->frames_floor) &&
+               offset + access.size <= live(access.table->frames_end);
+    }
     if (access.how & GUARD_IN_PRIVATE)
         return true;
     if (!(access.how & GUARD_IN_SHARED) && !__isShared(pointer)) {

@@ -2,8 +2,8 @@
 //
 // Each warp has a Lamport clock, which gives its accesses their times. A release moves it on, and leaves what the warp
 // knows in an object; an acquire takes that, and moves the clock past it. A time that is not below what the other warp
-// knows proves a race. The converse does not hold, since some addresses share an object, and one time stands for all
-// other clusters. That can hide a race, but never invents one.
+// knows proves a race. The converse does not hold, since some addresses share an object, and some clusters
+// a time. That can hide a race, but never invents one.
 #pragma once
 
 #include "vectors.cuh"
@@ -51,7 +51,7 @@ struct ordering {
     uint32_t actions, next; // `next` is above the times of all the accesses that it orders
     uint32_t object;        // its number in its block; of a pair, the first
     guard_block *owner;
-    uint32_t *far; // for an address in global memory, its time for other clusters; else null
+    uint32_t *far; // for an address in global memory, its far object; else null
 };
 
 static __device__ bool is_cluster_barrier(const ordering &step)
@@ -85,7 +85,9 @@ static __device__ void leave_vector(uint32_t *vector, const ordering &step)
 {
     const guard_shadow &shadow = step.shadow;
     guard_block *block = block_of(step.warp);
-    uint32_t fenced = live(cluster_of(step.warp)->fenced), *own = vector + entry_of_block(shadow, step.warp->stamp);
+    const guard_block *cluster = cluster_of(step.warp);
+    uint32_t fenced = live(is_cluster_barrier(step) || step.owner != block ? cluster->fenced_cluster : cluster->fenced),
+             *own = vector + entry_of_block(shadow, step.warp->stamp);
     uint32_t time =
         (step.actions & GUARD_RELEASE) || step.far ? step.next : min(step.next - !(step.actions & GUARD_FENCE), fenced);
     join(vector,
@@ -120,8 +122,11 @@ static __device__ void release(const ordering &step)
         if (has_phases)
             join(vector, vector_of(step.shadow, step.owner, step.object + !parity), step.shadow);
     }
-    if (step.far)
-        raise_to(step.far, live(cluster_of(step.warp)->fenced_grid));
+    if (!step.far)
+        return;
+    const guard_shadow &shadow = step.shadow;
+    kiln_guard_join(step.far, own_vector(shadow, step.warp) + entry_of_clusters(shadow), shadow.far_words, UINT32_MAX);
+    raise_to(&step.far[turn_of_cluster(shadow, step.warp->stamp)], live(cluster_of(step.warp)->fenced_grid));
 }
 
 // Gives the latest time that the warp then knows of. What its own cluster has sent out may have come back by way of any
@@ -130,12 +135,14 @@ static __device__ uint32_t acquire(guard_table *table, const ordering &step)
 {
     const guard_shadow &shadow = step.shadow;
     guard_warp *warp = step.warp;
-    uint32_t *own = own_vector(shadow, warp), far = step.far ? live(*step.far) : 0;
+    uint32_t *own = own_vector(shadow, warp);
+    if (step.far)
+        kiln_guard_join(own + entry_of_clusters(shadow), step.far, shadow.far_words, UINT32_MAX);
+    uint32_t far = step.far ? latest_of_clusters(own, shadow) : 0;
     kiln_guard_join(own,
                     step.far ? exports_of(shadow, warp->stamp)
                              : vector_of(shadow, step.owner, step.object + ((step.actions & GUARD_ODD_PHASE) != 0)),
                     shadow.vector_words, step.far ? max(far, live(cluster_of(warp)->fenced)) : UINT32_MAX);
-    raise_to(&own[GUARD_OTHER_CLUSTERS], far);
     raise_to(&own[GUARD_LATEST], far);
     if (step.actions & GUARD_FOR_ALL)
         hear_block(shadow, warp);
@@ -172,6 +179,8 @@ ENTRY_POINT void kiln_guard_order(guard_table *table, guard_warp *warp, uint32_t
         next = max(next, live(block->latest) + 1);
     if (actions & GUARD_FENCE)
         raise_to(&cluster->fenced, next);
+    if (actions & GUARD_FOR_CLUSTER)
+        raise_to(&cluster->fenced_cluster, next);
     if (actions & GUARD_FOR_GRID)
         raise_to(&cluster->fenced_grid, next);
 
@@ -186,8 +195,9 @@ ENTRY_POINT void kiln_guard_order(guard_table *table, guard_warp *warp, uint32_t
                      ? cluster
                      : at<guard_block>(warp->block +
                                        blocks_to_owner({table, 0, 0, 0, 0, 0, actions}, warp) * shadow.blocks.stride);
-    step.far =
-        is_far ? in_global<uint32_t>(shadow.far_objects) + (word * 0x9E3779B1 >> 16) % GUARD_FAR_OBJECTS : nullptr;
+    step.far = is_far ? in_global<uint32_t>(shadow.far_objects) +
+                            (word * 0x9E3779B1 >> 16) % GUARD_FAR_OBJECTS * shadow.far_words
+                      : nullptr;
 
     if (actions & (GUARD_FENCE | GUARD_PUBLISH | GUARD_RELEASE))
         note_releaser(step);

@@ -7,7 +7,7 @@
 // One thread takes long over a large copy. Those that wait for it must not think that the launch is stuck.
 static __device__ void note_progress(guard_table *table, uint32_t step)
 {
-    enum { STEPS_BETWEEN_NOTES = 64 };
+    enum { STEPS_BETWEEN_NOTES = 8 };
     if (module_has(GUARD_HAS_COPIES) && (step + 1) % STEPS_BETWEEN_NOTES == 0)
         live(in_global(table)->last_progress) = read_global_timer();
 }
@@ -61,14 +61,12 @@ static __device__ bool is_plain_store(uint32_t manner)
 }
 
 // Whether two unordered accesses are no race all the same. Two volatile ones are a race, which the host words as a
-// warning, unless both are stores in a kernel that fences and polls: that is how a flag is handed on. A plain store is
-// none against atomics in a kernel that reads their results: that is how a counter is reset.
+// warning, unless they are by two warps of a kernel that has fences: that is how flags work. A plain store is none
+// against atomics in a kernel that reads their results: that is how a counter is reset.
 static __device__ bool may_overlap(const guard_shadow &shadow, uint32_t ours, uint32_t theirs, uint32_t level)
 {
-    const uint32_t signals = GUARD_HAS_FENCES | GUARD_OBSERVES;
     bool we_write = ours & GUARD_MANNER_WRITES;
-    bool hands_on =
-        module_has(GUARD_HAS_FENCES) && (ours & theirs & GUARD_MANNER_WRITES) && !(~shadow.traits & signals);
+    bool hands_on = (module_traits() & shadow.traits & GUARD_HAS_FENCES) && level > GUARD_WARP;
     ours %= GUARD_MANNER_WRITES;
     theirs %= GUARD_MANNER_WRITES;
     if (!is_strong(theirs, level) || (ours == GUARD_VOLATILE && theirs == GUARD_VOLATILE && !hands_on))
@@ -108,17 +106,22 @@ static __device__ bool has_lane_acquired(const guard_shadow &shadow, guard_warp 
     return time < max(max(live(lanes->acquired[lane_index()]), live(lanes->acquired_by_all)), live(warp->known));
 }
 
-// Judges by the warp's vector, for threads that are `level` apart. One time stands for all other clusters, so a thread
-// there that fences and takes a ticket would seem to hand over the stores of warps that it never waited for. So their
-// cluster must have sent the access out too.
+// Judges by the warp's vector, for threads that are `level` apart. One time stands for all the warps of another
+// cluster, so a thread there that fences and takes a ticket would seem to hand over the stores of warps that it never
+// waited for. So their cluster must have sent the access out too.
 static __device__ uint32_t compare_by_vector(const guard_table *table, guard_warp *warp, uint64_t theirs,
                                              uint32_t level, uint32_t our_manner, uint32_t their_manner)
 {
     const guard_shadow &shadow = table->shadow;
     const uint32_t *vector = own_vector(shadow, warp);
     uint32_t time = time_of(shadow.stamps, theirs);
+    // The last thread to count itself in may read the count, though no fence followed the others' atomics.
+    if (our_manner <= GUARD_READ_BACK && (their_manner & GUARD_MANNER_OBSERVED) && live(vector[GUARD_LATEST]) &&
+        is_strong(their_manner % GUARD_MANNER_WRITES, level))
+        return GUARD_ORDERED;
     if (level == GUARD_GRID) {
-        if (!module_has(GUARD_HAS_FENCES) || time >= live(vector[GUARD_OTHER_CLUSTERS]))
+        if (!module_has(GUARD_HAS_FENCES) || !shadow.exports ||
+            time >= known_of_cluster(vector, shadow, theirs, their_manner & GUARD_MANNER_WRITES))
             return level;
         vector = exports_of(shadow, theirs);
     }
@@ -126,11 +129,11 @@ static __device__ uint32_t compare_by_vector(const guard_table *table, guard_war
         time < known_of_block(vector, shadow, theirs, level == GUARD_CLUSTER && is_plain_store(their_manner));
     if (!is_by_block && time >= known_of_warp(vector, shadow, theirs, warp_of(shadow.stamps, theirs)))
         return level;
-    if (level == GUARD_GRID || live(table->ran_out_of_time))
+    if (live(table->ran_out_of_time))
         return GUARD_ORDERED;
     their_manner %= GUARD_MANNER_WRITES;
-    bool is_released = is_by_block || their_manner == GUARD_COPY || their_manner == GUARD_BULK_STORE ||
-                       has_lane_released(shadow, warp, theirs);
+    bool is_released = level == GUARD_GRID || is_by_block || their_manner == GUARD_COPY ||
+                       their_manner == GUARD_BULK_STORE || has_lane_released(shadow, warp, theirs);
     bool is_acquired = our_manner == GUARD_PRODUCT || has_lane_acquired(shadow, warp, time);
     return is_released && is_acquired ? GUARD_ORDERED : level | GUARD_BY_ONE_LANE;
 }

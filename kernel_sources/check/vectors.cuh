@@ -93,6 +93,36 @@ static __device__ uint32_t known_of_warp(const uint32_t *vector, const guard_sha
     return live(vector[entry_of_block(shadow, stamp) + 1 + warp]);
 }
 
+// The first of the entries for other clusters, which are the last.
+static __device__ uint32_t entry_of_clusters(const guard_shadow &shadow)
+{
+    return shadow.vector_words - shadow.far_words;
+}
+
+// Clusters take those entries in turn, and a far object has just those.
+static __device__ uint32_t turn_of_cluster(const guard_shadow &shadow, uint64_t stamp)
+{
+    return (block_number(shadow.stamps, stamp) >> shadow.rank_bits) % shadow.far_words;
+}
+
+static __device__ uint32_t latest_of_clusters(const uint32_t *vector, const guard_shadow &shadow)
+{
+    uint32_t latest = 0;
+#pragma unroll 1
+    for (uint32_t i = entry_of_clusters(shadow); i < shadow.vector_words; i++)
+        latest = max(latest, live(vector[i]));
+    return latest;
+}
+
+// The time before which the vector knows of the `writes` of another cluster, or of its reads. Programs commonly signal
+// with no fence that they have read something, so for a read any cluster's time will do.
+static __device__ uint32_t known_of_cluster(const uint32_t *vector, const guard_shadow &shadow, uint64_t stamp,
+                                            bool writes)
+{
+    return writes ? live(vector[entry_of_clusters(shadow) + turn_of_cluster(shadow, stamp)])
+                  : latest_of_clusters(vector, shadow);
+}
+
 static __device__ uint4 read_entries(const uint32_t *first)
 {
     uint4 entries;

@@ -300,6 +300,7 @@ static void run_clusters(grid *grid)
     cluster *running = NULL, *spare = NULL;
     for (uint64_t rounds = 0, idle_rounds = 0; running || started < total; rounds += grid->polling) {
         grid->polling = grid->is_moving = false;
+        grid->slept = 0;
         uint64_t wanted = request->cooperative                   ? total
                           : rounds >= ROUNDS_BEFORE_NEXT_CLUSTER ? MIN(2 * resident, capacity)
                                                                  : 1;

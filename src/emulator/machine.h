@@ -113,6 +113,7 @@ typedef struct grid {
     uint64_t clock, next_interrupt_poll; /* when to call is_interrupted next */
     bool was_interrupted;
     bool polling;         /* a warp has given up its turn in this round */
+    uint32_t slept;       /* the longest sleep of this round, in which all sleep at once */
     bool is_moving;       /* in this round, a warp has done more than wait at an mbarrier */
     warp *waiter;         /* one that only did that */
     uint64_t workspace;   /* the address of a cooperative launch's barrier */

@@ -299,7 +299,8 @@ TEST(an_interleaved_im2col_box_stays_in_its_slice)
         assert_fails(copy_slice(out, check, 236, 0, 2), KILN_ERROR_OUT_OF_BOUNDS, "read 16-byte element 59 of");
         assert_ok(copy_slice(out, check, 236, 0, 1));
         for (int pixel = 0; pixel < PIXELS; pixel++)
-            assert_int_equal(out[pixel * CHANNELS], pixel < 16 ? (pixel / 4 * 15 + 5 + pixel % 4 + 1) * CHANNELS : 0);
+            assert_int_equal(out[(size_t)pixel * CHANNELS],
+                             pixel < 16 ? (pixel / 4 * 15 + 5 + pixel % 4 + 1) * CHANNELS : 0);
     }
     assert_string_equal(test_logged(), "");
 }

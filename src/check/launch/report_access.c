@@ -216,6 +216,13 @@ static kiln_status report_untraced(check_run *run, const failure *failure)
                             .address = is_shared ? 0 : address};
     phrase at = say("%" PRIu64 " byte%s at %saddress %#" PRIx64, failure->size, plural((long long)failure->size),
                     is_shared ? "shared " : "", address);
+    if (!is_misaligned && (failure->flags & GUARD_WAS_LOCAL))
+        return add_failure(
+            run, failure, (kiln_finding){KILN_ERROR_OUT_OF_BOUNDS},
+            say("%" PRIu64 " byte%s of local memory, %s", failure->size, plural((long long)failure->size),
+                failure->record->site->access == KILN_ACCESS_UPDATE ? "which takes no atomics"
+                                                                    : "outside its thread's variables"),
+            say("the pointer could not be traced to one of them. Test the index, and where the pointer came from"));
     if (!is_misaligned && !is_shared && check_find_allocation(run->context, address).end &&
         !(nearest && address < nearest->span.end))
         return add_failure(run, failure, finding, say("%s, which no argument leads to", at.text),

@@ -16,6 +16,7 @@ typedef struct race {
     guard_level level;
     bool is_shared;
     bool is_by_one_lane;   /* it would be ordered if one lane could release or acquire for its warp */
+    bool has_pair;         /* its sides' threads are that far apart */
     bool has_rival_writes; /* in this race, or in another of its subject */
     uint64_t place;        /* a granule's number in global memory, or an offset in shared */
     uint32_t tag, variable_start;
@@ -40,9 +41,11 @@ static void choose_threads(race *race, const check_run *run)
         writer->thread = i < 2 ? writer->lowest : writer->highest;
         bool is_highest_further = 2 * writer->thread <= other->lowest + other->highest;
         other->thread = is_highest_further == (i % 2 == 0) ? other->highest : other->lowest;
-        if (level_between(run, writer->thread, other->thread) == race->level)
+        race->has_pair = level_between(run, writer->thread, other->thread) == race->level;
+        if (race->has_pair)
             return;
     }
+    writer->thread = other->thread = writer->lowest;
 }
 
 /* Where many threads write one place from one site, which pairs of them meet depends on the run. But each meets some
@@ -291,10 +294,14 @@ static kiln_status report(check_run *run, const race *race)
     finding.other_block = check_index_in(launch->grid, check_block_numbered(run, other->thread >> 10));
     finding.other_thread = check_index_in(launch->block, other->thread & 1023);
     check_record record = {writer->site, 1, check_block_numbered(run, writer->thread >> 10), writer->thread & 1023};
-    phrase rest = say(", and %s %s it (block %s, thread %s), with nothing to order the two",
-                      check_show_site(run, other->site).text, check_verb(other->access),
-                      check_show_index(launch->grid, finding.other_block).text,
-                      check_show_index(launch->block, finding.other_thread).text);
+    phrase who = race->has_pair ? say("block %s, thread %s", check_show_index(launch->grid, finding.other_block).text,
+                                      check_show_index(launch->block, finding.other_thread).text)
+                                : say("another thread of its %s", race->level <= GUARD_WARP      ? "warp"
+                                                                  : race->level == GUARD_BLOCK   ? "block"
+                                                                  : race->level == GUARD_CLUSTER ? "cluster"
+                                                                                                 : "grid");
+    phrase rest = say(", and %s %s it (%s), with nothing to order the two", check_show_site(run, other->site).text,
+                      check_verb(other->access), who.text);
     phrase what = say("%s %s", check_verb(writer->site->access), memory.text);
     if (!is_warning(race))
         return check_add_at_site(run, &record, finding, what, rest.text, advise(run, race));

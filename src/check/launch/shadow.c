@@ -183,7 +183,7 @@ static uint32_t count_warps(const check_run *run)
 
 static void plan_block_record(check_run *run)
 {
-    enum { WORDS_AT_ONCE = 4 };
+    enum { WORDS_AT_ONCE = 4, MOST_FAR_WORDS = 16 };
     guard_shadow *shadow = &run->shadow;
     size_t warps = count_warps(run), size = 0;
     bool has_copies = shadow->traits & GUARD_HAS_COPIES;
@@ -192,7 +192,10 @@ static void plan_block_record(check_run *run)
     if (shadow->traits & GUARD_HAS_VECTORS) {
         size_t words =
             GUARD_FIRST_BLOCK + shadow->cluster_blocks * (1 + warps) + (has_copies ? GUARD_ADDRESS_PAIRS + 1 : 0);
-        shadow->vector_words = (uint32_t)round_up(words, WORDS_AT_ONCE);
+        if (shadow->traits & GUARD_HAS_FENCES)
+            shadow->far_words =
+                (uint32_t)round_up(MIN(count_block_numbers(run) >> shadow->rank_bits, MOST_FAR_WORDS), WORDS_AT_ONCE);
+        shadow->vector_words = (uint32_t)round_up(words, WORDS_AT_ONCE) + shadow->far_words;
         shadow->lanes_offset = (uint32_t)place_part(&size, warps * sizeof(guard_lanes));
         place_part(&size, (GUARD_FIRST_WARP + warps) * shadow->vector_words * sizeof(uint32_t));
     }
@@ -263,7 +266,7 @@ static shadow_size lay_out(check_run *run, CUdeviceptr base)
     size_t size = 0;
     uint64_t granules = 0, blocks = count_block_numbers(run);
     shadow->races = base + place_part(&size, GUARD_RACES * sizeof(guard_race));
-    shadow->far_objects = base + place_part(&size, GUARD_FAR_OBJECTS * sizeof(uint32_t));
+    shadow->far_objects = base + place_part(&size, sizeof(uint32_t) * GUARD_FAR_OBJECTS * shadow->far_words);
     if (shadow->traits & GUARD_HAS_FENCES)
         shadow->exports =
             base + place_part(&size, (blocks >> shadow->rank_bits) * shadow->vector_words * sizeof(uint32_t));

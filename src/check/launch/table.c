@@ -211,7 +211,8 @@ static void fill_table(const check_run *run, table_plan plan)
     for (size_t i = 0; i < run->map.sites.count; i++) {
         const guard_site *site = &run->map.sites.items[i];
         ((uint8_t *)part_of(run, plan.manners))[i] =
-            (uint8_t)(site->manner | (site->access > KILN_ACCESS_READ ? GUARD_MANNER_WRITES : 0));
+            (uint8_t)(site->manner | (site->access > KILN_ACCESS_READ ? GUARD_MANNER_WRITES : 0) |
+                      (site->is_observed ? GUARD_MANNER_OBSERVED : 0));
     }
 }
 

@@ -61,6 +61,7 @@ uint32_t twin_access_site(twin *twin, const memory_access *access)
                   : twin_facts(twin)->reads_back ? GUARD_READ_BACK
                                                  : access->manner;
     site.type = access->type;
+    site.is_observed = twin_facts(twin)->is_observed && access->kind == KILN_ACCESS_UPDATE && !access->is_mbarrier;
     return site_number(twin->book, site, bytes_of(access->corner ? GUARD_SITE_OF_BOX : ""),
                        trace_operand(twin->trace, twin->function, access->address).tag);
 }
@@ -72,7 +73,7 @@ bool twin_must_test(twin *twin, const memory_access *access)
     if (access->ranks || access->corner)
         return true;
     if (address->kind != PTX_VARIABLE)
-        return origin.kind >= LINEAGE_POINTER || (access->space != PTX_CONST && access->space != PTX_LOCAL);
+        return origin.kind >= LINEAGE_POINTER || access->space != PTX_CONST;
     const ptx_variable *variable = address->variable;
     bool is_inside = address->offset < variable->size && access->size <= variable->size - address->offset;
     return origin.kind == LINEAGE_POINTER && (access->length || access->element_bits || !is_inside ||

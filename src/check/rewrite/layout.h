@@ -84,6 +84,7 @@ enum {
     GUARD_WAS_IN_NO_BLOCK = 16, /* its position is a rank that the cluster lacks */
     GUARD_WAS_BY_MAP = 32,      /* its position is a guard_map_mistake, and its size is what is said beside that */
     GUARD_WAS_BY_HANDLE = 64,   /* likewise, with a guard_handle_mistake */
+    GUARD_WAS_LOCAL = 128,
 };
 
 typedef enum guard_map_mistake {
@@ -197,8 +198,9 @@ typedef struct guard_table {
 
     /* The kernel sets these. */
     uint64_t stack_start;
-    guard_span parameters; /* by their generic addresses, if it takes any */
-    uint64_t workspace;    /* the driver's, for a grid's barrier; or 0 */
+    guard_span parameters;             /* by their generic addresses, if it takes any */
+    uint32_t frames_floor, frames_end; /* in local memory, of all the frames so far; the first has its bits inverted */
+    uint64_t workspace;                /* the driver's, for a grid's barrier; or 0 */
     uint32_t has_faults;
     uint32_t has_stopped; /* some thread was ended early */
     uint32_t has_races;

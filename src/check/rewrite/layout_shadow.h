@@ -76,7 +76,8 @@ typedef enum guard_manner {
     GUARD_ATOMIC_IN_BLOCK,
     GUARD_ATOMIC_IN_CLUSTER,
     GUARD_ATOMIC,
-    GUARD_MANNER_WRITES = 16
+    GUARD_MANNER_WRITES = 16,
+    GUARD_MANNER_OBSERVED = 32 /* added to that for an atomic whose result is used */
 } guard_manner;
 
 /* The races between two sites at one level, in the lowest place that has one. For each site, `threads` has the highest
@@ -153,7 +154,7 @@ typedef struct GUARD_ALIGNED guard_lanes {
 
 /* The vector clocks of a block. Most are objects, in which a release leaves what an acquire finds. There is a pair for
  * each address in its shared memory, which neighbours never share. An address in global memory has a far object
- * instead, which is chosen by a hash, and holds one time for the whole grid. */
+ * instead, which is chosen by a hash, and serves the whole grid. */
 enum {
     GUARD_ADDRESS_PAIRS = 23,
     GUARD_CLUSTER_BARRIER = 2 * GUARD_ADDRESS_PAIRS, /* only the first block's is used */
@@ -166,12 +167,12 @@ enum {
 
 /* The entries of a vector clock. Each is a time, and what was done before that is known. */
 enum {
-    GUARD_LATEST,         /* of the others */
-    GUARD_OTHER_CLUSTERS, /* as far as they have sent it out */
+    GUARD_LATEST, /* of the others */
     GUARD_WHOLE_CLUSTER,
     GUARD_CLUSTER_STORES, /* its plain ones, which a relaxed arrival at its barrier releases only after a fence */
     /* Each block of the cluster has one for all its warps, and then one for each. If there are copies, those that
-     * signal each pair of objects then have one, and the last is for them all. */
+     * signal each pair of objects then have one, and one more is for them all. If there are fences, the last
+     * `far_words` are for what other clusters have sent out. */
     GUARD_FIRST_BLOCK,
 };
 
@@ -186,9 +187,9 @@ typedef struct GUARD_ALIGNED guard_block {
     uint32_t skipped;              /* barriers that a thread has gone beyond */
     uint32_t skippers[32];         /* for each of those, ~thread << GUARD_SITE_BITS | site */
     uint32_t gates[GUARD_NAMED_BARRIERS + GUARD_WARPGROUPS];
-    uint32_t moves, is_stuck;     /* how often warps have come to a gate; and whether some could never pass */
-    uint32_t arriving;            /* the lanes that are about to arrive at an mbarrier */
-    uint32_t fenced, fenced_grid; /* the time of the latest fence, and of the latest for other clusters too */
+    uint32_t moves, is_stuck; /* how often warps have come to a gate; and whether some could never pass */
+    uint32_t arriving;        /* the lanes that are about to arrive at an mbarrier */
+    uint32_t fenced, fenced_cluster, fenced_grid; /* the time of the latest fence of at least each scope */
 } guard_block;
 
 /* A copy in software of an mbarrier's counts, since a GPU does not show them. */
@@ -205,18 +206,19 @@ enum { GUARD_NEVER_INITIALISED = 1 };
 /* What kiln_guard_order is asked to do, in this order. From GUARD_OWNER_AT is whose object it is, as in an access's
  * flags. */
 enum {
-    GUARD_FENCE = 1,      /* the thread's next strong writes release what it has done */
-    GUARD_FOR_GRID = 2,   /* to other clusters too */
-    GUARD_PUBLISH = 4,    /* such a write, to the address `object` */
-    GUARD_RELEASE = 8,    /* an arrival at a barrier, or at the mbarrier `object` */
-    GUARD_ACQUIRE = 16,   /* a strong read, or the end of a wait */
-    GUARD_BY_NUMBER = 32, /* `object` is the number of one of the block's */
-    GUARD_FOR_ALL = 64,   /* the barrier also counts threads that have ended */
-    GUARD_AT_MBARRIER = 128,
-    GUARD_EVEN_PHASE = 256, /* of the mbarrier, where it is known */
-    GUARD_ODD_PHASE = 512,
-    GUARD_BY_COPY = 1024, /* the release is that of a copy, which signals the mbarrier when it lands */
-    GUARD_RELAXED = 2048, /* an arrival at the cluster's barrier that releases no stores */
+    GUARD_FENCE = 1 << 0,       /* the thread's next strong writes release what it has done */
+    GUARD_FOR_CLUSTER = 1 << 1, /* to the other blocks of its cluster too */
+    GUARD_FOR_GRID = 1 << 2,    /* and to other clusters */
+    GUARD_PUBLISH = 1 << 3,     /* such a write, to the address `object` */
+    GUARD_RELEASE = 1 << 4,     /* an arrival at a barrier, or at the mbarrier `object` */
+    GUARD_ACQUIRE = 1 << 5,     /* a strong read, or the end of a wait */
+    GUARD_BY_NUMBER = 1 << 6,   /* `object` is the number of one of the block's */
+    GUARD_FOR_ALL = 1 << 7,     /* the barrier also counts threads that have ended */
+    GUARD_AT_MBARRIER = 1 << 8,
+    GUARD_EVEN_PHASE = 1 << 9, /* of the mbarrier, where it is known */
+    GUARD_ODD_PHASE = 1 << 10,
+    GUARD_BY_COPY = 1 << 11, /* the release is that of a copy, which signals the mbarrier when it lands */
+    GUARD_RELAXED = 1 << 12, /* an arrival at the cluster's barrier that releases no stores */
 };
 
 typedef enum guard_shuffle { GUARD_NO_SHUFFLE, GUARD_UP, GUARD_DOWN, GUARD_BUTTERFLY, GUARD_INDEXED } guard_shuffle;
@@ -239,7 +241,7 @@ typedef struct guard_shadow {
     uint32_t region_count, cluster_blocks, rank_bits, who_bits;
     uint32_t static_bytes, dynamic_bytes, cell_bytes; /* of one block's shared memory, and of its cells */
     uint32_t block_bytes, lanes_offset;               /* of a guard_block with all that follows it */
-    uint32_t vector_words, tally_count, traits;
+    uint32_t vector_words, far_words, tally_count, traits;
 } guard_shadow;
 
 /* What the kernel does, of the things that cost every access or barrier something. */

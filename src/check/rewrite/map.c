@@ -22,6 +22,7 @@ static void put_site(builder *out, const guard_site *site)
     put_u32(out, site->type);
     put_string(out, site->text);
     put_u32(out, site->is_spare);
+    put_u32(out, site->is_observed);
 }
 
 static guard_site get_site(reader *in)
@@ -34,6 +35,7 @@ static guard_site get_site(reader *in)
     site.type = get_u32(in) % PTX_TYPE_COUNT;
     site.text = get_string(in);
     site.is_spare = get_u32(in);
+    site.is_observed = get_u32(in);
     return site;
 }
 

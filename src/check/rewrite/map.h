@@ -68,6 +68,7 @@ typedef struct guard_site {
     guard_manner manner;
     ptx_type type;    /* of an element, or of the operands */
     bool is_spare;    /* a load at a clamped index, whose value only some branch uses */
+    bool is_observed; /* an atomic whose result is used */
     const char *text; /* an assertion's condition, or the instruction's name; may be "" */
 } guard_site;
 

@@ -210,7 +210,7 @@ void twin_note_in_queues(twin *twin, sync_step sync)
 /* An atomic or volatile read is taken to acquire even with no fence after it, since programs commonly rely on that. */
 static void write_strong_access(twin *twin, const memory_access *access, sync_step sync)
 {
-    uint32_t fences = sync.releases ? GUARD_FENCE | (sync.is_for_grid ? GUARD_FOR_GRID : 0) : 0;
+    uint32_t fences = sync.releases ? GUARD_FENCE | sync.scope : 0;
     twin_describe(twin, access);
     if (access->kind != KILN_ACCESS_READ)
         twin_order_at(twin, fences | GUARD_PUBLISH);
@@ -229,7 +229,7 @@ static void write_in_full(twin *twin, const memory_use *use, sync_step sync)
         return;
     }
     if (sync.kind == SYNC_FENCE)
-        twin_order(twin, GUARD_FENCE | (sync.is_for_grid ? GUARD_FOR_GRID : 0), "0");
+        twin_order(twin, GUARD_FENCE | sync.scope, "0");
     twin_write_as_is(twin);
     if (sync.kind == SYNC_COMMIT || sync.kind == SYNC_GROUP_WAIT)
         twin_note_in_queues(twin, sync);

@@ -98,6 +98,7 @@ static void write_with_additions(twin *twin, const memory_use *use, sync_step sy
     else if (!write_substitute(twin) && !(ptx_read_call(&call, instruction) && twin_call(twin, instruction, &call)))
         twin_write_ordered(twin, use, sync);
 
+    twin_note_frame(twin);
     if (twin->level == CHECK_REPLAY)
         twin_taint_after(twin, use);
     if (twin->level == CHECK_FULL && use->count == 1)

@@ -61,10 +61,10 @@ uint32_t site_number(site_book *book, guard_site site, bytes text, uint16_t tag)
 {
     enum { TEXT_COMPARED = 32 };
     struct {
-        uint64_t numbers[8];
+        uint64_t numbers[9];
         char text[TEXT_COMPARED];
     } key = {{(uintptr_t)site.file, site.line, site.kind, site.access, site.manner,
-              site.kind == SITE_ARITHMETIC ? site.type : 0, tag, site.is_spare}};
+              site.kind == SITE_ARITHMETIC ? site.type : 0, tag, site.is_spare, site.is_observed}};
     memcpy(key.text, text.data, MIN(text.size, sizeof key.text));
     bytes name = {(const char *)&key, sizeof key};
     uintptr_t position = (uintptr_t)table_find(&book->numbers, name);

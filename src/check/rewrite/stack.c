@@ -1,4 +1,5 @@
-/* Stopping a recursion before it overflows its stack. The address of a local variable tells how deep a thread is. */
+/* Where a thread's stack is: to stop a recursion before it overflows, and to test an untraced address there. The
+ * address of a local variable tells how deep a thread is. */
 #include "check/rewrite/twin.h"
 
 #include <inttypes.h>
@@ -43,4 +44,25 @@ void twin_test_stack(twin *twin, const ptx_call *call)
     EMIT(twin, "@%%kiln_ok bra $kiln_%zu", fits);
     twin_stop(twin, bytes_of(GUARD_SITE_OF_OVERFLOW));
     EMIT_LABEL(twin, fits);
+}
+
+/* A function's parameter moves to its frame when its address is taken. */
+void twin_note_frame(twin *twin)
+{
+    const ptx_instruction *instruction = twin_instruction(twin);
+    const ptx_operand *source = &instruction->operands[1];
+    if (!twin_is_set_in(twin, TRAIT_UNTRACED) || instruction->operand_count < 2)
+        return;
+    if (opcode_among(instruction, "alloca ")) {
+        twin_take_bits(twin, "%kiln_x", instruction->operands, PTX_U64);
+        twin_take_bits(twin, "%kiln_y", source, PTX_U64);
+    } else if (opcode_among(instruction, "mov cvta ") && source->kind == PTX_VARIABLE &&
+               (source->variable->space == PTX_LOCAL ||
+                (source->variable->space == PTX_PARAM && !twin->function->entry))) {
+        EMIT(twin, "mov.u64 %%kiln_x, %s", source->variable->name);
+        EMIT(twin, "mov.u64 %%kiln_y, %" PRIu64, source->variable->size);
+    } else {
+        return;
+    }
+    EMIT_TEXT(twin, "call kiln_guard_note_frame, (%kiln_table, %kiln_x, %kiln_y)");
 }

@@ -112,7 +112,9 @@ static uint32_t traits_of_access(trace *trace, const ptx_function *function, con
     if (access->corner)
         return TRAIT_TENSOR_MAPS | (access->kind == KILN_ACCESS_UPDATE ? TRAIT_ATOMICS : 0);
     bool is_copied = guard_manner_is_copy(access->manner);
-    return (is_untraced && access_may_be_in(trace, function, access, PTX_GLOBAL) ? TRAIT_UNTRACED : 0) |
+    return (is_untraced && (access_may_be_in(trace, function, access, PTX_GLOBAL) || access->space == PTX_LOCAL)
+                ? TRAIT_UNTRACED
+                : 0) |
            (is_copied ? TRAIT_COPIES | TRAIT_ORDER : 0) | (access->rows ? TRAIT_MEETINGS : 0) |
            (access->is_mbarrier                  ? TRAIT_MBARRIERS
             : access->kind == KILN_ACCESS_UPDATE ? TRAIT_ATOMICS

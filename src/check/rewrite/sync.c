@@ -70,7 +70,10 @@ sync_step sync_of(const ptx_instruction *instruction)
         return mbarrier_step_of(instruction);
     bool is_fence = opcode_among(instruction, "membar fence ") &&
                     !string_starts(instruction->name.data, "fence.proxy") && !ptx_has_modifier(instruction, "proxy");
-    return (sync_step){is_fence ? SYNC_FENCE : SYNC_NONE, .is_for_grid = !modifier_among(instruction, "cta cluster "),
+    uint32_t scope = ptx_has_modifier(instruction, "cta")       ? 0
+                     : ptx_has_modifier(instruction, "cluster") ? GUARD_FOR_CLUSTER
+                                                                : GUARD_FOR_CLUSTER | GUARD_FOR_GRID;
+    return (sync_step){is_fence ? SYNC_FENCE : SYNC_NONE, .scope = scope,
                        .releases = opcode_among(instruction, "st atom red ") &&
                                    modifier_among(instruction, "release acq_rel ")};
 }

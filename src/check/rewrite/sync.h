@@ -27,9 +27,9 @@ typedef struct sync_step {
     const ptx_operand *expected;  /* the bytes that an mbarrier is told to expect, or NULL */
     const ptx_operand *completed; /* or that it is told have come */
     uint32_t queues;              /* of a commit or a wait: a bit for each guard_queue_kind that it is for */
-    bool is_for_grid;             /* a fence's or a release's scope is more than a cluster */
-    bool releases;                /* a store or an atomic is also a fence */
-    bool needs_warpgroup;         /* a GPU hangs or faults unless all four warps issue it */
+    uint32_t scope;       /* of a fence or a release: GUARD_FOR_CLUSTER and GUARD_FOR_GRID, as far as it reaches */
+    bool releases;        /* a store or an atomic is also a fence */
+    bool needs_warpgroup; /* a GPU hangs or faults unless all four warps issue it */
 } sync_step;
 
 sync_step sync_of(const ptx_instruction *instruction);

@@ -278,6 +278,9 @@ void twin_mark_stack(twin *twin);
 /* Goes before a call, and stops the thread if its stack has no room for that. */
 void twin_test_stack(twin *twin, const ptx_call *call);
 
+/* Follows each instruction, and tells the table of local memory whose address that takes. */
+void twin_note_frame(twin *twin);
+
 /* hoisted.c */
 
 /* Fills `hoisted`, at the start of a function. A load that gets a `bit` there takes no guard of its own. */

@@ -140,8 +140,12 @@ void trap(warp *warp, const operation *op)
 static void sleep_briefly(warp *warp, const operation *op)
 {
     enum { LONGEST = 1000000 };
-    if (!warp->is_waiting)
-        warp->grid->clock += MIN((uint32_t)input(warp, op, 0)[first_lane(warp->enabled)], LONGEST);
+    grid *grid = warp->grid;
+    uint32_t wanted = MIN((uint32_t)input(warp, op, 0)[first_lane(warp->enabled)], LONGEST);
+    if (!warp->is_waiting && wanted > grid->slept) {
+        grid->clock += wanted - grid->slept;
+        grid->slept = wanted;
+    }
     warp->polled = true;
 }
 

@@ -177,3 +177,79 @@ __global__ void asserts_first(int *out, int warps)
     ASM("bar.sync 1, 64;" ::);
     out[threadIdx.x] = 1;
 }
+
+// The third block needs the data of both others, and may wait for only the second.
+__global__ void two_flags(int *data, int *ready, int *out, int mistake)
+{
+    if (blockIdx.x < 2) {
+        data[32 * blockIdx.x + LANE] = 1;
+        give(&ready[blockIdx.x]);
+        return;
+    }
+    dawdle();
+    for (int block = mistake; block < 2; block++) take(&ready[block]);
+    out[LANE] = data[LANE] + data[32 + LANE];
+}
+
+__global__ void __cluster_dims__(2) fenced_for_a_block(int *out, int mistake)
+{
+    __shared__ int data, ready;
+    ready = 0;
+    MEET();
+    if (blockIdx.x == 0) {
+        *(int *)__cluster_map_shared_rank(&data, 1) = 7;
+        if (mistake) __threadfence_block();
+        else __threadfence();
+        atomicExch((int *)__cluster_map_shared_rank(&ready, 1), 1);
+    } else {
+        while (!atomicAdd(&ready, 0)) continue;
+        __threadfence_block();
+        *out = data;
+    }
+    MEET();
+}
+
+__global__ void last_reads_the_count(int *count, int *out)
+{
+    __threadfence();
+    if (atomicAdd(count, 1) < gridDim.x - 1) return;
+    __threadfence();
+    *out = *count;
+}
+
+// The compiler makes the first test of the flag outside the loop.
+__global__ void backs_off(int *data, volatile int *ready, int *out)
+{
+    if (blockIdx.x == 0) {
+        *data = 7;
+        __threadfence();
+        *ready = *ready + 1;
+        return;
+    }
+    while (!*ready) __nanosleep(32);
+    __threadfence();
+    *out = *data;
+}
+
+// Blocks take turns, but the warps of each do not.
+__global__ void one_lock_for_two_warps(int *lock, int *total)
+{
+    while (threadIdx.x == 0 && atomicCAS(lock, 0, 1)) continue;
+    __threadfence();
+    __syncthreads();
+    if (LANE == 0) *total += 1;
+    __threadfence();
+    __syncthreads();
+    if (threadIdx.x == 0) atomicExch(lock, 0);
+}
+
+struct Row { int values[8]; };
+__device__ __noinline__ int pick(Row row, int i) { row.values[i % 2]++; return row.values[i]; }
+
+__global__ void untraced_locals(int *out, int i, int j)
+{
+    __shared__ int *volatile kept;
+    int own[4] = {1, 2, 3, 4};
+    kept = own;
+    *out = kept[i] + pick({{i, 2, 3}}, j);
+}
