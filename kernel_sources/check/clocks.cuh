@@ -2,8 +2,8 @@
 //
 // Each warp has a Lamport clock, which gives its accesses their times. A release moves it on, and leaves what the warp
 // knows in an object; an acquire takes that, and moves the clock past it. A time that is not below what the other warp
-// knows proves a race. The converse does not hold, since some addresses share an object, and some clusters
-// a time. That can hide a race, but never invents one.
+// knows proves a race. The converse does not hold, since some addresses share an object, and some clusters a time. That
+// can hide a race, but never invents one.
 #pragma once
 
 #include "vectors.cuh"
@@ -84,10 +84,9 @@ static __device__ void leave_copy(uint32_t *vector, const ordering &step)
 static __device__ void leave_vector(uint32_t *vector, const ordering &step)
 {
     const guard_shadow &shadow = step.shadow;
-    guard_block *block = block_of(step.warp);
-    const guard_block *cluster = cluster_of(step.warp);
-    uint32_t fenced = live(is_cluster_barrier(step) || step.owner != block ? cluster->fenced_cluster : cluster->fenced),
-             *own = vector + entry_of_block(shadow, step.warp->stamp);
+    const guard_block *block = block_of(step.warp), *cluster = cluster_of(step.warp);
+    uint32_t fenced = live(is_cluster_barrier(step) || step.owner != block ? cluster->fenced_cluster : cluster->fenced);
+    uint32_t *own = vector + entry_of_block(shadow, step.warp->stamp);
     uint32_t time =
         (step.actions & GUARD_RELEASE) || step.far ? step.next : min(step.next - !(step.actions & GUARD_FENCE), fenced);
     join(vector,
@@ -191,13 +190,10 @@ ENTRY_POINT void kiln_guard_order(guard_table *table, guard_warp *warp, uint32_t
     uint32_t word = (uint32_t)((is_far ? object : object & SHARED_OFFSET_MASK) / sizeof(uint32_t));
     ordering step = {shadow, warp, actions, next};
     step.object = actions & GUARD_BY_NUMBER ? (uint32_t)object : word % GUARD_ADDRESS_PAIRS * 2;
-    step.owner = is_cluster_barrier(step)
-                     ? cluster
-                     : at<guard_block>(warp->block +
-                                       blocks_to_owner({table, 0, 0, 0, 0, 0, actions}, warp) * shadow.blocks.stride);
-    step.far = is_far ? in_global<uint32_t>(shadow.far_objects) +
-                            (word * 0x9E3779B1 >> 16) % GUARD_FAR_OBJECTS * shadow.far_words
-                      : nullptr;
+    step.owner = is_cluster_barrier(step) ? cluster : block_of_owner({table, 0, 0, 0, 0, 0, actions}, warp);
+    if (is_far)
+        step.far =
+            in_global<uint32_t>(shadow.far_objects) + (word * 0x9E3779B1 >> 16) % GUARD_FAR_OBJECTS * shadow.far_words;
 
     if (actions & (GUARD_FENCE | GUARD_PUBLISH | GUARD_RELEASE))
         note_releaser(step);

@@ -40,7 +40,7 @@ static __device__ void note_visit(access access, guard_warp *warp)
     uint32_t manner = manner_of(shadow, stamp) % GUARD_MANNER_WRITES;
     bool may_signal =
         (shadow.traits & GUARD_OBSERVES) && (is_strong(manner, GUARD_BLOCK) || !(shadow.traits & GUARD_HAS_FENCES));
-    guard_block *owner = at<guard_block>(warp->block + blocks_to_owner(access, warp) * shadow.blocks.stride);
+    guard_block *owner = block_of_owner(access, warp);
     uint64_t *visit = &owner->visits[live(block_of(warp)->known_cluster) == 0];
     if (!may_signal && manner != GUARD_MBARRIER && live(*visit) < stamp)
         raise_in_global(visit, stamp);

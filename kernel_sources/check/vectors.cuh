@@ -39,6 +39,12 @@ static __device__ guard_block *block_that_left(uint64_t stamp, const guard_shado
     return at<guard_block>(warp->block + blocks_away * shadow.blocks.stride);
 }
 
+// The record of the block whose shared memory an access is to.
+static __device__ guard_block *block_of_owner(access access, const guard_warp *warp)
+{
+    return at<guard_block>(warp->block + blocks_to_owner(access, warp) * access.table->shadow.blocks.stride);
+}
+
 static __device__ bool has_vectors(const guard_warp *warp)
 {
     return module_traits() & warp->traits & GUARD_HAS_VECTORS;

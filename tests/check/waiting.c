@@ -16,6 +16,7 @@ static const char waiting_kernels[] =
     "#include <cooperative_groups.h>\n"
     "__global__ void serve(volatile int *box, int *out) { while (!box[0]); out[threadIdx.x] = box[1] = box[0]; }\n"
     "__global__ void await(const volatile int *flag, int *out) { while (!*flag); out[threadIdx.x] = *flag; }\n"
+    "__global__ void follows(int *const *from, int *to) { *to = **from; }\n"
     "__global__ void __launch_bounds__(256) bounded(int *out) {\n"
     "    cooperative_groups::this_grid().sync();\n"
     "    out[blockIdx.x * 256 + threadIdx.x] = 1;\n"
@@ -67,7 +68,9 @@ TEST(an_unchanged_application_may_signal_its_kernel_after_the_launch)
     assert_ok(kiln_module_create(&module, context, KILN_MODULE_DESC(.source = waiting_kernels)));
     ENTER_TO_RELEASE(context);
     volatile int *box;
-    int *out = ints(2);
+    int *out = ints(3);
+    void *pointers = test_upload(&out, sizeof out);
+    test_kernel(module, "follows");
     RAW(cuMemAllocHost_v2, &box, sizeof(int[2]));
     for (int turn = 1; turn <= 3; turn++) {
         kiln_stream stream;
@@ -76,13 +79,16 @@ TEST(an_unchanged_application_may_signal_its_kernel_after_the_launch)
         assert_ok(KILN_LAUNCH(test_kernel(module, "serve"),
                               KILN_LAUNCH_DESC(.grid = {1}, .block = {turn}, .stream = stream), (int *)box,
                               KILN_ARRAY(out, 2)));
+        assert_ok(KILN_LAUNCH(test_kernel(module, "follows"), KILN_LAUNCH_DESC(.grid = {1}, .stream = stream), pointers,
+                              out + 2));
         kiln_stream_destroy(context, stream);
         box[0] = turn;
-        assert_int_equal(*(int *)test_download(out, sizeof(int)), turn);
+        assert_int_equal(*(int *)test_download(out + 2, sizeof(int)), turn);
     }
     kiln_module_destroy(module);
     const char *logged = test_logged();
-    assert_contains(logged, "its findings are logged when it ends");
+    assert_contains(logged, "its findings are logged when it does");
+    assert_contains(logged, "follows is queued behind");
     assert_contains(logged, "serve wrote element 2 of argument 2");
     RAW(cuMemFreeHost, box);
     kiln_context_destroy(context);

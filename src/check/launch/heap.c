@@ -25,6 +25,10 @@ static kiln_status search(check_run *run)
     if (!will_use && context->driver.cuCtxSetLimit(CU_LIMIT_MALLOC_HEAP_SIZE, reach) != CUDA_ERROR_INVALID_VALUE)
         return KILN_OK;
 
+    if (run->is_behind) {
+        run->heap.span = (guard_span){GUARD_NULL_PAGE_END, UINT64_MAX};
+        return KILN_OK;
+    }
     ARENA(scratch);
     void *kernel;
     CUdeviceptr found;

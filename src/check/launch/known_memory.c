@@ -57,6 +57,8 @@ static kiln_status scan_span(reachable *search, check_run *run, guard_span span)
 static uint64_t count_searchable_bytes(const check_run *run)
 {
     enum { OF_QUICK_CHECK = 16 << 20 };
+    if (run->is_behind)
+        return 0;
     if (run->map.level != CHECK_BOUNDS)
         return UINT64_MAX;
     return (run->guarded->traits & (TRAIT_PARAMETERS | TRAIT_UNTRACED | TRAIT_FREES)) == TRAIT_PARAMETERS
@@ -70,7 +72,8 @@ static bool can_afford(uint64_t *left, check_run *run, guard_span span)
     if (can)
         *left -= span.end - span.start;
     else
-        run->why_open = "its buffers are too large for the quick check to search for pointers";
+        run->why_open = run->is_behind ? "its buffers cannot be searched for pointers while its stream is held up"
+                                       : "its buffers are too large for the quick check to search for pointers";
     return can;
 }
 

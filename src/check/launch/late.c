@@ -1,7 +1,7 @@
 /* A kernel may wait for what its host thread does once the launch has returned. Where KILN_CHECK imposes the check, the
  * application counts on that, so the launch returns without its findings, and a thread logs them when the kernel ends.
  * A program that asks for the check counts on getting them, so its launch goes on waiting. */
-#include "check/launch/run.h"
+#include "check/launch/report.h"
 
 #include "base/lock.h"
 #include "base/queue.h"
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 /* Longer than a kernel's own patience, so that one that gives up a wait has only its finding. A kernel that has once
- * been left running is given only a moment. */
+ * been left running is given only a moment, as is one that may be queued behind such a kernel. */
 enum { SILENT_SECONDS = 2 * GUARD_PATIENCE_SECONDS };
 static const double MOMENT_SECONDS = 0.05;
 
@@ -35,31 +35,6 @@ static bool may_wait_outside(const check_run *run)
     for (size_t i = 0; i < run->buffers.count && (traits & TRAIT_WAITS); i++)
         shares_with_host |= memory_is_shared_with_host(run->context, run->buffers.items[i].pointer);
     return !run->context->is_expendable && (shares_with_host || (traits & TRAIT_WAITS_OUTSIDE));
-}
-
-/* Own streams. The application may destroy its stream while the check still needs one. */
-
-static void destroy_stream(void *resource)
-{
-    const check_run *run = resource;
-    kiln_stream_destroy(run->context, run->stream);
-}
-
-kiln_status check_allow_leaving(check_run *run)
-{
-    const settings *settings = &run->context->settings;
-    if (!settings->check_is_imposed || settings->on_finding || !may_wait_outside(run) ||
-        (run->guarded->traits & TRAIT_RECURSES))
-        return KILN_OK;
-    check_run *own;
-    NEED(own = arena_copy(run->arena, run, sizeof *run));
-    DRIVER(run->context, cuStreamCreate, &own->stream, CU_STREAM_NON_BLOCKING);
-    NEED(arena_defer(run->arena, destroy_stream, own));
-    TRY(kiln_stream_wait_stream(run->context, own->stream, run->stream));
-    run->given_stream = run->stream;
-    run->stream = own->stream;
-    run->may_leave = true;
-    return KILN_OK;
 }
 
 /* Finishing. */
@@ -87,11 +62,11 @@ static void *finish_aside(void *argument)
     return NULL;
 }
 
-/* Waits for the findings of the kernels that have ended. */
-static void reap(void)
+/* Waits for the findings of the kernels that have ended, and says whether any others are left. */
+static bool reap(void)
 {
-    if (owner != getpid())
-        return;
+    if (!owner || owner != getpid())
+        return false;
     LOCK(&mutex);
     for (parcel **link = &all_late; *link;) {
         late_launch *late = (late_launch *)*link;
@@ -102,6 +77,12 @@ static void reap(void)
         *link = late->parcel.next;
         parcel_free(late);
     }
+    return all_late;
+}
+
+static void reap_at_exit(void)
+{
+    reap();
 }
 
 static void reap_for_module(void *resource)
@@ -118,6 +99,45 @@ static void release_late(void *resource)
     ENTER_TO_RELEASE(late->run.context);
     arena_free(&late->of_run);
     kiln_event_destroy(late->run.context, late->end);
+}
+
+/* Leaving. */
+
+static void destroy_stream(void *resource)
+{
+    const check_run *run = resource;
+    kiln_stream_destroy(run->context, run->stream);
+}
+
+static bool may_return_early(const check_run *run)
+{
+    return run->context->settings.check_is_imposed && !run->context->settings.on_finding;
+}
+
+kiln_status check_note_if_behind(check_run *run)
+{
+    bool is_idle = true;
+    if (may_return_early(run) && reap())
+        TRY(stream_wait_at_most(&is_idle, run->context, run->stream, MOMENT_SECONDS));
+    run->is_behind = !is_idle;
+    return KILN_OK;
+}
+
+/* The application may destroy its stream while the check still needs one. A recursion's stack cannot be put back while
+ * a kernel runs. */
+kiln_status check_allow_leaving(check_run *run)
+{
+    if (!may_return_early(run) || !(run->is_behind || may_wait_outside(run)) || (run->guarded->traits & TRAIT_RECURSES))
+        return KILN_OK;
+    check_run *own;
+    NEED(own = arena_copy(run->arena, run, sizeof *run));
+    DRIVER(run->context, cuStreamCreate, &own->stream, CU_STREAM_NON_BLOCKING);
+    NEED(arena_defer(run->arena, destroy_stream, own));
+    TRY(kiln_stream_wait_stream(run->context, own->stream, run->stream));
+    run->given_stream = run->stream;
+    run->stream = own->stream;
+    run->may_leave = true;
+    return KILN_OK;
 }
 
 /* The caller's bounds do not outlast the launch. */
@@ -160,7 +180,6 @@ static kiln_status leave(check_run *run, bool is_first)
         LOCK(&module->mutex);
         NEED(arena_defer(&module->arena, reap_for_module, run->context));
     }
-    reap();
     TRY(check_keep_history(run));
     TRY(copy_bounds(run));
     late_launch *late;
@@ -172,29 +191,35 @@ static kiln_status leave(check_run *run, bool is_first)
     }
     LOCK(&mutex);
     if (!atomic_exchange(&owner, getpid()))
-        atexit(reap);
+        atexit(reap_at_exit);
     late->parcel.next = all_late;
     all_late = &late->parcel;
     return KILN_OK;
 }
 
+static void warn(const check_run *run)
+{
+    log_warning(
+        &run->context->settings.logger, "not-checked", (location){0}, "%s %s. %s", run->info->name,
+        run->is_behind
+            ? "is queued behind work that may be waiting for the host"
+            : say("has not ended in %d s, and may be waiting for the host or a later launch", SILENT_SECONDS).text,
+        run->may_leave ? "So its launch returns before it ends, and its findings are logged when it does"
+                       : "This launch returns its findings, so only when its kernel ends: signal it from another "
+                         "thread, or check it by KILN_CHECK alone");
+}
+
 kiln_status check_leave_if_waiting(bool *has_left, check_run *run)
 {
     kiln_kernel *kernel = run->launch->kernel;
-    bool has_ended = true, was_left = run->may_leave && (kernel->warned & WARNED_OF_WAITING);
+    bool has_ended = true, is_expected = run->may_leave && (run->is_behind || (kernel->warned & WARNED_OF_WAITING));
     if (run->may_leave)
         TRY(kiln_stream_wait_stream(run->context, run->given_stream, run->stream));
     if (run->may_leave || may_wait_outside(run))
-        TRY(stream_wait_at_most(&has_ended, run->context, run->stream, was_left ? MOMENT_SECONDS : SILENT_SECONDS));
+        TRY(stream_wait_at_most(&has_ended, run->context, run->stream, is_expected ? MOMENT_SECONDS : SILENT_SECONDS));
     *has_left = !has_ended && run->may_leave;
     bool is_first = !has_ended && launch_is_first_warning(kernel, WARNED_OF_WAITING);
     if (is_first)
-        log_warning(&run->context->settings.logger, "not-checked", (location){0},
-                    "%s has not ended in %d s, and may be waiting for the host or a later launch. %s", run->info->name,
-                    SILENT_SECONDS,
-                    run->may_leave
-                        ? "So its launches now return while it runs, and its findings are logged when it ends"
-                        : "This launch returns its findings, so only when its kernel ends: signal it from another "
-                          "thread, or check it by KILN_CHECK alone");
+        warn(run);
     return *has_left ? leave(run, is_first) : KILN_OK;
 }

@@ -312,6 +312,7 @@ kiln_status checked_launch(const launch *launch, CUstream stream, void **values,
     if (launch->is_empty)
         return run_nothing(&run);
     const char *obstacle;
+    TRY(check_note_if_behind(&run));
     TRY(check_prepare(&obstacle, &run));
     if (obstacle)
         return run_unchecked(&run, WARNED_OF_NO_TWIN, obstacle);

@@ -80,7 +80,8 @@ typedef struct check_run {
 
     LIST(kiln_finding) findings;
 
-    CUstream given_stream;   /* where it `may_leave`, the application's; `stream` is then the check's own */
+    CUstream given_stream; /* where it `may_leave`, the application's; `stream` is then the check's own */
+    bool is_behind; /* its stream may be held up by a kernel that waits for the host, so nothing may wait for that */
     bool may_leave, is_late; /* the launch may return before its kernel ends; it has */
 
     bool has_cells;   /* without them, a shadow serves only to watch barriers */
@@ -129,6 +130,9 @@ kiln_status check_collect_faults(check_run *run);
 kiln_status check_collect(check_run *run);
 
 /* late.c */
+
+/* Sets `is_behind`, before anything waits for the stream. */
+kiln_status check_note_if_behind(check_run *run);
 
 /* Before the shadow is made, sets `may_leave` if the launch may have to return while its kernel runs. */
 kiln_status check_allow_leaving(check_run *run);
