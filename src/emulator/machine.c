@@ -204,6 +204,7 @@ static bool run_round(const grid *grid, cluster *cluster)
     for (block *block = cluster->blocks; block < cluster->blocks + grid->blocks_per_cluster; block++)
         EACH_LANE (index, block->live_warps) {
             warp *warp = &block->warps[index];
+            warp->slept = 0;
             ran |= take_turn(warp);
             if (warp->alive && (!stuck || (waiting_for_warp(warp) && !waiting_for_warp(stuck))))
                 stuck = warp;

@@ -70,6 +70,7 @@ struct warp {
     lane_mask cluster_arrived;
     lane_mask deferred; /* they have looped for long, so the others go first */
     bool counted;       /* it has been counted as arrived at its block's barrier */
+    uint64_t slept;     /* in this turn */
     bool polled, yielding;
     bool is_waiting;              /* at an mbarrier. That takes almost no time, which is for the warps that work */
     const operation *failed_wait; /* an mbarrier's test that none of its lanes passed in this turn, or NULL */
@@ -113,7 +114,7 @@ typedef struct grid {
     uint64_t clock, next_interrupt_poll; /* when to call is_interrupted next */
     bool was_interrupted;
     bool polling;         /* a warp has given up its turn in this round */
-    uint32_t slept;       /* the longest sleep of this round, in which all sleep at once */
+    uint64_t slept;       /* the longest that a warp has in this round, in which all sleep at once */
     bool is_moving;       /* in this round, a warp has done more than wait at an mbarrier */
     warp *waiter;         /* one that only did that */
     uint64_t workspace;   /* the address of a cooperative launch's barrier */

@@ -206,7 +206,7 @@ static void warn(const check_run *run)
             : say("has not ended in %d s, and may be waiting for the host or a later launch", SILENT_SECONDS).text,
         run->may_leave ? "So its launch returns before it ends, and its findings are logged when it does"
                        : "This launch returns its findings, so only when its kernel ends: signal it from another "
-                         "thread, or check it by KILN_CHECK alone");
+                         "thread, or leave its module unchecked");
 }
 
 kiln_status check_leave_if_waiting(bool *has_left, check_run *run)

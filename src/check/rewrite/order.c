@@ -34,23 +34,34 @@ static void enter_function(twin *twin)
     EMIT_TEXT(twin, "ld.param.b32 %kiln_out_of_reach, [kiln_out_of_reach]");
 }
 
-/* Only the kernel knows where the driver has put these. Each thread stores the same, before it could need it. */
+/* Puts %kiln_x in a word of the table. Every thread has the same to tell, and their stores would queue up. */
+static void tell_once(twin *twin, size_t offset)
+{
+    EMIT(twin, "ld.global.u64 %%kiln_y, [%%kiln_table+%zu]", offset);
+    EMIT_TEXT(twin, "setp.ne.u64 %kiln_p, %kiln_x, %kiln_y");
+    EMIT(twin, "@%%kiln_p st.volatile.global.u64 [%%kiln_table+%zu], %%kiln_x", offset);
+}
+
+static void tell_of_parameter(twin *twin, const char *name, size_t offset)
+{
+    EMIT(twin, "mov.u64 %%kiln_x, %s", name);
+    EMIT_TEXT(twin, "cvta.param.u64 %kiln_x, %kiln_x");
+    tell_once(twin, offset);
+}
+
+/* Only the kernel knows where the driver has put these. */
 static void tell_of_own_memory(twin *twin)
 {
     const ptx_variables *parameters = &twin->function->parameters;
     if (twin_is_set_in(twin, TRAIT_PARAMETERS) && parameters->count > 0) {
-        EMIT(twin, "mov.u64 %%kiln_x, %s", parameters->items[0]->name);
-        EMIT_TEXT(twin, "cvta.param.u64 %kiln_x, %kiln_x");
-        EMIT_TEXT(twin, "mov.u64 %kiln_y, kiln_table");
-        EMIT_TEXT(twin, "cvta.param.u64 %kiln_y, %kiln_y");
-        EMIT(twin, "st.volatile.global.u64 [%%kiln_table+%zu], %%kiln_x", offsetof(guard_table, parameters.start));
-        EMIT(twin, "st.volatile.global.u64 [%%kiln_table+%zu], %%kiln_y", offsetof(guard_table, parameters.end));
+        tell_of_parameter(twin, parameters->items[0]->name, offsetof(guard_table, parameters.start));
+        tell_of_parameter(twin, "kiln_table", offsetof(guard_table, parameters.end));
     }
     if (twin_is_set_in(twin, TRAIT_WORKSPACE)) {
         EMIT_TEXT(twin, "mov.u32 %kiln_count, %envreg1");
         EMIT_TEXT(twin, "mov.u32 %kiln_low, %envreg2");
         EMIT_TEXT(twin, "mov.b64 %kiln_x, {%kiln_low, %kiln_count}");
-        EMIT(twin, "st.volatile.global.u64 [%%kiln_table+%zu], %%kiln_x", offsetof(guard_table, workspace));
+        tell_once(twin, offsetof(guard_table, workspace));
     }
 }
 

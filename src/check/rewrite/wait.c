@@ -20,13 +20,14 @@ void twin_begin_waits(twin *twin)
     EMIT_TEXT(twin, "mov.u64 %kiln_polled, 0");
 }
 
-/* Notes in the table that the grid is still moving. All the threads store to one word, so a wait does that only now and
- * then, unless %kiln_ok says that it was long. */
+/* Notes in the table that the grid is still moving. A wait that ends at its first test does so only now and then, as
+ * all the threads store to one word. */
 static void note_progress(twin *twin, wait_state wait)
 {
     enum { SAMPLED_TIME_BITS = 0x3F << 10 };
     EMIT(twin, "and.b64 %%kiln_y, %%kiln_x, %d", SAMPLED_TIME_BITS);
-    EMIT_TEXT(twin, "setp.eq.or.u64 %kiln_p, %kiln_y, 0, %kiln_ok");
+    EMIT_TEXT(twin, "setp.eq.u64 %kiln_p, %kiln_y, 0");
+    EMIT(twin, "setp.ne.or.s64 %%kiln_p, %s, -1, %%kiln_p", wait.deadline);
     EMIT(twin, "and.pred %%kiln_p, %%kiln_p, %.*s", BYTES_ARGS(wait.has_moved));
     EMIT(twin, "@%%kiln_p st.volatile.global.u64 [%%kiln_table+%zu], %%kiln_x", offsetof(guard_table, last_progress));
 }
@@ -37,14 +38,12 @@ static void note_progress(twin *twin, wait_state wait)
 static void test_if_stuck(twin *twin, wait_state wait)
 {
     const long long patience = GUARD_PATIENCE_SECONDS * 1000000000LL, moment = GUARD_MOMENT_NANOSECONDS;
-    const long long short_wait = 100000; /* which touches no memory */
     EMIT_TEXT(twin, "mov.u64 %kiln_x, %globaltimer");
-    EMIT(twin, "add.u64 %%kiln_y, %%kiln_x, %lld", patience - short_wait);
-    EMIT(twin, "setp.ge.u64 %%kiln_ok, %%kiln_y, %s", wait.deadline);
     note_progress(twin, wait);
 
     EMIT_TEXT(twin, "mov.u32 %kiln_low, 0");
-    EMIT(twin, "@%%kiln_ok ld.volatile.global.u32 %%kiln_low, [%%kiln_table+%zu]", offsetof(guard_table, lost_signal));
+    EMIT(twin, "@!%.*s ld.volatile.global.u32 %%kiln_low, [%%kiln_table+%zu]", BYTES_ARGS(wait.has_moved),
+         offsetof(guard_table, lost_signal));
     EMIT_TEXT(twin, "setp.ne.u32 %kiln_ok, %kiln_low, 0");
     EMIT(twin, "selp.u64 %%kiln_y, %lld, %lld, %%kiln_ok", moment, patience);
     EMIT_TEXT(twin, "add.u64 %kiln_y, %kiln_y, %kiln_x");

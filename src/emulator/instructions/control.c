@@ -141,10 +141,11 @@ static void sleep_briefly(warp *warp, const operation *op)
 {
     enum { LONGEST = 1000000 };
     grid *grid = warp->grid;
-    uint32_t wanted = MIN((uint32_t)input(warp, op, 0)[first_lane(warp->enabled)], LONGEST);
-    if (!warp->is_waiting && wanted > grid->slept) {
-        grid->clock += wanted - grid->slept;
-        grid->slept = wanted;
+    if (!warp->is_waiting)
+        warp->slept += MIN((uint32_t)input(warp, op, 0)[first_lane(warp->enabled)], LONGEST);
+    if (warp->slept > grid->slept) {
+        grid->clock += warp->slept - grid->slept;
+        grid->slept = warp->slept;
     }
     warp->polled = true;
 }
