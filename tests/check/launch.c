@@ -1,6 +1,7 @@
 /* Checked launches from C. tests/command/check.c has the tables of kernels. */
 #include "support/kernel.h"
 
+#include "check/launch/run.h"
 #include "runtime/memory.h"
 #include "support/raw_driver.h"
 #include <pthread.h>
@@ -164,6 +165,17 @@ TEST(a_pointer_is_found_however_much_memory_hides_it)
         assert_fails(RUN("by_chain", 1, outer, WORDS - 1, 1LL << 38), KILN_ERROR_OUT_OF_BOUNDS, "by_chain wrote");
     }
     assert_string_equal(test_logged(), "");
+}
+
+TEST(a_number_that_points_into_the_last_shadow_does_not_make_that_the_kernels)
+{
+    void *large = test_device_alloc(5 << 20);
+    assert_ok(RUN("odd", 1, large));
+    CUdeviceptr shadow;
+    assert_ok(check_find_kept(&shadow, test_context()));
+    assert_true(shadow != 0);
+    assert_fails(RUN("by_address", 1, test_upload(&(view){7, (int *)shadow}, sizeof(view))), KILN_ERROR_OUT_OF_BOUNDS,
+                 "which no argument leads to");
 }
 
 TEST(the_quick_check_says_once_what_it_does_not_search)

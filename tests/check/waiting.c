@@ -66,7 +66,7 @@ TEST(an_unchanged_application_may_signal_its_kernel_after_the_launch)
     unsetenv("KILN_CHECK");
     assert_ok(status);
     assert_ok(kiln_module_create(&module, context, KILN_MODULE_DESC(.source = waiting_kernels)));
-    ENTER_TO_RELEASE(context);
+    ENTER_TO_RELEASE(test_context());
     volatile int *box;
     int *out = ints(3);
     void *pointers = test_upload(&out, sizeof out);

@@ -82,10 +82,13 @@ static kiln_status follow_pointers(reachable *search, check_run *run)
 {
     uint64_t left = count_searchable_bytes(run);
     bool may_scan_heap = run->heap.is_exact;
+    CUdeviceptr shadow; /* a number may happen to point there */
+    TRY(check_find_kept(&shadow, run->context));
     for (size_t next = 0, added = 0;;) {
         if (added < search->found.count) {
             allocation found = search->found.items[added++];
-            NEED(PUSH(run->arena, &run->reached, (guard_span){found.start, found.start + found.size}));
+            if (found.start != shadow)
+                NEED(PUSH(run->arena, &run->reached, (guard_span){found.start, found.start + found.size}));
         } else if (next < run->reached.count) {
             guard_span span = run->reached.items[next++];
             if (can_afford(&left, run, span))

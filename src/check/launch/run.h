@@ -179,6 +179,9 @@ uint64_t check_block_numbered(const check_run *run, uint64_t number);
 /* Device memory until `run->arena` is freed. Fails with `out-of-device-memory`. */
 kiln_status check_take_memory(CUdeviceptr *address, const check_run *run, size_t size);
 
+/* Where the memory is that the context keeps for its next shadow, or 0. The next launch may free that. */
+kiln_status check_find_kept(CUdeviceptr *start, kiln_context *context);
+
 /* replay.c */
 
 /* Queues the backups that undoing the launch would need. */

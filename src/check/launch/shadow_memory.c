@@ -48,6 +48,17 @@ static kiln_status create_keeper(void **state, arena *arena, kiln_context *conte
     return KILN_OK;
 }
 
+static const context_part part = {create_keeper};
+
+kiln_status check_find_kept(CUdeviceptr *start, kiln_context *context)
+{
+    keeper *keeper;
+    TRY(context_get_part((void **)&keeper, context, &part));
+    LOCK(&keeper->mutex);
+    *start = keeper->kept.start;
+    return KILN_OK;
+}
+
 static void give_back(void *resource)
 {
     loan *loan = resource;
@@ -59,7 +70,6 @@ static void give_back(void *resource)
 
 kiln_status check_take_memory(CUdeviceptr *address, const check_run *run, size_t size)
 {
-    static const context_part part = {create_keeper};
     kiln_context *context = run->context;
     if (size <= LARGEST_FROM_SCRATCH)
         return scratch_alloc(address, run->arena, context, run->stream, size);
