@@ -48,7 +48,7 @@ TEST(a_wait_that_cannot_end_is_named_and_a_long_one_is_not)
     assert_fails(share(KILN_ON, out, 96, 0, 1, RIGHT), KILN_ERROR_DIVERGENT_BARRIER, "whose phase did not end");
     assert_ok(IN_PAIRS(KILN_ON, "slow_arrival", 1, 64, output(out, 64), 1000, 1));
     assert_int_equal(number_at(out, 0), 1000);
-    assert_fails(IN_PAIRS(KILN_BOUNDS_ONLY, "slow_arrival", 1, 64, output(out, 64), 1, 2), KILN_ERROR_DIVERGENT_BARRIER,
+    assert_fails(IN_PAIRS(KILN_ON, "slow_arrival", 1, 64, output(out, 64), 1, 2), KILN_ERROR_DIVERGENT_BARRIER,
                  "no wait ended for 5 s");
 }
 

@@ -201,14 +201,14 @@ typedef struct guard_table {
     guard_span parameters;             /* by their generic addresses, if it takes any */
     uint32_t frames_floor, frames_end; /* in local memory, of all the frames so far; the first has its bits inverted */
     uint64_t workspace;                /* the driver's, for a grid's barrier; or 0 */
+    uint32_t has_stopped;              /* some thread was ended early. A wait loads this and the next as one word */
+    uint32_t lost_signal;              /* an mbarrier may be waiting for what will never come */
     uint32_t has_faults;
-    uint32_t has_stopped; /* some thread was ended early */
     uint32_t has_races;
     uint32_t read_blank, stored_nan, shuffled_absent; /* suspect values, which only a replay can judge */
     uint32_t wrote_elsewhere;                         /* outside every region, so the launch cannot be undone */
     uint32_t ran_out_of_time;                         /* a clock is at its end */
     uint32_t ran_out_of_tallies;
-    uint32_t lost_signal;                   /* an mbarrier may be waiting for what will never come */
     uint64_t last_progress;                 /* the global timer, when a wait last ended */
     uint64_t waiting_since, last_failure;   /* likewise, for the tests of mbarriers that have no loop of their own */
     uint32_t met_stray_map;                 /* a tensor map, or its tensor, was tested only against all known memory */

@@ -1,10 +1,6 @@
 /* The end of a thread whose cluster shares its memory. kernel_sources/check/linger.cuh has the other side. */
 #include "check/rewrite/twin.h"
 
-/* No block can wait for the copies that others have made to it, if their kernel does not. They land within
- * microseconds, and a GPU faults if that is after the block's end. */
-enum { LANDING_NANOSECONDS = 200000 };
-
 /* Sets %kiln_start to the number of the cluster's first block, and %kiln_step to the rank of this one. */
 static void locate_block(twin *twin)
 {

@@ -38,6 +38,10 @@ typedef struct twin {
     size_t index;               /* of the instruction that is being written */
 } twin;
 
+/* Copies that nothing waits for land within microseconds, and a GPU faults if that is after their target block's end.
+ */
+enum { LANDING_NANOSECONDS = 200000 };
+
 /* One instruction. The registers that guards use all start with %kiln_, and a % in the format is written %%. */
 #define EMIT(twin, format, ...) builder_format((twin)->out, "\t" format ";\n", __VA_ARGS__)
 #define EMIT_TEXT(twin, text) builder_string((twin)->out, "\t" text ";\n")

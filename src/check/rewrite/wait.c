@@ -109,8 +109,27 @@ static void stop_if_another_has(twin *twin)
     EMIT_TEXT(twin, "@%kiln_p exit");
 }
 
+/* A deadline doubles the time of a tight wait. So the quick check ends only one that it may have brought about itself,
+ * by stopping a thread or skipping a signal. */
+static void stop_if_abandoned(twin *twin)
+{
+    bytes has_passed = twin_instruction(twin)->operands->text;
+    size_t stopped = offsetof(guard_table, has_stopped);
+    EMIT_TEXT(twin, "mov.u64 %kiln_x, 0");
+    EMIT(twin, "@!%.*s ld.volatile.global.u64 %%kiln_x, [%%kiln_table+%zu]", BYTES_ARGS(has_passed), stopped);
+    EMIT_TEXT(twin, "setp.ne.u64 %kiln_p, %kiln_x, 0");
+    EMIT(twin, "@%%kiln_p st.volatile.global.u32 [%%kiln_table+%zu], 1", stopped);
+    if (twin_is_set_in(twin, TRAIT_COPIES))
+        EMIT(twin, "@%%kiln_p nanosleep.u32 %d", LANDING_NANOSECONDS);
+    EMIT_TEXT(twin, "@%kiln_p exit");
+}
+
 void twin_limit_wait(twin *twin, const memory_access *polled, sync_step sync)
 {
+    if (sync.kind == SYNC_MBARRIER_TEST && !twin_has_warp(twin) && !twin_is_set_in(twin, TRAIT_CLUSTER_MEMORY)) {
+        stop_if_abandoned(twin);
+        return;
+    }
     uint32_t ways_to_stop =
         TRAIT_TRAPS | (sync.kind == SYNC_MBARRIER_TEST ? 0 : TRAIT_OTHER_BARRIERS | TRAIT_CLUSTER_ORDER);
     if (twin_is_set_in(twin, ways_to_stop))
