@@ -215,6 +215,28 @@ static void test_computed_handles(kiln_module *module, const CUDA_RESOURCE_DESC 
     RAW(cuSurfObjectDestroy, last);
 }
 
+/* The driver's numbers start again after the last, and then the newest handle says nothing of the others. */
+static void test_missed_handle(kiln_module *module, const CUDA_RESOURCE_DESC *resource, unsigned long long first)
+{
+    float out;
+    unsigned long long kept = 0, made = first, before;
+    do {
+        before = made;
+        RAW(cuSurfObjectCreate, &made, resource);
+        if (!kept && made > 100000)
+            kept = made;
+        else
+            RAW(cuSurfObjectDestroy, made);
+    } while (made > before);
+    if (!kept) /* this driver uses a freed number again at once */
+        return;
+    assert_fails(RUN(module, "steps", 1, first, (int)(kept - first), KILN_OUT(&out, 1)), KILN_ERROR_LIMIT,
+                 "had not listed");
+    assert_ok(RUN(module, "steps", 1, first, (int)(kept - first), KILN_OUT(&out, 1)));
+    assert_true(out == 2);
+    RAW(cuSurfObjectDestroy, kept);
+}
+
 TEST(a_handle_must_be_an_objects_and_an_access_inside_its_surface)
 {
     enum { FLOAT = 0x20, LAYERS_AND_SURFACE = 3 };
@@ -234,6 +256,7 @@ TEST(a_handle_must_be_an_objects_and_an_access_inside_its_surface)
         test_loaded_handles(module, texture, surface);
     }
     test_computed_handles(module, &resource, surface);
+    test_missed_handle(module, &resource, surface);
     assert_string_equal(test_logged(), "");
 
     float out;

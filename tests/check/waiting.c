@@ -165,3 +165,19 @@ TEST(so_is_one_with_no_barrier_or_with_function_pointers_and_one_from_ptx)
         fill_the_gpu(test_module(KILN_MODULE_DESC(.image = test_format("%s%s%s", ptx, *limit, body),
                                                   .name = "fills.ptx", .check = KILN_ON)));
 }
+
+TEST(mbarriers_beyond_a_large_grids_share_of_tallies_are_told_of)
+{
+    if (kiln_context_get_device(test_context())->compute_capability < 80)
+        skip();
+    const char *source = "__global__ void starts(int count) {\n"
+                         "    __shared__ long long all[200];\n"
+                         "    for (int i = 0; i < count && blockIdx.x == 0; i++)\n"
+                         "        asm volatile(\"mbarrier.init.b64 [%0], 1;\" ::\"l\"(&all[i]));\n"
+                         "}\n";
+    kiln_kernel *starts = test_kernel(test_module(KILN_MODULE_DESC(.source = source, .check = KILN_ON)), "starts");
+    assert_ok(KILN_LAUNCH(starts, KILN_LAUNCH_DESC(.grid = {8192}), 128));
+    assert_string_equal(test_logged(), "");
+    assert_ok(KILN_LAUNCH(starts, KILN_LAUNCH_DESC(.grid = {8192}), 129));
+    assert_contains(test_logged(), "more than 128 mbarriers in a block");
+}
