@@ -99,22 +99,26 @@ static int by_start(const void *a, const void *b)
 /* Lists, in order and apart, the addresses in which follow() could find something. */
 static kiln_status list_wanted(allocation_list *wanted, arena *arena, reachable *reached)
 {
-    allocation_list all = {0};
-    if (is_wary(reached) && reached->mapped.count == 0)
+    if (!is_wary(reached)) {
+        NEED(PUSH(arena, wanted, any_pointer));
+        return KILN_OK;
+    }
+    allocation_list all;
+    if (reached->mapped.count == 0)
         TRY(list_mapped(reached));
-    if (is_wary(reached))
-        TRY(memory_list(&all, arena, reached->context));
-    NEED(PUSH(arena, &all, is_wary(reached) ? reached->heap : any_pointer));
-    for (size_t i = 0; i < reached->mapped.count && is_wary(reached); i++)
+    TRY(memory_list(&all, arena, reached->context));
+    NEED(PUSH(arena, &all, reached->heap));
+    for (size_t i = 0; i < reached->mapped.count; i++)
         NEED(PUSH(arena, &all, reached->mapped.items[i]));
     qsort(all.items, all.count, sizeof *all.items, by_start);
     uint64_t from = any_pointer.start;
     for (const allocation *next = all.items; next < all.items + all.count; next++) {
         uint64_t start = MAX(from, next->start),
                  end = MIN(next->start + next->size, any_pointer.start + any_pointer.size);
-        if (start < end)
-            NEED(PUSH(arena, wanted, (allocation){start, end - start}));
-        from = MAX(from, start < end ? end : 0);
+        if (start >= end)
+            continue;
+        NEED(PUSH(arena, wanted, (allocation){start, end - start}));
+        from = end;
     }
     return KILN_OK;
 }

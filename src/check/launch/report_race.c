@@ -16,7 +16,6 @@ typedef struct race {
     guard_level level;
     bool is_shared;
     bool is_by_one_lane;   /* it would be ordered if one lane could release or acquire for its warp */
-    bool has_pair;         /* its sides' threads are that far apart */
     bool has_rival_writes; /* in this race, or in another of its subject */
     uint64_t place;        /* a granule's number in global memory, or an offset in shared */
     uint32_t tag, variable_start;
@@ -33,7 +32,8 @@ static guard_level level_between(const check_run *run, uint64_t a, uint64_t b)
 }
 
 /* Which threads between the extremes were seen to take part depends on the run. So the lowest writer is named where it
- * can be, with the thread that is furthest from it. */
+ * can be, with the thread that is furthest from it. Where no two extremes are as far apart as the race's threads,
+ * both sides get that writer. */
 static void choose_threads(race *race, const check_run *run)
 {
     race_side *writer = &race->sides[0], *other = &race->sides[1];
@@ -41,8 +41,7 @@ static void choose_threads(race *race, const check_run *run)
         writer->thread = i < 2 ? writer->lowest : writer->highest;
         bool is_highest_further = 2 * writer->thread <= other->lowest + other->highest;
         other->thread = is_highest_further == (i % 2 == 0) ? other->highest : other->lowest;
-        race->has_pair = level_between(run, writer->thread, other->thread) == race->level;
-        if (race->has_pair)
+        if (level_between(run, writer->thread, other->thread) == race->level)
             return;
     }
     writer->thread = other->thread = writer->lowest;
@@ -294,12 +293,12 @@ static kiln_status report(check_run *run, const race *race)
     finding.other_block = check_index_in(launch->grid, check_block_numbered(run, other->thread >> 10));
     finding.other_thread = check_index_in(launch->block, other->thread & 1023);
     check_record record = {writer->site, 1, check_block_numbered(run, writer->thread >> 10), writer->thread & 1023};
-    phrase who = race->has_pair ? say("block %s, thread %s", check_show_index(launch->grid, finding.other_block).text,
-                                      check_show_index(launch->block, finding.other_thread).text)
-                                : say("another thread of its %s", race->level <= GUARD_WARP      ? "warp"
-                                                                  : race->level == GUARD_BLOCK   ? "block"
-                                                                  : race->level == GUARD_CLUSTER ? "cluster"
-                                                                                                 : "grid");
+    static const char *const groups[] = {
+        [GUARD_WARP] = "warp", [GUARD_BLOCK] = "block", [GUARD_CLUSTER] = "cluster", [GUARD_GRID] = "grid"};
+    bool is_unnamed = race->level >= GUARD_WARP && race->level <= GUARD_GRID && other->thread == writer->thread;
+    phrase who = is_unnamed ? say("another thread of its %s", groups[race->level])
+                            : say("block %s, thread %s", check_show_index(launch->grid, finding.other_block).text,
+                                  check_show_index(launch->block, finding.other_thread).text);
     phrase rest = say(", and %s %s it (%s), with nothing to order the two", check_show_site(run, other->site).text,
                       check_verb(other->access), who.text);
     phrase what = say("%s %s", check_verb(writer->site->access), memory.text);

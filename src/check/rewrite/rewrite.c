@@ -146,12 +146,19 @@ static bool blocks_may_wait(const rewrite *rewrite, const ptx_function *kernel)
 /* Any block can run with the first many registers, and a multiprocessor can have all its threads with the second. */
 enum { ROOMY_REGISTERS = 64, FEWEST_REGISTERS = 32, MOST_REGISTERS_EACH = 255 };
 
-/* What the kernel takes unchecked, which PTX alone does not tell. The accumulators of wgmma cannot spill. */
-static int own_registers(const rewrite *rewrite, const ptx_function *kernel)
+/* What the kernel takes unchecked, in the units that a GPU gives out; 0 where PTX alone does not tell. */
+static int hinted_registers(const rewrite *rewrite, const ptx_function *kernel)
 {
     const kiln_kernel_info *info = guard_hint_for(rewrite->hints, kernel);
-    if (info && info->registers > 0)
-        return MIN(MAX((info->registers + 7) / 8 * 8, FEWEST_REGISTERS), MOST_REGISTERS_EACH);
+    return info && info->registers > 0 ? (info->registers + 7) / 8 * 8 : 0;
+}
+
+/* That, or else what it can make do with. The accumulators of wgmma cannot spill, so there that is not known. */
+static int own_registers(const rewrite *rewrite, const ptx_function *kernel)
+{
+    int hinted = hinted_registers(rewrite, kernel);
+    if (hinted)
+        return MIN(MAX(hinted, FEWEST_REGISTERS), MOST_REGISTERS_EACH);
     bool has_products = rewrite->survey.functions[kernel->index].setting & TRAIT_PRODUCTS;
     return has_products ? 0 : blocks_may_wait(rewrite, kernel) ? FEWEST_REGISTERS : ROOMY_REGISTERS;
 }
@@ -173,15 +180,13 @@ static int count_pointed_to_registers(const rewrite *rewrite)
  * from the blocks that then fit. */
 static int twin_registers(const rewrite *rewrite, const ptx_function *kernel)
 {
-    const kiln_kernel_info *info = guard_hint_for(rewrite->hints, kernel);
     int own = own_registers(rewrite, kernel);
     if (blocks_may_wait(rewrite, kernel))
         return own;
     if (!own || kernel->max_registers || kernel->max_threads[0] || kernel->required_threads[0])
         return 0;
-    int taken = info && info->registers > 0 ? (info->registers + 7) / 8 * 8 : own;
-    return MAX(MAX(own, rewrite->trace.map->pointed_to_registers),
-               rewrite->level >= CHECK_FULL ? MIN(taken + 16, ROOMY_REGISTERS) : 0);
+    int roomy = rewrite->level >= CHECK_FULL ? MIN(hinted_registers(rewrite, kernel) + 16, ROOMY_REGISTERS) : 0;
+    return MAX(MAX(own, roomy), rewrite->trace.map->pointed_to_registers);
 }
 
 static void write_kernel_heading(rewrite *rewrite, const ptx_function *kernel)
@@ -191,9 +196,10 @@ static void write_kernel_heading(rewrite *rewrite, const ptx_function *kernel)
     for (size_t i = 0; i < kernel->parameters.count; i++)
         builder_format(out, "%.*s, ", BYTES_ARGS(kernel->parameters.items[i]->text));
     builder_string(out, ".param .u64 kiln_table)\n");
-    const char *rest = end_of(kernel->parameter_text), *given = strstr(rest, ".maxnreg");
+    const char *rest = end_of(kernel->parameter_text);
+    const char *given = memmem(rest, (size_t)(kernel->body.data - rest), ".maxnreg", strlen(".maxnreg"));
     int registers = twin_registers(rewrite, kernel);
-    if (registers && given && given < kernel->body.data) {
+    if (registers && given) {
         copy_between(out, rest, given);
         strtol(given + strlen(".maxnreg"), (char **)&rest, 0);
     }
